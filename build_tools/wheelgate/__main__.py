@@ -1,0 +1,10 @@
+"""`python -m wheelgate`, and the `wheelgate` script."""
+
+import sys
+
+from wheelgate._cli import main
+
+__all__ = ["main"]
+
+if __name__ == "__main__":
+    sys.exit(main())

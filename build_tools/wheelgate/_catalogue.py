@@ -1,0 +1,16 @@
+"""Every rule by stage: the one source of `wheelgate rules`, docs/rules.md and `ignore`."""
+
+from importlib import import_module
+
+from wheelgate._report import Rule
+
+# Each of these modules holds its stage's rules as constants, and imports nothing slow.
+_MODULES: dict[str, str] = {}
+
+
+def all_rules() -> dict[str, list[Rule]]:
+    """The rules of each stage, in the order of their definition."""
+    return {
+        stage: [each for each in vars(import_module(module)).values() if isinstance(each, Rule)]
+        for stage, module in _MODULES.items()
+    }
