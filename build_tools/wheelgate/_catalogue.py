@@ -5,7 +5,7 @@ from importlib import import_module
 from wheelgate._report import Rule
 
 # Each of these modules holds its stage's rules as constants, and imports nothing slow.
-_MODULES: dict[str, str] = {}
+_MODULES: dict[str, str] = {"api": "wheelgate._api.rules"}
 
 
 def all_rules() -> dict[str, list[Rule]]:

@@ -1,0 +1,55 @@
+"""Build, judge and publish a release of Python wheels as a whole.
+
+Each stage is a function that returns a `Report` and prints nothing.
+"""
+
+# Names load on first use, and not even `typing` is imported, so that the command starts quickly.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from wheelgate._api.generate import generate_api
+    from wheelgate._errors import InputError, SettingsError, ToolError, WheelgateError
+    from wheelgate._progress import progress_to
+    from wheelgate._report import FileResult, Finding, Report, Severity
+    from wheelgate._settings import IndexProfile, Settings, load_settings
+
+__all__ = [
+    "FileResult",
+    "Finding",
+    "IndexProfile",
+    "InputError",
+    "Report",
+    "Settings",
+    "SettingsError",
+    "Severity",
+    "ToolError",
+    "WheelgateError",
+    "generate_api",
+    "load_settings",
+    "progress_to",
+]
+
+_NAMES_BY_MODULE = {
+    "_api.generate": ["generate_api"],
+    "_errors": ["InputError", "SettingsError", "ToolError", "WheelgateError"],
+    "_progress": ["progress_to"],
+    "_report": ["FileResult", "Finding", "Report", "Severity"],
+    "_settings": ["IndexProfile", "Settings", "load_settings"],
+}
+
+
+def _load(name: str) -> object:
+    from importlib import import_module
+
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__.copy()
+
+
+if not TYPE_CHECKING:  # so that type checkers still flag a misspelt name
+    __getattr__ = _load
+del TYPE_CHECKING

@@ -1,0 +1,1 @@
+"""Public namespaces: generating them from marks, finding leaks, and holding them stable."""

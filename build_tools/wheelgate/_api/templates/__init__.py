@@ -1,0 +1,1 @@
+"""Modules that `api generate` copies into a package, so that it never needs wheelgate."""

@@ -1,0 +1,81 @@
+"""What the generated namespaces do beyond re-exporting."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from types import FunctionType, MappingProxyType
+from typing import Any
+
+_PACKAGE = __name__.partition(".")[0]
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
+_names_by_namespace: dict[str, Sequence[str]] = {}
+
+
+def install(
+    namespace: str,
+    *,
+    aliases: Mapping[str, str] = _NOTHING,
+    lazy: Sequence[str] = (),
+    deprecated: Mapping[str, tuple[object, str]] = _NOTHING,
+    unsupported: Mapping[str, str] = _NOTHING,
+) -> None:
+    """Give a namespace's objects their public names, and the namespace its attribute hooks."""
+    members = vars(sys.modules[namespace])
+    names = _names_by_namespace[namespace] = members["__all__"]
+    for name in names:
+        _adopt(members.get(name), aliases.get(name, f"{namespace}.{name}"))
+    warned: set[str] = set()
+
+    def get_missing(name: str) -> object:
+        path = f"{namespace}.{name}"
+        if name in lazy:
+            return importlib.import_module(path)
+        if name in deprecated:
+            value, replacement = deprecated[name]
+            if name not in warned:
+                advice = f"; use {replacement} instead" if replacement else ""
+                warnings.warn(f"{path} is deprecated{advice}", DeprecationWarning, stacklevel=2)
+                warned.add(name)
+            return value
+        if name in unsupported:
+            error = AttributeError(f"{path} is not supported: {unsupported[name]}")
+        else:
+            hint = _suggest(namespace, name)
+            error = AttributeError(f"module {namespace!r} has no attribute {name!r}{hint}")
+        error.name = None  # or the traceback adds a guess of its own
+        raise error
+
+    members["__getattr__"] = get_missing
+    members["__dir__"] = lambda: list(names)
+
+
+def _adopt(value: Any, public_path: str) -> None:
+    """Rename one of this package's private functions or classes, for help, repr and pickle."""
+    wraps_function = "__wrapped__" in getattr(value, "__dict__", ())
+    if not (isinstance(value, (type, FunctionType)) or wraps_function):
+        return
+    home = getattr(value, "__module__", None) or ""
+    if home.startswith(f"{_PACKAGE}.") and "._" in home:
+        module, _, name = public_path.rpartition(".")
+        with suppress(AttributeError, TypeError):  # native classes may be immutable
+            value.__module__ = module
+            value.__name__ = value.__qualname__ = name
+
+
+def _suggest(namespace: str, name: str) -> str:
+    """Point to the same name in another namespace, or else to a near one."""
+    if name.startswith("_"):  # probes by the import system and by tools, which must stay cheap
+        return ""
+    from difflib import get_close_matches
+
+    paths = {
+        known.lower(): f"{home}.{known}"
+        for home in [*sorted(_names_by_namespace, reverse=True), namespace]
+        for known in _names_by_namespace[home]
+    }
+    matches = get_close_matches(name.lower(), paths, n=1, cutoff=0.75)
+    return f". Did you mean {paths[matches[0]]}?" if matches else ""

@@ -1,0 +1,33 @@
+"""Marks that declare the public API.
+
+They do nothing when run. `wheelgate api generate` reads them from the source, so their arguments
+must be literals.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+_Marked = TypeVar("_Marked")
+
+
+def _unchanged(marked: _Marked) -> _Marked:
+    return marked
+
+
+def export(*names: str, deprecated: Sequence[str] = ()) -> Callable[[_Marked], _Marked]:
+    """Publish an object under dotted names; `help()`, `repr` and pickle show the first.
+
+    The `deprecated` names still work, but warn once and point to the first name.
+    """
+    return _unchanged
+
+
+def namespace(name: str, *, doc: str = "", lazy: bool = False, imports: Sequence[str] = ()) -> None:
+    """Describe a public namespace, where "" is the package itself.
+
+    A `lazy` one loads on first use. It first loads the modules in `imports`, for their effects.
+    """
+
+
+def unsupported(*names: str, reason: str) -> None:
+    """Give the reason why these names, which users may look for, do not exist."""
