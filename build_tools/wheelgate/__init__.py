@@ -6,6 +6,8 @@ Each stage is a function that returns a `Report` and prints nothing.
 # Names load on first use, and not even `typing` is imported, so that the command starts quickly.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from wheelgate._api.accept import accept_api
+    from wheelgate._api.check import check_api
     from wheelgate._api.generate import generate_api
     from wheelgate._errors import InputError, SettingsError, ToolError, WheelgateError
     from wheelgate._progress import progress_to
@@ -23,12 +25,16 @@ __all__ = [
     "Severity",
     "ToolError",
     "WheelgateError",
+    "accept_api",
+    "check_api",
     "generate_api",
     "load_settings",
     "progress_to",
 ]
 
 _NAMES_BY_MODULE = {
+    "_api.accept": ["accept_api"],
+    "_api.check": ["check_api"],
     "_api.generate": ["generate_api"],
     "_errors": ["InputError", "SettingsError", "ToolError", "WheelgateError"],
     "_progress": ["progress_to"],

@@ -4,11 +4,15 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from wheelgate._api import rules
 from wheelgate._api.layout import read_project
-from wheelgate._api.plan import make_plan
+from wheelgate._api.plan import Plan, make_plan
+from wheelgate._api.reference import render_reference
+from wheelgate._api.render import is_generated
 from wheelgate._api.scopes import Scopes
 from wheelgate._api.settings import api_settings
 from wheelgate._api.sources import shown_path
+from wheelgate._api.surface import Surface
 from wheelgate._errors import InputError
 from wheelgate._output import write_atomically
 from wheelgate._report import FileResult, Report
@@ -18,15 +22,23 @@ _STAGE = "api generate"
 _OUTCOMES = {"missing": "created", "outdated": "updated", "obsolete": "removed"}
 
 
-def generate_api(project: Path, settings: Settings | None = None) -> Report:
-    """Write the public modules that a project's marks call for. A faulty mark writes nothing."""
-    settings = settings or load_settings(project)
-    project = project.absolute()
-    plan = make_plan(Scopes(read_project(project, api_settings(settings))))
+def generate_api(project: Path | str = ".", settings: Settings | None = None) -> Report:
+    """Write the public modules that a project's marks call for, and its API reference.
+
+    If any mark is faulty, nothing is written.
+    """
+    project = Path(project).absolute()
+    api = api_settings(settings or load_settings(project))
+    plan = make_plan(Scopes(read_project(project, api)))
+    if api.reference and api.reference.exists() and not is_generated(api.reference.read_bytes()):
+        message = "it is hand-written, so the API reference cannot go there"
+        fix = "Name another file as `reference` in [tool.wheelgate.api]."
+        plan.faults.append(rules.MARK.finding(message, shown_path(api.reference, project), fix=fix))
     if plan.faults:
         return Report(stage=_STAGE, findings=tuple(plan.faults))
+
     changes = list(plan.changes())
-    if not plan.modules and not changes:
+    if not (plan.modules or changes or api.reference):
         raise InputError(
             f"{project} has no export marks. In a private module, write `from PACKAGE._export "
             'import export` and put `@export("name")` on a function; this command then creates '
@@ -40,8 +52,23 @@ def generate_api(project: Path, settings: Settings | None = None) -> Report:
         else:
             write_atomically(path, change.module.source)
         results.append(FileResult(shown_path(path, project), _OUTCOMES[change.state]))
+    if api.reference and (state := reference_state(api.reference, page := reference_page(plan))):
+        write_atomically(api.reference, page)
+        results.append(FileResult(shown_path(api.reference, project), _OUTCOMES[state]))
     notes = () if results else ("Every generated file was up to date.",)
     return Report(stage=_STAGE, files=tuple(results), notes=notes)
+
+
+def reference_page(plan: Plan) -> bytes:
+    entries = Surface(Scopes(plan.applied())).entries
+    return render_reference(entries, plan).encode(errors="backslashreplace")
+
+
+def reference_state(path: Path, page: bytes) -> str:
+    """Whether the file is "missing" or "outdated"; "" if it is neither."""
+    if not path.exists():
+        return "missing"
+    return "" if path.read_bytes().replace(b"\r\n", b"\n") == page else "outdated"
 
 
 def _remove(path: Path) -> None:

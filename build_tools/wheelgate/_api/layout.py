@@ -39,8 +39,8 @@ def _find_packages(project: Path) -> Sequence[Path]:
         for each in _candidates(folder)
         if each.stem.lower() == wanted and _holds_python(each)
     ]
-    # In `demo/demo/__init__.py` the inner folder is the package, so prefer the regular ones.
-    namesakes.sort(key=lambda each: not _is_package(each))
+    # In `demo/demo/__init__.py` the inner folder is the package.
+    namesakes.sort(key=lambda each: _is_package(each / each.name) and not _is_package(each))
     if namesakes and namesakes[0].parent != project / "src":
         return namesakes[:1]
     for folder in (project / "src", project, project / "lib", project / "python"):

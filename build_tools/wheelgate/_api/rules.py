@@ -51,5 +51,9 @@ UNREADABLE = Rule(
     "A module cannot be parsed, so its API is unknown. An error with marks or a snapshot.",
     "Mend the file. If it uses newer syntax, run wheelgate with a newer Python.",
 )
-
-RULES = (MARK, STALE, LEAK, MISSING, BREAK, CHANGED, DIFFERS, UNREADABLE)
+DAMAGED = Rule(
+    "api-damaged",
+    Severity.ERROR,
+    "A wheel cannot be read as a zip file.",
+    "Build or download it again.",
+)

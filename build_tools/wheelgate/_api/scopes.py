@@ -17,6 +17,7 @@ _HIDES_NAMES = re.compile(
     rb"del (globals|locals|vars)\(|(globals|locals|vars)\(\)\.pop\(|delattr\(\w*\.?modules\["
     rb"|modules\[__name__\](\.__class__)? *=[^=]"
 )
+_PLUMBING = (".TypeVar", ".ParamSpec", ".TypeVarTuple", "logging.getLogger")
 _GLOBAL_STATEMENT = re.compile(rb"^[ \t]+global ([\w, ]+)", re.MULTILINE)
 
 
@@ -28,13 +29,14 @@ class Bound(Enum):
     STAR_IMPORT = auto()
     DEFINITION = auto()
     LOOP = auto()
+    PLUMBING = auto()  # a type variable or a logger
 
 
 @dataclass(frozen=True)
 class Binding:
     how: Bound
-    line: int
     origin: str = ""  # the dotted name that was imported
+    alias_of: str = ""  # `b.c`, after `a = b.c`
     reexported: bool = False  # by `import x as x`, the form that type checkers accept
     certain: bool = True  # on every path through the module
     texts: tuple[str, ...] | None = None  # the value, if it is a known sequence of strings
@@ -72,6 +74,9 @@ class Scopes:
                 self._follow(module)
         return self._known[name]
 
+    def has_read(self, name: str) -> bool:
+        return name in self._known
+
     def _follow(self, module: Module) -> None:
         if isinstance(module.syntax, ast.Module):
             try:
@@ -104,7 +109,7 @@ class _Walk:
         scope.names = survivors or {}
         for statement in _GLOBAL_STATEMENT.findall(source):
             for name in statement.decode().replace(",", " ").split():
-                scope.names.setdefault(name, Binding(Bound.DEFINITION, 1, certain=False))
+                scope.names.setdefault(name, Binding(Bound.DEFINITION, certain=False))
         opaque = survivors is None or self._module.source is None or _HIDES_NAMES.search(source)
         scope.may_have_more |= bool(
             opaque or "__getattr__" in scope.names or _ADDS_NAMES.search(source)
@@ -117,7 +122,7 @@ class _Walk:
     def _forget_exports_if_functions_add(self, tree: ast.Module) -> None:
         for function in (each for each in tree.body if isinstance(each, ast.FunctionDef)):
             if any(isinstance(n, ast.Name) and n.id == "__all__" for n in ast.walk(function)):
-                self._scope.names["__all__"] = Binding(Bound.DEFINITION, function.lineno)
+                self._scope.names["__all__"] = Binding(Bound.DEFINITION)
 
     def _block(self, statements: Iterable[ast.stmt], before: Names) -> Names | None:
         names = dict(before)
@@ -145,12 +150,12 @@ class _Walk:
             case ast.With(items, body):
                 inside = dict(names)
                 for target in filter(None, (item.optional_vars for item in items)):
-                    _bind(target, Binding(Bound.LOOP, statement.lineno), inside)
+                    _bind(target, Binding(Bound.LOOP), inside)
                 skippable = any("suppress" in ast.unparse(item) for item in items)
                 return [self._block(body, inside), names if skippable else None]
             case ast.For(target, sequence, body, otherwise):
                 inside = dict(names)
-                _bind(target, Binding(Bound.LOOP, statement.lineno), inside)
+                _bind(target, Binding(Bound.LOOP), inside)
                 runs = isinstance(sequence, ast.List | ast.Tuple) and bool(sequence.elts)
                 return [self._block([*body, *otherwise], inside), None if runs else names]
             case ast.While(_, body, otherwise):
@@ -166,19 +171,21 @@ class _Walk:
             return self._conditional(test.operand, otherwise, body, names)
         condition = ast.unparse(test)
         if condition.endswith("TYPE_CHECKING") and " or " not in condition:
-            self._scope.for_type_checkers |= self._block(body, {}) or {}
+            self._scope.for_type_checkers |= {
+                n: b for n, b in (self._block(body, names) or {}).items() if b is not names.get(n)
+            }
         elif condition not in ("__name__ == '__main__'", "'__main__' == __name__", "False", "0"):
             return [self._block(body, names), self._block(otherwise, names)]
         return [self._block(otherwise, names)]
 
     def _simple(self, statement: ast.stmt, names: Names) -> None:
-        defined = Binding(Bound.DEFINITION, statement.lineno)
+        defined = Binding(Bound.DEFINITION)
         match statement:
             case ast.Import(aliases):
                 for alias in aliases:
                     origin = alias.name if alias.asname else alias.name.partition(".")[0]
                     names[alias.asname or origin] = Binding(
-                        Bound.MODULE_IMPORT, alias.lineno, origin, alias.asname == alias.name
+                        Bound.MODULE_IMPORT, origin, reexported=alias.asname == alias.name
                     )
             case ast.ImportFrom():
                 self._import_from(statement, names)
@@ -186,9 +193,9 @@ class _Walk:
                 names[name] = defined
             case ast.Assign(targets, value):
                 for target in targets:
-                    _bind(target, replace(defined, texts=self._texts(value, names)), names)
+                    _bind(target, self._assigned(value, names), names)
             case ast.AnnAssign(target, _, ast.expr() as value):
-                _bind(target, replace(defined, texts=self._texts(value, names)), names)
+                _bind(target, self._assigned(value, names), names)
             case ast.AnnAssign(target) if self._module.source is None:  # a stub's declaration
                 _bind(target, defined, names)
             case ast.AugAssign(ast.Name(name), operator, value):
@@ -201,21 +208,30 @@ class _Walk:
             case _ if type(statement).__name__ == "TypeAlias":  # from Python 3.12
                 _bind(vars(statement)["name"], defined, names)
 
+    def _assigned(self, value: ast.expr, names: Names) -> Binding:
+        if isinstance(value, ast.Call) and dotted(value.func, names).endswith(_PLUMBING):
+            return Binding(Bound.PLUMBING)
+        root = value
+        while isinstance(root, ast.Attribute):
+            root = root.value
+        alias_of = ast.unparse(value) if isinstance(root, ast.Name) and root.id in names else ""
+        texts = self._texts(value, names)
+        return Binding(Bound.DEFINITION, alias_of=alias_of, texts=texts)
+
     def _import_from(self, statement: ast.ImportFrom, names: Names) -> None:
         home = self._module.absolute(statement)
         for alias in statement.names:
             if alias.name == "*":
-                self._import_star(home, alias.lineno, names)
+                self._import_star(home, names)
                 continue
             names[alias.asname or alias.name] = Binding(
                 Bound.FROM_IMPORT,
-                alias.lineno,
                 f"{home}.{alias.name}",
                 reexported=alias.asname == alias.name,
                 texts=self._scopes.of(home).exports if alias.name == "__all__" else None,
             )
 
-    def _import_star(self, home: str, line: int, names: Names) -> None:
+    def _import_star(self, home: str, names: Names) -> None:
         other = self._scopes.of(home)
         if other.exports is not None:
             certainty = dict.fromkeys(other.exports, True)
@@ -229,7 +245,7 @@ class _Walk:
             }
         for name, certain in certainty.items():
             if certain or name not in names:
-                names[name] = Binding(Bound.STAR_IMPORT, line, f"{home}.{name}", certain=certain)
+                names[name] = Binding(Bound.STAR_IMPORT, f"{home}.{name}", certain=certain)
 
     def _update(self, name: str, method: str, argument: ast.expr, names: Names) -> None:
         """Follow a change in place, such as `__all__.append("x")`."""
@@ -245,9 +261,9 @@ class _Walk:
 
     def _texts(self, node: ast.expr, names: Names) -> tuple[str, ...] | None:
         match node:
-            case ast.List(elements) | ast.Tuple(elements):
+            case ast.List(elements) | ast.Tuple(elements) | ast.Set(elements):
                 return _joined(self._element(each, names) for each in elements)
-            case ast.BinOp(left, ast.Add(), right):
+            case ast.BinOp(left, ast.Add() | ast.BitOr(), right):
                 return _joined(self._texts(each, names) for each in (left, right))
             case ast.Name(name) if name in names:
                 return names[name].texts
@@ -255,7 +271,7 @@ class _Walk:
                 # Importing from a submodule also binds its name in the package.
                 implicit = f"{self._module.name}.{ast.unparse(owner)}"
                 return self._scopes.of(dotted(owner, names) or implicit).exports
-            case ast.Call(ast.Name("list" | "tuple" | "sorted"), [inner], []):
+            case ast.Call(ast.Name("list" | "tuple" | "set" | "sorted"), [inner], []):
                 return self._texts(inner, names)
             case ast.Call(ast.Attribute(inner, "copy"), []):
                 return self._texts(inner, names)
@@ -282,7 +298,7 @@ def _joined(parts: Iterable[tuple[str, ...] | None]) -> tuple[str, ...] | None:
 
 
 def _bind(target: ast.expr, binding: Binding, names: Names) -> None:
-    whole = binding if isinstance(target, ast.Name) else replace(binding, texts=None)
+    whole = binding if isinstance(target, ast.Name) else Binding(binding.how)
     names.update(dict.fromkeys(_target_names(target), whole))
 
 

@@ -51,7 +51,8 @@ class Module:
     def is_public(self) -> bool:
         """Whether users are meant to import it. A stub alone cannot be imported."""
         exists = self.source is not None or self.is_extension
-        return exists and not self.is_test and not is_private(self.name)
+        is_shared_code = self.name.endswith("__mypyc")  # named by a hash
+        return exists and not (self.is_test or is_shared_code or is_private(self.name))
 
     @cached_property
     def syntax(self) -> ast.Module | str:
@@ -63,6 +64,18 @@ class Module:
             return f"line {error.lineno or 1}: {error.msg}"
         except (ValueError, RecursionError, MemoryError) as error:
             return str(error) or "it nests too deeply"
+
+    @cached_property
+    def imports(self) -> set[str]:
+        """The dotted names in its top-level import statements."""
+        names = set()
+        for node in self.syntax.body if isinstance(self.syntax, ast.Module) else ():
+            if isinstance(node, ast.Import):
+                names |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                home = self.absolute(node)
+                names |= {home, *(f"{home}.{alias.name}" for alias in node.names)}
+        return names
 
     def absolute(self, node: ast.ImportFrom) -> str:
         """The module that one of this module's `from` imports names."""

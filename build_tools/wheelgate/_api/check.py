@@ -1,0 +1,182 @@
+"""The `api check` stage."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.tags import Tag
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import Version
+
+from wheelgate._api import rules
+from wheelgate._api.compare import Difference, compare
+from wheelgate._api.generate import reference_page, reference_state
+from wheelgate._api.settings import ApiSettings, api_settings
+from wheelgate._api.snapshot import format_entry, read_snapshot
+from wheelgate._api.sources import DamagedWheelError, Sources, shown_path
+from wheelgate._api.subject import Subject, read_subject, wheels_at
+from wheelgate._api.surface import Entries
+from wheelgate._errors import InputError
+from wheelgate._report import FileResult, Finding, Report, Severity
+from wheelgate._settings import Settings, load_settings
+
+_ACCEPT_WITHOUT_SNAPSHOT = (
+    "Restore it. If the break is meant, run `wheelgate api accept` to start a snapshot, or add "
+    '"api-break:NAME" to `ignore`.'
+)
+
+
+def check_api(
+    target: Path | str = ".",
+    settings: Settings | None = None,
+    *,
+    previous: Path | str | None = None,
+    strict: bool = False,
+) -> Report:
+    """Find stale files, leaks and breaks in a project folder, a wheel or a folder of wheels.
+
+    `previous` is the last release, in any of those forms. Leaks are errors if the project uses
+    marks or a snapshot, or with `strict`. None of the code is run.
+    """
+    target = Path(target)
+    wheels = wheels_at(target)
+    settings = settings or load_settings("." if wheels else target)
+    earlier = [] if previous is None else (wheels_at(Path(previous)) or [Path(previous)])
+    return judge(wheels or [target], earlier, settings, strict=strict)
+
+
+def judge(
+    targets: Sequence[Path], previous: Sequence[Path], settings: Settings, *, strict: bool = False
+) -> Report:
+    """Judge the first target in full, and the others by how they differ from it."""
+    api = api_settings(settings)
+    findings: list[Finding] = []
+    files: list[FileResult] = []
+    first: Subject | None = None
+    for target in targets:
+        try:
+            subject = read_subject(target, api)
+        except DamagedWheelError as error:
+            found, detail = [rules.DAMAGED.finding(str(error), target.name)], ""
+        else:
+            if first is None:
+                first = subject
+                found, detail = _judge_alone(subject, previous, settings, strict=strict)
+            else:
+                found, detail = list(_differences(subject, first)), f"compared with {first.name}"
+        found = [each for each in found if not settings.ignores(each)]
+        refused = any(each.severity is Severity.ERROR for each in found)
+        files.append(FileResult(target.resolve().name, "refused" if refused else "passed", detail))
+        findings += found
+    return Report(stage="api check", findings=tuple(findings), files=tuple(files))
+
+
+def snapshot_for(subject: Subject, api: ApiSettings) -> Entries | None:
+    """The project's snapshot, unless the subject is a wheel of some other project."""
+    if not api.has_snapshot:
+        return None
+    snapshot = read_snapshot(api.snapshot)
+    is_foreign = subject.sources.is_wheel and not any(map(subject.sources.owns, snapshot))
+    return None if is_foreign else snapshot
+
+
+def _judge_alone(
+    subject: Subject, previous: Sequence[Path], settings: Settings, *, strict: bool
+) -> tuple[list[Finding], str]:
+    api = api_settings(settings)
+    snapshot = snapshot_for(subject, api)
+    strict = strict or subject.uses_marks or snapshot is not None
+    severity = Severity.ERROR if strict else Severity.WARNING
+    count = len(subject.public_modules)
+    details = [f"{count} public module{'s' * (count != 1)}"]
+
+    findings = list(subject.stale_files())
+    if not findings and api.reference and not subject.sources.is_wheel:
+        findings += _stale_reference(subject, api.reference)
+    findings += subject.leaks(severity, settings)
+    if snapshot is not None:
+        name = shown_path(api.snapshot, settings.project)
+        differences = compare(snapshot, subject.surface)
+        findings += (_finding(each, snapshot, name, subject) for each in differences)
+        details.append(f"compared with {name}")
+    if previous:
+        earlier = _read_previous(previous, subject)
+        findings += _since_previous(subject, earlier, snapshot)
+        details.append(f"compared with {earlier.name}")
+    return [*findings, *subject.unreadable_modules(severity)], "; ".join(details)
+
+
+def _stale_reference(subject: Subject, path: Path) -> Iterator[Finding]:
+    if state := reference_state(path, reference_page(subject.plan)):
+        name = shown_path(path, subject.sources.origin)
+        yield rules.STALE.finding(f"the API reference {name} is {state}", name)
+
+
+def _finding(difference: Difference, old: Entries, baseline: str, subject: Subject) -> Finding:
+    """The difference in words, then as a diff of snapshot lines."""
+    path, new = difference.path, subject.surface.entries
+    lines = [f"{path} {difference.what} (against {baseline})"]
+    for sign, entries in (("-", old), ("+", new)):
+        if path in entries and (entries[path].signatures or (path in old and path in new)):
+            lines += (f"{sign} {line}" for line in format_entry(path, entries[path]))
+    rule = rules.BREAK if difference.breaks else rules.CHANGED
+    return rule.finding("\n".join(lines), subject.name, path)
+
+
+def _since_previous(
+    subject: Subject, earlier: Subject, snapshot: Entries | None
+) -> Iterator[Finding]:
+    """A snapshot has the last word: a break that it already shows has been accepted."""
+    for difference in compare(earlier.surface.entries, subject.surface):
+        finding = _finding(difference, earlier.surface.entries, earlier.name, subject)
+        if not difference.breaks:
+            yield replace(finding, severity=Severity.NOTE, fix="Mention it in the release notes.")
+        elif snapshot is None:
+            yield replace(finding, fix=_ACCEPT_WITHOUT_SNAPSHOT)
+        elif snapshot.get(difference.path) == subject.surface.entries.get(difference.path):
+            fix = "The snapshot accepts this break. Mention it in the release notes."
+            yield replace(finding, severity=Severity.WARNING, fix=fix)
+        else:
+            yield finding
+
+
+def _read_previous(previous: Sequence[Path], subject: Subject) -> Subject:
+    """Of several wheels, the newest of this project, and of those the one with the same tags."""
+    name, _, tags = _identity(subject.sources.origin)
+
+    def closeness(wheel: Path) -> tuple[bool, Version, bool]:
+        other_name, version, other_tags = _identity(wheel)
+        return other_name == name, version, bool(tags & other_tags)
+
+    path = max(previous, key=closeness)
+    try:
+        return read_subject(
+            path, api_settings(load_settings(path) if path.is_dir() else Settings())
+        )
+    except DamagedWheelError as error:
+        raise InputError(f"The previous wheel {path} is of no use: {error}.") from error
+
+
+def _identity(path: Path) -> tuple[str, Version, frozenset[Tag]]:
+    try:
+        name, version, _, tags = parse_wheel_filename(path.name)
+    except InvalidWheelFilename:
+        return "", Version("0"), frozenset()
+    return name, version, tags
+
+
+def _differences(subject: Subject, first: Subject) -> Iterator[Finding]:
+    if _contents(subject.sources) == _contents(first.sources):
+        return
+    yield from subject.stale_files()
+    ours, theirs = subject.surface.entries, first.surface.entries
+    differing = {path for path in {*ours, *theirs} if ours.get(path) != theirs.get(path)}
+    for path in sorted(differing):
+        if path.rpartition(".")[0] not in differing:
+            what = "differs from" if path in ours and path in theirs else "is missing, unlike in"
+            what = what if path in theirs else "is here, but not in"
+            yield rules.DIFFERS.finding(f"{path} {what} {first.name}", subject.name, path)
+
+
+def _contents(sources: Sources) -> dict[str, tuple[bytes | None, bytes | None]]:
+    return {name: (module.source, module.stub) for name, module in sources.modules.items()}
