@@ -22,6 +22,8 @@ def main() -> int:
         "types": ["mypy", "--no-error-summary"],
         "tapeflow's generated files": ["wheelgate", "api", "check", "--quiet"],
         "wheelgate's API": ["wheelgate", "api", "check", "--quiet", "build_tools"],
+        "generated workflows": [sys.executable, "ci/write_workflows.py", "--check"],
+        "workflow security": ["zizmor", "--offline", "--quiet", ".github/workflows"],
     }
     failed = [name for name, command in checks.items() if not _step(name, command)]
     if not _step("build", _editable_install(), _compiler()):

@@ -1,0 +1,177 @@
+# A tag that starts with "wheelgate-v" releases to PyPI. A manual run goes to TestPyPI.
+# Written by `python ci/write_workflows.py`. Its jobs follow `targets` in [tool.wheelgate].
+name: "release-wheelgate"
+
+on:
+  push:
+    tags: ["wheelgate-v[0-9]*"]
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: false
+
+defaults:
+  run:
+    shell: bash
+
+env:
+  PROJECT: "build_tools"
+  REPOSITORY: ${{ github.event_name == 'push' && 'pypi' || 'testpypi' }}
+
+jobs:
+  source:
+    name: Build the sdist and the wheel
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    permissions:
+      contents: read
+    outputs:
+      jobs: ${{ steps.list.outputs.jobs }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          fetch-depth: 0 # for projects that take their version from git
+          persist-credentials: false
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.13"
+      - id: list
+        run: python ci/build_wheels.py "$PROJECT" --list-jobs
+      - run: python ci/build_wheels.py "$PROJECT" --builder pure
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: built-source
+          path: |
+            wheelhouse
+            smoke_receipts
+          overwrite: true
+
+  platform:
+    name: ${{ matrix.platform }}
+    needs: source
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.source.outputs.jobs) }}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 120
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          fetch-depth: 0 # for projects that take their version from git
+          persist-credentials: false
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: ${{ matrix.pythons }}
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: built-source
+          path: source-artifact
+      - run: python ci/collect_wheels.py source-artifact --into wheelhouse
+      - if: ${{ !matrix.alpine }}
+        run: python ci/smoke_wheels.py wheelhouse --project "$PROJECT"
+      - if: ${{ matrix.alpine }}
+        run: |
+          for version in $ALPINE; do
+            docker run --rm --volume "$PWD:/project" --workdir /project "python:$version-alpine" \
+              python ci/smoke_wheels.py wheelhouse --project "$PROJECT"
+          done
+        env:
+          ALPINE: ${{ matrix.alpine }}
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: built-${{ matrix.platform }}
+          path: |
+            wheelhouse
+            smoke_receipts
+          overwrite: true
+      - if: ${{ failure() }}
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: logs-${{ matrix.platform }}
+          path: |
+            release_logs
+            smoke_logs
+          overwrite: true
+
+  gate:
+    name: Collect and check everything
+    needs: platform
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    outputs:
+      staged: ${{ steps.stage.outputs.staged }}
+      upload-url: ${{ steps.stage.outputs.upload-url }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          fetch-depth: 0 # for projects that take their version from git
+          persist-credentials: false
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.13"
+      # Each into a folder of its own: merging them here could garble files of one name.
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: built-*
+          path: artifacts
+      - run: python ci/clean_api.py check "$PROJECT"
+      - run: python ci/collect_wheels.py artifacts --into dist
+      - run: python ci/check_wheels.py dist --project "$PROJECT"
+      - id: stage
+        run: python ci/publish_wheels.py dist --project "$PROJECT" --receipts artifacts --repository "$REPOSITORY" --stage staged
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: release
+          path: |
+            dist
+            release_manifest
+            staged
+          overwrite: true
+
+  # The only job that can publish. It has no checkout, and runs no code of the project.
+  publish:
+    name: Publish
+    needs: gate
+    if: ${{ needs.gate.outputs.staged != '0' }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    environment: ${{ github.event_name == 'push' && 'pypi' || 'testpypi' }}
+    permissions:
+      id-token: write # Trusted Publishing and attestations
+    steps:
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: release
+      - uses: pypa/gh-action-pypi-publish@dc37677b2e1c63e2034f94d8a5b11f265b73ba33 # v1.14.2
+        with:
+          packages-dir: staged
+          repository-url: ${{ needs.gate.outputs.upload-url }}
+          attestations: true
+
+  read-back:
+    name: Read the index back
+    needs: publish
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          fetch-depth: 0 # for projects that take their version from git
+          persist-credentials: false
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.13"
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: release
+      - run: python ci/publish_wheels.py dist --repository "$REPOSITORY" --read-back

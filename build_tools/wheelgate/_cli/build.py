@@ -1,0 +1,67 @@
+"""`wheelgate build`."""
+
+import argparse
+import json
+from pathlib import Path
+
+from wheelgate._build.stage import BUILDERS, build
+from wheelgate._cli._outputs import set_step_outputs
+from wheelgate._init.jobs import list_jobs
+from wheelgate._report import Report
+from wheelgate._settings import load_settings
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_build_options(parser)
+    add = parser.add_argument
+    add("--into", type=Path, default=Path("wheelhouse"), metavar="DIR", help="default: wheelhouse")
+    add("--verify", action="store_true", help="build twice, and name the members that differ")
+    part = parser.add_mutually_exclusive_group().add_argument
+    part("--list-jobs", action="store_true", help="build nothing; list the workflow's jobs")
+    part("--sdist-only", action="store_true", help="build no wheel")
+    part(
+        "--from-sdist",
+        type=Path,
+        metavar="PATH",
+        help="build only wheels, from this sdist or the one in this folder",
+    )
+
+
+def add_build_options(parser: argparse.ArgumentParser) -> None:
+    """Those that `release` has too."""
+    add = parser.add_argument
+    add("project", nargs="?", type=Path, default=Path(), help="default: the current folder")
+    add(
+        "--builder",
+        type=str.lower,
+        choices=BUILDERS,
+        default="auto",
+        help="auto takes cibuildwheel where it can run, and otherwise zig on Linux",
+    )
+    add(
+        "--targets",
+        action="append",
+        default=[],
+        metavar="TARGETS",
+        help="identifiers, patterns over the project's targets such as '*-manylinux_*', or "
+        "'all' (default: the running CPython's)",
+    )
+    add("--no-reuse", action="store_true", help="build even what an earlier run has built")
+
+
+def run(options: argparse.Namespace) -> Report:
+    settings = load_settings(options.project)
+    if options.list_jobs:
+        report = list_jobs(settings.targets)
+        set_step_outputs({"jobs": json.dumps(report.to_json()["jobs"])})
+        return report
+    return build(
+        settings,
+        options.into,
+        builder=options.builder,
+        targets=options.targets,
+        sdist=options.from_sdist,
+        wheels=not options.sdist_only,
+        reuse=not options.no_reuse,
+        verify=options.verify,
+    )

@@ -1,0 +1,1 @@
+"""Write a project's release workflow and settings. `stage.init` is the way in."""

@@ -1,0 +1,92 @@
+"""The rehearsal's index: pypiserver on loopback, for as long as the run lasts."""
+
+import os
+import socket
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from packaging.tags import sys_tags
+from packaging.utils import parse_wheel_filename
+
+from wheelgate._errors import ToolError
+from wheelgate._process import run, running
+from wheelgate._progress import progress
+from wheelgate._publish.files import File
+from wheelgate._publish.repository import Repository
+from wheelgate._report import Finding
+from wheelgate._rules import publish as rules
+
+_HOST = "127.0.0.1"
+_START_SECONDS = 60
+_NO_PROXY = {"NO_PROXY": _HOST, "no_proxy": _HOST}
+
+
+@contextmanager
+def loopback_index(log: Path) -> Iterator[Repository]:
+    with socket.create_server((_HOST, 0)) as spare:
+        port = spare.getsockname()[1]
+    # By default pypiserver listens on every interface and sends unknown names on to PyPI.
+    command = [sys.executable, "-m", "pypiserver", "run", "-i", _HOST, "-p", str(port)]
+    command += ["--disable-fallback", "--authenticate", ".", "--passwords", "."]
+    with tempfile.TemporaryDirectory() as files, running([*command, files], log=log) as server:
+        deadline = time.monotonic() + _START_SECONDS
+        while not _accepts(port):
+            if server.poll() is not None or time.monotonic() > deadline:
+                raise ToolError(f"pypiserver did not start on {_HOST}:{port}.\nFull log: {log}")
+            time.sleep(0.05)
+        url = f"http://{_HOST}:{port}/"
+        yield Repository(
+            upload_url=url,
+            index_url=f"{url}simple/",
+            twine_variables={
+                "TWINE_REPOSITORY_URL": url,
+                "TWINE_USERNAME": "rehearsal",
+                "TWINE_PASSWORD": "none",
+                **_NO_PROXY,
+            },
+            on_loopback=True,
+        )
+
+
+def installable(files: Sequence[File]) -> File | None:
+    """The wheel that suits the running Python best."""
+    wheels = {
+        tag: each for each in files if each.is_wheel for tag in parse_wheel_filename(each.name)[3]
+    }
+    return next((wheels[tag] for tag in sys_tags() if tag in wheels), None)
+
+
+def install_from(repository: Repository, wheel: File, log: Path) -> Iterator[Finding]:
+    """Install as a user would, by name and with pip, from this index and no other."""
+    project, version = wheel.release
+    progress(f"installing {project} {version} from {repository.index_url} with pip")
+    command = [sys.executable, "-m", "pip", "--isolated", "install", "--no-deps", "--no-compile"]
+    command += ["--no-cache-dir", "--disable-pip-version-check", "--only-binary=:all:"]
+    with tempfile.TemporaryDirectory() as target:
+        pip = run(
+            [
+                *command,
+                "--index-url",
+                repository.index_url,
+                "--target",
+                target,
+                f"{project}=={version}",
+            ],
+            env={"PIP_CONFIG_FILE": os.devnull, **_NO_PROXY},
+            log=log,
+            check=False,
+        )
+    if not pip.ok:
+        yield rules.INSTALL.finding(
+            f"pip {pip.ending}:\n{pip.tail(4)}\nFull log: {log}", wheel.name
+        )
+
+
+def _accepts(port: int) -> bool:
+    with suppress(OSError), socket.create_connection((_HOST, port), timeout=1):
+        return True
+    return False

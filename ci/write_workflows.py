@@ -1,0 +1,44 @@
+"""Write both release workflows from the template of `wheelgate init`; --check only compares."""
+
+import sys
+from pathlib import Path
+
+from _bootstrap import enter
+
+_SCRIPTS = {
+    "api": "python ci/clean_api.py",
+    **{
+        stage: f"python ci/{stage}_wheels.py"
+        for stage in ("build", "collect", "check", "smoke", "publish")
+    },
+}
+_PROJECTS = {"release": ".", "release-wheelgate": "build_tools"}
+
+
+def main() -> int:
+    from wheelgate._build.sdist import has_native_sources
+    from wheelgate._init.workflow import render_workflow
+    from wheelgate._settings import load_settings
+
+    stale = False
+    for name, project in _PROJECTS.items():
+        path = Path(".github", "workflows", f"{name}.yml")
+        text = render_workflow(
+            name=name,
+            author="`python ci/write_workflows.py`",
+            project=project,
+            tag_prefix=load_settings(project).tag_prefix,
+            pure=not has_native_sources(Path(project)),
+            scripts=_SCRIPTS,
+        )
+        if sys.argv[1:] != ["--check"]:
+            path.write_bytes(text.encode())
+        elif path.read_text(encoding="utf-8") != text:
+            print(f"{path} is stale. Run: python ci/write_workflows.py", file=sys.stderr)
+            stale = True
+    return stale
+
+
+if __name__ == "__main__":
+    enter("test")
+    sys.exit(main())

@@ -1,0 +1,166 @@
+"""What `publish` decides without uploading. Nothing here contacts PyPI or TestPyPI."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+from faulty_index import LOGIN, TOKEN, answers
+from packaging.version import Version
+from pypi_simple import PYPI_SIMPLE_ENDPOINT
+
+from wheelgate import InputError, Settings, SettingsError
+from wheelgate._build.records import BuildRecord, read_record
+from wheelgate._git import Checkout
+from wheelgate._publish import preflight
+from wheelgate._publish.files import File
+from wheelgate._publish.index import Held, read_index
+from wheelgate._publish.repository import find_repository
+from wheelgate._publish.stage import real_repository
+
+WHEEL = File(Path("tiny-1.0-py3-none-any.whl"), "a" * 64, 10)
+SDIST = File(Path("tiny-1.0.tar.gz"), "b" * 64, 10)
+UPLOAD = "http://127.0.0.1:1/"
+
+
+@pytest.fixture(autouse=True)
+def no_pypirc(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+
+def record(file, **fields):
+    return BuildRecord(file=file.name, sha256=file.sha256, builder="build", tools={}, **fields)
+
+
+def verdicts(findings):
+    return [(each.rule, each.severity) for each in findings]
+
+
+@pytest.mark.parametrize(
+    ("tags", "pushed", "built_at", "refused"),
+    [
+        ([], None, "older", False),
+        (["v1.0.0"], None, "head", False),
+        (["v1.0rc1", "v1.0"], None, "head", False),
+        (["other-v2.0", "very-good"], None, "head", False),
+        (["v1.1"], None, "head", True),
+        (["v1.0"], None, "older", True),
+        (["v1.0", "v1.1"], "v1.1", "head", True),
+        (["v1.0"], "v1.x", "head", True),
+    ],
+)
+def test_a_tag_must_name_the_version_and_the_commit(monkeypatch, tags, pushed, built_at, refused):
+    if pushed:
+        monkeypatch.setenv("GITHUB_REF_TYPE", "tag")
+        monkeypatch.setenv("GITHUB_REF_NAME", pushed)
+    checkout = Checkout("head", tuple(tags), ())
+
+    findings = preflight.judge_source(Version("1.0"), "v", checkout, record(SDIST, commit=built_at))
+
+    assert verdicts(findings) == [("publish-tag", "error")] * refused
+
+
+def test_changes_that_were_built_and_then_undone_are_refused():
+    built = record(SDIST, commit="head", uncommitted=("src/debug.py",))
+
+    [finding] = preflight.judge_source(Version("1.0"), "v", Checkout("head", (), ()), built)
+
+    assert "src/debug.py" in finding.message
+
+
+@pytest.mark.parametrize(("source", "refused"), [(SDIST.sha256, False), ("c" * 64, True)])
+def test_a_wheel_must_come_from_the_releases_sdist(source, refused):
+    records = {WHEEL.name: record(WHEEL, sdist_sha256=source)}
+    findings = preflight.judge_lineage([WHEEL, SDIST], records)
+    assert verdicts(findings) == [("publish-other-source", "error")] * refused
+
+
+@pytest.mark.parametrize(
+    ("size", "days", "is_pypi", "expected"),
+    [
+        (800, 10, True, []),
+        (900, 0, True, [("publish-quota", "warning")]),
+        (995, 0, True, [("publish-quota", "error")]),
+        (0, 13, True, [("publish-late", "warning")]),
+        (0, 15, True, [("publish-late", "error")]),
+        (995, 15, False, [("publish-quota", "warning"), ("publish-late", "warning")]),
+    ],
+)
+def test_limits_warn_when_near_and_refuse_where_they_are_certain(size, days, is_pypi, expected):
+    uploaded = datetime.now(UTC) - timedelta(days=days)
+    held = {WHEEL.name: Held(WHEEL.sha256, Version("1.0.0"), size, uploaded)}
+
+    assert verdicts(preflight.judge_room([WHEEL, SDIST], held, 1000, is_pypi)) == expected
+    assert not list(preflight.judge_room([WHEEL], held, 1000, is_pypi))
+
+
+def test_the_indexes_of_pypi_and_testpypi_are_known_and_get_no_login(monkeypatch):
+    monkeypatch.setenv("TWINE_PASSWORD", TOKEN)
+
+    pypi, test = find_repository("PyPI"), find_repository("testpypi")
+
+    assert pypi.index_url == PYPI_SIMPLE_ENDPOINT
+    assert test.index_url == test.upload_url.replace("legacy", "simple")
+    assert (pypi.index_login, test.index_login) == (None, None)
+    assert TOKEN not in repr(pypi)
+
+
+def test_a_login_goes_only_to_the_uploads_own_host(monkeypatch):
+    monkeypatch.setenv("TWINE_PASSWORD", TOKEN)
+
+    assert find_repository(UPLOAD, f"{UPLOAD}simple/").index_login == tuple(LOGIN.values())
+    assert find_repository(UPLOAD, "http://127.0.0.1:2/simple/").index_login is None
+
+
+def test_a_redirect_to_pypi_means_that_the_index_lacks_the_project(index, monkeypatch):
+    stand_in = f"{index.url}simple/upstream/"
+    monkeypatch.setattr("wheelgate._publish.index.PYPI_SIMPLE_ENDPOINT", stand_in)
+    page = f'<a href="{SDIST.name}#sha256={SDIST.sha256}">{SDIST.name}</a>'.encode()
+    index.page_faults += [answers(303, {"Location": f"{stand_in}tiny/"}), answers(200, {}, page)]
+    repository = find_repository(index.url, f"{index.url}simple/")
+
+    assert read_index(repository, "tiny", [], patience=0) == {}
+    assert len(index.page_faults) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "index_url", "targets", "message"),
+    [
+        ("nowhere", None, [], "Missing 'nowhere' section"),
+        (UPLOAD, None, [], "Pass --index-url"),
+        (UPLOAD, f"me:{TOKEN}@127.0.0.1:1/simple", [], "whole http or https URL"),
+        (f"ftp://me:{TOKEN}@127.0.0.1:1/", UPLOAD, [], "Invalid repository URL"),
+        (UPLOAD, UPLOAD, ["cp311-*"], "needs every target"),
+        (None, UPLOAD, [], "goes with --repository"),
+    ],
+)
+def test_an_unusable_repository_gets_a_cause(name, index_url, targets, message):
+    with pytest.raises(InputError, match=message) as raised:
+        real_repository(Settings(targets=("cp311-win_amd64",)), name, index_url, targets)
+    assert TOKEN not in str(raised.value)
+
+
+def test_a_real_release_needs_the_targets_written_out():
+    with pytest.raises(SettingsError, match="needs `targets`"):
+        real_repository(Settings(), UPLOAD, UPLOAD, [])
+
+
+def test_a_stored_build_record_of_format_1_opens_whole():
+    assert read_record(Path(__file__).with_name("samples"), SDIST.sha256) == BuildRecord(
+        file="tiny-1.0.tar.gz",
+        sha256=SDIST.sha256,
+        builder="build",
+        tools={"setuptools": "80.9.0"},
+        commit="c" * 40,
+        uncommitted=("src/native.c",),
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [("{", "not a build record"), ("[]", "not a build record"), ('{"format": 2}', "newer")],
+)
+def test_an_unreadable_build_record_gets_a_cause(tmp_path, content, message):
+    (tmp_path / "builds").mkdir()
+    (tmp_path / "builds" / f"{SDIST.sha256}.json").write_text(content)
+    with pytest.raises(InputError, match=message):
+        read_record(tmp_path, SDIST.sha256)

@@ -1,0 +1,106 @@
+"""The repository's release workflows: their rules, and replays from a tag to a loopback index."""
+
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+import yaml
+from release_kit import HERE, ROOT, Project, digests
+from replay import Replay
+
+from wheelgate import load_settings
+from wheelgate._init.jobs import list_jobs
+
+WORKFLOWS = sorted((ROOT / ".github/workflows").glob("*.yml"))
+STAND_IN = "localhost/builder-stand-in"
+on_x86_64_linux = pytest.mark.skipif(
+    (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="replays that runner's jobs"
+)
+
+
+def tagged_copy(folder, package):
+    """The working tree as a repository of its own, with one target, and tagged for a release."""
+    unsourced = shutil.ignore_patterns(".*_cache", ".cache", ".git", ".venv", "__pycache__", "tmp")
+    copy = Project(shutil.copytree(ROOT, folder / "the repository", ignore=unsourced))
+    pyproject = copy / package / "pyproject.toml"
+    text = re.sub(r"(?ms)^targets = \[.*?\]", f'targets = ["{HERE}"]', pyproject.read_text())
+    pyproject.write_text(text)
+    copy.commit()
+    version = re.search(r'(?m)^version = "(.+)"', text)[1]
+    tag = load_settings(pyproject.parent).tag_prefix + version
+    copy.git("tag", tag)
+    return copy, tag
+
+
+def assert_released(index, runners, commit):
+    [release] = runners.glob("artifacts/release")
+    assert len(index.held) == 2
+    assert index.held == digests(release / "dist")
+    manifest = json.loads((release / "release_manifest/manifest.json").read_text())
+    assert manifest["commit"] == commit
+    assert manifest["files"][0]["smoke"] == "passed"
+    return manifest["files"][0]
+
+
+@pytest.mark.parametrize("path", WORKFLOWS, ids=lambda path: path.name)
+def test_actions_are_pinned_and_only_the_publishing_job_may_write(path):
+    workflow = yaml.safe_load(path.read_text())
+    assert workflow["permissions"] == {}
+    for name, job in workflow["jobs"].items():
+        actions = [step["uses"] for step in job["steps"] if "uses" in step]
+        scripts = [step["run"] for step in job["steps"] if "run" in step]
+        assert all(re.fullmatch(r"[\w/-]+@[0-9a-f]{40}", each) for each in actions)
+        assert all(re.search('python "?ci/', each) for each in scripts)
+        if name == "publish":
+            assert job["permissions"] == {"id-token": "write"}
+            assert job["environment"]
+            assert not scripts
+            assert not any("checkout" in each for each in actions)
+        else:
+            assert job["permissions"] == {"contents": "read"}
+
+
+def test_the_jobs_build_and_run_each_of_tapeflows_targets_once():
+    targets = load_settings(ROOT).targets
+    jobs = list_jobs(targets).jobs
+
+    assert len(targets) == 4 * len(jobs) == 28
+    assert sorted(each for job in jobs for each in job.targets.split()) == sorted(targets)
+    for job in jobs:
+        assert sorted((job.alpine or job.pythons).split()) == ["3.11", "3.12", "3.13", "3.14"]
+        assert job.runner.endswith("-arm") == job.platform.endswith("aarch64")
+
+
+@on_x86_64_linux
+def test_a_tag_takes_wheelgate_to_the_index(tmp_path, index):
+    copy, tag = tagged_copy(tmp_path, "build_tools")
+
+    replay = Replay(copy.folder, "release-wheelgate.yml", tag, index, tmp_path / "runners").run()
+
+    assert replay.ran == ["source", "platform", "gate", "publish", "read-back"]
+    wheel = assert_released(index, tmp_path / "runners", copy.git("rev-parse", "HEAD"))
+    assert wheel["name"].startswith("wheelgate-")
+
+
+@pytest.mark.podman
+@on_x86_64_linux
+def test_a_tag_takes_tapeflow_through_cibuildwheel_to_the_index(tmp_path, index, monkeypatch):
+    # cibuildwheel would pull an image that is missing.
+    assert "CONTAINERS_STORAGE_CONF" in os.environ, "run this through ci/test_in_container.sh"
+    subprocess.run(["podman", "image", "exists", STAND_IN], check=True)
+    monkeypatch.setenv("CIBW_CONTAINER_ENGINE", "podman; disable_host_mount: true")
+    monkeypatch.setenv("CIBW_MANYLINUX_X86_64_IMAGE", STAND_IN)
+    monkeypatch.setenv("CIBW_DEPENDENCY_VERSIONS", "latest")  # a mirror may lack the pinned ones
+    copy, tag = tagged_copy(tmp_path, ".")
+
+    replay = Replay(copy.folder, "release.yml", tag, index, tmp_path / "runners").run()
+
+    assert replay.ran == ["source", "platform", "gate", "publish", "read-back"]
+    wheel = assert_released(index, tmp_path / "runners", copy.git("rev-parse", "HEAD"))
+    assert wheel["name"].startswith("tapeflow-")
+    assert wheel["builder"] == "cibuildwheel"

@@ -1,0 +1,3 @@
+from tiny._native import answer
+
+__all__ = ["answer"]
