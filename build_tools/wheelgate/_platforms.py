@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-_LEGACY_GLIBC = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
+LEGACY_GLIBC = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
 _TAG = re.compile(r"(?P<family>[a-z]+\d*)(?P<version>(?:_\d+(?=_))*)_?(?P<architecture>.*)")
 _MAC_BUNDLES = {
     "universal2": ("x86_64", "arm64"),
@@ -49,7 +49,7 @@ def parse_platform(tag: str) -> Platform:
     family, architecture = match["family"], match["architecture"]
     if family == "win32":
         return Platform("win", "x86")
-    if family in _LEGACY_GLIBC:
-        return Platform("manylinux", architecture, _LEGACY_GLIBC[family])
+    if family in LEGACY_GLIBC:
+        return Platform("manylinux", architecture, LEGACY_GLIBC[family])
     version = tuple(int(part) for part in match["version"].split("_")[1:])
     return Platform("pyemscripten" if family == "pyodide" else family, architecture, version)

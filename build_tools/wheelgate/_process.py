@@ -109,7 +109,7 @@ def run(
             stream.write(f"[{completed.ending}]\n\n")
     if check and not completed.ok:
         lines = [f"`{completed.command}` {completed.ending}", completed.tail()]
-        raise ToolError("\n".join(filter(None, [*lines, log and f"Full log: {log}"])))
+        raise ToolError("\n".join(filter(None, [*lines, f"Full log: {log}" if log else ""])))
     return completed
 
 

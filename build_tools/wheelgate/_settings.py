@@ -43,6 +43,7 @@ class Settings:
     smoke_timeout: float = 120
     ignore: tuple[str, ...] = ()  # "rule" or "rule:pattern"
     tag_prefix: str = "v"
+    build_constraints: str | None = None  # a path from the project's folder
     index: IndexProfile = IndexProfile()
     api: Mapping[str, Any] = field(default_factory=dict)  # parsed by the api stage
 
@@ -141,7 +142,12 @@ def _as_seconds(value: object) -> float:
 
 
 def _as_command(value: object) -> tuple[str, ...]:
-    return as_texts(value) if isinstance(value, list) else tuple(shlex.split(as_text(value)))
+    if isinstance(value, list):
+        return as_texts(value)
+    words = tuple(shlex.split(as_text(value)))
+    if operators := {"|", "||", ";", "&", "<", ">", ">>", "2>", "2>&1"}.intersection(words):
+        raise ValueError(f"no shell runs it, so {min(operators)} does not work; only && does")
+    return words
 
 
 def _as_targets(value: object) -> tuple[str, ...]:
@@ -189,6 +195,7 @@ _PARSERS: dict[str, Callable[[Any], object]] = {
     "smoke-timeout": _as_seconds,
     "ignore": _as_ignore,
     "tag-prefix": as_text,
+    "build-constraints": as_text,
     "index": _as_index,
     "api": _as_table,
 }

@@ -1,0 +1,102 @@
+"""Rules that compare a release with the one before it."""
+
+import sys
+from collections.abc import Iterator
+
+from packaging.tags import Tag
+from packaging.utils import canonicalize_name
+
+from wheelgate._check.previous import Previous, PreviousFile, likeness
+from wheelgate._check.release import Release, pythons_of
+from wheelgate._check.wording import dotted
+from wheelgate._model import Wheel
+from wheelgate._model.names import is_public, is_sample
+from wheelgate._platforms import Platform, parse_platform
+from wheelgate._report import Finding, Severity, format_size
+from wheelgate._rules import metadata as metadata_rules
+from wheelgate._rules import release as rules
+
+_JUMP_RATIO, _JUMP_BYTES = 1.5, 100_000
+
+
+def compare(release: Release, previous: Previous | None) -> Iterator[Finding]:
+    if previous is None:
+        if release.project in set(map(canonicalize_name, sys.stdlib_module_names)):
+            cause = f"{release.project} is a module of the standard library"
+            yield metadata_rules.STDLIB_NAME.finding(cause, release.files[0].file)
+        return
+    if release.version <= previous.version:
+        yield rules.VERSION_ORDER.finding(f"{release.version} is not above {previous.version}")
+    for old in previous.files:
+        yield from _dropped_platforms(release, old)
+    yield from _size_jumps(release, previous)
+    if previous.sample:
+        yield from _dropped_modules(release, previous.sample)
+
+
+def _dropped_platforms(release: Release, old: PreviousFile) -> Iterator[Finding]:
+    """One finding for an old wheel whose users would now have to compile, or get slower code."""
+    for tag in sorted(old.name.tags, key=str):
+        before = parse_platform(tag.platform)
+        # A Python that Requires-Python now excludes keeps getting the old release.
+        python = next(filter(release.files[0].allows_python, pythons_of(tag)), None)
+        for architecture in sorted(before.architectures):
+            machine = Platform(before.family, architecture)
+            heirs = _heirs(release, tag, machine, python)
+            native = [heir for heir in heirs if heir.family != "any" or before.family == "any"]
+            who = f"Python {dotted(python)} on {tag.platform}" if python else tag.platform
+            if not native:
+                cause = f"no wheel follows this one for {who}" + ", but for the pure one" * bool(
+                    heirs
+                )
+                severity = Severity.WARNING if heirs else None
+                yield rules.PLATFORM_DROPPED.finding(cause, old.file, severity=severity)
+                return
+            oldest = min(heir.version for heir in native)
+            if oldest > max(before.version, (11, 0) if architecture == "arm64" else ()):
+                cause = f"{who} now needs version {dotted(oldest)} of its system or C library"
+                yield rules.PLATFORM_DROPPED.finding(cause, old.file, severity=Severity.WARNING)
+                return
+
+
+def _heirs(
+    release: Release, old: Tag, machine: Platform, python: tuple[int, int] | None
+) -> list[Platform]:
+    """The platforms of the current wheels that serve this machine and Python."""
+    tags = (tag for wheel in release.wheels for tag in wheel.name.tags)
+    return [
+        platform
+        for tag in tags
+        if (platform := parse_platform(tag.platform)).serves(machine)
+        and (python is None or (python in pythons_of(tag) and _same_kind(old, tag)))
+    ]
+
+
+def _same_kind(old: Tag, new: Tag) -> bool:
+    """Whether both are for one implementation, and both or neither free-threaded."""
+    if "py" in (old.interpreter[:2], new.interpreter[:2]):
+        return True
+    same_threading = old.abi.endswith("t") == new.abi.endswith("t") or new.abi == "none"
+    return old.interpreter[:2] == new.interpreter[:2] and same_threading
+
+
+def _size_jumps(release: Release, previous: Previous) -> Iterator[Finding]:
+    for file in release.files:
+        peers = [
+            old
+            for old in previous.files
+            if likeness(old.name, file.name)[0] or not (old.name.tags or file.name.tags)
+        ]
+        old = max(peers, key=lambda each: likeness(each.name, file.name), default=None)
+        if old and old.size and file.size > max(old.size * _JUMP_RATIO, old.size + _JUMP_BYTES):
+            cause = f"it has {format_size(file.size)}, and {old.file} had {format_size(old.size)}"
+            yield rules.SIZE_JUMP.finding(cause, file.file)
+
+
+def _dropped_modules(release: Release, old: Wheel) -> Iterator[Finding]:
+    kept = {name for wheel in release.wheels for name in (*wheel.modules, *wheel.packages)}
+    dropped = old.modules.keys() - kept
+    for module in sorted(filter(is_public, dropped)):
+        if module.rpartition(".")[0] not in dropped and not is_sample(f"{module}/"):
+            cause = f"the public module {module} is gone"
+            yield rules.MODULE_DROPPED.finding(cause, old.file, old.modules[module])

@@ -1,0 +1,168 @@
+"""What smoke tries with no settings: imports, `__version__` and the entry points."""
+
+import json
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from wheelgate._model import Wheel
+from wheelgate._model.archive import parents
+from wheelgate._model.names import is_public, is_sample, module_name
+from wheelgate._report import Finding, Severity
+from wheelgate._rules import smoke as rules
+from wheelgate._smoke.environment import Environment
+
+_PROBE = Path(__file__).with_name("probe.py")
+
+
+class _Kind(StrEnum):
+    ROOT = "package"
+    EXTENSION = "extension"
+    SCRIPT = "script"
+    PLUGIN = "plugin"
+    SUBPACKAGE = "subpackage"
+
+
+@dataclass(frozen=True)
+class _Step:
+    kind: _Kind
+    module: str
+    attribute: str = ""
+    wants_version: bool = False
+
+    def __str__(self) -> str:
+        if self.kind in (_Kind.SCRIPT, _Kind.PLUGIN):
+            return f"loading the entry point {self.module}:{self.attribute}".rstrip(":")
+        return f"importing {self.module}"
+
+
+@dataclass(frozen=True)
+class _Answer:
+    """A line of probe.py's output."""
+
+    file: str | None = None
+    version: str | None = None
+    is_callable: bool = False
+    error: str | None = None
+    is_import_error: bool = False
+    about: str | None = None  # the module that an ImportError names
+
+
+def try_imports(
+    wheel: Wheel, file: str, environment: Environment, seconds: float, extra: str | None
+) -> Iterator[Finding]:
+    """Findings for `file`, which is the installed `wheel` or the sdist that it was built from."""
+    steps = list(_steps(wheel, extra))
+    steps_file, answers_file = (environment.folder / name for name in ("steps", "answers"))
+    steps_file.write_text(json.dumps([asdict(step) for step in steps]), encoding="utf-8")
+    answers_file.touch()
+    command = [environment.python, "-I", "-X", "faulthandler", _PROBE, steps_file, answers_file]
+    ended = environment.run([str(word) for word in command], seconds)
+    answers = [_Answer(**json.loads(line)) for line in answers_file.read_bytes().splitlines()]
+
+    failed: set[str] = set()
+    for step, answer in zip(steps, answers, strict=False):
+        if answer.error and failed.isdisjoint([step.module, *parents(step.module)]):
+            failed.add(step.module if not step.attribute else "")
+            yield _failure(wheel, file, step, answer)
+        elif not answer.error:
+            yield from _flaws(wheel, file, step, answer, environment.folder)
+    if len(answers) < len(steps):
+        step = steps[len(answers)]
+        cause = f"Python {ended.ending} while {step}"
+        yield rules.CRASH.finding(cause, file, wheel.modules.get(step.module))
+    elif not ended.ok:
+        yield rules.CRASH.finding(f"after the imports, Python {ended.ending} on shutdown", file)
+
+
+def _steps(wheel: Wheel, extra: str | None) -> Iterator[_Step]:
+    roots = [root for root in wheel.roots if is_public(root) and not is_sample(f"{root}/")]
+    roots = [
+        root for root in wheel.roots if _is_namesake(wheel, root) and root not in roots
+    ] + roots
+    # Where no package has the project's name, one of several may be vendored, with its own version.
+    for root in roots:
+        yield _Step(_Kind.ROOT, root, wants_version=len(roots) == 1 or _is_namesake(wheel, root))
+    for path, member in wheel.extensions.items():
+        module = module_name(path) or ""
+        # One without an init function is a library for ctypes, which is never imported.
+        if module not in roots and (
+            not member.binary or not member.binary.images or member.binary.init_names
+        ):
+            yield _Step(_Kind.EXTENSION, module)
+    for entry in wheel.entry_points:
+        if entry.module and all(canonicalize_name(each) == extra for each in entry.extras):
+            yield _Step(
+                _Kind.SCRIPT if entry.is_script else _Kind.PLUGIN, entry.module, entry.attribute
+            )
+    for module, path in sorted(wheel.modules.items()):
+        if (
+            path.endswith("/__init__.py")
+            and is_public(module)
+            and set(parents(module)) & set(roots)
+        ):
+            yield _Step(_Kind.SUBPACKAGE, module)
+
+
+def _is_namesake(wheel: Wheel, root: str) -> bool:
+    return canonicalize_name(root) == wheel.name.project
+
+
+def _failure(wheel: Wheel, file: str, step: _Step, answer: _Answer) -> Finding:
+    rule = rules.ENTRY_POINT if step.kind in (_Kind.SCRIPT, _Kind.PLUGIN) else rules.IMPORT
+    cause = "\n".join(f"{step} fails with {answer.error}".splitlines()[:8])
+    severity = Severity.WARNING if _may_be_optional(wheel, step, answer) else None
+    return rule.finding(cause, file, wheel.modules.get(step.module), severity=severity)
+
+
+def _may_be_optional(wheel: Wheel, step: _Step, answer: _Answer) -> bool:
+    """Whether the part just lacks something that only some users are meant to have."""
+    if not answer.is_import_error or step.kind in (_Kind.ROOT, _Kind.SCRIPT):
+        return False
+    if answer.about is None:  # raised on purpose, as in "this needs Windows"
+        return step.kind is _Kind.SUBPACKAGE
+    about = [answer.about, *parents(answer.about)]
+    is_own = any(name in wheel.modules for name in about)
+    # The loader's errors name the extension without its package.
+    if is_own or answer.about == step.module.rpartition(".")[2]:
+        return False
+    is_of_another_system = about[-1] in sys.stdlib_module_names and step.kind is _Kind.SUBPACKAGE
+    has_options = wheel.metadata.get("provides_extra") or any(
+        each.marker for each in wheel.requirements
+    )
+    return step.kind is _Kind.PLUGIN or is_of_another_system or bool(has_options)
+
+
+def _flaws(wheel: Wheel, file: str, step: _Step, answer: _Answer, home: Path) -> Iterator[Finding]:
+    path = wheel.modules.get(step.module)
+    if path and answer.file and not _is_from(wheel, Path(answer.file), home):
+        cause = f"{step.module} comes from {answer.file}, not from the installed wheel"
+        yield rules.IMPORT.finding(cause, file, path, fix="Give the module a name of its own.")
+    if answer.version is not None and not _agrees(answer.version, wheel.name.version):
+        cause = f"{step.module}.__version__ is {answer.version!r}, not {wheel.name.version}"
+        yield rules.VERSION.finding(cause, file, path)
+    if step.kind is _Kind.SCRIPT and not answer.is_callable:
+        yield rules.ENTRY_POINT.finding(
+            f"{step.module}:{step.attribute} cannot be called", file, path
+        )
+
+
+def _is_from(wheel: Wheel, origin: Path, home: Path) -> bool:
+    """A package may put a stand-in in a module's place, so any of the wheel's files will do."""
+    inner = origin.as_posix().rpartition("/site-packages/")[2]
+    return origin.resolve().is_relative_to(home.resolve()) and inner in wheel.tree
+
+
+def _agrees(reported: str, version: Version) -> bool:
+    """A local part, or a remark after a space, describes the build and not the version."""
+    try:
+        return Version(Version(reported.strip().partition(" ")[0]).public) == Version(
+            version.public
+        )
+    except InvalidVersion:
+        return False
