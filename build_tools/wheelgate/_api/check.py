@@ -9,11 +9,12 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
 from wheelgate._api import rules
+from wheelgate._api.agreement import differences
 from wheelgate._api.compare import Difference, compare
 from wheelgate._api.generate import reference_page, reference_state
 from wheelgate._api.settings import ApiSettings, api_settings
 from wheelgate._api.snapshot import format_entry, read_snapshot
-from wheelgate._api.sources import DamagedWheelError, Sources, shown_path
+from wheelgate._api.sources import DamagedWheelError, shown_path
 from wheelgate._api.subject import Subject, read_subject, wheels_at
 from wheelgate._api.surface import Entries
 from wheelgate._errors import InputError
@@ -63,7 +64,7 @@ def judge(
                 first = subject
                 found, detail = _judge_alone(subject, previous, settings, strict=strict)
             else:
-                found, detail = list(_differences(subject, first)), f"compared with {first.name}"
+                found, detail = list(differences(subject, first)), f"compared with {first.name}"
         found = [each for each in found if not settings.ignores(each)]
         refused = any(each.severity is Severity.ERROR for each in found)
         files.append(FileResult(target.resolve().name, "refused" if refused else "passed", detail))
@@ -96,8 +97,8 @@ def _judge_alone(
     findings += subject.leaks(severity, settings)
     if snapshot is not None:
         name = shown_path(api.snapshot, settings.project)
-        differences = compare(snapshot, subject.surface)
-        findings += (_finding(each, snapshot, name, subject) for each in differences)
+        changes = compare(snapshot, subject.surface)
+        findings += (_finding(each, snapshot, name, subject) for each in changes)
         details.append(f"compared with {name}")
     if previous:
         earlier = _read_previous(previous, subject)
@@ -163,20 +164,3 @@ def _identity(path: Path) -> tuple[str, Version, frozenset[Tag]]:
     except InvalidWheelFilename:
         return "", Version("0"), frozenset()
     return name, version, tags
-
-
-def _differences(subject: Subject, first: Subject) -> Iterator[Finding]:
-    if _contents(subject.sources) == _contents(first.sources):
-        return
-    yield from subject.stale_files()
-    ours, theirs = subject.surface.entries, first.surface.entries
-    differing = {path for path in {*ours, *theirs} if ours.get(path) != theirs.get(path)}
-    for path in sorted(differing):
-        if path.rpartition(".")[0] not in differing:
-            what = "differs from" if path in ours and path in theirs else "is missing, unlike in"
-            what = what if path in theirs else "is here, but not in"
-            yield rules.DIFFERS.finding(f"{path} {what} {first.name}", subject.name, path)
-
-
-def _contents(sources: Sources) -> dict[str, tuple[bytes | None, bytes | None]]:
-    return {name: (module.source, module.stub) for name, module in sources.modules.items()}

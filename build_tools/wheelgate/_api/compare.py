@@ -80,6 +80,8 @@ def _removed(path: str, old: Entries, current: Entries, new: Surface) -> Iterato
         yield from _changed(path, old[path], other or _NO_ARGUMENTS, current)
     elif owner in modules and _may_be_served(name, owner, new):
         yield Difference(path, "is no longer defined; check that __getattr__ serves it", False)
+    elif owner in modules and modules[owner].stub is None and new.scopes.of(owner).has_native_star:
+        yield Difference(path, "is no longer defined; check that the extension has it", False)
     else:
         yield Difference(path, "was removed", True)
 

@@ -74,7 +74,7 @@ def read_marks(package: str, scopes: Scopes) -> Marks:
         _Reader(module, scopes, marks)
         for name, module in sorted(scopes.sources.modules.items())
         if name.startswith(f"{package}.") or name == package
-        if not module.is_test and module.source and _may_hold_marks(module.source)
+        if "tests" not in name.split(".") and module.source and _may_hold_marks(module.source)
     ]
     # Only beside `export` are `namespace` and `unsupported` known to be marks.
     for reader in readers:

@@ -38,6 +38,7 @@ class Binding:
     origin: str = ""  # the dotted name that was imported
     alias_of: str = ""  # `b.c`, after `a = b.c`
     reexported: bool = False  # by `import x as x`, the form that type checkers accept
+    is_native: bool = False  # imported from a module of the package that has no Python source
     certain: bool = True  # on every path through the module
     texts: tuple[str, ...] | None = None  # the value, if it is a known sequence of strings
 
@@ -51,6 +52,7 @@ class Scope:
     for_type_checkers: Names = field(default_factory=dict)
     may_have_more: bool = False
     may_show_fewer: bool = False
+    has_native_star: bool = False  # `import *` from an extension of the package, with no stub
 
     @property
     def exports(self) -> tuple[str, ...] | None:
@@ -228,13 +230,21 @@ class _Walk:
                 Bound.FROM_IMPORT,
                 f"{home}.{alias.name}",
                 reexported=alias.asname == alias.name,
+                is_native=self._is_native(home),
                 texts=self._scopes.of(home).exports if alias.name == "__all__" else None,
             )
 
+    def _is_native(self, name: str) -> bool:
+        module = self._scopes.sources.modules.get(name)
+        return self._scopes.sources.owns(name) and (module is None or module.source is None)
+
     def _import_star(self, home: str, names: Names) -> None:
         other = self._scopes.of(home)
+        self._scope.has_native_star |= other.has_native_star or (
+            self._is_native(home) and not other.names
+        )
         if other.exports is not None:
-            certainty = dict.fromkeys(other.exports, True)
+            certainty = {n: n in other.names and other.names[n].certain for n in other.exports}
         else:
             computed = "__all__" in other.names
             self._scope.may_have_more |= other.may_have_more or computed
@@ -329,5 +339,9 @@ def _either(first: Binding | None, second: Binding | None) -> Binding:
         return replace(next(filter(None, (first, second))), certain=False)
     if first is second:
         return first
-    texts = first.texts if first.texts == second.texts else None
-    return replace(first, certain=first.certain and second.certain, texts=texts)
+    either = _joined([first.texts, second.texts])
+    texts = None if either is None else tuple(dict.fromkeys(either))
+    # After `try: from ._speedups import f`, it is the fallback that can be read.
+    return replace(
+        second if first.is_native else first, certain=first.certain and second.certain, texts=texts
+    )

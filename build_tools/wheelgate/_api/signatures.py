@@ -12,7 +12,7 @@ from wheelgate._api.definitions import Definitions
 
 _PREFIXES = {ParameterKind.var_positional: "*", ParameterKind.var_keyword: "**"}
 _POSITIONAL = (ParameterKind.positional_only, ParameterKind.positional_or_keyword)
-_LONGEST_INLINED_DEFAULT = 80
+LONGEST_INLINED_DEFAULT = 80
 _HIDDEN_DEFAULT = "..."  # all that a stub may say
 
 
@@ -84,7 +84,7 @@ def _default(value: str | griffe.Expr, function: griffe.Function, definitions: D
         home, text = found[0].parent, _expression(found[0].value or last)
         if isinstance(home, griffe.Class) and home is not owner:  # as a member of an enum is
             return f"{home.name}.{last}"
-        if len(text) <= _LONGEST_INLINED_DEFAULT and (last.startswith("_") or _is_literal(text)):
+        if len(text) <= LONGEST_INLINED_DEFAULT and (last.startswith("_") or _is_literal(text)):
             return text
     return last
 

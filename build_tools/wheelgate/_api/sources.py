@@ -21,7 +21,7 @@ _MODULE_FILE = re.compile(
     r"(?:[^/]+\.data/(?:pure|plat)lib/)?"
     r"(?P<path>(?P<stem>(?:[^\W\d]\w*/)*[^\W\d]\w*)(?P<suffix>\.pyi?|(?:\.[\w-]+)?\.(?:so|pyd)))"
 )
-_TEST_MODULE = re.compile(r"(^|\.)(tests|conftest|test_\w+|\w+_test)(\.|$)")
+_TEST_MODULE = re.compile(r"(^tests|\.(tests|conftest|test_\w+|\w+_test))(\.|$)")
 
 
 class DamagedWheelError(Exception):
@@ -45,7 +45,7 @@ class Module:
 
     @property
     def is_test(self) -> bool:
-        return _TEST_MODULE.search(self.name.partition(".")[2]) is not None
+        return _TEST_MODULE.search(self.name) is not None
 
     @property
     def is_public(self) -> bool:

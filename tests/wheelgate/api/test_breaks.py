@@ -5,6 +5,7 @@ from wheelgate import check_api
 
 BASE = "class _Base:\n  def m(self, x): ...\n"
 DATA = "from dataclasses import dataclass as _data\n@_data\nclass A:\n  x: int\n"
+FALLBACK = "try: from ._native import moved\nexcept ImportError: from ._other import moved"
 BREAKS = [
     ("def f(): ...", "", "demo.f was removed"),
     ("class A:\n  def m(self): ...", "", "demo.A was removed"),
@@ -31,6 +32,7 @@ BREAKS = [
     ("class A:\n  def m(self): ...", "class A:\n  @property\n  def m(self): ...", "is a property"),
     (BASE + "class A(_Base): ...", "class A: ...", "demo.A.m was removed"),
     (DATA + "  y: int = 1", DATA + "  y: int = 2", "the default of y changed"),
+    ("def moved(a, b): ...", FALLBACK, "parameter b was removed"),
     ("def _f(a): ...\ng = _f", "def _f(): ...\ng = _f", "demo.g changed: parameter a was removed"),
 ]
 HARMLESS = [
@@ -53,6 +55,7 @@ HARMLESS = [
     ("def moved(a): ...", "from ._other import *"),
     ("def moved(a): ...", "from . import _other\nmoved = _other.moved"),
     ("def f(a): ...", "from ._native import f"),
+    ("def f(a): ...", "from ._native import *"),
     ("class A:\n  def m(self): ...", "from ._native import A"),
     ("def f(a): ...", "def __getattr__(name):\n  if name == 'f': ..."),
     ("class A:\n  def m(self, x): ...", BASE + "class A(_Base): ..."),

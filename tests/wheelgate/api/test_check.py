@@ -94,6 +94,8 @@ def test_a_project_with_only_an_extension_passes(tmp_path):
         ({"demo/__init__.py": "def f(a): ...", "0a1b__mypyc.so": "", "f0__mypyc.so": ""}, None),
         ({"demo-1.data/platlib/demo/__init__.py": "def f(a): ...\r\n"}, None),
         ({"demo/__init__.py": "def f(a, b=1): ..."}, "demo.f differs from"),
+        ({"demo/__init__.py": "def _p(): ...\n_p()\ndel _p\ndef f(a): ..."}, None),
+        ({"demo/__init__.py": "def f(a): ...\ndel f"}, "demo.f is missing"),
         ({"demo/__init__.py": ""}, "demo.f is missing"),
         ({"demo/__init__.py": "def f(a): ...", "demo/win.pyd": ""}, "demo.win is here, but not"),
     ],

@@ -85,6 +85,7 @@ def test_a_clean_module_passes_and_dir_agrees(tmp_path, code):
     "code",
     [
         "__all__ = ['x']",
+        "__all__ = []\nif __debug__:\n  __all__ += ['x']",
         "x: int\n__all__ = ['x']",
         "x = 1\ndel x\n__all__ = ('x',)",
         "import typing as _t\nif _t.TYPE_CHECKING:\n  x = 1\n__all__ = ['x']",

@@ -1,0 +1,67 @@
+"""The installed package shows its public names and nothing else."""
+
+import importlib
+import inspect
+import pickle
+import pydoc
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+import tapeflow as tf
+
+
+def namespaces(module=tf):
+    yield module
+    for name in module.__all__:
+        if isinstance(member := getattr(module, name), ModuleType):
+            yield from namespaces(member)
+
+
+def definitions():
+    members = (getattr(module, name) for module in namespaces() for name in module.__all__)
+    return [each for each in members if inspect.isfunction(each) or inspect.isclass(each)]
+
+
+@pytest.mark.parametrize("module", namespaces(), ids=lambda module: module.__name__)
+def test_a_namespace_shows_exactly_its_all(module):
+    assert dir(module) == sorted(module.__all__)
+    assert {name for name in vars(module) if not name.startswith("_")} == set(module.__all__)
+    assert importlib.import_module(module.__name__) is module
+
+
+@pytest.mark.parametrize("name", ["python", "core", "compiler", "np"])
+def test_no_implementation_shows(name):
+    assert not hasattr(tf, name)
+    with pytest.raises(ModuleNotFoundError):
+        importlib.import_module(f"tapeflow.{name}")
+
+
+def test_repr_and_pickle_use_public_names():
+    for each in definitions():
+        assert "._" not in f"{each.__module__}.{each.__qualname__}", each
+        assert pickle.loads(pickle.dumps(each)) is each
+
+
+def test_help_uses_public_names():
+    pages = {each.__name__: pydoc.plain(pydoc.render_doc(each)) for each in definitions()}
+    assert [name for name, page in pages.items() if "tapeflow._" in page] == []
+
+
+def test_a_misspelt_name_suggests_the_right_one():
+    with pytest.raises(AttributeError, match=r"Did you mean tapeflow\.matmul\?"):
+        _ = tf.matmull
+    with pytest.raises(AttributeError, match=r"Did you mean tapeflow\.nn\.relu\?"):
+        _ = tf.relu
+
+
+@pytest.mark.parametrize("name", ["keras", "data", "string"])
+def test_a_name_that_is_out_of_scope_says_so(name):
+    with pytest.raises(AttributeError, match=rf"tapeflow\.{name} is not supported: \w"):
+        getattr(tf, name)
+
+
+@pytest.mark.parametrize("name", ["py.typed", "_native.pyi"])
+def test_types_are_shipped(name):
+    assert Path(tf.__file__).with_name(name).is_file()
