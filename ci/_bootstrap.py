@@ -32,8 +32,7 @@ def enter(lock: str) -> None:
     folder = _environment(lock)
     if Path(sys.prefix).resolve() != folder.resolve():
         _become(folder, [str(Path(sys.argv[0]).resolve()), *sys.argv[1:]])
-    os.chdir(ROOT)
-    os.environ.update(_activation(folder))
+    _activate(folder)
 
 
 def _environment(lock: str) -> Path:
@@ -80,16 +79,18 @@ def _step(folder: Path, *command: str) -> None:
 
 def _become(folder: Path, arguments: list[str]) -> NoReturn:
     command = [_python(folder), *arguments]
-    os.chdir(ROOT)
-    os.environ.update(_activation(folder))
+    _activate(folder)
     if os.name == "nt":  # its exec returns to the shell at once
         sys.exit(subprocess.call(command))
     os.execv(command[0], command)
 
 
-def _activation(folder: Path) -> dict[str, str]:
+def _activate(folder: Path) -> None:
+    os.chdir(ROOT)
     scripts = str(Path(_python(folder)).parent)
-    return {"PATH": os.pathsep.join([scripts, os.environ.get("PATH", os.defpath)])}
+    os.environ["PATH"] = os.pathsep.join([scripts, os.environ.get("PATH", os.defpath)])
+    # uv installs no bytecode, so with this set every tool would compile itself at every start.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 def _python(folder: Path) -> str:

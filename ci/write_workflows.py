@@ -16,8 +16,8 @@ _PROJECTS = {"release": ".", "release-wheelgate": "build_tools"}
 
 
 def main() -> int:
-    from wheelgate._build.sdist import has_native_sources
     from wheelgate._init.workflow import render_workflow
+    from wheelgate._project import has_native_sources
     from wheelgate._settings import load_settings
 
     stale = False

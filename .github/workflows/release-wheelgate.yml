@@ -38,6 +38,7 @@ jobs:
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.13"
+      - run: python ci/clean_api.py check "$PROJECT"
       - id: list
         run: python ci/build_wheels.py "$PROJECT" --list-jobs
       - run: python ci/build_wheels.py "$PROJECT" --builder pure
@@ -122,7 +123,6 @@ jobs:
         with:
           pattern: built-*
           path: artifacts
-      - run: python ci/clean_api.py check "$PROJECT"
       - run: python ci/collect_wheels.py artifacts --into dist
       - run: python ci/check_wheels.py dist --project "$PROJECT"
       - id: stage

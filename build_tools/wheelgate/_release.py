@@ -2,9 +2,8 @@
 
 import json
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from wheelgate._errors import WheelgateError
 from wheelgate._git import read_checkout
 from wheelgate._output import LOGS_FOLDER, RECEIPTS_FOLDER, beside, set_aside, write_atomically
 from wheelgate._progress import progress
+from wheelgate._project import project_settings
 from wheelgate._publish.preflight import judge_uncommitted
 from wheelgate._publish.stage import (
     DEFAULT_PATIENCE,
@@ -39,11 +39,13 @@ class ReleaseReport(Report):
 
 
 def release(
-    settings: Settings,
+    project: Path | str = ".",
+    settings: Settings | None = None,
     *,
     builder: str = "auto",
     targets: Sequence[str] = (),
     reuse: bool = True,
+    previous: Path | str | None = None,
     pythons: Sequence[Sequence[str]] = (),
     also_pythons: Sequence[Sequence[str]] = (),
     repository: str | None = None,
@@ -51,67 +53,56 @@ def release(
     allow_not_run: bool = False,
     patience: float = DEFAULT_PATIENCE,
 ) -> ReleaseReport:
-    """Release `settings.project` through its dist/ folder.
+    """Release a project through its dist/ folder.
 
     With no `repository` this is a rehearsal on loopback, for `targets` or else the running
     CPython alone. A real release builds every one of `settings.targets`.
     """
+    settings = project_settings(project, settings)
     real = real_repository(settings, repository, index_url, targets)
     required = settings if real else rehearsal_settings(settings, targets)
+    index = index_url or (real.index_url if real else None)
     dist = settings.project / "dist"
-    logs = beside(dist, LOGS_FOLDER)
-    notes = _clear(dist)
+    logs, receipts = beside(dist, LOGS_FOLDER), beside(dist, RECEIPTS_FOLDER)
+    # So that a failed run leaves no earlier wheel to be taken for its own.
+    earlier = set_aside(dist, list(dist.iterdir())) if any(dist.glob("*")) else None
+    if earlier and previous and Path(previous).resolve() == dist:
+        previous = earlier
 
     with tempfile.TemporaryDirectory(prefix="wheelgate-") as scratch:
-        built = Path(scratch, "built")
-        steps: list[tuple[str, Callable[[], Report]]] = [
-            ("api", partial(check_api, settings.project, settings)),
-            (
-                "build",
-                partial(
-                    build,
-                    settings,
-                    built,
-                    builder=builder,
-                    targets=settings.targets if real else targets,
-                    reuse=reuse,
-                    receipts=beside(dist, RECEIPTS_FOLDER),
-                    logs=logs,
-                ),
+        steps: dict[str, Callable[[], Report]] = {
+            # publish would refuse it too, but only after the build.
+            **({"source": lambda: _judge_checkout(settings)} if real else {}),
+            "api": lambda: check_api(settings.project, settings),
+            "build": lambda: build(
+                settings.project,
+                scratch,
+                settings,
+                builder=builder,
+                targets=settings.targets if real else targets,
+                reuse=reuse,
+                receipts=receipts,
+                logs=logs,
             ),
-            ("collect", partial(collect, [built], dist)),
-            ("check", partial(check, dist, required)),
-            (
-                "smoke",
-                # The wheels were built from the sdist, which proves it.
-                partial(
-                    smoke,
-                    dist,
-                    settings,
-                    pythons=pythons,
-                    also_pythons=also_pythons,
-                    sdist=False,
-                    logs=logs,
-                ),
+            "collect": lambda: collect([Path(scratch)], dist),
+            "check": lambda: check(dist, required, previous=previous, index_url=index),
+            # The sdist is proven by the wheels that were built from it.
+            "smoke": lambda: smoke(
+                dist, settings, pythons=pythons, also_pythons=also_pythons, sdist=False, logs=logs
             ),
-            (
-                "publish",
-                partial(
-                    publish,
-                    dist,
-                    settings,
-                    repository=repository,
-                    index_url=index_url,
-                    targets=targets,
-                    allow_not_run=allow_not_run,
-                    patience=patience,
-                ),
+            "publish": lambda: publish(
+                dist,
+                settings,
+                repository=repository,
+                index_url=index_url,
+                targets=targets,
+                allow_not_run=allow_not_run,
+                patience=patience,
             ),
-        ]
-        if real:  # publish would refuse it too, but only after the build
-            steps.insert(0, ("source", partial(_judge_checkout, settings)))
+        }
         stages = tuple(_until_refused(steps))
 
+    notes = [f"What was in dist/ is now in {earlier}."] if earlier else []
     last = stages[-1]
     report = ReleaseReport(
         stage="release",
@@ -126,20 +117,14 @@ def release(
     return report
 
 
-def _clear(dist: Path) -> list[str]:
-    """So that a failed run leaves no earlier wheel to be taken for its own."""
-    earlier = sorted(dist.iterdir()) if dist.is_dir() else []
-    return [f"What was in dist/ is now in {set_aside(dist, earlier)}."] if earlier else []
-
-
 def _judge_checkout(settings: Settings) -> Report:
     checkout = read_checkout(settings.project)
     findings = judge_uncommitted(checkout.uncommitted if checkout else ())
     return Report(stage="source", findings=tuple(filterfalse(settings.ignores, findings)))
 
 
-def _until_refused(steps: Sequence[tuple[str, Callable[[], Report]]]) -> Iterator[Report]:
-    for number, (name, step) in enumerate(steps, 1):
+def _until_refused(steps: Mapping[str, Callable[[], Report]]) -> Iterator[Report]:
+    for number, (name, step) in enumerate(steps.items(), 1):
         progress(f"{name} (stage {number} of {len(steps)})")
         try:
             report = step()

@@ -59,9 +59,8 @@ def test_a_damaged_cache_entry_is_built_again(tiny, monkeypatch, tmp_path):
     assert tiny.digests("wheelhouse") == first
 
 
-def test_bytes_do_not_depend_on_folder_time_umask_or_earlier_output(tiny, tmp_path):
+def test_bytes_do_not_depend_on_folder_time_or_umask(tiny, tmp_path):
     tiny.edit("src/native.c", '"_native", NULL', '"_native", __FILE__')
-    tiny.append("MANIFEST.in", "graft wheelhouse\ngraft release_logs\ngraft smoke_receipts")
     other = Project(shutil.copytree(tiny.folder, tmp_path / "other", copy_function=shutil.copy))
     (other / "setup.py").chmod(0o600)
 
@@ -155,8 +154,13 @@ def test_build_requirements_keep_to_the_constraints_and_their_hashes(tiny):
     assert "hash mismatch" in tiny.build(builder="pure", expect=2).stderr.lower()
 
 
-def test_source_date_epoch_dates_the_members(tiny):
+def test_the_sdist_holds_the_given_time_and_nothing_that_a_release_wrote(tiny):
+    (tiny / "wheelhouse").mkdir()
+    (tiny / "wheelhouse/tiny-0.9.tar.gz").touch()
+    tiny.append("MANIFEST.in", "graft wheelhouse\ngraft release_logs")
+
     tiny.build("--sdist-only", env={"SOURCE_DATE_EPOCH": "1700000000"})
 
     with tarfile.open(tiny / "wheelhouse/tiny-1.0.tar.gz") as sdist:
         assert {(each.mtime, each.uid, each.uname) for each in sdist} == {(1700000000, 0, "")}
+        assert not [each for each in sdist.getnames() if each.endswith((".gz", ".log"))]

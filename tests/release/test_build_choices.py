@@ -6,7 +6,7 @@ import sys
 import pytest
 from release_kit import HERE
 
-from wheelgate import InputError, SettingsError, ToolError, load_settings
+from wheelgate import InputError, SettingsError, ToolError
 from wheelgate._build.choice import choose_builder
 from wheelgate._build.selection import running_target, select_targets
 from wheelgate._build.stage import build
@@ -140,7 +140,7 @@ def test_bad_arguments_get_a_cause(tiny, arguments, message):
     values = {"into": "out"} | arguments
     values = {name: value if name == "builder" else tiny / value for name, value in values.items()}
     with pytest.raises(InputError, match=message):
-        build(load_settings(tiny.folder), **values)
+        build(tiny.folder, **values)
 
 
 def test_a_folder_that_is_no_project_gets_a_cause(tiny):

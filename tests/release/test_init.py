@@ -49,7 +49,7 @@ def test_the_workflow_passes_the_linters(tiny, pure, linter):
         tiny.make_pure()
     tiny.append("pyproject.toml", ONE_TARGET)
 
-    init(load_settings(tiny.folder))
+    init(tiny.folder)
 
     execute([program, *["--offline"] * (linter == "zizmor"), WORKFLOW], tiny.folder)
     steps = scripts(yaml.safe_load((tiny / WORKFLOW).read_text()))
@@ -62,7 +62,7 @@ def test_a_project_in_a_subfolder_gets_its_workflow_at_the_top_and_its_names_sta
     tiny.append("pyproject.toml", f'{ONE_TARGET}\ntag-prefix = "tiny-v"')
     requirement = 'wheelgate @ file:///a "b" $(c): #d'
 
-    init(load_settings(tiny.folder), requirement=requirement)
+    init(tiny.folder, requirement=requirement)
 
     workflow = yaml.safe_load((top / WORKFLOW).read_text(encoding="utf-8"))
     assert workflow["env"]["PROJECT"] == tiny.folder.name
@@ -77,10 +77,10 @@ def test_only_force_replaces_a_workflow(tiny):
     tiny.append("pyproject.toml", ONE_TARGET)
 
     with pytest.raises(InputError, match="--force"):
-        init(load_settings(tiny.folder))
+        init(tiny.folder)
     assert (tiny / WORKFLOW).read_text() == "mine"
 
-    init(load_settings(tiny.folder), force=True)
+    init(tiny.folder, force=True)
     assert "wheelgate publish" in (tiny / WORKFLOW).read_text()
 
 
@@ -99,7 +99,7 @@ def test_a_refusal_writes_nothing(tiny, setting, arguments, message):
     before = (tiny / "pyproject.toml").read_bytes()
 
     with pytest.raises((InputError, SettingsError), match=message):
-        init(load_settings(tiny.folder), **arguments)
+        init(tiny.folder, **arguments)
 
     assert (tiny / "pyproject.toml").read_bytes() == before
     assert not (tiny / ".github").exists()

@@ -50,8 +50,8 @@ def test_the_script_sets_itself_up_rehearses_and_releases_an_edit(tiny, tmp_path
     [aside] = tiny.folder.glob("extra_wheels/earlier-*")
     assert tiny.digests(aside) == earlier != tiny.digests("dist")
 
-    for stage in ("check", "publish"):
-        assert "passed" in execute([script[0], tiny / f"ci/{stage}_wheels.py"], tmp_path).stdout
+    alone = execute([script[0], tiny / "ci/check_wheels.py"], tmp_path, expect=1)
+    assert "cp312-win_amd64" in alone.stdout
 
 
 def test_a_real_release_reaches_the_index(releasable, index):
@@ -102,6 +102,19 @@ def test_a_wheel_whose_smoke_test_fails_is_refused(releasable, index):
     by_hand = ["publish", "dist", "--json", "--allow-not-run", *index.options]
     assert releasable.wheelgate(*by_hand, env=LOGIN, expect=1).errors == {"publish-smoke-failed"}
     assert not index.uploads
+
+
+def test_a_module_that_the_previous_release_had_is_missed(tiny):
+    tiny.make_pure()
+    (tiny / "src/tiny/extra.py").write_text("def helper(): ...\n")
+    tiny.build("--into", "dist", builder="pure")
+    (tiny / "src/tiny/extra.py").unlink()
+    tiny.edit("pyproject.toml", '"1.0"', '"1.1"')
+
+    result = tiny.wheelgate("release", "--previous", "dist", expect=1)
+
+    assert "refused by the check stage" in result.stdout
+    assert "extra" in result.stdout
 
 
 def test_uncommitted_changes_stop_a_real_release_before_it_builds(releasable, index):

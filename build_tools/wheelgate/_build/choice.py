@@ -7,9 +7,9 @@ from pathlib import Path
 
 from wheelgate._build import cibw, zig
 from wheelgate._build.cibw_settings import CibwSettings, system_of
-from wheelgate._build.sdist import has_native_sources
 from wheelgate._build.selection import running_target
 from wheelgate._errors import InputError, ToolError
+from wheelgate._project import has_native_sources
 from wheelgate._targets import Target
 
 

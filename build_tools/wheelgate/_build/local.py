@@ -112,10 +112,14 @@ def _repair(wheel: Path, target: Target, builder: str, log: Path) -> Path:
         "PATH": with_own_scripts(os.environ.get("PATH", os.defpath)),
         "SOURCE_DATE_EPOCH": str(source_date_epoch()),
     }
-    child = run([*command, wheel], env=variables, log=log, check=False, umask=UMASK)
+    # auditwheel cannot tell the libc of an abi3 module that calls only Python, except from a tag.
+    hint = str(target).partition("-")[2]
+    hinted = wheel.rename(wheel.with_stem(f"{wheel.stem}.{hint}"))
+    child = run([*command, hinted], env=variables, log=log, check=False, umask=UMASK)
     if not child.ok:
         raise BuildFailure.of("auditwheel", child, log)
     [result] = repaired.glob("*.whl")
+    result = result.rename(result.with_name(result.name.replace(f".{hint}.", ".")))
     if builder == "zig" and not _is_portable(result):
         raise BuildFailure(
             f"{result.name} needs a glibc newer than 2.28, so it links something that zig did "

@@ -52,7 +52,8 @@ def build_all(
         outcome.sdist = built[0]
         sdist = built[0].path
     source = unpack(sdist, job.new_folder())
-    outcome.shipped = source_files(source)
+    # setuptools writes its metadata among the sources, where nobody would commit it.
+    outcome.shipped = [each for each in source_files(source) if ".egg-info/" not in each]
     if not targets:
         return outcome
 
@@ -75,6 +76,10 @@ def _build_locally(
     def build(target: Target) -> list[Built]:
         return [local.build_wheel(sdist, target, builder, job)]
 
+    failed = set()  # another Python would spend minutes to repeat a platform's failure
     for target in targets[:1] if builder == "pure" else targets:
-        if not outcome.covers(target):
-            outcome.wheels += outcome.attempt(str(target), partial(build, target))
+        if target.platform not in failed and not outcome.covers(target):
+            built = outcome.attempt(str(target), partial(build, target))
+            outcome.wheels += built
+            if not built:
+                failed.add(target.platform)

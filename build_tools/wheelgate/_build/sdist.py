@@ -1,8 +1,6 @@
 """Build an sdist whose bytes depend on its files' content alone, and unpack one."""
 
 import gzip
-import os
-import re
 import sys
 import tarfile
 import zlib
@@ -14,9 +12,6 @@ from wheelgate._build.backend import Backend
 from wheelgate._build.job import Built, Job, source_date_epoch
 from wheelgate._errors import InputError, ToolError
 from wheelgate._output import is_output
-
-_NATIVE_SUFFIXES = {".c", ".cc", ".cpp", ".cxx", ".cu", ".f", ".f90", ".go", ".pyx", ".rs", ".zig"}
-_UNSHIPPED_FOLDER = re.compile(r"\..*|benchmarks?|docs?|examples?|tests?", re.IGNORECASE)
 
 
 def build_sdist(project: Path, job: Job) -> Built:
@@ -53,23 +48,6 @@ def source_files(source: Path) -> list[str]:
     """The files of an unpacked sdist, as the project names them."""
     files = (each for each in source.rglob("*") if each.is_symlink() or each.is_file())
     return sorted(each.relative_to(source).as_posix() for each in files)
-
-
-def has_native_sources(source: Path) -> bool:
-    """Whether a project, or its unpacked sdist, looks as if it has something to compile."""
-    for folder, subfolders, names in os.walk(source):
-        if "pyvenv.cfg" in names:
-            subfolders.clear()
-        elif any(Path(folder, name).suffix.lower() in _NATIVE_SUFFIXES for name in names):
-            return True
-        subfolders[:] = [each for each in subfolders if not _UNSHIPPED_FOLDER.fullmatch(each)]
-    return False
-
-
-def require_project(folder: Path) -> Path:
-    if not any((folder / name).is_file() for name in ("pyproject.toml", "setup.py")):
-        raise InputError(f"{folder} has no pyproject.toml or setup.py. Name a project's folder.")
-    return folder
 
 
 def _normalise(raw: Path, result: Path) -> None:

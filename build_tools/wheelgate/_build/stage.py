@@ -8,16 +8,17 @@ from pathlib import Path
 from wheelgate._build.job import Built, Job
 from wheelgate._build.outcome import Outcome, build_all
 from wheelgate._build.records import BuildRecord, write_record
-from wheelgate._build.sdist import require_project
 from wheelgate._build.selection import select_targets
 from wheelgate._build.verify import copy_project, differences
 from wheelgate._errors import InputError, SettingsError
 from wheelgate._files import file_digest
 from wheelgate._git import read_checkout
-from wheelgate._output import LOGS_FOLDER, RECEIPTS_FOLDER, beside, copy_into
+from wheelgate._output import LOGS_FOLDER, beside, copy_into
 from wheelgate._progress import progress
+from wheelgate._project import project_settings
 from wheelgate._report import FileResult, Report
 from wheelgate._settings import Settings, suggestion
+from wheelgate._smoke.receipts import receipts_folder
 from wheelgate._targets import parse_target
 
 BUILDERS = ("auto", "cibuildwheel", "zig", "host", "pure")
@@ -33,30 +34,32 @@ class BuildReport(Report):
 
 
 def build(
-    settings: Settings,
-    into: Path,
+    project: Path | str = ".",
+    into: Path | str = "wheelhouse",
+    settings: Settings | None = None,
     *,
     builder: str = "auto",
     targets: Sequence[str] = (),
-    sdist: Path | None = None,
+    sdist: Path | str | None = None,
     wheels: bool = True,
     reuse: bool = True,
     verify: bool = False,
     receipts: Path | None = None,
     logs: Path | None = None,
 ) -> BuildReport:
-    """Build the sdist of `settings.project`, then wheels from it, and copy them into a folder.
+    """Build a project's sdist, then wheels from it, and copy them into a folder.
 
     `targets` are identifiers, or patterns over `settings.targets`; the default is the running
     CPython's. Given an `sdist`, it builds only wheels. `verify` builds twice and compares.
     """
-    _check_arguments(settings, into, builder)
-    given = _find_sdist(sdist) if sdist else None
+    settings, into = project_settings(project, settings), Path(into)
+    _check_arguments(into, builder)
+    given = _find_sdist(Path(sdist)) if sdist else None
     chosen = select_targets(targets, settings.targets) if wheels else []
     with tempfile.TemporaryDirectory(prefix="wheelgate-") as scratch:
         job = Job(
             scratch=Path(scratch).resolve(),
-            logs=logs or beside(into, LOGS_FOLDER),
+            logs=Path(logs or beside(into, LOGS_FOLDER)).absolute(),
             constraints=_constraints(settings),
             reuse=reuse and not verify,
         )
@@ -68,7 +71,7 @@ def build(
             outcome.findings += again.findings or differences(outcome.files, again.files)
         files = []
         if not outcome.findings:
-            _record(outcome, settings.project, given, receipts or beside(into, RECEIPTS_FOLDER))
+            _record(outcome, settings.project, given, receipts_folder(into, receipts))
             files = [_deliver(each, into) for each in outcome.files]
 
     left_out = [each for each in settings.targets if not outcome.covers(parse_target(each))]
@@ -87,12 +90,11 @@ def build(
     )
 
 
-def _check_arguments(settings: Settings, into: Path, builder: str) -> None:
+def _check_arguments(into: Path, builder: str) -> None:
     if builder not in BUILDERS:
         raise InputError(f"There is no builder {builder!r}. {suggestion(builder, BUILDERS)}")
     if into.exists() and not into.is_dir():
         raise InputError(f"{into} is a file. Name a folder for the results.")
-    require_project(settings.project)
 
 
 def _constraints(settings: Settings) -> Path | None:

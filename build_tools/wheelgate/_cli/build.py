@@ -30,7 +30,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def add_build_options(parser: argparse.ArgumentParser) -> None:
     """Those that `release` has too."""
     add = parser.add_argument
-    add("project", nargs="?", type=Path, default=Path(), help="default: the current folder")
+    add(
+        "project",
+        nargs="?",
+        type=Path,
+        default=Path(),
+        metavar="PROJECT",
+        help="default: the current folder",
+    )
     add(
         "--builder",
         type=str.lower,
@@ -50,13 +57,12 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Report:
-    settings = load_settings(options.project)
     if options.list_jobs:
-        report = list_jobs(settings.targets)
+        report = list_jobs(load_settings(options.project).targets)
         set_step_outputs({"jobs": json.dumps(report.to_json()["jobs"])})
         return report
     return build(
-        settings,
+        options.project,
         options.into,
         builder=options.builder,
         targets=options.targets,

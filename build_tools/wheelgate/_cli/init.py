@@ -5,12 +5,18 @@ from pathlib import Path
 
 from wheelgate._init.stage import init
 from wheelgate._report import Report
-from wheelgate._settings import load_settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("project", nargs="?", type=Path, default=Path(), help="default: the current folder")
+    add(
+        "project",
+        nargs="?",
+        type=Path,
+        default=Path(),
+        metavar="PROJECT",
+        help="default: the current folder",
+    )
     add("--workflow", default="release.yml", metavar="NAME", help="default: %(default)s")
     add(
         "--requirement",
@@ -22,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Report:
     return init(
-        load_settings(options.project),
+        options.project,
         workflow=options.workflow,
         requirement=options.requirement,
         force=options.force,

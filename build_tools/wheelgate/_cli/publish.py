@@ -14,7 +14,7 @@ from wheelgate._settings import load_settings
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("dist", type=Path, help="the folder that holds the release")
+    add("dist", type=Path, metavar="DIST", help="the folder that holds the release")
     add_project_option(parser)
     add_repository_options(parser)
     add(

@@ -11,23 +11,28 @@ from wheelgate._cli.publish import add_repository_options, index_url, install_li
 from wheelgate._cli.smoke import add_python_options
 from wheelgate._release import ReleaseReport, release
 from wheelgate._report import FileResult, Severity, format_size
-from wheelgate._settings import load_settings
 
 _COLUMNS = ("file", "size", "tags", "checks", "where it ran", "index")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_build_options(parser)
+    parser.add_argument(
+        "--previous",
+        metavar="DIR|VERSION",
+        help="the release to compare with: a folder, or a version or `latest` on the index",
+    )
     add_python_options(parser)
     add_repository_options(parser)
 
 
 def run(options: argparse.Namespace) -> ReleaseReport:
     return release(
-        load_settings(options.project),
+        options.project,
         builder=options.builder,
         targets=options.targets,
         reuse=not options.no_reuse,
+        previous=options.previous,
         pythons=options.python,
         also_pythons=options.also_python,
         repository=options.repository,

@@ -9,23 +9,25 @@ from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
 
-from wheelgate._build.sdist import has_native_sources, require_project
 from wheelgate._errors import InputError
 from wheelgate._git import repository_root
 from wheelgate._init.jobs import list_jobs, runs_in_alpine
 from wheelgate._init.workflow import render_workflow
 from wheelgate._output import OWN_FOLDERS, write_atomically
 from wheelgate._process import run
+from wheelgate._project import has_native_sources, project_settings
 from wheelgate._report import FileResult, Report
 from wheelgate._settings import Settings
 from wheelgate._targets import parse_target
 
 _ARCHITECTURES = {"linux": "x86_64,aarch64", "macos": "arm64,x86_64", "windows": "AMD64"}
+_PLATFORMS_OF_PURE = ("manylinux_x86_64", "macosx_arm64", "win_amd64")
 _TABLE_HEADER = re.compile(r"^[ \t]*\[tool\.wheelgate\].*(?:\n|\Z)", re.MULTILINE)
 
 
 def init(
-    settings: Settings,
+    project: Path | str = ".",
+    settings: Settings | None = None,
     *,
     workflow: str = "release.yml",
     requirement: str | None = None,
@@ -36,19 +38,21 @@ def init(
     `requirement` is what the workflow gives pip to install wheelgate. Only `force` replaces a
     workflow that differs.
     """
-    project = require_project(settings.project).resolve()
+    settings = project_settings(project, settings)
+    project, pure = settings.project, not has_native_sources(settings.project)
     if not re.fullmatch(r"[\w.-]+\.ya?ml", workflow):
         raise InputError(f"{workflow!r} is not a workflow's file name, such as release.yml.")
     root = repository_root(project) or project
-    targets = settings.targets or _usual_targets(project)
+    targets = settings.targets or _usual_targets(project, pure)
     list_jobs(targets)  # refuses what the workflow could not build
+    requirement = requirement or f"wheelgate=={version('wheelgate')}"
     text = render_workflow(
         name=Path(workflow).stem,
         author="`wheelgate init`",
         project=project.relative_to(root).as_posix(),
         tag_prefix=settings.tag_prefix,
-        pure=not has_native_sources(project),
-        requirement=requirement or f"wheelgate=={version('wheelgate')}",
+        pure=pure,
+        requirement=requirement,
     )
     path = root / ".github" / "workflows" / workflow
     writes = {}
@@ -62,6 +66,7 @@ def init(
 
     for each, content in writes.items():
         write_atomically(each, content.encode())
+    purpose = "the one wheel is run on each" if pure else "a release must cover every one"
     return Report(
         stage="init",
         files=tuple(
@@ -69,7 +74,8 @@ def init(
             for each in (path, pyproject)
         ),
         notes=(
-            f"Review the {len(targets)} targets: a release must cover every one.",
+            f"Review the {len(targets)} targets: {purpose}.",
+            f"The workflow installs {requirement}. --requirement names another source.",
             f"Have git ignore dist, wheelhouse, {', '.join(OWN_FOLDERS)}.",
             "On GitHub, create the environments pypi and testpypi, with required reviewers.",
             f"On PyPI and TestPyPI, add {workflow} and that environment as a trusted publisher.",
@@ -77,7 +83,7 @@ def init(
     )
 
 
-def _usual_targets(project: Path) -> tuple[str, ...]:
+def _usual_targets(project: Path, pure: bool) -> tuple[str, ...]:
     """What the project's cibuildwheel settings select, among what the workflow can also run."""
     found = []
     for system, architectures in _ARCHITECTURES.items():
@@ -89,6 +95,7 @@ def _usual_targets(project: Path) -> tuple[str, ...]:
         for each in map(parse_target, found)
         if each.implementation == "cp" and not each.free_threaded
         if each.platform.family != "musllinux" or runs_in_alpine(each)
+        if not pure or _platform(each.identifier) in _PLATFORMS_OF_PURE
     ]
     return tuple(sorted(usable, key=_platform))
 

@@ -14,15 +14,15 @@ from wheelgate._build.selection import running_target, select_targets
 from wheelgate._check import check
 from wheelgate._errors import InputError, SettingsError
 from wheelgate._git import read_checkout
-from wheelgate._output import LOGS_FOLDER, MANIFEST_FOLDER, RECEIPTS_FOLDER, beside, copy_into
+from wheelgate._output import LOGS_FOLDER, MANIFEST_FOLDER, beside, copy_into
 from wheelgate._publish import loopback, preflight
 from wheelgate._publish.files import File, pin_files
 from wheelgate._publish.manifest import write_manifest
 from wheelgate._publish.repository import Repository, find_repository
 from wheelgate._publish.transfer import Transfer
 from wheelgate._report import FileResult, Finding, Report, Severity
-from wheelgate._settings import Settings
-from wheelgate._smoke.receipts import verdicts
+from wheelgate._settings import Settings, load_settings
+from wheelgate._smoke.receipts import receipts_folder, verdicts
 
 DEFAULT_PATIENCE = 660  # PyPI's pages may be cached for ten minutes
 _FIRST_READ_PATIENCE = 15  # an index that is down before anything was sent is not waited for
@@ -69,15 +69,15 @@ class _Run:
 
 
 def publish(
-    dist: Path,
-    settings: Settings,
+    dist: Path | str,
+    settings: Settings | None = None,
     *,
     repository: str | None = None,
     index_url: str | None = None,
     targets: Sequence[str] = (),
     allow_not_run: bool = False,
     dry_run: bool = False,
-    stage_into: Path | None = None,
+    stage_into: Path | str | None = None,
     receipts: Path | None = None,
     patience: float = DEFAULT_PATIENCE,
 ) -> PublishReport:
@@ -86,6 +86,8 @@ def publish(
     With no `repository` this is a rehearsal on loopback, which requires only `targets` (by default
     the running CPython's). `stage_into` copies the missing files there, for another uploader.
     """
+    dist, settings = Path(dist), settings or load_settings()
+    stage_into = Path(stage_into) if stage_into else None
     real = real_repository(settings, repository, index_url, targets)
     if stage_into and stage_into.exists() and any(stage_into.iterdir()):
         raise InputError(
@@ -96,7 +98,7 @@ def publish(
     run.findings += check(dist, required).findings
     if not run.refused:
         not_run = Severity.ERROR if real and not allow_not_run else Severity.WARNING
-        _judge_files(run, dist, receipts or beside(dist, RECEIPTS_FOLDER), bool(real), not_run)
+        _judge_files(run, dist, receipts_folder(dist, receipts), bool(real), not_run)
     if run.refused:
         return run.report(real)
 
@@ -116,11 +118,15 @@ def publish(
 
 
 def read_back(
-    dist: Path, repository: str, *, index_url: str | None = None, patience: float = DEFAULT_PATIENCE
+    dist: Path | str,
+    repository: str,
+    *,
+    index_url: str | None = None,
+    patience: float = DEFAULT_PATIENCE,
 ) -> PublishReport:
     """Wait until the index lists every file of `dist`, and compare each SHA-256."""
     real = find_repository(repository, index_url)
-    run = _Run(pin_files(dist), Settings())
+    run = _Run(pin_files(Path(dist)), Settings())
     try:
         (_,) = {each.release for each in run.files}
     except ValueError as error:
