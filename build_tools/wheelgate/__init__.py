@@ -9,16 +9,26 @@ if TYPE_CHECKING:
     from wheelgate._api.accept import accept_api
     from wheelgate._api.check import check_api
     from wheelgate._api.generate import generate_api
+    from wheelgate._build.stage import BuildReport, build
+    from wheelgate._check import check
+    from wheelgate._collect import collect
     from wheelgate._errors import InputError, SettingsError, ToolError, WheelgateError
+    from wheelgate._init.stage import init
     from wheelgate._progress import progress_to
+    from wheelgate._publish.stage import PublishReport, publish, read_back
+    from wheelgate._release import ReleaseReport, release
     from wheelgate._report import FileResult, Finding, Report, Severity
     from wheelgate._settings import IndexProfile, Settings, load_settings
+    from wheelgate._smoke import smoke
 
 __all__ = [
+    "BuildReport",
     "FileResult",
     "Finding",
     "IndexProfile",
     "InputError",
+    "PublishReport",
+    "ReleaseReport",
     "Report",
     "Settings",
     "SettingsError",
@@ -26,20 +36,35 @@ __all__ = [
     "ToolError",
     "WheelgateError",
     "accept_api",
+    "build",
+    "check",
     "check_api",
+    "collect",
     "generate_api",
+    "init",
     "load_settings",
     "progress_to",
+    "publish",
+    "read_back",
+    "release",
+    "smoke",
 ]
 
 _NAMES_BY_MODULE = {
     "_api.accept": ["accept_api"],
     "_api.check": ["check_api"],
     "_api.generate": ["generate_api"],
+    "_build.stage": ["BuildReport", "build"],
+    "_check": ["check"],
+    "_collect": ["collect"],
     "_errors": ["InputError", "SettingsError", "ToolError", "WheelgateError"],
+    "_init.stage": ["init"],
     "_progress": ["progress_to"],
+    "_publish.stage": ["PublishReport", "publish", "read_back"],
+    "_release": ["ReleaseReport", "release"],
     "_report": ["FileResult", "Finding", "Report", "Severity"],
     "_settings": ["IndexProfile", "Settings", "load_settings"],
+    "_smoke": ["smoke"],
 }
 
 

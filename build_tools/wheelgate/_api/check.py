@@ -1,7 +1,6 @@
 """The `api check` stage."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from packaging.tags import Tag
@@ -10,21 +9,16 @@ from packaging.version import Version
 
 from wheelgate._api import rules
 from wheelgate._api.agreement import differences
-from wheelgate._api.compare import Difference, compare
+from wheelgate._api.changes import since_previous, since_snapshot
 from wheelgate._api.generate import reference_page, reference_state
 from wheelgate._api.settings import ApiSettings, api_settings
-from wheelgate._api.snapshot import format_entry, read_snapshot
+from wheelgate._api.snapshot import read_snapshot
 from wheelgate._api.sources import DamagedWheelError, shown_path
 from wheelgate._api.subject import Subject, read_subject, wheels_at
 from wheelgate._api.surface import Entries
 from wheelgate._errors import InputError
 from wheelgate._report import FileResult, Finding, Report, Severity
 from wheelgate._settings import Settings, load_settings
-
-_ACCEPT_WITHOUT_SNAPSHOT = (
-    "Restore it. If the break is meant, run `wheelgate api accept` to start a snapshot, or add "
-    '"api-break:NAME" to `ignore`.'
-)
 
 
 def check_api(
@@ -97,12 +91,11 @@ def _judge_alone(
     findings += subject.leaks(severity, settings)
     if snapshot is not None:
         name = shown_path(api.snapshot, settings.project)
-        changes = compare(snapshot, subject.surface)
-        findings += (_finding(each, snapshot, name, subject) for each in changes)
+        findings += since_snapshot(subject, snapshot, name, settings)
         details.append(f"compared with {name}")
     if previous:
         earlier = _read_previous(previous, subject)
-        findings += _since_previous(subject, earlier, snapshot)
+        findings += since_previous(subject, earlier, snapshot, settings)
         details.append(f"compared with {earlier.name}")
     return [*findings, *subject.unreadable_modules(severity)], "; ".join(details)
 
@@ -111,34 +104,6 @@ def _stale_reference(subject: Subject, path: Path) -> Iterator[Finding]:
     if state := reference_state(path, reference_page(subject.plan)):
         name = shown_path(path, subject.sources.origin)
         yield rules.STALE.finding(f"the API reference {name} is {state}", name)
-
-
-def _finding(difference: Difference, old: Entries, baseline: str, subject: Subject) -> Finding:
-    """The difference in words, then as a diff of snapshot lines."""
-    path, new = difference.path, subject.surface.entries
-    lines = [f"{path} {difference.what} (against {baseline})"]
-    for sign, entries in (("-", old), ("+", new)):
-        if path in entries and (entries[path].signatures or (path in old and path in new)):
-            lines += (f"{sign} {line}" for line in format_entry(path, entries[path]))
-    rule = rules.BREAK if difference.breaks else rules.CHANGED
-    return rule.finding("\n".join(lines), subject.name, path)
-
-
-def _since_previous(
-    subject: Subject, earlier: Subject, snapshot: Entries | None
-) -> Iterator[Finding]:
-    """A snapshot has the last word: a break that it already shows has been accepted."""
-    for difference in compare(earlier.surface.entries, subject.surface):
-        finding = _finding(difference, earlier.surface.entries, earlier.name, subject)
-        if not difference.breaks:
-            yield replace(finding, severity=Severity.NOTE, fix="Mention it in the release notes.")
-        elif snapshot is None:
-            yield replace(finding, fix=_ACCEPT_WITHOUT_SNAPSHOT)
-        elif snapshot.get(difference.path) == subject.surface.entries.get(difference.path):
-            fix = "The snapshot accepts this break. Mention it in the release notes."
-            yield replace(finding, severity=Severity.WARNING, fix=fix)
-        else:
-            yield finding
 
 
 def _read_previous(previous: Sequence[Path], subject: Subject) -> Subject:

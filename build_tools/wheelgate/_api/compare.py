@@ -5,6 +5,7 @@ import re
 from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from wheelgate._api.render import is_generated
 from wheelgate._api.signatures import signature_breaks
@@ -23,6 +24,7 @@ _SUCCESSORS = {
     Kind.WRITABLE_PROPERTY: {Kind.WRITABLE_PROPERTY},
 }
 _OPAQUE = {Kind.OBJECT, Kind.VALUE, Kind.MODULE_ALIAS}
+_CALLED_WITH_KEYWORDS = (".__init__", ".__new__", ".__call__", ".__dlpack__", ".__array__")
 _NO_ARGUMENTS = Entry(Kind.METHOD, ("()",))
 
 
@@ -89,7 +91,7 @@ def _removed(path: str, old: Entries, current: Entries, new: Surface) -> Iterato
 def _changed(path: str, old: Entry, new: Entry, current: Entries) -> Iterator[Difference]:
     if Kind.OBJECT in (old.kind, new.kind):
         return  # one side cannot be read, as a file that the build writes cannot in a source tree
-    breaks = dict.fromkeys(_breaks(old, new, current))
+    breaks = dict.fromkeys(_breaks(path, old, new, current))
     if breaks:
         yield Difference(path, f"changed: {'; '.join(breaks)}", True)
     else:
@@ -97,7 +99,7 @@ def _changed(path: str, old: Entry, new: Entry, current: Entries) -> Iterator[Di
         yield Difference(path, what, False)
 
 
-def _breaks(old: Entry, new: Entry, current: Entries) -> Iterator[str]:
+def _breaks(path: str, old: Entry, new: Entry, current: Entries) -> Iterator[str]:
     if old.kind is Kind.VALUE or new.kind is Kind.VALUE:
         return
     if new.kind not in _SUCCESSORS[old.kind]:
@@ -108,10 +110,12 @@ def _breaks(old: Entry, new: Entry, current: Entries) -> Iterator[str]:
     for base in old.bases:
         if not any(_derives(each, base, current) for each in new.bases):
             yield f"it no longer derives from {base}"
+    is_operator = path.endswith("__") and not path.endswith(_CALLED_WITH_KEYWORDS)
+    breaks = partial(signature_breaks, by_position=is_operator)
     for signature in old.signatures:
         # Of several overloads, the closest has to take the old calls.
         if signature not in new.signatures:
-            yield from min((signature_breaks(signature, each) for each in new.signatures), key=len)
+            yield from min((breaks(signature, each) for each in new.signatures), key=len)
 
 
 def _derives(base: str, wanted: str, current: Entries) -> bool:

@@ -43,14 +43,20 @@ def is_signature(text: str) -> bool:
     return isinstance(statement, ast.FunctionDef)
 
 
-def signature_breaks(old: str, new: str) -> list[str]:
-    """Why a call that fits `old` could fail or mean something else under `new`."""
-    if old == new or not (is_signature(old) and is_signature(new)):
+def signature_breaks(old: str, new: str, *, by_position: bool = False) -> list[str]:
+    """Why a call that fits `old` could fail or mean something else under `new`.
+
+    `by_position` is for a function whose callers never name an argument.
+    """
+    if not (is_signature(old) and is_signature(new)):
         return []
     before, after = (griffe.visit("api", Path(), f"def f{each}: ...") for each in (old, new))
-    _align(before["f"], after["f"])
+    for parameter in [*before["f"].parameters, *after["f"].parameters] if by_position else []:
+        if parameter.kind in _POSITIONAL:
+            parameter.kind = ParameterKind.positional_only
+    renames = _undo_renames(before["f"], after["f"])
     breakages = griffe.find_breaking_changes(before, after)
-    return [sentence for breakage in breakages for sentence in _explain(breakage)]
+    return [*renames, *(sentence for breakage in breakages for sentence in _explain(breakage))]
 
 
 def _format_parameter(
@@ -107,21 +113,25 @@ def _respelt(text: str) -> str:
         return repr(text)
 
 
-def _align(old: griffe.Function, new: griffe.Function) -> None:
-    """No caller can name a positional-only or a starred parameter, so renaming one is harmless."""
-    parameters, old_names = list(new.parameters), {each.name for each in old.parameters}
+def _undo_renames(old: griffe.Function, new: griffe.Function) -> list[str]:
+    """Give renamed parameters their old names, and return the renames that callers notice.
+
+    griffe takes any rename for a removal, though no caller can name a positional-only or a
+    starred parameter.
+    """
+    parameters, noticed = list(new.parameters), []
+    old_names, new_names = ({p.name for p in each.parameters} for each in (old, new))
     for index, before in enumerate(old.parameters):
-        if before.kind in _PREFIXES:
-            successors = [each for each in parameters if each.kind is before.kind]
-        elif before.kind is ParameterKind.positional_only:
-            successors = [
-                each for each in parameters[index : index + 1] if each.kind in _POSITIONAL
-            ]
+        if before.kind in _POSITIONAL:
+            successors = [p for p in parameters[index : index + 1] if p.kind in _POSITIONAL]
         else:
-            continue
-        if successors and successors[0].name not in old_names and before.name not in new.parameters:
+            successors = [p for p in parameters if p.kind is before.kind and p.kind in _PREFIXES]
+        if successors and successors[0].name not in old_names and before.name not in new_names:
+            if before.kind is ParameterKind.positional_or_keyword:
+                noticed.append(f"parameter {before.name} was renamed to {successors[0].name}")
             successors[0].name = before.name
     new.parameters = griffe.Parameters(*parameters)
+    return noticed
 
 
 def _explain(breakage: griffe.Breakage) -> Iterator[str]:

@@ -14,10 +14,10 @@ from wheelgate._api.scopes import Bound, Scopes
 from wheelgate._api.signatures import format_signature
 from wheelgate._api.sources import Module, Sources, is_private
 
-# Every class has these, so defining or dropping one changes no signature that a caller sees.
-_UNLISTED_SPECIAL = {*dir(object), "__slots__", "__post_init__", "__del__", "__setstate__"} - {
-    *("__init__", "__new__", "__lt__", "__le__", "__gt__", "__ge__"),
-}
+# Defining or dropping one of these changes no signature that a caller sees.
+_HOOKS = {"__slots__", "__post_init__", "__del__", "__setstate__", "__getattr__"}
+_ALWAYS_LISTED = {"__init__", "__new__", "__lt__", "__le__", "__gt__", "__ge__"}
+_UNLISTED_SPECIAL = {*dir(object), *_HOOKS} - _ALWAYS_LISTED
 _UNLISTED_BASES = {"object", "Generic", "Protocol", "ABC"}
 
 

@@ -12,6 +12,7 @@ BREAKS = [
     ("X = 1", "", "demo.X was removed"),
     ("def f(a, b): ...", "def f(a): ...", "parameter b was removed"),
     ("def f(a, b=1): ...", "def f(a, **rest): ...", "parameter b was removed"),
+    ("def f(a, b): ...", "def f(a, c): ...", "changed: parameter b was renamed to c ("),
     ("def f(*rest): ...", "def f(): ...", "parameter rest was removed"),
     ("def f(a, b): ...", "def f(b, a): ...", "parameter a was moved"),
     ("def f(a, b, /): ...", "def f(b, a, /): ...", "parameter a was moved"),
@@ -60,6 +61,7 @@ HARMLESS = [
     ("def f(a): ...", "def __getattr__(name):\n  if name == 'f': ..."),
     ("class A:\n  def m(self, x): ...", BASE + "class A(_Base): ..."),
     ("class A:\n  def m(self): ...", "class A:\n  def m(this): ..."),
+    ("class A:\n  def __add__(self, a): ...", "class A:\n  def __add__(self, b, /): ..."),
     ("class A:\n  def __repr__(self): ...", "class A: ..."),
     ("class A:\n  def __init__(self): self.x = 1", "class A:\n  @property\n  def x(self): ..."),
     ("class A:\n  def __init__(self, x): ...", "class A:\n  def __new__(cls, x): ..."),
@@ -96,6 +98,13 @@ def test_an_addition_is_reported_once(tmp_path):
     report = between(tmp_path, "", "class A:\n  def m(self): ...")
     assert messages(report, "api-changed") == ["demo.A was added (against old)"]
     assert report.ok
+
+
+def test_one_change_under_several_names_is_one_finding(tmp_path):
+    code = "class A:\n  def m(self, x): ...\nclass B(A): ...\nC = B"
+    (finding,) = between(tmp_path, code, code.replace(", x", "")).errors
+    assert finding.member == "demo.A.m"
+    assert finding.message.endswith("likewise demo.B.m, demo.C.m")
 
 
 def test_a_removed_module_is_one_break(tmp_path):
