@@ -9,6 +9,7 @@ from wheelgate._api.render import SIGNATURE
 from wheelgate._api.surface import Entries, Entry, Kind
 
 _MODULES = (Kind.MODULE, Kind.EXTENSION)
+_LINE_LENGTH = 88
 _CODE_SPAN_OR_MARKUP = re.compile(r"(`+).+?\1|[<`]|^#|^[-=]+$", re.MULTILINE | re.DOTALL)
 
 
@@ -63,36 +64,68 @@ class _Page:
         return f"| `{path}`{remark} | {_link(self._first_names[path])} |"
 
     def _object(self, path: str, level: str) -> Iterator[str]:
-        entry, name = self._entries[path], path.rpartition(".")[2]
+        entry = self._entries[path]
         constructor = self._entries.get(f"{path}.__init__") or self._entries.get(f"{path}.__new__")
-        signatures = entry.signatures or (constructor.signatures if constructor else ())
+        own = [each for each in self._members.get(path, ()) if not self._is_inherited(each, entry)]
+        special = [each for each in own if each.endswith("__")]
+        plain = [each for each in own if each not in special and _is_plain(self._entries[each])]
+
         yield f"{level} `{path}`"
-        if signatures:
-            calls = (s.removesuffix(" -> None") if constructor else s for s in signatures)
-            yield _fenced("\n".join(f"{'async ' * entry.is_async}{name}{call}" for call in calls))
-        special = [p for p in self._members.get(path, ()) if p.endswith("__")]
-        if summary := _summary(entry, [each.rpartition(".")[2] for each in special]):
+        calls = entry.signatures
+        if constructor:
+            calls = tuple(each.removesuffix(" -> None") for each in constructor.signatures)
+        if calls:
+            name = "async " * entry.is_async + _last(path)
+            yield _fenced("\n".join(_wrapped(name + call) for call in calls))
+        if summary := _summary(entry, plain, special):
             yield summary
         yield from _prose(entry.doc)
         yield from _prose(constructor.doc if constructor else "")
-        for member in self._members.get(path, ()):
-            if member not in special and not self._is_inherited(member, entry):
+        for member in own:
+            if member not in special + plain:
                 yield from self._object(member, "####")
 
     def _is_inherited(self, member: str, owner: Entry) -> bool:
-        name, origin = member.rpartition(".")[2], self._entries[member].origin
+        name, origin = _last(member), self._entries[member].origin
         inherited = (self._entries.get(f"{base}.{name}") for base in owner.bases)
         return any(each and each.origin == origin for each in inherited)
 
 
-def _summary(entry: Entry, special_methods: list[str]) -> str:
+def _is_plain(entry: Entry) -> bool:
+    """An attribute with nothing to say of it needs no section."""
+    return not (entry.doc or entry.signatures or entry.kind is Kind.CLASS)
+
+
+def _summary(entry: Entry, attributes: list[str], special_methods: list[str]) -> str:
+    operators = (path for path in special_methods if _last(path) not in ("__init__", "__new__"))
+    lists = {
+        "Derives from": entry.bases,
+        "Attributes:": map(_last, attributes),
+        "Supports": map(_last, operators),
+    }
     sentences = ["Deprecated."] if entry.deprecated else []
     if entry.kind not in (Kind.FUNCTION, Kind.METHOD, Kind.OBJECT):
-        bases = ", ".join(f"`{base}`" for base in entry.bases)
-        sentences.append(f"{entry.kind.capitalize()}{f', derived from {bases}' if bases else ''}.")
-    if names := [f"`{name}`" for name in special_methods if name not in ("__init__", "__new__")]:
-        sentences.append(f"Supports {', '.join(names)}.")
+        sentences.append(f"{entry.kind.capitalize()}.")
+    for opening, names in lists.items():
+        if listing := ", ".join(f"`{name}`" for name in names):
+            sentences.append(f"{opening} {listing}.")
     return " ".join(sentences)
+
+
+def _wrapped(call: str) -> str:
+    """Broken only before a parameter that has a type or a default, or is starred."""
+    first, *rest = re.split(r"(?<=,) (?=\*|\w+[:=])", call)
+    lines = [first]
+    for part in rest:
+        if len(lines[-1]) + len(part) < _LINE_LENGTH:
+            lines[-1] += f" {part}"
+        else:
+            lines.append(f"    {part}")
+    return "\n".join(lines)
+
+
+def _last(path: str) -> str:
+    return path.rpartition(".")[2]
 
 
 def _unsupported_list(reasons_by_name: dict[str, str]) -> str:

@@ -17,7 +17,7 @@ CODE = '''
 
     @export("Box")
     class Box:
-        def __init__(self, size=0) -> None: ...
+        def __init__(self, size=0) -> None: self.size = size
         def __len__(self): ...
         def open(self, *, gently=True):
             """Opens it."""
@@ -33,7 +33,7 @@ def test_each_object_is_described_once_under_its_first_name(tmp_path):
         "Adds while `x<y` or \\<script>.\n\n```text\n>>> add(1)\n2\n```",
         "| `demo.add` | [`demo.math.add`](#demomathadd) |",
         "| `demo.plus` (deprecated) |",
-        "Box(size=0)\n```\n\nClass. Supports `__len__`.",
+        "Box(size=0)\n```\n\nClass. Attributes: `size`. Supports `__len__`.",
         "open(*, gently=True)\n```\n\nOpens it.",
         "- `keras`: use something else",
     ]:
