@@ -3,12 +3,14 @@
 import json
 import os
 import shutil
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
 import build
+from pyproject_hooks import BuildBackendWarning
 from uv import find_uv_bin
 
 from wheelgate._build.job import UMASK, BuildFailure, source_date_epoch
@@ -77,7 +79,9 @@ class Backend:
     @contextmanager
     def _failures(self) -> Iterator[None]:
         try:
-            yield
+            # They are advice on the project's packaging, and the library prints nothing.
+            with warnings.catch_warnings(action="ignore", category=BuildBackendWarning):
+                yield
         except build.BuildBackendException as error:
             if isinstance(error.exception, BuildFailure):
                 raise error.exception from None

@@ -23,6 +23,7 @@ def build_sdist(project: Path, job: Job) -> Built:
         folder=folder,
         log=job.new_log("sdist"),
         constraints=job.constraints,
+        variables={"PYTHONDONTWRITEBYTECODE": "1"},  # setup.py may import what it packs
     )
     raw = backend.build()
     _normalise(raw, folder / raw.name)
