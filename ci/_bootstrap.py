@@ -17,6 +17,8 @@ from typing import NoReturn
 ROOT = Path(__file__).resolve().parent.parent
 LOCKS = ROOT / "ci" / "locks"
 PYTHON_TAG = f"cp{sys.version_info[0]}{sys.version_info[1]}"
+# Tells backup tools, and the copy that `build --verify` makes, to pass over a folder.
+_CACHE_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"
 
 
 def run_wheelgate(*command: str, paths: tuple[str, ...] = ()) -> NoReturn:
@@ -53,6 +55,7 @@ def _environment(lock: str) -> Path:
 
 def _install(folder: Path, lock: str) -> None:
     venv.create(folder, clear=True, symlinks=os.name != "nt")
+    (folder.parent / "CACHEDIR.TAG").write_text(_CACHE_TAG)
     python = _python(folder)
     if find_spec("pip"):
         pip = [sys.executable, "-m", "pip", "--python", python]

@@ -26,7 +26,8 @@ def main() -> int:
         "workflow security": ["zizmor", "--offline", "--quiet", ".github/workflows"],
     }
     failed = [name for name, command in checks.items() if not _step(name, command)]
-    if not _step("build", _editable_install(), _compiler()):
+    os.environ.update(_compiler())
+    if not _step("build", _editable_install()):
         failed.append("build (so no test ran)")
     elif not _step("tests", ["pytest", *(sys.argv[1:] or ["-n", "auto", "--dist", "loadfile"])]):
         failed.append("tests")
@@ -35,10 +36,10 @@ def main() -> int:
     return bool(failed)
 
 
-def _step(name: str, command: list[str], changes: dict[str, str] | None = None) -> bool:
+def _step(name: str, command: list[str]) -> bool:
     print(f"== {name}", flush=True)
     started = time.monotonic()
-    code = subprocess.call(command, env=os.environ | (changes or {}), stdin=subprocess.DEVNULL)
+    code = subprocess.call(command, stdin=subprocess.DEVNULL)
     if (seconds := time.monotonic() - started) > 10 and name != "tests":
         print(f"({seconds:.0f} s)", flush=True)
     return code == 0

@@ -125,6 +125,12 @@ def test_a_pure_project_needs_no_compiler_or_engine(tiny):
     assert wheel_of(tiny).name == "tiny-1.0-py3-none-any.whl"
 
 
+def test_the_pure_builder_refuses_a_native_wheel(tiny):
+    if BUILDER != "host":
+        pytest.skip("needs the machine's own compiler")
+    assert "not pure Python" in tiny.build(builder="pure", expect=1).stdout
+
+
 def test_records_tie_the_wheel_to_its_sdist_and_that_to_its_commit(tiny):
     tiny.make_pure()
     commit = tiny.commit()

@@ -12,6 +12,7 @@ import sys
 import threading
 import zipfile
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from faulty_index import (
@@ -249,6 +250,10 @@ def test_a_dry_run_writes_the_sums_and_the_manifest(project, index):
     assert {"setuptools", "auditwheel", "python"} <= wheel["tools"].keys()
     assert wheel["smoke"] == "passed"
     assert wheel["ran_on"]
+    # What reads a manifest of format 1 finds every field, with its type.
+    sample = json.loads(Path(__file__).with_name("samples").joinpath("manifest.json").read_text())
+    for old, new in [(sample, manifest), (sample["files"][0], wheel)]:
+        assert {key: type(new[key]) for key in old} == {key: type(old[key]) for key in old}
 
 
 def test_a_near_quota_and_a_late_release_are_warned_of(project, index):

@@ -62,6 +62,11 @@ def build_wheel(sdist: Path, target: Target, builder: str, job: Job) -> Built:
         progress("building the wheel" if builder == "pure" else f"building {target} ({builder})")
         with heartbeat(lambda: _compiled_so_far(folder, builder)):
             wheel = backend.build()
+        if builder == "pure" and any(tag.platform != "any" for tag in wheel_tags(wheel)):
+            raise BuildFailure(
+                f"{wheel.name} is for one platform, so the project is not pure Python. "
+                "Pass --builder cibuildwheel, zig or host."
+            )
         return [_repair(wheel, target, builder, log) if _is_for_linux(wheel) else wheel]
 
     if not toolchain.versions:  # a pure wheel takes a moment; an unknown compiler allows no reuse

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from wheelgate._build.outcome import Outcome, build_all
 from wheelgate._build.records import BuildRecord, write_record
 from wheelgate._build.selection import select_targets
 from wheelgate._build.verify import copy_project, differences
-from wheelgate._errors import InputError, SettingsError
+from wheelgate._errors import InputError, SettingsError, ToolError
 from wheelgate._files import file_digest
 from wheelgate._git import read_checkout
 from wheelgate._output import LOGS_FOLDER, beside, copy_into
@@ -119,8 +120,10 @@ def _record(outcome: Outcome, project: Path, given: Path | None, receipts: Path)
     source = file_digest(given) if given else None
     if outcome.sdist:
         own = record(outcome.sdist)
-        if checkout := read_checkout(project, outcome.shipped):
-            own = replace(own, commit=checkout.commit, uncommitted=checkout.uncommitted)
+        # git may distrust a folder, as in a container. Only a real publish needs its word.
+        with suppress(ToolError):
+            if checkout := read_checkout(project, outcome.shipped):
+                own = replace(own, commit=checkout.commit, uncommitted=checkout.uncommitted)
         write_record(receipts, own)
         source = own.sha256
     for wheel in outcome.wheels:

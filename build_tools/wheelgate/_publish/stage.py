@@ -171,7 +171,7 @@ def _judge_files(run: _Run, dist: Path, receipts: Path, real: bool, not_run: Sev
     smoke = verdicts(dist, run.settings, receipts)
     run.judge(preflight.judge_lineage(run.files, records))
     run.judge(preflight.judge_receipts(run.files, smoke, records, not_run))
-    checkout = read_checkout(run.settings.project)
+    checkout = read_checkout(run.settings.project) if real else None
     if real:
         version = run.files[0].release[1]
         run.judge(preflight.judge_source(version, run.settings.tag_prefix, checkout, sdist))
