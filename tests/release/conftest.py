@@ -1,9 +1,11 @@
 import os
+import subprocess
 
 import pytest
 from faulty_index import faulty_index
 from release_kit import Project
 
+_STAND_IN = "localhost/builder-stand-in"
 _INHERITED = ("CIBW_", "GITHUB_", "TWINE_", "WHEELGATE_", "SOURCE_DATE_EPOCH")
 
 
@@ -29,3 +31,13 @@ def tiny(tmp_path):
 def index(tmp_path):
     with faulty_index(tmp_path / "index") as running:
         yield running
+
+
+@pytest.fixture
+def stand_in_image(monkeypatch):
+    # cibuildwheel would pull an image that is missing.
+    assert "CONTAINERS_STORAGE_CONF" in os.environ, "run this through ci/test_in_container.sh"
+    subprocess.run(["podman", "image", "exists", _STAND_IN], check=True)
+    monkeypatch.setenv("CIBW_CONTAINER_ENGINE", "podman; disable_host_mount: true")
+    monkeypatch.setenv("CIBW_MANYLINUX_X86_64_IMAGE", _STAND_IN)
+    monkeypatch.setenv("CIBW_DEPENDENCY_VERSIONS", "latest")  # a mirror may lack the pinned ones

@@ -170,3 +170,18 @@ def test_the_sdist_holds_the_given_time_and_nothing_that_a_release_wrote(tiny):
     with tarfile.open(tiny / "wheelhouse/tiny-1.0.tar.gz") as sdist:
         assert {(each.mtime, each.uid, each.uname) for each in sdist} == {(1700000000, 0, "")}
         assert not [each for each in sdist.getnames() if each.endswith((".gz", ".log"))]
+
+
+@pytest.mark.podman
+def test_cibuildwheel_builds_the_targets_reproducibly_and_is_reused(tiny, stand_in_image):
+    settings = (
+        'skip = "*"\nbefore-all = "sed -i s/42/43/ src/native.c"\nbuild-frontend = "build[uv]"'
+    )
+    tiny.append("pyproject.toml", f"[tool.cibuildwheel]\n{settings}")
+    tiny.edit("pyproject.toml", "== 42", "== 43")
+
+    assert tiny.build("--verify", builder="auto").report["builder"] == "cibuildwheel"
+    tiny.wheelgate("smoke", "wheelhouse", "--no-sdist", "--python", sys.executable)
+
+    assert tiny.build(builder="auto").statuses[0] == "built"
+    assert tiny.build(builder="auto").statuses[0] == "reused"

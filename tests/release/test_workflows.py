@@ -1,11 +1,9 @@
 """The repository's release workflows: their rules, and replays from a tag to a loopback index."""
 
 import json
-import os
 import platform
 import re
 import shutil
-import subprocess
 import sys
 
 import pytest
@@ -17,7 +15,6 @@ from wheelgate import load_settings
 from wheelgate._init.jobs import list_jobs
 
 WORKFLOWS = sorted((ROOT / ".github/workflows").glob("*.yml"))
-STAND_IN = "localhost/builder-stand-in"
 on_x86_64_linux = pytest.mark.skipif(
     (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="replays that runner's jobs"
 )
@@ -89,13 +86,7 @@ def test_a_tag_takes_wheelgate_to_the_index(tmp_path, index):
 
 @pytest.mark.podman
 @on_x86_64_linux
-def test_a_tag_takes_tapeflow_through_cibuildwheel_to_the_index(tmp_path, index, monkeypatch):
-    # cibuildwheel would pull an image that is missing.
-    assert "CONTAINERS_STORAGE_CONF" in os.environ, "run this through ci/test_in_container.sh"
-    subprocess.run(["podman", "image", "exists", STAND_IN], check=True)
-    monkeypatch.setenv("CIBW_CONTAINER_ENGINE", "podman; disable_host_mount: true")
-    monkeypatch.setenv("CIBW_MANYLINUX_X86_64_IMAGE", STAND_IN)
-    monkeypatch.setenv("CIBW_DEPENDENCY_VERSIONS", "latest")  # a mirror may lack the pinned ones
+def test_a_tag_takes_tapeflow_through_cibuildwheel_to_the_index(tmp_path, index, stand_in_image):
     copy, tag = tagged_copy(tmp_path, ".")
 
     replay = Replay(copy.folder, "release.yml", tag, index, tmp_path / "runners").run()
