@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
+FIRST_ARM64_MACOS = (11, 0)
 LEGACY_GLIBC = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
 _TAG = re.compile(r"(?P<family>[a-z]+\d*)(?P<version>(?:_\d+(?=_))*)_?(?P<architecture>.*)")
 _MAC_BUNDLES = {

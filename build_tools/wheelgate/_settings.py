@@ -7,6 +7,7 @@ import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,9 @@ from wheelgate._errors import InputError, SettingsError
 from wheelgate._report import Finding
 from wheelgate._targets import parse_target
 
-_SIZE = re.compile(r"(?P<number>\d+(?:\.\d+)?) *(?:(?P<prefix>[kmg])(?P<binary>i?))?b?")
+_OPERATORS = "&|;<>\n"
+_SHELL_WORDS = ("cd", "export", "set", "source")
+_SIZE = re.compile(r"(?P<number>\d+(?:\.\d+)?)\s*(?:(?P<prefix>[kmg])(?P<binary>i?))?b?")
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,12 @@ def load_settings(project: Path | str = ".") -> Settings:
     if not folder.is_dir():
         raise InputError(f"{project} is not a folder. Name the one that holds pyproject.toml.")
     tools = read_pyproject(folder).get("tool", {})
-    table = tools.get("wheelgate", {}) if isinstance(tools, dict) else {}
+    tools = tools if isinstance(tools, dict) else {}
     try:
+        for name in tools.keys() - {"wheelgate"}:
+            if difflib.get_close_matches(name.lower(), ["wheelgate"], cutoff=0.85):
+                raise SettingsError(f"[tool.{name}] would not be read. Write [tool.wheelgate].")
+        table = tools.get("wheelgate", {})
         return Settings(project=folder, **parse_table(table, "tool.wheelgate", _PARSERS))
     except SettingsError as error:
         raise SettingsError(f"{folder / 'pyproject.toml'}: {error}") from None
@@ -142,12 +149,21 @@ def _as_seconds(value: object) -> float:
 
 
 def _as_command(value: object) -> tuple[str, ...]:
-    if isinstance(value, list):
-        return as_texts(value)
-    words = tuple(shlex.split(as_text(value)))
-    if operators := {"|", "||", ";", "&", "<", ">", ">>", "2>", "2>&1"}.intersection(words):
-        raise ValueError(f"no shell runs it, so {min(operators)} does not work; only && does")
-    return words
+    """Words, with "&&" between commands. No shell runs them, so {project} needs no quoting."""
+    words: list[str] = [*as_texts(value)] if isinstance(value, list) else []
+    if not isinstance(value, list):
+        lexer = shlex.shlex(
+            as_text(value).replace("\\\n", " "), posix=True, punctuation_chars=_OPERATORS
+        )
+        lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
+        words = ["&&" if word and word.strip("\n") in ("", "&&") else word for word in lexer]
+    for before, word in pairwise(["&&", *words]):
+        is_operator = word and word != "&&" and not word.strip(_OPERATORS)
+        if (is_operator and isinstance(value, str)) or (before == "&&" and word in _SHELL_WORDS):
+            raise ValueError(
+                f"no shell runs it, so {word.strip()} does not work; use && or a script"
+            )
+    return tuple(words)
 
 
 def _as_targets(value: object) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ from wheelgate._files import release_files, stray_files
 from wheelgate._model import Archive, Sdist, Wheel, read_archives
 from wheelgate._progress import progress
 from wheelgate._report import FileResult, Finding, Report, Severity
-from wheelgate._settings import Settings
+from wheelgate._settings import Settings, load_settings
 
 _WHEEL_RULES = (
     archive.wheel_file,
@@ -83,7 +83,7 @@ def check(
     `previous` is the release to compare with: a folder, or a version (or "latest") on the simple
     index at `index_url`, by default PyPI. Nothing else uses the network.
     """
-    settings = settings or Settings()
+    settings = settings or load_settings()
     paths = release_files(Path(dist))
     progress(f"checking {len(paths)} file{'s' * (len(paths) > 1)}")
     archives = read_archives(paths)

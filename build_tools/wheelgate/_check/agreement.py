@@ -67,12 +67,18 @@ def sources(release: Release) -> Iterator[Finding]:
         for path, member in wheel.tree.items():
             if member.scan.source_digest:
                 holders[path][wheel] = member
+    originals = (
+        {each.scan.source_digest for each in release.sdist.members} if release.sdist else set()
+    )
     for path, copies in holders.items():
+        digests = {member.scan.source_digest for member in copies.values()}
         original = release.sources.get(path)
-        if release.sdist and original and original.scan.source_digest:
-            yield from _against_sdist(path, copies, original, release.sdist.file)
-        elif not release.sdist:  # with one, a file that it lacks is generated
+        if not release.sdist:
             yield from _among_wheels(path, copies)
+        elif len(digests) == 1 and digests <= originals:
+            continue  # wherever in the sdist the build takes it from
+        elif original and original.scan.source_digest:  # what the sdist lacks is generated
+            yield from _against_sdist(path, copies, original, release.sdist.file)
 
 
 def looks_generated(path: str, *copies: Member) -> bool:

@@ -6,6 +6,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterator
+from email.message import Message
 from pathlib import Path
 
 from packaging.tags import Tag, parse_tag
@@ -17,7 +18,7 @@ from wheelgate._model import Sdist, Wheel, parse_file_name
 from wheelgate._model.archive import folders_of, installed_path
 from wheelgate._model.entry_points import EntryPoint
 from wheelgate._model.names import python_version
-from wheelgate._platforms import parse_platform
+from wheelgate._platforms import FIRST_ARM64_MACOS, parse_platform
 from wheelgate._report import Finding, Severity
 from wheelgate._rules import archive as rules
 
@@ -95,8 +96,19 @@ def licence_files(file: Wheel | Sdist) -> Iterator[Finding]:
 
 
 def wheel_file(wheel: Wheel) -> Iterator[Finding]:
-    for cause in _wheel_file_faults(wheel):
-        yield rules.WHEEL_FILE.finding(cause, wheel.file, f"{wheel.dist_info}/WHEEL")
+    member = f"{wheel.dist_info}/WHEEL"
+    fields = email.message_from_string(wheel.wheel_text.decode(errors="replace"))
+    for cause in _wheel_file_faults(wheel, fields):
+        yield rules.WHEEL_FILE.finding(cause, wheel.file, member)
+    at_root = any(path == each.name for path, each in wheel.extensions.items())
+    if at_root and fields.get("Root-Is-Purelib", "").strip().lower() == "true":
+        yield rules.WHEEL_FILE.finding(
+            "Root-Is-Purelib is true, but the wheel has extensions",
+            wheel.file,
+            member,
+            severity=Severity.WARNING,
+            fix="Tell the build backend that the project is not pure Python.",
+        )
 
 
 def usable_tags(wheel: Wheel) -> Iterator[Finding]:
@@ -170,8 +182,7 @@ def _folded(path: str) -> str:
     return unicodedata.normalize("NFC", path).lower()
 
 
-def _wheel_file_faults(wheel: Wheel) -> Iterator[str]:
-    fields = email.message_from_string(wheel.wheel_text.decode(errors="replace"))
+def _wheel_file_faults(wheel: Wheel, fields: Message) -> Iterator[str]:
     if not re.fullmatch(r"1\.\d+", version := fields.get("Wheel-Version", "").strip()):
         yield f"installers take Wheel-Version 1.x, not {version or 'none'}"
     if fields.get("Root-Is-Purelib", "").strip().lower() not in ("true", "false"):
@@ -195,7 +206,7 @@ def _unusable(tag: Tag) -> str | None:
     if (
         platform.family == "macosx"
         and platform.architecture == "arm64"
-        and platform.version < (11,)
+        and platform.version < FIRST_ARM64_MACOS
     ):
         return "arm64 starts at macOS 11"
     python = python_version(tag.interpreter)

@@ -14,6 +14,9 @@ _COMMON_FOLDERS = re.compile(
     r"|build|dist|src|scripts|ci|wheelhouse|\.?venv|node_modules|\.github",
     re.IGNORECASE,
 )
+_GENERIC_FOLDERS = re.compile(
+    r"(?:assets|bin|common|config|data|include|libs?|native|tools|utils?|vendor)/"
+)
 _COMMON_MODULES = re.compile(r"(?:__init__|setup|conftest|noxfile|tests?|test_\w+)\.py")
 _LOOSE_FILES = re.compile(
     r"(?:readme|licen[cs]e|copying|notice|authors|change(?:log|s)|history)(?!.*\.py$).*"
@@ -43,7 +46,7 @@ def top_level(wheel: Wheel) -> Iterator[Finding]:
             top.endswith("/") and _COMMON_FOLDERS.fullmatch(top[:-1])
         ):
             yield rules.TOP_LEVEL.finding(cause, wheel.file, top)
-        elif "/" not in top and _LOOSE_FILES.fullmatch(top):
+        elif ("/" not in top and _LOOSE_FILES.fullmatch(top)) or _GENERIC_FOLDERS.fullmatch(top):
             yield rules.TOP_LEVEL.finding(cause, wheel.file, top, severity=Severity.WARNING)
 
 

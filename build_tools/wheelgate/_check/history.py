@@ -11,7 +11,7 @@ from wheelgate._check.release import Release, pythons_of
 from wheelgate._check.wording import dotted
 from wheelgate._model import Wheel
 from wheelgate._model.names import is_public, is_sample
-from wheelgate._platforms import Platform, parse_platform
+from wheelgate._platforms import FIRST_ARM64_MACOS, Platform, parse_platform
 from wheelgate._report import Finding, Severity, format_size
 from wheelgate._rules import metadata as metadata_rules
 from wheelgate._rules import release as rules
@@ -36,27 +36,35 @@ def compare(release: Release, previous: Previous | None) -> Iterator[Finding]:
 
 def _dropped_platforms(release: Release, old: PreviousFile) -> Iterator[Finding]:
     """One finding for an old wheel whose users would now have to compile, or get slower code."""
-    for tag in sorted(old.name.tags, key=str):
-        before = parse_platform(tag.platform)
-        # A Python that Requires-Python now excludes keeps getting the old release.
-        python = next(filter(release.files[0].allows_python, pythons_of(tag)), None)
-        for architecture in sorted(before.architectures):
-            machine = Platform(before.family, architecture)
-            heirs = _heirs(release, tag, machine, python)
-            native = [heir for heir in heirs if heir.family != "any" or before.family == "any"]
-            who = f"Python {dotted(python)} on {tag.platform}" if python else tag.platform
-            if not native:
-                cause = f"no wheel follows this one for {who}" + ", but for the pure one" * bool(
-                    heirs
-                )
-                severity = Severity.WARNING if heirs else None
-                yield rules.PLATFORM_DROPPED.finding(cause, old.file, severity=severity)
-                return
-            oldest = min(heir.version for heir in native)
-            if oldest > max(before.version, (11, 0) if architecture == "arm64" else ()):
-                cause = f"{who} now needs version {dotted(oldest)} of its system or C library"
-                yield rules.PLATFORM_DROPPED.finding(cause, old.file, severity=Severity.WARNING)
-                return
+    losses = [
+        loss
+        for tag in sorted(old.name.tags, key=str)
+        for architecture in sorted(parse_platform(tag.platform).architectures)
+        if (loss := _loss(release, tag, architecture))
+    ]
+    if losses:
+        cause, severity = min(losses, key=lambda loss: loss[1] is not Severity.ERROR)
+        yield rules.PLATFORM_DROPPED.finding(cause, old.file, severity=severity)
+
+
+def _loss(release: Release, tag: Tag, architecture: str) -> tuple[str, Severity] | None:
+    before = parse_platform(tag.platform)
+    machine = Platform(before.family, architecture)
+    # A Python that Requires-Python now excludes keeps getting the old release.
+    pythons = [each for each in pythons_of(tag) if release.files[0].allows_python(each)]
+    heirs = _heirs(release, tag, machine, pythons[0] if pythons else None)
+    native = [heir for heir in heirs if heir.family != "any" or before.family == "any"]
+    who = f"Python {dotted(pythons[0])} on {tag.platform}" if pythons else tag.platform
+    if not heirs:
+        return f"no wheel follows this one for {who}", Severity.ERROR
+    if not native:
+        return f"only the pure wheel follows this one for {who}", Severity.WARNING
+    oldest = min(heir.version for heir in native)
+    if oldest > max(before.version, FIRST_ARM64_MACOS if architecture == "arm64" else ()):
+        return f"{who} now needs version {dotted(oldest)} of its system or libc", Severity.WARNING
+    if pythons and not _heirs(release, tag, machine, pythons[-1]):
+        return "it served every later Python, and the new wheels do not", Severity.WARNING
+    return None
 
 
 def _heirs(

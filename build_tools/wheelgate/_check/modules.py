@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from wheelgate._check import project
 from wheelgate._check.agreement import looks_generated
 from wheelgate._check.release import Release
-from wheelgate._check.source import imported_at_start
+from wheelgate._check.source import imported_at_start, is_optional
 from wheelgate._check.wording import listing
 from wheelgate._model import Wheel
 from wheelgate._model.names import is_public, is_sample, module_name
@@ -81,10 +81,10 @@ def missing_from_all_wheels(release: Release) -> Iterator[Finding]:
         if not module or module in shipped or is_sample(path.partition("/")[2]):
             continue
         wheel = release.wheels[0]
-        if module in imported_at_start(wheel):
+        if module not in wheel.packages and module in imported_at_start(wheel):
             cause = "the package imports this module of the sdist, but no wheel has it"
             yield rules.MODULE_MISSING.finding(cause, wheel.file, path)
-        elif is_public(module) and module.rpartition(".")[0] in shipped:
+        elif is_public(module) and _has_place(wheel, module):
             # The classic slip: a list of packages that omits a new subpackage.
             is_package = path.endswith("/__init__.py")
             yield rules.MODULE_MISSING.finding(
@@ -132,8 +132,9 @@ def _missing_module(
     if is_source and path in release.sources:
         is_lost = is_alone or _has_twin(wheel, holders)
     else:
-        is_lost = _has_twin(wheel, holders) or (is_alone and not _platform_explains(wheel, holders))
-    if is_lost or 2 * len(holders) >= len(peers):
+        is_odd = is_alone and not _platform_explains(wheel, holders)
+        is_lost = _has_twin(wheel, holders) or (is_odd and not is_optional(wheel, module))
+    if is_lost or is_alone or len(peers) == 2:
         severity = None if is_lost else Severity.WARNING
         yield rule.finding(f"it lacks {what}", wheel.file, member, severity=severity)
 
@@ -161,6 +162,12 @@ def _platform_explains(wheel: Wheel, holders: list[Wheel]) -> bool:
     return not traits(wheel) <= shared or (
         is_linux_only and wheel.name.platforms[0].family not in systems
     )
+
+
+def _has_place(wheel: Wheel, module: str) -> bool:
+    """Whether the wheel has the package that the module is, or that it belongs in."""
+    parent = module.rpartition(".")[0]
+    return module in wheel.packages or wheel.modules.get(parent, "").endswith("/__init__.py")
 
 
 def _is_empty(wheel: Wheel) -> bool:

@@ -33,6 +33,9 @@ WINDOWS_LIBRARIES = re.compile(
     r"|sechost|secur32|setupapi|sfc|shcore|shell32|shfolder|shlwapi|srvcli|sspicli|tdh"
     r"|uiautomationcore|urlmon|user32|userenv|usp10|uxtheme|version|virtdisk|websocket|wer|wevtapi"
     r"|windowscodecs|winhttp|wininet|winmm|winscard|wintrust|winusb|wkscli|wlanapi|wldap32|ws2_32"
+    r"|aclui|adsldpc|comsvcs|cryptsp|cryptxml|dsrole|faultrep|fontsub|iscsidsc|loadperf|mprapi|mqrt"
+    r"|mstask|pathcch|prntvpt|rasdlg|resutils|sensapi|slc|snmpapi|t2embed|tapi32|tbs|vssapi|wdsbp"
+    r"|webauthn|webservices|wecapi|winbio|winhvplatform|wmvcore|wscapi|wsdapi|wsmsvc|xolehlp"
     r"|wsock32|wtsapi32|xaudio2_9|xinput1_4|xinput9_1_0|xmllite)\.dll|winspool\.drv|bthprops\.cpl"
 )
 # On most machines, but only because something else has installed it.

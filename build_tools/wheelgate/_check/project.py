@@ -22,6 +22,7 @@ _NATIVE_MARKS = {
         re.MULTILINE | re.IGNORECASE,
     ),
 }
+_DOCUMENT_KEYS = (["readme"], ["readme", "file"], ["license", "file"])
 _BACKEND_FILES = {"mesonpy": "meson.build", "scikit_build_core": "CMakeLists.txt"}
 
 
@@ -40,7 +41,7 @@ def required_extensions(files: BuildFiles) -> list[str]:
 
 def native_declaration(files: BuildFiles) -> str | None:
     """The name of a build file which says that the project has an extension."""
-    backend = str(_setting(files, "build-system", "build-backend")).partition(".")[0]
+    backend = _backend(files)
     if backend == "maturin" or _listed_extensions(files):
         return "pyproject.toml"
     if (name := _BACKEND_FILES.get(backend)) and _NATIVE_MARKS[name].search(files.get(name, b"")):
@@ -56,15 +57,17 @@ def native_declaration(files: BuildFiles) -> str | None:
 
 def required_files(files: BuildFiles) -> Iterator[str]:
     """The files that pyproject.toml names, without which the build stops."""
-    named = [
-        _setting(files, "project", "readme"),
-        _setting(files, "project", "readme", "file"),
-        _setting(files, "project", "license", "file"),
-    ]
+    named = []
+    if _backend(files) != "setuptools":  # which only warns of these
+        named += [_setting(files, "project", *keys) for keys in _DOCUMENT_KEYS]
     for extension in _listed_extensions(files):
         if isinstance(sources := extension.get("sources"), list) and not extension.get("optional"):
             named += sources
     yield from (posixpath.normpath(each) for each in named if isinstance(each, str))
+
+
+def _backend(files: BuildFiles) -> str:
+    return str(_setting(files, "build-system", "build-backend") or "setuptools").partition(".")[0]
 
 
 def _listed_extensions(files: BuildFiles) -> list[dict[str, Any]]:

@@ -52,20 +52,24 @@ def _parse_version(text: str | None) -> Version | None:
 def _write(choice: Choice, dist: Path, extra: Path) -> None:
     """Copy first, then rename: a full disk leaves no half file, and DIST as it was."""
     dist.mkdir(parents=True, exist_ok=True)
-    places = [(each, dist / each.file) for each in choice.kept]
-    places += _extra_places(choice.set_aside, extra)
+    places = _extra_places(choice.set_aside, extra)
+    places += [(each, dist / each.file) for each in choice.kept]
     with tempfile.TemporaryDirectory(dir=dist.parent, prefix=".wheelgate-") as staging:
         staged = [
             (shutil.copyfile(each.path, Path(staging, str(number))), place)
             for number, (each, place) in enumerate(places)
-            if not place.exists()
+            if not _holds(place, each)
         ]
         for copy, place in staged:
             place.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(copy, place)
     for each in choice.set_aside:
-        if (old := dist / each.file).exists() and file_digest(old) == each.digest:
-            old.unlink()  # the other half of a move to extra_wheels/
+        if _holds(dist / each.file, each):
+            (dist / each.file).unlink()  # the other half of a move to extra_wheels/
+
+
+def _holds(place: Path, file: Candidate) -> bool:
+    return place.exists() and file_digest(place) == file.digest
 
 
 def _extra_places(files: Iterable[Candidate], extra: Path) -> list[tuple[Candidate, Path]]:

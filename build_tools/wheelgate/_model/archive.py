@@ -147,10 +147,9 @@ class Wheel(Distribution):
 
     def read(self, members: Iterable[Member]) -> Iterator[tuple[Member, bytes]]:
         """Read a few members again, for the rare rule that must look into their text."""
-        with zipfile.ZipFile(self.path) as archive:
-            for member in members:
-                if member.size <= MAX_DOCUMENT:
-                    yield member, archive.read(member.name)
+        if wanted := [member for member in members if member.size <= MAX_DOCUMENT]:
+            with zipfile.ZipFile(self.path) as archive:
+                yield from ((member, archive.read(member.name)) for member in wanted)
 
 
 def limit_excess(members: int, unpacked: int) -> str | None:

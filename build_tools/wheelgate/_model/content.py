@@ -13,6 +13,7 @@ from typing import IO
 Content = bytes | mmap.mmap
 
 _HELD_IN_MEMORY = 32 * 2**20
+_HEADER_SIZE = 1000  # room for a licence notice first
 
 # Each pattern starts with a literal, which is what makes a regular expression fast.
 _SECRETS = {
@@ -44,7 +45,7 @@ _OBFUSCATORS = {
     "SourceDefender": re.compile(rb"BEGIN PYE (?:FILE)---\s"),
 }
 _DELVEWHEEL_PATCH = re.compile(
-    rb'^(?:""+\s*)?# start delvewheel patch\n.*?^# end delvewheel patch$', re.MULTILINE | re.DOTALL
+    rb'^(?:""+ *)?# start delvewheel patch\n.*?^# end delvewheel patch$', re.MULTILINE | re.DOTALL
 )
 _GENERATED_HEADER = re.compile(
     rb"(?:auto-?|automatically |@|file (?:is |was )?|# ?)generated|generated (?:by|at|from|during)"
@@ -53,7 +54,7 @@ _GENERATED_HEADER = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class Scan:
     """What a member's text holds. It never keeps a secret itself."""
 
@@ -97,7 +98,7 @@ def _scan(name: str, content: Content) -> Scan:
     if name.endswith((".py", ".pye")):
         obfuscator = next((key for key, mark in _OBFUSCATORS.items() if mark.search(content)), None)
     if name.endswith(".py") and isinstance(content, bytes):
-        says_generated = bool(_GENERATED_HEADER.search(content, 0, 400))
+        says_generated = bool(_GENERATED_HEADER.search(content, 0, _HEADER_SIZE))
         return Scan(_source_digest(content), says_generated, secret, obfuscator)
     return Scan(secret=secret, obfuscator=obfuscator) if secret or obfuscator else NOTHING
 

@@ -15,7 +15,7 @@ _EXTENSION = re.compile(
 )
 _SAMPLE_FOLDER = re.compile(
     r"(?:^|[/_.-])(?:(?:self|unit)?test(?:s|ing|data|suite)?|fixtures?|examples?|samples?"
-    r"|demos?|docs?|vectors|benchmarks?|dummy\w*|third_party)[/_.-]",
+    r"|demos?|docs?|vectors|benchmarks?|dummy\w*|third_party)[/_.-]|(?<!la)tests?/",
     re.IGNORECASE,
 )
 

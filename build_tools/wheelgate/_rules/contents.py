@@ -19,7 +19,7 @@ TOP_LEVEL = Rule(
     "top-level",
     Severity.ERROR,
     "The wheel installs a folder such as tests or docs straight into site-packages, over other "
-    "projects' files. A warning for a loose file such as README.md.",
+    "projects' files. A warning for a loose README.md, utils/ and such.",
     "Exclude it from the wheel, or move it inside the package.",
 )
 LEFTOVER = Rule(

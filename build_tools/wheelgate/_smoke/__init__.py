@@ -15,7 +15,7 @@ from wheelgate._parallel import parallel_map
 from wheelgate._progress import progress
 from wheelgate._report import FileResult, Finding, Report, Severity
 from wheelgate._rules import smoke as rules
-from wheelgate._settings import Settings
+from wheelgate._settings import Settings, load_settings
 from wheelgate._smoke.interpreters import Interpreter, describe_interpreter, find_interpreters
 from wheelgate._smoke.receipts import (
     FAILED,
@@ -55,7 +55,7 @@ def smoke(
     Each is a command, so it may start with an emulator. `extras` and `lowest` add a run for each
     extra and one with the lowest declared dependencies. Receipts and logs go beside `dist`.
     """
-    settings = settings or Settings()
+    settings = settings or load_settings()
     archives = read_archives(release_files(Path(dist)))
     receipts = receipts_folder(dist, receipts)
     logs = Path(logs) if logs else beside(Path(dist), _LOGS_FOLDER)
@@ -88,6 +88,7 @@ def smoke(
 def _interpreters(
     pythons: Sequence[Sequence[str]], also_pythons: Sequence[Sequence[str]]
 ) -> list[Interpreter]:
+    progress("looking for interpreters")
     commands = [[each] if isinstance(each, str) else each for each in (*pythons, *also_pythons)]
     named = parallel_map(describe_interpreter, commands)
     every = named if pythons else [*find_interpreters(), *named]

@@ -3,7 +3,7 @@
 import os
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -53,13 +53,20 @@ class Environment:
             "build", "--wheel", "--no-sources", "--python", self.python, "-o", into, sdist
         )
 
-    def run(self, arguments: Arguments, seconds: float, *, split_stderr: bool = False) -> Completed:
+    def run(
+        self,
+        arguments: Arguments,
+        seconds: float,
+        *,
+        variables: Mapping[str, str] | None = None,
+        split_stderr: bool = False,
+    ) -> Completed:
         """Run a command with this environment active."""
         path = os.pathsep.join([str(self.scripts), os.environ.get("PATH", os.defpath)])
         return run(
             arguments,
             cwd=self.workplace,
-            env={**_unset(), "PATH": path, "VIRTUAL_ENV": str(self.folder)},
+            env={**_unset(), "PATH": path, "VIRTUAL_ENV": str(self.folder), **(variables or {})},
             timeout=seconds,
             log=self.log,
             check=False,

@@ -22,6 +22,7 @@ _PROBE = Path(__file__).with_name("probe.py")
 
 class _Kind(StrEnum):
     ROOT = "package"
+    COMPANION = "companion"  # a top-level package beside the one with the project's name
     EXTENSION = "extension"
     SCRIPT = "script"
     PLUGIN = "plugin"
@@ -50,6 +51,7 @@ class _Answer:
     is_callable: bool = False
     error: str | None = None
     is_import_error: bool = False
+    is_absent: bool = False
     about: str | None = None  # the module that an ImportError names
 
 
@@ -69,7 +71,7 @@ def try_imports(
     for step, answer in zip(steps, answers, strict=False):
         if answer.error and failed.isdisjoint([step.module, *parents(step.module)]):
             failed.add(step.module if not step.attribute else "")
-            yield _failure(wheel, file, step, answer)
+            yield _failure(wheel, file, step, answer, extra)
         elif not answer.error:
             yield from _flaws(wheel, file, step, answer, environment.folder)
     if len(answers) < len(steps):
@@ -81,61 +83,55 @@ def try_imports(
 
 
 def _steps(wheel: Wheel, extra: str | None) -> Iterator[_Step]:
-    roots = [root for root in wheel.roots if is_public(root) and not is_sample(f"{root}/")]
-    roots = [
-        root for root in wheel.roots if _is_namesake(wheel, root) and root not in roots
-    ] + roots
-    # Where no package has the project's name, one of several may be vendored, with its own version.
+    namesakes = [root for root in wheel.roots if canonicalize_name(root) == wheel.name.project]
+    public = [root for root in wheel.roots if is_public(root) and not is_sample(f"{root}/")]
+    # Beside regular packages, a module in a folder without __init__.py is likely data or a script.
+    proper = [root for root in public if "." not in root or _is_package(wheel, root)] or public
+    roots = list(dict.fromkeys([*namesakes, *proper]))
     for root in roots:
-        yield _Step(_Kind.ROOT, root, wants_version=len(roots) == 1 or _is_namesake(wheel, root))
+        kind = _Kind.COMPANION if namesakes and root not in namesakes else _Kind.ROOT
+        # One of several packages may be vendored, with a version of its own.
+        yield _Step(kind, root, wants_version=len(roots) == 1 or root in namesakes)
     for path, member in wheel.extensions.items():
-        module = module_name(path) or ""
-        # One without an init function is a library for ctypes, which is never imported.
-        if module not in roots and (
-            not member.binary or not member.binary.images or member.binary.init_names
-        ):
+        # A sound library without an init function is for ctypes, and is never imported.
+        is_library = member.binary and member.binary.images and not member.binary.init_names
+        if not is_library and (module := module_name(path)) and module not in roots:
             yield _Step(_Kind.EXTENSION, module)
     for entry in wheel.entry_points:
         if entry.module and all(canonicalize_name(each) == extra for each in entry.extras):
             yield _Step(
                 _Kind.SCRIPT if entry.is_script else _Kind.PLUGIN, entry.module, entry.attribute
             )
-    for module, path in sorted(wheel.modules.items()):
-        if (
-            path.endswith("/__init__.py")
-            and is_public(module)
-            and set(parents(module)) & set(roots)
-        ):
+    for module in sorted(filter(is_public, wheel.modules)):
+        if _is_package(wheel, module) and any(each in roots for each in parents(module)):
             yield _Step(_Kind.SUBPACKAGE, module)
 
 
-def _is_namesake(wheel: Wheel, root: str) -> bool:
-    return canonicalize_name(root) == wheel.name.project
+def _is_package(wheel: Wheel, module: str) -> bool:
+    return "/__init__." in wheel.modules[module]
 
 
-def _failure(wheel: Wheel, file: str, step: _Step, answer: _Answer) -> Finding:
+def _failure(wheel: Wheel, file: str, step: _Step, answer: _Answer, extra: str | None) -> Finding:
     rule = rules.ENTRY_POINT if step.kind in (_Kind.SCRIPT, _Kind.PLUGIN) else rules.IMPORT
     cause = "\n".join(f"{step} fails with {answer.error}".splitlines()[:8])
-    severity = Severity.WARNING if _may_be_optional(wheel, step, answer) else None
+    severity = Severity.WARNING if _may_be_optional(wheel, step, answer, extra) else None
     return rule.finding(cause, file, wheel.modules.get(step.module), severity=severity)
 
 
-def _may_be_optional(wheel: Wheel, step: _Step, answer: _Answer) -> bool:
+def _may_be_optional(wheel: Wheel, step: _Step, answer: _Answer, extra: str | None) -> bool:
     """Whether the part just lacks something that only some users are meant to have."""
     if not answer.is_import_error or step.kind in (_Kind.ROOT, _Kind.SCRIPT):
         return False
+    other_extras = set(map(canonicalize_name, wheel.metadata.get("provides_extra", []))) - {extra}
+    markers = [str(each.marker) for each in wheel.requirements if each.marker]
+    has_options = bool(other_extras) or any(not extra or "extra" not in each for each in markers)
     if answer.about is None:  # raised on purpose, as in "this needs Windows"
-        return step.kind is _Kind.SUBPACKAGE
+        return step.kind is _Kind.SUBPACKAGE or (step.kind is _Kind.COMPANION and has_options)
     about = [answer.about, *parents(answer.about)]
-    is_own = any(name in wheel.modules for name in about)
-    # The loader's errors name the extension without its package.
-    if is_own or answer.about == step.module.rpartition(".")[2]:
+    if not answer.is_absent or any(name in wheel.modules for name in about):
         return False
     is_of_another_system = about[-1] in sys.stdlib_module_names and step.kind is _Kind.SUBPACKAGE
-    has_options = wheel.metadata.get("provides_extra") or any(
-        each.marker for each in wheel.requirements
-    )
-    return step.kind is _Kind.PLUGIN or is_of_another_system or bool(has_options)
+    return step.kind is _Kind.PLUGIN or is_of_another_system or has_options
 
 
 def _flaws(wheel: Wheel, file: str, step: _Step, answer: _Answer, home: Path) -> Iterator[Finding]:

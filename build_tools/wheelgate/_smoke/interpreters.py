@@ -108,11 +108,12 @@ def _describe_quietly(path: Path) -> Interpreter | None:
 
 def _candidates() -> Iterator[Path]:
     yield Path(sys.executable)
-    # uv knows PATH, its own Pythons and the Windows registry.
-    arguments = ["python", "list", "--only-installed", "--offline", "--output-format", "json"]
-    listed = run([find_uv_bin(), *arguments], split_stderr=True, check=False)
-    yield from (Path(each["path"]) for each in json.loads(listed.output if listed.ok else "[]"))
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    # uv knows PATH, its own Pythons and the Windows registry. pyenv's shims are slow to ask.
+    path = os.pathsep.join(each for each in os.get_exec_path() if Path(each) != pyenv / "shims")
+    arguments = ["python", "list", "--only-installed", "--offline", "--output-format", "json"]
+    listed = run([find_uv_bin(), *arguments], env={"PATH": path}, split_stderr=True, check=False)
+    yield from (Path(each["path"]) for each in json.loads(listed.output if listed.ok else "[]"))
     yield from sorted(pyenv.glob("versions/3.*/bin/python"))
     yield from sorted(Path("/opt/python").glob("cp3*/bin/python"))  # the manylinux images
     if tool_cache := os.environ.get("RUNNER_TOOL_CACHE"):  # GitHub's runners

@@ -36,6 +36,7 @@ def failure(error: BaseException) -> dict[str, Any]:
     return {
         "error": f"{type(error).__name__}: {error}".strip(),
         "is_import_error": isinstance(error, ImportError),
+        "is_absent": isinstance(error, ModuleNotFoundError),
         "about": error.name if isinstance(error, ImportError) else None,
     }
 

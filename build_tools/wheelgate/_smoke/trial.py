@@ -8,7 +8,7 @@ import sysconfig
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, takewhile
 from pathlib import Path
 
 from wheelgate._api.hooks import check_installed
@@ -23,6 +23,7 @@ from wheelgate._smoke.environment import Environment
 from wheelgate._smoke.imports import try_imports
 from wheelgate._smoke.interpreters import Interpreter
 
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _NO_INDEX = re.compile(
     r"Failed to fetch|Request failed after|network was disabled|Network connectivity"
 )
@@ -137,11 +138,15 @@ class _Steps:
 
     def _run(self, words: list[str]) -> str | None:
         """How the command failed, if it did."""
-        program = words[0]
-        if _belongs_to_another_python(program, self.environment.scripts):
-            return f"`{program}` is not in the fresh environment; add it to smoke-requires"
+        assignments = list(takewhile(_ASSIGNMENT.match, words[:-1]))
+        variables = {
+            name: value for name, _, value in (each.partition("=") for each in assignments)
+        }
+        words = words[len(assignments) :]
+        if _belongs_to_another_python(words[0], self.environment.scripts):
+            return f"`{words[0]}` is not in the fresh environment; add it to smoke-requires"
         try:
-            ended = self.environment.run(words, self.seconds)
+            ended = self.environment.run(words, self.seconds, variables=variables)
         except ToolError as error:
             return str(error)
         return None if ended.ok else f"`{ended.command}` {ended.ending}\n{ended.tail()}".strip()

@@ -1,0 +1,101 @@
+"""check against the previous release, in a folder or on an index."""
+
+import random
+import threading
+from dataclasses import replace
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import pytest
+from binaries import LINUX, LINUX_ARM, MAC, WINDOWS
+from factory import Project, Release, Wheel, errors, packed, rules, write
+
+from wheelgate._check import check
+from wheelgate._errors import InputError, ToolError
+
+OLDER = Project(version="1.9.0")
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    """A simple index on loopback: folder listings are all that it takes."""
+    monkeypatch.chdir(tmp_path)
+    folder = tmp_path / "index"
+    server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder))
+    threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    yield folder / "pebble-math", f"http://127.0.0.1:{server.server_port}/"
+    server.shutdown()
+    server.server_close()
+
+
+def test_a_dropped_platform(judge):
+    before = Release(OLDER)
+    report = judge(Release(platforms=[LINUX, LINUX_ARM, MAC]), previous=before)
+    assert errors(report) == {("platform-dropped", before.wheels[WINDOWS].filename)}
+
+
+def test_new_platforms_and_a_move_to_abi3_are_no_loss(judge):
+    assert judge(Release(abi3=True), previous=Release(OLDER, [LINUX, MAC])).findings == ()
+
+
+def test_a_newer_glibc_warns(judge):
+    release = Release(platforms=[replace(LINUX, tag="manylinux_2_28_x86_64")])
+    report = judge(release, previous=Release(OLDER, [LINUX]))
+    assert [(each.rule, each.severity) for each in report.findings] == [
+        ("platform-dropped", "warning")
+    ]
+
+
+def test_a_python_may_be_dropped_only_with_requires_python(judge):
+    before = packed(Wheel(OLDER, LINUX), Wheel(OLDER, LINUX, python="cp310-cp310"))
+    assert judge(Release(), previous=before).ok
+    still_claimed = Release(Project(requires_python=">=3.10"))
+    assert rules(judge(still_claimed, previous=before)) == {"platform-dropped"}
+
+
+def test_leaving_abi3_drops_the_later_pythons(judge):
+    report = judge(Release(), previous=Release(OLDER, abi3=True))
+    assert report.ok
+    assert rules(report, "warning") == {"platform-dropped"}
+
+
+@pytest.mark.parametrize(
+    ("name", "is_break"), [("plot.py", True), ("_plot.py", False), ("tests/a.py", False)]
+)
+def test_a_dropped_module(judge, release, name, is_break):
+    report = judge(release, previous=Release(replace(OLDER, changed={name: ""})))
+    assert ("module-dropped" in rules(report)) == is_break != report.ok
+
+
+def test_a_jump_in_size(judge, release):
+    release.wheels[MAC].members["pebble_math/noise.bin"] = random.Random(0).randbytes(200_000)
+    [finding] = judge(release, previous=Release(OLDER)).findings
+    assert (finding.rule, finding.file) == ("size-jump", release.wheels[MAC].filename)
+
+
+def test_the_version_must_rise(judge, release):
+    assert rules(judge(release, previous=release), "warning") == {"version-order"}
+
+
+def test_versions_on_an_index(tmp_path, index):
+    folder, url = index
+    dist = write(tmp_path / "dist", Release(platforms=[LINUX]).files())
+    assert check(dist, previous="latest", index_url=url).ok  # a first release
+    write(folder, Release(Project(version="1.8.0"), [LINUX]).files())
+    write(folder, Release(replace(OLDER, changed={"plot.py": ""})).files())
+    assert check(dist, previous="1.8", index_url=url).ok
+    assert rules(check(dist, previous="latest", index_url=url)) >= {
+        "platform-dropped",
+        "module-dropped",
+    }
+    with pytest.raises(InputError, match=r"no pebble-math 0\.1"):
+        check(dist, previous="0.1", index_url=url)
+
+
+def test_an_unusable_previous_is_not_a_pass(tmp_path, release, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    dist = write(tmp_path / "dist", release.files())
+    with pytest.raises(InputError, match="neither a folder"):
+        check(dist, previous="no such folder")
+    with pytest.raises(ToolError, match="Cannot read pebble-math"):
+        check(dist, previous="1.9.0", index_url="not a URL")

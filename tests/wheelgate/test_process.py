@@ -1,0 +1,60 @@
+"""The runner of child processes."""
+
+import socket
+import sys
+
+import pytest
+
+from wheelgate._errors import ToolError
+from wheelgate._process import run
+
+
+def python(code, *arguments, **options):
+    return run([sys.executable, "-c", code, *arguments], **options)
+
+
+def test_a_failure_shows_the_cause_and_the_log_but_no_traceback(tmp_path):
+    log = tmp_path / "logs" / "child.log"
+    with pytest.raises(ToolError) as raised:
+        python("raise KeyError(6 * 7)", log=log)
+    assert str(raised.value).endswith(f"exited with 1\nKeyError: 42\nFull log: {log}")
+    assert "Traceback" in log.read_text()
+
+
+def test_a_missing_program_is_named():
+    with pytest.raises(ToolError, match="no program `no-such-tool`"):
+        run(["no-such-tool"])
+
+
+def test_secrets_reach_neither_the_result_nor_the_log(tmp_path):
+    code = "import os, sys; print(os.environ['TWINE_PASSWORD'], *sys.argv)"
+    arguments = ["pw", "https://me:in-a-url@example.org/"]
+    options = {"env": {"TWINE_PASSWORD": "from-the-environment"}, "secrets": ["pw"]}
+    ended = python(code, *arguments, log=tmp_path / "log", **options)
+    assert ended.output == "*** -c *** https://***@example.org/\n"
+    assert "in-a-url" not in ended.command + (tmp_path / "log").read_text()
+
+
+def test_none_removes_a_variable(monkeypatch):
+    monkeypatch.setenv("COLOUR", "green")
+    assert python("import os; print(os.getenv('COLOUR'))", env={"COLOUR": None}).output == "None\n"
+
+
+def test_the_time_limit():
+    ended = python("import time; time.sleep(600)", timeout=0.2, check=False)
+    assert not ended.ok
+    assert ended.ending == "was still running at the time limit of 0.2 s"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="process groups are POSIX")
+def test_what_a_child_leaves_running_is_stopped():
+    code = (
+        "import os, socket, sys, time\n"
+        "line = socket.create_connection(('127.0.0.1', int(sys.argv[1])))\n"
+        "os.fork() or time.sleep(600)"
+    )
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        python(code, str(server.getsockname()[1]))
+        with server.accept()[0] as line:
+            line.settimeout(30)
+            assert line.recv(1) == b""  # the grandchild's end is closed

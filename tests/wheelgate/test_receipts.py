@@ -1,0 +1,80 @@
+"""What receipts prove, alone and merged."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from factory import write
+
+from wheelgate._errors import InputError
+from wheelgate._settings import Settings
+from wheelgate._smoke.receipts import read_receipts, verdicts, write_receipt
+
+SAMPLES = Path(__file__).with_name("samples")
+[PASS] = read_receipts(SAMPLES)
+FAIL = replace(PASS, passed=False)
+
+
+@pytest.fixture
+def status(tmp_path):
+    """The status of the sample's file after these receipts are written, in this order."""
+
+    def run(*receipts, content=b"x"):
+        for each in receipts:
+            write_receipt(tmp_path / "smoke_receipts", each)
+        dist = write(tmp_path / "dist", {PASS.file: content})
+        return verdicts(dist, Settings(smoke_command=PASS.command))[PASS.file].status
+
+    return run
+
+
+def test_format_1_opens_whole(tmp_path):
+    dist = write(tmp_path, {PASS.file: b"x"})
+    [verdict] = verdicts(
+        dist, Settings(smoke_command=("python", "{project}/check.py")), SAMPLES
+    ).values()
+    where = "CPython 3.12.1 (qemu-aarch64 -cpu cortex-a72) on manylinux_2_36_aarch64, extra plot"
+    assert (verdict.status, verdict.where) == ("passed", (where,))
+
+
+@pytest.mark.parametrize(
+    ("receipts", "expected"),
+    [
+        ([], "not run"),
+        ([PASS, FAIL], "failed"),
+        ([FAIL, PASS], "passed"),
+        ([replace(FAIL, interpreter="CPython 3.13.0"), PASS], "failed"),
+        ([replace(FAIL, variant=""), PASS], "failed"),
+        ([replace(PASS, file="b-1-py3-none-any.whl")], "not run"),
+        ([replace(PASS, command=())], "not run"),
+        ([replace(FAIL, command=("typo",))], "failed"),
+        ([replace(FAIL, command=("typo",)), PASS], "passed"),
+        ([replace(FAIL, sha256="0" * 64), PASS], "passed"),
+    ],
+)
+def test_verdicts(status, receipts, expected):
+    assert status(*receipts) == expected
+
+
+def test_a_file_changed_after_its_run(status):
+    assert status(PASS, content=b"y") == "changed"
+
+
+@pytest.mark.parametrize("subfolder", ["", "job 2"])
+def test_copying_a_pass_over_a_failure_keeps_the_failure(status, tmp_path, subfolder):
+    status(FAIL)
+    write_receipt(tmp_path / "other machine", PASS)
+    shutil.copytree(
+        tmp_path / "other machine", tmp_path / "smoke_receipts" / subfolder, dirs_exist_ok=True
+    )
+    assert status() == "failed"
+
+
+@pytest.mark.parametrize(
+    ("text", "clue"),
+    [(b'{"form', "not a whole"), (b"[]", "not a whole"), (b'{"format": 2}', "Upgrade")],
+)
+def test_an_unreadable_receipt_is_not_passed_over(tmp_path, text, clue):
+    with pytest.raises(InputError, match=clue):
+        read_receipts(write(tmp_path, {"a.receipt.json": text}))

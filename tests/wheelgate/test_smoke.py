@@ -1,0 +1,287 @@
+"""smoke, with real environments. Dependencies come from a folder of wheels made here."""
+
+import sys
+from dataclasses import replace
+
+import pytest
+from binaries import EXTENSION, WINDOWS, extension, on_import
+from factory import HOST, INIT, SERIES, Project, Release, Wheel, packed, rules, write
+
+from wheelgate._errors import InputError, ToolError
+from wheelgate._settings import Settings
+from wheelgate._smoke import smoke
+from wheelgate._smoke.interpreters import find_interpreters
+from wheelgate._smoke.receipts import read_receipts, verdicts
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sample runs on Linux only")
+
+ADDS = ("python", "-c", "import pebble_math; raise SystemExit(pebble_math.add(2, 3) != 5)")
+LAZY = "def add(left, right):\n    from . import _core\n\n    return _core.add(left, right)\n"
+WITH_EXTRA = {"dependencies": ("gravel; extra == 'plot'",), "fields": ("Provides-Extra: plot",)}
+
+
+class Gravel(Project):
+    """A dependency."""
+
+    @property
+    def stem(self):
+        return f"gravel-{self.version}"
+
+
+@pytest.fixture(autouse=True)
+def local_index(tmp_path, monkeypatch):
+    wheels = []
+    for version, source in [("1.0", ""), ("2.0", "def sift():\n    print('sifted')\n")]:
+        wheels.append(
+            wheel := Wheel(Gravel(version, "gravel", changed={"__init__.py": source}), None)
+        )
+        wheel.edit("METADATA", "pebble-math", "gravel")
+        wheel.edit("entry_points.txt", "pebble-math = gravel.cli:main", "sift = gravel:sift")
+    folder = write(tmp_path / "index", packed(*wheels))
+    config = write(tmp_path, {"uv.toml": f"no-index = true\nfind-links = ['{folder}']".encode()})
+    monkeypatch.setenv("UV_CONFIG_FILE", str(config / "uv.toml"))
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Run smoke on wheels, or on this machine's wheel of a project."""
+
+    def run_smoke(*wheels, settings=None, **options):
+        wheels = [Wheel(each, HOST) if isinstance(each, Project) else each for each in wheels]
+        dist = write(tmp_path / "à publier [1] #2" / "dist", packed(*wheels))
+        options.setdefault("pythons", [[sys.executable]])
+        return smoke(dist, Settings(project=tmp_path, **settings or {}), **options)
+
+    return run_smoke
+
+
+def with_init(text, **options):
+    return Project(changed={"__init__.py": INIT + text}, **options)
+
+
+def test_a_foreign_wheel_is_not_run(run, tmp_path):
+    host, foreign = Wheel(Project(), HOST), Wheel(Project(), WINDOWS)
+    report = run(host, foreign, settings={"smoke_command": ADDS})
+    expected = {host.filename: "passed", foreign.filename: "not run"}
+    assert report.findings == ()
+    assert {each.name: each.status for each in report.files} == expected
+    found = verdicts(next(tmp_path.glob("à*/dist")), Settings(smoke_command=ADDS))
+    assert {name: each.status for name, each in found.items()} == expected
+
+
+def test_running_nothing_warns(run):
+    report = run(Wheel(Project(), WINDOWS), Project(requires_python=">=3.99"))
+    assert report.ok
+    assert rules(report, "warning") == {"not-run"}
+
+
+def test_every_interpreter_that_fits_is_used(run):
+    versions = {each.label for each in find_interpreters() if each.version >= sys.version_info[:2]}
+    [result] = run(Wheel(Project(), HOST, abi3=True), pythons=()).files
+    assert set(result.detail.split("; ")) == {each for each in versions if not each.endswith("t")}
+
+
+@pytest.mark.parametrize(
+    ("project", "rule", "clue"),
+    [
+        (with_init("import gravel"), "smoke-import", "No module named 'gravel'"),
+        (with_init("import pytest"), "smoke-import", "No module named 'pytest'"),
+        (with_init("raise SystemExit(0)"), "smoke-import", "SystemExit"),
+        (with_init("import os; os._exit(0)"), "smoke-crash", "exited with 0 while importing"),
+        (
+            with_init("import atexit, os; atexit.register(os.abort)"),
+            "smoke-crash",
+            "SIGABRT on shutdown",
+        ),
+        (with_init("__version__ = '1.9.0'"), "smoke-version", "'1.9.0', not 1.10.0"),
+        (Project(script="cli:run"), "smoke-entry-point", "no attribute 'run'"),
+        (Project(script="cli:__name__"), "smoke-entry-point", "cannot be called"),
+        (Project(dependencies=("gravel>=3",)), "smoke-install", "gravel>=3"),
+        (
+            Project(changed={"plot/__init__.py": "import gravel"}),
+            "smoke-import",
+            "pebble_math.plot",
+        ),
+        (
+            Project(package="pebble.math", changed={"_series.py": "("}),
+            "smoke-import",
+            "SyntaxError",
+        ),
+        (Project(package="json"), "smoke-import", "not from the installed wheel"),
+    ],
+)
+def test_refused(run, project, rule, clue):
+    report = run(project)
+    assert report.errors[0].rule == rule
+    assert clue in report.errors[0].message
+    assert "Traceback" not in str(report)
+    assert report.files[0].status == "failed"
+
+
+@pytest.mark.parametrize(
+    "project",
+    [
+        with_init("import gravel", dependencies=("gravel", "absent; os_name == 'nt'")),
+        with_init("__version__ = '1.10+g1234 (fast)'\nprint('hello')"),
+        with_init("del __version__"),
+        Project(changed={"plot/__init__.py": "import gravel"}, **WITH_EXTRA),
+        Project(
+            changed={"registry/__init__.py": "import winreg", "tests/__init__.py": "import pytest"}
+        ),
+        Project(changed={"__main__.py": "raise SystemExit(2)"}, package="pebble.math"),
+    ],
+)
+def test_accepted(run, project):
+    assert run(project).files[0].status == "passed"
+
+
+def test_a_second_package_may_need_an_extra(run):
+    wheel = Wheel(Project(**WITH_EXTRA), HOST)
+    wheel.members["pebble_server.py"] = b"import gravel\n__version__ = '0.1'\n"
+    assert run(wheel, extras=True).ok
+
+
+def test_a_plugin_may_need_its_host(run):
+    wheel = Wheel(Project(changed={"plugin.py": "import pytest"}), HOST)
+    wheel.members[f"{wheel.info}/entry_points.txt"] += b"[pytest11]\npebble = pebble_math.plugin\n"
+    report = run(wheel)
+    assert report.ok
+    assert rules(report, "warning") >= {"smoke-entry-point"}
+
+
+@pytest.mark.parametrize(
+    ("statements", "clue"),
+    [
+        (
+            "extern int raise(int); raise(11);",
+            "was killed by SIGSEGV while importing pebble_math._core",
+        ),
+        ("extern void left_out(void); left_out();", "undefined symbol: left_out"),
+    ],
+)
+def test_each_extension_is_imported(run, statements, clue):
+    wheel = Wheel(Project(changed={"__init__.py": LAZY}, **WITH_EXTRA), HOST)
+    wheel.members[wheel.extension] = extension(HOST.target, on_import(statements))
+    [finding] = run(wheel).errors
+    assert clue in finding.message
+
+
+def test_a_hang_names_the_time_limit(run):
+    report = run(with_init("import time; time.sleep(600)"), settings={"smoke_timeout": 0.5})
+    assert "time limit of 0.5 s" in report.errors[0].message
+
+
+def test_the_source_tree_hides_nothing(run, tmp_path, monkeypatch):
+    wheel = Wheel(Project(), HOST)
+    write(tmp_path, wheel.members)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    where = "import pebble_math, sys; assert pebble_math.__file__.startswith(sys.prefix)"
+    assert run(wheel, settings={"smoke_command": ("python", "-c", where)}).ok
+    del wheel.members[SERIES]
+    assert rules(run(wheel)) == {"smoke-import"}
+
+
+def test_smoke_requires_come_only_after_the_imports(run):
+    settings = {"smoke_requires": ("gravel",), "smoke_command": ("sift",)}
+    assert run(Project(), settings=settings).ok
+    assert rules(run(with_init("import gravel"), settings=settings)) == {"smoke-import"}
+
+
+def test_the_command_sees_the_project_and_fails_the_wheel(run, tmp_path):
+    (tmp_path / "my check.py").write_text("import pebble_math\nassert pebble_math.add(2, 3) == 5\n")
+    settings = {"smoke_command": ("pebble-math", "&&", "python", "{project}/my check.py")}
+    wheel = Wheel(Project(), HOST)
+    assert run(wheel, settings=settings).ok
+    wheel.members[wheel.extension] = extension(
+        HOST.target, EXTENSION.replace("left + right", "left - right")
+    )
+    [finding] = run(wheel, settings=settings).errors
+    assert finding.rule == "smoke-command"
+    assert "AssertionError" in finding.message
+    assert "Traceback" not in finding.message
+    assert "Traceback" in next(tmp_path.glob("à*/smoke_logs/*/*.log")).read_text()
+
+
+@pytest.mark.parametrize(
+    ("program", "clue"), [("pytest", "add it to smoke-requires"), ("no-such", "no program")]
+)
+def test_a_command_outside_the_environment(run, program, clue):
+    assert clue in run(Project(), settings={"smoke_command": (program,)}).errors[0].message
+
+
+def test_extras_on_request(run):
+    project = Project(
+        dependencies=("gravel>=3; extra == 'plot'",), fields=("Provides-Extra: plot",)
+    )
+    assert run(project).ok
+    assert "extra plot" in run(project, extras=True).errors[0].message
+
+
+def test_with_its_extra_an_optional_package_must_import(run):
+    project = Project(changed={"plot/__init__.py": "import gravel, undeclared"}, **WITH_EXTRA)
+    assert run(project).ok
+    assert "undeclared" in run(project, extras=True).errors[0].message
+
+
+def test_lowest_dependencies_on_request(run):
+    project = with_init("from gravel import sift as _sift", dependencies=("gravel>=1",))
+    assert run(project).ok
+    assert "lowest dependencies" in run(project, lowest=True).errors[0].message
+    assert run(replace(project, dependencies=("gravel>=2",)), lowest=True).ok
+
+
+def test_a_damaged_wheel_fails_even_if_foreign(tmp_path):
+    wheel = Wheel(Project(), WINDOWS)
+    dist = write(tmp_path / "dist", {wheel.filename: wheel.pack()[:-50]})
+    assert rules(smoke(dist, Settings(), pythons=[[sys.executable]])) == {"archive-damaged"}
+
+
+def test_the_sdist_is_built_and_run(run, monkeypatch):
+    sdist = Release().sdist
+    assert "not run" in {each.status for each in run(sdist, sdist=False).files}
+    monkeypatch.delenv("UV_CONFIG_FILE")  # setuptools comes from the real index
+    assert run(sdist, settings={"smoke_command": ADDS}).files[0].status == "passed"
+    del sdist.members["native/core.c"]
+    [finding] = run(sdist).errors
+    assert (finding.rule, finding.file) == ("smoke-install", sdist.filename)
+    assert "core.c" in finding.message
+
+
+def test_an_index_out_of_reach_is_no_verdict(run, monkeypatch, tmp_path):
+    monkeypatch.delenv("UV_CONFIG_FILE")
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "empty cache"))
+    assert run(Release().sdist).files[0].status == "not run"
+    with pytest.raises(ToolError, match="Cannot reach the index"):
+        run(Project(dependencies=("gravel",)), sdist=False)
+    assert read_receipts(next(tmp_path.glob("à*")) / "smoke_receipts") == []
+
+
+def test_an_interpreter_behind_a_launcher(run):
+    """`env` stands in for an emulator. Scripts and child processes must go through it too."""
+    child = (
+        "import subprocess, sys; subprocess.run([sys.executable, '-c', sys.argv[1]], check=True)"
+    )
+    through = "import os, gravel, pebble_math; os.environ['LAUNCHED'], os.environ['SET']"
+    command = ("pebble-math", "&&", "sift", "&&", "SET=1", "python", "-c", child, through)
+    settings = {"smoke_command": command, "smoke_requires": ("gravel",)}
+    report = run(Project(), settings=settings, pythons=[["env", "LAUNCHED=1", sys.executable]])
+    assert report.findings == ()
+    assert report.files[0].detail.endswith("(env LAUNCHED=1)")
+
+
+@pytest.mark.parametrize("command", [["no-such-python"], ["true"], []])
+def test_a_command_that_is_no_python(run, command):
+    with pytest.raises((InputError, ToolError), match=r"no program|does not start a Python|empty"):
+        run(Project(), pythons=[command])
+
+
+@pytest.mark.emulated
+def test_an_emulated_cpu_finds_instructions_that_it_lacks(run):
+    wheel = Wheel(Project(), HOST)
+    wheel.members[wheel.extension] = extension(HOST.target, on_import('__asm__("vzeroupper");'))
+    assert run(wheel).ok
+    report = run(wheel, also_pythons=[["qemu-x86_64", "-cpu", "Nehalem", sys.executable]])
+    [finding] = report.errors
+    assert "(qemu-x86_64 -cpu Nehalem): Python was killed by SIGILL" in finding.message
