@@ -1,0 +1,92 @@
+// The Python face of tapes, on which tf.GradientTape and its kin are built.
+#include <stdexcept>
+
+#include "bindings/context.h"
+#include "bindings/tape.h"
+
+namespace tapeflow {
+namespace {
+
+Tape& tape_of(nb::handle self) { return *nb::inst_ptr<Tape>(self); }
+
+void start(nb::handle self) {
+  current_context().recorders.push_back({nb::cast<Tape*>(self), nb::borrow(self)});
+}
+
+void stop(const Tape& tape) {
+  std::erase_if(current_context().recorders,
+                [&](const Recorder& each) { return each.tape == &tape; });
+}
+
+void reset(Tape& tape) {
+  if (tape.passes > 0)
+    throw std::runtime_error("a tape cannot be reset while it computes a gradient");
+  tape.clear();
+}
+
+void watch(Tape& tape, nb::handle operand, nb::handle tangent) {
+  checked_fields(operand);
+  tape.watch(operand, tangent.is_none() ? nb::handle() : tangent);
+}
+
+nb::object tangent_of(const Tape& tape, nb::handle operand) {
+  checked_fields(operand);
+  const Edge* origin = tape.origin_of(operand);
+  return origin && origin->node->tangent ? origin->node->tangent : nb::none();
+}
+
+nb::list watched_variables(const Tape& tape) {
+  nb::list variables;
+  for (const nb::object& variable : tape.watched_variables()) variables.append(variable);
+  return variables;
+}
+
+nb::list record_custom(const nb::list& inputs, const nb::list& values, nb::handle backward) {
+  References operands, results;
+  for (nb::handle input : inputs) {
+    checked_fields(input);
+    operands.push_back(nb::borrow(input));
+  }
+  for (nb::handle value : values)
+    results.push_back(make_tensor(Array(checked_fields(value).value)));
+  record({nullptr, {}, backward, operands, results});
+  return results.to_list();
+}
+
+nb::object call_unrecorded(nb::handle function) {
+  const NestedContext no_recorders(0);
+  return function();
+}
+
+// A custom gradient's closure may refer back to the tape.
+int traverse(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(reinterpret_cast<PyObject*>(Py_TYPE(self)));
+  return nb::inst_ready(self) ? tape_of(self).traverse(visit, arg) : 0;
+}
+
+int clear(PyObject* self) {
+  if (nb::inst_ready(self)) tape_of(self).clear();
+  return 0;
+}
+
+PyType_Slot tape_slots[] = {{Py_tp_traverse, as_slot(traverse)}, {Py_tp_clear, as_slot(clear)}, {}};
+
+}  // namespace
+
+void bind_tape(nb::module_& module) {
+  using namespace nb::literals;
+  nb::class_<Tape>(module, "Tape", nb::type_slots(tape_slots))
+      .def(nb::init<bool, bool, nb::object>(), "watches_variables"_a, "records_ops"_a = true,
+           "derive_tangents"_a.none() = nb::none())
+      .def("start", start)
+      .def("stop", stop)
+      .def("reset", reset)
+      .def("watch", watch, "operand"_a, "tangent"_a.none() = nb::none())
+      .def("tangent_of", tangent_of, "operand"_a)
+      .def("watched_variables", watched_variables)
+      .def("backward", backward, "targets"_a, "seeds"_a, "sources"_a, "consume"_a);
+  module.def("record_custom", record_custom, "inputs"_a, "values"_a, "backward"_a);
+  module.def("call_unrecorded", call_unrecorded, "function"_a);
+}
+
+}  // namespace tapeflow

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "bindings/tensor.h"
+
+namespace tapeflow {
+
+// A tensor of the variable's present value, which later updates leave alone. Tapes see the read.
+nb::object read_variable(nb::handle variable);
+
+void bind_variable(nb::module_& module);
+
+}  // namespace tapeflow

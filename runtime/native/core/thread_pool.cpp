@@ -1,0 +1,153 @@
+#include "core/thread_pool.h"
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+#include "core/fork.h"
+#include "core/shape.h"
+
+#ifdef __linux__
+#include <sched.h>
+#endif
+
+namespace tapeflow {
+namespace {
+
+// Waking a sleeping worker takes some 20 us; one that still spins answers in under 1 us.
+constexpr auto kSpinTime = std::chrono::microseconds(100);
+// More chunks than threads, so that a worker that starts late delays nobody.
+constexpr int64_t kChunksPerThread = 4;
+
+int available_cpus() {
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+#endif
+  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, kMaxThreads);
+}
+
+std::atomic<int> configured_threads{available_cpus()};
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+struct Job {
+  void work() {
+    for (int64_t first; (first = next.fetch_add(chunk)) < count;) {
+      try {
+        function(body, first, std::min(count, first + chunk));
+      } catch (...) {
+        if (!failed.exchange(true)) error = std::current_exception();
+      }
+    }
+  }
+
+  const int64_t count, chunk;
+  const detail::RangeFunction function;
+  const void* const body;
+  std::atomic<int64_t> next{0};
+  std::atomic<bool> failed{false};
+  std::exception_ptr error{};
+};
+
+class Pool {
+ public:
+  // Returns false if the pool is in use, by another thread or by an enclosing loop.
+  bool try_run(Job& job, int threads) {
+    if (busy_.exchange(true)) return false;
+    start_workers(threads - 1);
+    wanted_workers_ = threads - 1;
+    job_ = &job;
+    ++epoch_;
+    if (sleepers_ > 0) {
+      const std::lock_guard lock(mutex_);
+      wake_.notify_all();
+    }
+    job.work();
+    job_ = nullptr;
+    for (int spins = 0; visitors_ > 0; ++spins) spins < 4096 ? relax() : std::this_thread::yield();
+    busy_ = false;
+    return true;
+  }
+
+ private:
+  void start_workers(int count) {
+    try {
+      for (; workers_ < count; ++workers_) {
+        std::thread([this, index = workers_, seen = epoch_.load()] {
+          serve(index, seen);
+        }).detach();
+      }
+    } catch (const std::system_error&) {
+      // The system allows no more threads; those that exist do the work.
+    }
+  }
+
+  void serve(int index, uint64_t seen) {
+    for (;;) {
+      wait_for_job(index, seen);
+      seen = epoch_;
+      // The job lives on its caller's stack, and the caller waits until no worker is visiting.
+      ++visitors_;
+      if (Job* job = job_; job && index < wanted_workers_) job->work();
+      --visitors_;
+    }
+  }
+
+  void wait_for_job(int index, uint64_t seen) {
+    const auto has_job = [&] { return epoch_ != seen && index < wanted_workers_; };
+    const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+    do {
+      for (int spins = 0; spins < 64; ++spins) {
+        if (has_job()) return;
+        relax();
+      }
+    } while (std::chrono::steady_clock::now() < deadline);
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    wake_.wait(lock, has_job);
+    --sleepers_;
+  }
+
+  std::atomic<bool> busy_{false};
+  int workers_ = 0;
+  std::atomic<Job*> job_{nullptr};
+  std::atomic<uint64_t> epoch_{0};
+  std::atomic<int> wanted_workers_{0}, visitors_{0}, sleepers_{0};
+  std::mutex mutex_;
+  std::condition_variable wake_;
+};
+
+// Never destroyed, as its workers never end. A forked child has none of them, and takes a new one.
+Pool* pool = [] {
+  on_fork(nullptr, nullptr, [] { pool = new Pool; });
+  return new Pool;
+}();
+
+}  // namespace
+
+int thread_count() { return configured_threads.load(std::memory_order_relaxed); }
+
+void set_thread_count(int count) {
+  configured_threads = count > 0 ? std::min(count, kMaxThreads) : available_cpus();
+}
+
+void detail::run_in_pool(int64_t count, int64_t grain, RangeFunction function, const void* body) {
+  const int threads = thread_count();
+  const int64_t chunks = std::min(count / grain, threads * kChunksPerThread);
+  Job job{count, ceil_div(count, chunks), function, body};
+  if (threads == 1 || !pool->try_run(job, threads)) return function(body, 0, count);
+  if (job.error) std::rethrow_exception(job.error);
+}
+
+}  // namespace tapeflow

@@ -1,0 +1,59 @@
+// Compiled once for each instruction set. The table is the only symbol that a copy defines, and it
+// is a constant, so nothing here runs on a CPU that lacks the instructions.
+#include "kernels/simd/half.h"
+#include "kernels/simd/loops.h"
+#include "kernels/simd/product.h"
+
+namespace tapeflow {
+namespace {
+
+template <class T>
+constexpr FloatKernels kFloatKernels = {
+    .negative = unary_loop<T, negative<T>>,
+    .abs = unary_loop<T, magnitude<T>>,
+    .square = unary_loop<T, square<T>>,
+    .reciprocal = unary_loop<T, reciprocal<T>>,
+    .sqrt = unary_loop<T, square_root<T>>,
+    .rsqrt = unary_loop<T, inverse_root<T>>,
+    .exp = unary_loop<T, exponential<T>>,
+    .log = unary_loop<T, logarithm<T>>,
+    .tanh = unary_loop<T, hyperbolic_tangent<T>>,
+    .sigmoid = unary_loop<T, sigmoid<T>>,
+    .relu = unary_loop<T, relu<T>>,
+    .add = binary_loop<T, add<T>>,
+    .subtract = binary_loop<T, subtract<T>>,
+    .multiply = binary_loop<T, multiply<T>>,
+    .divide = binary_loop<T, divide<T>>,
+    .maximum = binary_loop<T, maximum<T>>,
+    .minimum = binary_loop<T, minimum<T>>,
+    .relu_gradient = binary_loop<T, relu_gradient<T>>,
+    .tanh_gradient = binary_loop<T, tanh_gradient<T>>,
+    .sigmoid_gradient = binary_loop<T, sigmoid_gradient<T>>,
+    .equal = compare_loop<T, equal<T>>,
+    .not_equal = compare_loop<T, not_equal<T>>,
+    .less = compare_loop<T, less<T>>,
+    .less_equal = compare_loop<T, less_equal<T>>,
+    .sum = Sum<T>::kLoops,
+    .product = Prod<T>::kLoops,
+    .max = Max<T>::kLoops,
+    .min = Min<T>::kLoops,
+    .softmax = softmax_rows<T, false>,
+    .log_softmax = softmax_rows<T, true>,
+    .tiled_product = tiled_product<T>,
+    .dot_product = dot_product<T>,
+};
+
+}  // namespace
+
+namespace TAPEFLOW_ISA {
+extern constinit const KernelTable table = {
+    .float32 = kFloatKernels<float>,
+    .float64 = kFloatKernels<double>,
+    .float16_to_float32 = convert_loop<uint16_t, float, widen_float16>,
+    .float32_to_float16 = convert_loop<float, uint16_t, narrow_to_float16>,
+    .bfloat16_to_float32 = convert_loop<uint16_t, float, widen_bfloat16>,
+    .float32_to_bfloat16 = convert_loop<float, uint16_t, narrow_to_bfloat16>,
+};
+}  // namespace TAPEFLOW_ISA
+
+}  // namespace tapeflow

@@ -1,0 +1,134 @@
+#include "ops/primitive.h"
+
+#include <string_view>
+
+#include "kernels/cast.h"
+#include "ops/families.h"
+
+namespace tapeflow {
+namespace {
+
+// Far above any rank or count of pieces, and low enough for an int.
+constexpr int64_t kMostIntegers = 1 << 24;
+
+std::vector<Parameter> parse_parameters(std::string_view text) {
+  std::vector<Parameter> parameters;
+  while (!text.empty()) {
+    const std::string_view word = text.substr(0, text.find(' '));
+    text.remove_prefix(std::min(text.size(), word.size() + 1));
+    const auto kind = word.ends_with(":index")  ? Parameter::kIndex
+                      : word.ends_with(":bool") ? Parameter::kBool
+                                                : Parameter::kShared;
+    parameters.push_back(
+        {std::string(word.substr(0, word.find_first_of(":*"))), kind, word.ends_with('*')});
+  }
+  return parameters;
+}
+
+void require_dtype(const std::string& name, DType dtype, DTypeSet allowed) {
+  if (!contains(allowed, dtype))
+    fail(ErrorKind::kInvalidArgument, name, " must be ", describe(allowed), ", not ", dtype);
+}
+
+}  // namespace
+
+Dims Call::integers(int i) const {
+  const Array& x = in(i);
+  require(x.rank() <= 1 && x.size <= kMostIntegers,
+          "expected a short vector of integers, not a tensor of shape ", x.shape);
+  Dims values;
+  for (int64_t j = 0; j < x.size; ++j) values.push_back(x.index_at(j));
+  return values;
+}
+
+DType Call::dtype_attribute(int i, DTypeSet allowed) const {
+  const DType dtype = dtype_from_code(attributes[i]);
+  require_dtype("dtype", dtype, allowed);
+  return dtype;
+}
+
+Primitive::Primitive(const Definition& definition)
+    : operands(parse_parameters(definition.operands)),
+      attributes(parse_parameters(definition.attributes)),
+      definition_(definition) {}
+
+bool Primitive::shares_first_operand() const { return definition_.kernel == share_first_operand; }
+
+void Primitive::check_dtypes(const Call& call) const {
+  const Array* first_shared = nullptr;
+  for (int i = 0; i < call.inputs.size(); ++i) {
+    const Parameter& parameter = operand(i);
+    const DType dtype = call.in(i).dtype;
+    if (parameter.kind != Parameter::kShared) {
+      require_dtype(parameter.name, dtype, parameter.kind == Parameter::kIndex ? kIndices : kBools);
+    } else if (!first_shared) {
+      require_dtype(parameter.name, dtype, definition_.dtypes);
+      first_shared = &call.in(i);
+    } else {
+      require(dtype == first_shared->dtype, "dtypes ", first_shared->dtype, " and ", dtype,
+              " differ; convert one with tf.cast");
+    }
+  }
+}
+
+void Primitive::infer(Call& call) const {
+  require(!call.inputs.empty(), "the list of tensors is empty");
+  const int given = call.attributes.size(), named = static_cast<int>(attributes.size());
+  require(named > 0 && attributes.back().is_list ? given >= named - 1 : given == named, "expected ",
+          named, " integer arguments, not ", given);
+  check_dtypes(call);
+  definition_.rule(call);
+}
+
+void Primitive::compute(Call& call) const {
+  if (has(kOwnsResults)) return definition_.kernel(call);
+  bool is_empty = true;
+  for (int i = 0; i < call.output_count(); ++i) {
+    Array& result = call.out(i);
+    if (!result.buffer) result.allocate();
+    is_empty &= result.size == 0;
+  }
+  if (is_empty) return;
+  const DType dtype = is_floating(call.out().dtype) ? call.out().dtype : call.in(0).dtype;
+  if (has(kWidensFloats) && dtype != DType::kFloat64) return compute_widened(call, DType::kFloat64);
+  if (has(kWidensHalves) && contains(kHalves, dtype)) return compute_widened(call, DType::kFloat32);
+  definition_.kernel(call);
+}
+
+void Primitive::compute_widened(Call& call, DType wide) const {
+  const auto widen = [&](DType dtype) { return is_floating(dtype) ? wide : dtype; };
+  std::vector<Array> arrays;
+  for (const Array* input : call.inputs) arrays.push_back(cast(*input, widen(input->dtype)));
+  Inputs inputs;
+  for (const Array& array : arrays) inputs.push_back(&array);
+  Call wide_call(inputs, call.attributes);
+  for (int i = 0; i < call.output_count(); ++i) {
+    wide_call.declare(widen(call.out(i).dtype), call.out(i).shape);
+    wide_call.out(i).allocate();
+  }
+  definition_.kernel(wide_call);
+  for (int i = 0; i < call.output_count(); ++i) cast_into(wide_call.out(i), call.out(i));
+}
+
+std::span<const Primitive> all_primitives() {
+  // Never destroyed: Python objects point into it until the process ends.
+  static const auto* const table = [] {
+    auto* primitives = new std::vector<Primitive>;
+    for (Family family :
+         {unary_family(), binary_family(), layout_family(), indexing_family(), reduction_family(),
+          search_family(), linalg_family(), window_family(), source_family()}) {
+      for (const Definition& definition : family) primitives->emplace_back(definition);
+    }
+    return primitives;
+  }();
+  return *table;
+}
+
+const Primitive& primitive_named(const std::string& name) {
+  for (const Primitive& primitive : all_primitives()) {
+    if (name == primitive.name()) return primitive;
+  }
+  fail(ErrorKind::kValue, "there is no primitive named ", name);
+}
+
+}  // namespace tapeflow

@@ -1,0 +1,113 @@
+// The primitives: the few operations that have kernels. Every other op is composed of them.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/array.h"
+#include "core/error.h"
+
+namespace tapeflow {
+
+using Inputs = SmallVector<const Array*, 6>;
+
+// One use of a primitive. Its rule declares the results, and its kernel fills them.
+class Call {
+ public:
+  Call(const Inputs& inputs, const Dims& attributes) : inputs(inputs), attributes(attributes) {}
+
+  const Array& in(int i) const { return *inputs[i]; }
+  Array& out(int i = 0) { return i == 0 ? first_ : rest_[i - 1]; }
+  int output_count() const { return output_count_; }
+
+  void declare(DType dtype, const Dims& shape) {
+    if (output_count_++ > 0) rest_.emplace_back();
+    Array& result = out(output_count_ - 1);
+    result.dtype = dtype;
+    result.size = checked_size(shape);
+    result.shape = shape;
+  }
+
+  // The values of an index operand that is a vector or a scalar.
+  Dims integers(int i) const;
+  DType dtype_attribute(int i, DTypeSet allowed) const;
+
+  const Inputs& inputs;
+  const Dims& attributes;
+
+ private:
+  Array first_;
+  std::vector<Array> rest_;
+  int output_count_ = 0;
+};
+
+enum Traits : unsigned {
+  kPlain = 0,
+  // The kernel sees float32 in place of halves.
+  kWidensHalves = 1,
+  // The kernel sees float64 in place of any float.
+  kWidensFloats = 2,
+  // The kernel gives the results their buffers: to share an operand's, or as only it knows the
+  // size.
+  kOwnsResults = 4,
+  // The result may take the place of the first operand.
+  kMayOverwrite = 8,
+  // Operands are broadcast, so a gradient is summed back to its operand's shape.
+  kBroadcasts = 16,
+};
+
+struct Definition {
+  const char* name;
+  // Names with spaces between. Operands share one dtype, unless marked `name:index` (int32 or
+  // int64) or `name:bool`. `name*` is a list, and must be the only operand or the last attribute.
+  const char* operands;
+  const char* attributes;
+  DTypeSet dtypes;
+  // Checks the call and declares its results. It reads no data but that of small index operands.
+  void (*rule)(Call& call);
+  // Not called if every result is empty, unless it owns them.
+  void (*kernel)(Call& call);
+  unsigned traits = kPlain;
+};
+
+struct Parameter {
+  enum Kind { kShared, kIndex, kBool };
+  std::string name;
+  Kind kind = kShared;
+  bool is_list = false;
+};
+
+class Primitive {
+ public:
+  explicit Primitive(const Definition& definition);
+
+  const char* name() const { return definition_.name; }
+  bool has(Traits trait) const { return definition_.traits & trait; }
+  bool shares_first_operand() const;
+  bool takes_list() const { return operands[0].is_list; }
+  const Parameter& operand(int input) const { return operands[takes_list() ? 0 : input]; }
+
+  // The dtype and shape rule.
+  void infer(Call& call) const;
+  // Allocates the results that have no buffer yet, and computes them.
+  void compute(Call& call) const;
+
+  const std::vector<Parameter> operands, attributes;
+
+ private:
+  void check_dtypes(const Call& call) const;
+  void compute_widened(Call& call, DType wide) const;
+
+  Definition definition_;
+};
+
+std::span<const Primitive> all_primitives();
+const Primitive& primitive_named(const std::string& name);
+
+// The rule of a primitive whose result is like its first operand.
+inline void like_first_operand(Call& call) { call.declare(call.in(0).dtype, call.in(0).shape); }
+// The kernel of a primitive that changes no byte.
+inline void share_first_operand(Call& call) { call.out().buffer = call.in(0).buffer; }
+
+}  // namespace tapeflow

@@ -1,0 +1,99 @@
+#include "kernels/reduce.h"
+#include "ops/families.h"
+
+namespace tapeflow {
+namespace {
+
+uint64_t reduced_axes(const Call& call) {
+  uint64_t axes = 0;
+  for (int i = 1; i < call.attributes.size(); ++i) {
+    const int axis = normalize_axis(call.attributes[i], call.in(0).rank());
+    require(!(axes >> axis & 1), "axis ", axis, " is given twice");
+    axes |= uint64_t{1} << axis;
+  }
+  return axes;
+}
+
+void reduce_rule(Call& call) {
+  const Array& x = call.in(0);
+  const uint64_t axes = reduced_axes(call);
+  const bool keeps_dims = call.attributes[0];
+  Dims shape;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const bool is_reduced = axes >> axis & 1;
+    if (!is_reduced || keeps_dims) shape.push_back(is_reduced ? 1 : x.shape[axis]);
+  }
+  call.declare(x.dtype, shape);
+}
+
+constexpr const char* kReduceAttributes = "keepdims axes*";
+
+template <Reducer Kind>
+constexpr Definition reduction(const char* name, DTypeSet dtypes) {
+  const auto kernel = [](Call& call) { reduce(Kind, call.in(0), reduced_axes(call), call.out()); };
+  return {name, "x", kReduceAttributes, dtypes, reduce_rule, kernel, kWidensHalves};
+}
+
+void mean_kernel(Call& call) { reduce_mean(call.in(0), reduced_axes(call), call.out()); }
+
+int axis_of(const Call& call) { return normalize_axis(call.attributes[0], call.in(0).rank()); }
+
+template <bool Largest>
+constexpr Definition arg_reduction(const char* name) {
+  const auto rule = [](Call& call) {
+    const Dims& input = call.in(0).shape;
+    const int axis = axis_of(call);
+    require(input[axis] > 0, "axis ", axis, " is empty");
+    Dims shape = input.slice(0, axis);
+    shape.append(input.from(axis + 1));
+    call.declare(DType::kInt64, shape);
+  };
+  const auto kernel = [](Call& call) {
+    arg_extreme(Largest, call.in(0), axis_of(call), call.out());
+  };
+  return {name, "x", "axis", kAnyDType, rule, kernel, kWidensHalves};
+}
+
+template <Reducer Kind>
+constexpr Definition cumulative(const char* name) {
+  const auto rule = [](Call& call) {
+    axis_of(call);
+    like_first_operand(call);
+  };
+  const auto kernel = [](Call& call) {
+    scan(Kind, call.in(0), axis_of(call), call.attributes[1], call.attributes[2], call.out());
+  };
+  return {name, "x", "axis exclusive reverse", kNumbers, rule, kernel, kWidensHalves};
+}
+
+template <bool Logarithmic>
+constexpr Definition normalization(const char* name) {
+  const auto rule = [](Call& call) {
+    require(call.in(0).rank() > 0, "logits must have at least one dimension");
+    like_first_operand(call);
+  };
+  const auto kernel = [](Call& call) { softmax(Logarithmic, call.in(0), call.out()); };
+  return {name, "logits", "", kFloats, rule, kernel, kWidensHalves};
+}
+
+constexpr Definition kReductionFamily[] = {
+    reduction<Reducer::kSum>("reduce_sum", kNumbers),
+    reduction<Reducer::kProduct>("reduce_prod", kNumbers),
+    reduction<Reducer::kMax>("reduce_max", kNumbers),
+    reduction<Reducer::kMin>("reduce_min", kNumbers),
+    reduction<Reducer::kMax>("reduce_any", kBools),
+    reduction<Reducer::kMin>("reduce_all", kBools),
+    {"reduce_mean", "x", kReduceAttributes, kFloats, reduce_rule, mean_kernel, kWidensHalves},
+    arg_reduction<true>("argmax"),
+    arg_reduction<false>("argmin"),
+    cumulative<Reducer::kSum>("cumsum"),
+    cumulative<Reducer::kProduct>("cumprod"),
+    normalization<false>("softmax"),
+    normalization<true>("log_softmax"),
+};
+
+}  // namespace
+
+Family reduction_family() { return kReductionFamily; }
+
+}  // namespace tapeflow

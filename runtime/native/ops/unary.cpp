@@ -1,0 +1,82 @@
+#include "kernels/cast.h"
+#include "kernels/elementwise.h"
+#include "kernels/unary_math.h"
+#include "ops/families.h"
+
+namespace tapeflow {
+namespace {
+
+template <class Op>
+constexpr Definition unary(const char* name) {
+  const auto kernel = [](Call& call) {
+    map(unary_kernel<Op>(call.in(0).dtype), cost_of<Op>(), call.in(0), call.out());
+  };
+  return {name, "x", "", Op::kDTypes, like_first_operand, kernel, kMayOverwrite};
+}
+
+void cast_rule(Call& call) { call.declare(call.dtype_attribute(0, kAnyDType), call.in(0).shape); }
+
+void bitcast_rule(Call& call) {
+  const DType from = call.in(0).dtype, to = call.dtype_attribute(0, kNumbers);
+  Dims shape = call.in(0).shape;
+  if (size_of(from) > size_of(to)) shape.push_back(size_of(from) / size_of(to));
+  if (const int ratio = size_of(to) / size_of(from); ratio > 1) {
+    require(!shape.empty() && shape.back() == ratio, "the last dimension must be ", ratio,
+            " to read ", from, " as ", to);
+    shape.pop_back();
+  }
+  call.declare(to, shape);
+}
+
+// Copies, since a borrowed buffer need not be aligned for a wider dtype.
+void bitcast_kernel(Call& call) {
+  std::memcpy(call.out().at(0), call.in(0).at(0), call.out().bytes());
+}
+
+constexpr Definition kUnaryFamily[] = {
+    {"identity", "x", "", kAnyDType, like_first_operand, share_first_operand, kOwnsResults},
+    {"stop_gradient", "x", "", kAnyDType, like_first_operand, share_first_operand, kOwnsResults},
+    {"cast", "x", "dtype", kAnyDType, cast_rule,
+     [](Call& call) { cast_into(call.in(0), call.out()); }},
+    {"bitcast", "x", "dtype", kNumbers, bitcast_rule, bitcast_kernel},
+    unary<scalar::Negative>("negative"),
+    unary<scalar::Abs>("abs"),
+    unary<scalar::Sign>("sign"),
+    unary<scalar::Square>("square"),
+    unary<scalar::Reciprocal>("reciprocal"),
+    unary<scalar::Sqrt>("sqrt"),
+    unary<scalar::Rsqrt>("rsqrt"),
+    unary<scalar::Exp>("exp"),
+    unary<scalar::Expm1>("expm1"),
+    unary<scalar::Log>("log"),
+    unary<scalar::Log1p>("log1p"),
+    unary<scalar::Sin>("sin"),
+    unary<scalar::Cos>("cos"),
+    unary<scalar::Tan>("tan"),
+    unary<scalar::Asin>("asin"),
+    unary<scalar::Acos>("acos"),
+    unary<scalar::Atan>("atan"),
+    unary<scalar::Sinh>("sinh"),
+    unary<scalar::Cosh>("cosh"),
+    unary<scalar::Tanh>("tanh"),
+    unary<scalar::Asinh>("asinh"),
+    unary<scalar::Acosh>("acosh"),
+    unary<scalar::Atanh>("atanh"),
+    unary<scalar::Sigmoid>("sigmoid"),
+    unary<scalar::Softplus>("softplus"),
+    unary<scalar::Relu>("relu"),
+    unary<scalar::Erf>("erf"),
+    unary<scalar::Erfc>("erfc"),
+    unary<scalar::Lgamma>("lgamma"),
+    unary<scalar::Floor>("floor"),
+    unary<scalar::Ceil>("ceil"),
+    unary<scalar::Round>("round"),
+    unary<scalar::Invert>("invert"),
+    unary<scalar::LogicalNot>("logical_not"),
+};
+
+}  // namespace
+
+Family unary_family() { return kUnaryFamily; }
+
+}  // namespace tapeflow

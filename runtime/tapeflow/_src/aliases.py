@@ -1,0 +1,29 @@
+"""The types of arguments. They are for type checkers; at run time each is just `Any`."""
+
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from tapeflow._native import Operand
+    from tapeflow._src.dtypes import DType
+    from tapeflow._src.indexed_slices import IndexedSlices
+    from tapeflow._src.tensor_shape import TensorShape
+
+    _Array: TypeAlias = Operand | NDArray[Any] | np.generic
+    # Lists and tuples rather than Sequence, which a str would satisfy.
+    _Nested: TypeAlias = list[Any] | tuple[Any, ...] | range
+    TensorLike: TypeAlias = _Array | IndexedSlices | TensorShape | float | _Nested
+    IntLike: TypeAlias = int | _Array
+    IntsLike: TypeAlias = IntLike | TensorShape | _Nested
+    ShapeLike: TypeAlias = IntsLike | Sequence[int | None] | None
+    DTypeLike: TypeAlias = DType | str | np.dtype[Any] | type
+else:
+    TensorLike = IntLike = IntsLike = ShapeLike = DTypeLike = Any
+
+Shape: TypeAlias = tuple[int, ...]
+
+__all__ = ["DTypeLike", "IntLike", "IntsLike", "Shape", "ShapeLike", "TensorLike"]

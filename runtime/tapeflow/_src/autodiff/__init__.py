@@ -1,0 +1,1 @@
+"""Differentiation: tapes, forward mode, custom gradients and checking."""

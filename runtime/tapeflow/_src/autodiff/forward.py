@@ -1,0 +1,89 @@
+"""Forward-mode differentiation, derived from the gradients."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from tapeflow._native import Operand, Tape, Tensor, to_tensor
+from tapeflow._src import nest
+from tapeflow._src.arguments import describe
+from tapeflow._src.autodiff.tape import UnconnectedGradients, operands_in, wants_zeros
+from tapeflow._src.conversion import convert_to_tensor
+from tapeflow._src.errors import error
+from tapeflow._src.export import export
+from tapeflow._src.ops.creation import ones_like, zeros_like
+
+
+def _derive_tangents(
+    tape: Tape, operands: list[Operand], results: list[Tensor]
+) -> list[Tensor | None]:
+    """A gradient is linear in its seeds, so its gradient by them is the Jacobian product."""
+    sources = list(
+        {id(each): each for each in operands if tape.tangent_of(each) is not None}.values()
+    )
+    seeds = [ones_like(result) for result in results]
+    transpose = Tape(watches_variables=False)
+    for seed in seeds:
+        transpose.watch(seed)
+    transpose.start()
+    try:
+        gradients = tape.backward(results, seeds, sources, False)
+        reached = [
+            (to_tensor(g), tape.tangent_of(x))
+            for g, x in zip(gradients, sources, strict=True)
+            if g is not None
+        ]
+    finally:
+        transpose.stop()
+    tangents = transpose.backward(
+        [g for g, _ in reached], [tangent for _, tangent in reached], seeds, True
+    )
+    return [None if tangent is None else to_tensor(tangent) for tangent in tangents]
+
+
+@export("autodiff.ForwardAccumulator")
+class ForwardAccumulator:
+    """Carries a tangent along with each value of a `with` block, and keeps no history."""
+
+    def __init__(self, primals: Any, tangents: Any) -> None:
+        """The two are nested alike: tensors or variables, and the direction in which each moves."""
+        self._tape = Tape(watches_variables=False, derive_tangents=_derive_tangents)
+        self._is_recording = False
+        if nest.is_nested(primals):
+            nest.assert_same_structure(primals, tangents, check_types=False)
+        directions = nest.flatten(tangents) if nest.is_nested(primals) else [tangents]
+        for primal, direction in zip(operands_in(primals, ValueError), directions, strict=True):
+            tangent = convert_to_tensor(direction, primal.dtype)
+            if tangent._dims != primal._dims:
+                raise error(
+                    ValueError,
+                    f"a tangent {describe(tangent)} does not fit its primal {describe(primal)}",
+                )
+            if self._tape.tangent_of(primal) is not None:
+                raise error(ValueError, "a primal is given twice; add its tangents instead")
+            self._tape.watch(primal, tangent)
+
+    def __enter__(self) -> Self:
+        if self._is_recording:
+            raise error(ValueError, "this accumulator is recording already")
+        self._tape.start()
+        self._is_recording = True
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._tape.stop()
+        self._is_recording = False
+
+    def jvp(
+        self,
+        primals: Any,
+        unconnected_gradients: UnconnectedGradients | str = UnconnectedGradients.NONE,
+    ) -> Any:
+        """The Jacobian-vector product of each of these values, nested like them."""
+        fills_zeros = wants_zeros(unconnected_gradients)
+
+        def tangent_of(value: Operand) -> Tensor | None:
+            tangent = self._tape.tangent_of(value)
+            return zeros_like(value) if tangent is None and fills_zeros else tangent
+
+        return nest.map_structure(tangent_of, primals)

@@ -1,0 +1,9 @@
+"""The gradient of each differentiable primitive. Importing this package registers them.
+
+Gradients are made of primitives, so they can be differentiated in turn. `registry.gradient` says
+how to write one.
+"""
+
+from tapeflow._src.autodiff.rules import elementwise, layout, linalg, reductions, windows
+
+__all__ = ["elementwise", "layout", "linalg", "reductions", "windows"]

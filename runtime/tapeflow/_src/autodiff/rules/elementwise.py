@@ -1,0 +1,296 @@
+"""Gradients of elementwise primitives."""
+
+import math
+
+from tapeflow._native import Tensor
+from tapeflow._src.autodiff.registry import gradient
+from tapeflow._src.dtypes import DType
+from tapeflow._src.ops.creation import zeros_like
+from tapeflow._src.primitives import p
+
+
+@gradient(p.identity)
+@gradient(p.add, "x", "y")
+@gradient(p.subtract, "x")
+@gradient(p.floor_mod, "x")
+@gradient(p.broadcast_to)
+def unchanged(g: Tensor) -> Tensor:
+    return g
+
+
+@gradient(p.negative)
+@gradient(p.subtract, "y")
+def negated(g: Tensor) -> Tensor:
+    return -g
+
+
+@gradient(p.sign)
+@gradient(p.relu_gradient, "y")
+def flat(g: Tensor) -> Tensor:
+    return zeros_like(g)
+
+
+@gradient(p.cast)
+def cast(g: Tensor, x_dtype: DType) -> Tensor:
+    return p.cast(g, x_dtype)
+
+
+@gradient(p.abs)
+def abs_(g: Tensor, x: Tensor) -> Tensor:
+    return g * p.sign(x)
+
+
+@gradient(p.square)
+def square(g: Tensor, x: Tensor) -> Tensor:
+    return g * (x + x)
+
+
+@gradient(p.reciprocal)
+def reciprocal(g: Tensor, result: Tensor) -> Tensor:
+    return p.multiply_no_nan(-p.square(result), g)
+
+
+@gradient(p.sqrt)
+def sqrt(g: Tensor, result: Tensor) -> Tensor:
+    return p.multiply_no_nan(0.5 / result, g)
+
+
+@gradient(p.rsqrt)
+def rsqrt(g: Tensor, result: Tensor) -> Tensor:
+    return p.multiply_no_nan(-0.5 * result * p.square(result), g)
+
+
+@gradient(p.exp)
+def exp(g: Tensor, result: Tensor) -> Tensor:
+    return g * result
+
+
+@gradient(p.expm1)
+def expm1(g: Tensor, x: Tensor) -> Tensor:
+    return g * p.exp(x)
+
+
+@gradient(p.log)
+def log(g: Tensor, x: Tensor) -> Tensor:
+    return g / x
+
+
+@gradient(p.log1p)
+def log1p(g: Tensor, x: Tensor) -> Tensor:
+    return g / (1 + x)
+
+
+@gradient(p.sin)
+def sin(g: Tensor, x: Tensor) -> Tensor:
+    return g * p.cos(x)
+
+
+@gradient(p.cos)
+def cos(g: Tensor, x: Tensor) -> Tensor:
+    return -g * p.sin(x)
+
+
+@gradient(p.tan)
+def tan(g: Tensor, x: Tensor) -> Tensor:
+    return g / p.square(p.cos(x))
+
+
+@gradient(p.asin)
+def asin(g: Tensor, x: Tensor) -> Tensor:
+    return g * p.rsqrt(1 - p.square(x))
+
+
+@gradient(p.acos)
+def acos(g: Tensor, x: Tensor) -> Tensor:
+    return -g * p.rsqrt(1 - p.square(x))
+
+
+@gradient(p.atan)
+def atan(g: Tensor, x: Tensor) -> Tensor:
+    return g / (1 + p.square(x))
+
+
+@gradient(p.sinh)
+def sinh(g: Tensor, x: Tensor) -> Tensor:
+    return g * p.cosh(x)
+
+
+@gradient(p.cosh)
+def cosh(g: Tensor, x: Tensor) -> Tensor:
+    return g * p.sinh(x)
+
+
+@gradient(p.tanh)
+def tanh(g: Tensor, result: Tensor) -> Tensor:
+    return p.tanh_gradient(g, result)
+
+
+@gradient(p.asinh)
+def asinh(g: Tensor, result: Tensor) -> Tensor:
+    return g / p.cosh(result)
+
+
+@gradient(p.acosh)
+def acosh(g: Tensor, result: Tensor) -> Tensor:
+    return g / p.sinh(result)
+
+
+@gradient(p.atanh)
+def atanh(g: Tensor, x: Tensor) -> Tensor:
+    return g / (1 - p.square(x))
+
+
+@gradient(p.sigmoid)
+def sigmoid(g: Tensor, result: Tensor) -> Tensor:
+    return p.sigmoid_gradient(g, result)
+
+
+@gradient(p.softplus)
+def softplus(g: Tensor, x: Tensor) -> Tensor:
+    return g * p.sigmoid(x)
+
+
+@gradient(p.relu)
+def relu(g: Tensor, result: Tensor) -> Tensor:
+    return p.relu_gradient(g, result)
+
+
+@gradient(p.erf)
+def erf(g: Tensor, x: Tensor) -> Tensor:
+    return g * (2 / math.sqrt(math.pi)) * p.exp(-p.square(x))
+
+
+@gradient(p.erfc)
+def erfc(g: Tensor, x: Tensor) -> Tensor:
+    return -erf(g, x)
+
+
+@gradient(p.lgamma)
+def lgamma(g: Tensor, x: Tensor) -> Tensor:
+    return g * p.polygamma(0, x)
+
+
+@gradient(p.multiply, "x")
+def multiply_x(g: Tensor, y: Tensor) -> Tensor:
+    return g * y
+
+
+@gradient(p.multiply, "y")
+def multiply_y(g: Tensor, x: Tensor) -> Tensor:
+    return g * x
+
+
+@gradient(p.divide, "x")
+def divide_x(g: Tensor, y: Tensor) -> Tensor:
+    return g / y
+
+
+@gradient(p.divide, "y")
+def divide_y(g: Tensor, y: Tensor, result: Tensor) -> Tensor:
+    return -g * (result / y)
+
+
+@gradient(p.floor_mod, "y")
+def floor_mod_y(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return -g * p.floor_divide(x, y)
+
+
+@gradient(p.pow, "x")
+def pow_x(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return g * y * x ** (y - 1)
+
+
+@gradient(p.pow, "y")
+def pow_y(g: Tensor, x: Tensor, result: Tensor) -> Tensor:
+    # The logarithm of a base that is not positive counts as zero.
+    return g * result * p.log(p.select(x > 0, x, 1))
+
+
+@gradient(p.maximum, "x")
+def maximum_x(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return p.select(x >= y, g, 0)
+
+
+@gradient(p.maximum, "y")
+def maximum_y(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return p.select(x >= y, 0, g)
+
+
+@gradient(p.minimum, "x")
+def minimum_x(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return p.select(x <= y, g, 0)
+
+
+@gradient(p.minimum, "y")
+def minimum_y(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return p.select(x <= y, 0, g)
+
+
+@gradient(p.atan2, "x")
+def atan2_x(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return g * y / (p.square(x) + p.square(y))
+
+
+@gradient(p.atan2, "y")
+def atan2_y(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return -g * x / (p.square(x) + p.square(y))
+
+
+@gradient(p.polygamma, "y")
+def polygamma_y(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return g * p.polygamma(x + 1, y)
+
+
+@gradient(p.multiply_no_nan, "x")
+def multiply_no_nan_x(g: Tensor, y: Tensor) -> Tensor:
+    return p.multiply_no_nan(g, y)
+
+
+@gradient(p.multiply_no_nan, "y")
+def multiply_no_nan_y(g: Tensor, x: Tensor) -> Tensor:
+    return p.multiply_no_nan(x, g)
+
+
+@gradient(p.divide_no_nan, "x")
+def divide_no_nan_x(g: Tensor, y: Tensor) -> Tensor:
+    return p.divide_no_nan(g, y)
+
+
+@gradient(p.divide_no_nan, "y")
+def divide_no_nan_y(g: Tensor, y: Tensor, result: Tensor) -> Tensor:
+    return -g * p.divide_no_nan(result, y)
+
+
+@gradient(p.relu_gradient, "x")
+def relu_gradient_x(g: Tensor, y: Tensor) -> Tensor:
+    return p.relu_gradient(g, y)
+
+
+@gradient(p.tanh_gradient, "x")
+def tanh_gradient_x(g: Tensor, y: Tensor) -> Tensor:
+    return p.tanh_gradient(g, y)
+
+
+@gradient(p.tanh_gradient, "y")
+def tanh_gradient_y(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return -2 * g * x * y
+
+
+@gradient(p.sigmoid_gradient, "x")
+def sigmoid_gradient_x(g: Tensor, y: Tensor) -> Tensor:
+    return p.sigmoid_gradient(g, y)
+
+
+@gradient(p.sigmoid_gradient, "y")
+def sigmoid_gradient_y(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return g * x * (1 - 2 * y)
+
+
+@gradient(p.select, "x")
+def select_x(g: Tensor, condition: Tensor) -> Tensor:
+    return p.select(condition, g, 0)
+
+
+@gradient(p.select, "y")
+def select_y(g: Tensor, condition: Tensor) -> Tensor:
+    return p.select(condition, 0, g)

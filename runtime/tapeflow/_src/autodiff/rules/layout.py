@@ -1,0 +1,140 @@
+"""Gradients of the primitives that move elements."""
+
+from tapeflow._native import Tensor, to_tensor
+from tapeflow._src.aliases import Shape
+from tapeflow._src.autodiff.registry import gradient
+from tapeflow._src.indexed_slices import IndexedSlices
+from tapeflow._src.ops.creation import full, zeros_like
+from tapeflow._src.primitives import p
+
+
+@gradient(p.reshape)
+def reshape(g: Tensor, x_shape: Shape) -> Tensor:
+    return p.reshape(g, x_shape)
+
+
+@gradient(p.transpose)
+def transpose(g: Tensor, permutation: Shape) -> Tensor:
+    return p.transpose(g, sorted(range(g.ndim), key=lambda i: permutation[i] % g.ndim))
+
+
+@gradient(p.concat)
+def concat(g: Tensor, values_shape: list[Shape], axis: int) -> list[Tensor]:
+    return p.split.many(g, [shape[axis] for shape in values_shape], axis)
+
+
+@gradient(p.split)
+def split(gs: list[Tensor], axis: int) -> Tensor:
+    return p.concat(gs, axis)
+
+
+@gradient(p.slice)
+def slice_(
+    g: Tensor, x_shape: Shape, begin: Tensor, end: Tensor, strides: Tensor, masks: Shape
+) -> Tensor:
+    return p.update_slice(full(x_shape, 0, g.dtype), g, begin, end, strides, masks)
+
+
+@gradient(p.update_slice, "x")
+def update_slice_x(g: Tensor, begin: Tensor, end: Tensor, strides: Tensor, masks: Shape) -> Tensor:
+    part = p.slice(g, begin, end, strides, masks)
+    return p.update_slice(g, zeros_like(part), begin, end, strides, masks)
+
+
+@gradient(p.update_slice, "values")
+def update_slice_values(
+    g: Tensor, begin: Tensor, end: Tensor, strides: Tensor, masks: Shape
+) -> Tensor:
+    return p.slice(g, begin, end, strides, masks)
+
+
+@gradient(p.gather)
+def gather(
+    g: Tensor, x_shape: Shape, indices: Tensor, axis: int, batch_dims: int, nd: int, policy: int
+) -> Tensor:
+    return p.scatter_add(full(x_shape, 0, g.dtype), indices, g, axis, batch_dims, nd, policy)
+
+
+@gradient(p.gather_rows)
+def gather_rows(g: Tensor, x_shape: Shape, indices: Tensor) -> IndexedSlices:
+    flat = p.reshape(indices, (-1,))
+    return IndexedSlices(p.reshape(g, flat._dims + x_shape[1:]), flat, to_tensor(x_shape))
+
+
+@gradient(p.scatter_add, "x")
+@gradient(p.scatter_subtract, "x")
+def scatter_add_x(g: Tensor) -> Tensor:
+    return g
+
+
+@gradient(p.scatter_update, "x")
+def scatter_update_x(
+    g: Tensor,
+    indices: Tensor,
+    updates_shape: Shape,
+    axis: int,
+    batch_dims: int,
+    nd: int,
+    policy: int,
+) -> Tensor:
+    return p.scatter_update(
+        g, indices, full(updates_shape, 0, g.dtype), axis, batch_dims, nd, policy
+    )
+
+
+@gradient(p.scatter_add, "updates")
+@gradient(p.scatter_update, "updates")
+def scatter_add_updates(
+    g: Tensor, indices: Tensor, axis: int, batch_dims: int, nd: int, policy: int
+) -> Tensor:
+    return p.gather(g, indices, axis, batch_dims, nd, policy)
+
+
+@gradient(p.scatter_subtract, "updates")
+def scatter_subtract_updates(
+    g: Tensor, indices: Tensor, axis: int, batch_dims: int, nd: int, policy: int
+) -> Tensor:
+    return -p.gather(g, indices, axis, batch_dims, nd, policy)
+
+
+def _winners(
+    x: Tensor, indices: Tensor, updates: Tensor, result: Tensor, *lookup: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Which old values and which updates equal the result, and how many do at each place."""
+    old = p.cast(p.equal(x, result), x.dtype)
+    new = p.cast(p.equal(updates, p.gather(result, indices, lookup)), x.dtype)
+    return old, new, p.scatter_add(old, indices, new, lookup)
+
+
+@gradient(p.scatter_max, "x")
+@gradient(p.scatter_min, "x")
+def scatter_extreme_x(
+    g: Tensor,
+    x: Tensor,
+    indices: Tensor,
+    updates: Tensor,
+    result: Tensor,
+    axis: int,
+    batch_dims: int,
+    nd: int,
+    policy: int,
+) -> Tensor:
+    old, _, ties = _winners(x, indices, updates, result, axis, batch_dims, nd, policy)
+    return g * old / ties
+
+
+@gradient(p.scatter_max, "updates")
+@gradient(p.scatter_min, "updates")
+def scatter_extreme_updates(
+    g: Tensor,
+    x: Tensor,
+    indices: Tensor,
+    updates: Tensor,
+    result: Tensor,
+    axis: int,
+    batch_dims: int,
+    nd: int,
+    policy: int,
+) -> Tensor:
+    _, new, ties = _winners(x, indices, updates, result, axis, batch_dims, nd, policy)
+    return p.gather(g / ties, indices, axis, batch_dims, nd, policy) * new

@@ -1,0 +1,157 @@
+"""Gradients of products, solvers and decompositions."""
+
+import math
+
+from tapeflow._native import Tensor
+from tapeflow._src.aliases import Shape
+from tapeflow._src.autodiff.registry import gradient
+from tapeflow._src.errors import error
+from tapeflow._src.ops.creation import ones
+from tapeflow._src.ops.diagonals import band_part, diag, diag_part, set_diag
+from tapeflow._src.ops.shapes import matrix_transpose
+from tapeflow._src.ops.solvers import inv
+from tapeflow._src.primitives import p
+
+
+def _transpose_times(a: Tensor, b: Tensor) -> Tensor:
+    return p.matmul(a, b, True, False)
+
+
+def _times_transpose(a: Tensor, b: Tensor) -> Tensor:
+    return p.matmul(a, b, False, True)
+
+
+@gradient(p.matmul, "a")
+def matmul_a(g: Tensor, b: Tensor, transpose_a: int, transpose_b: int) -> Tensor:
+    return (
+        p.matmul(b, g, transpose_b, True) if transpose_a else p.matmul(g, b, False, not transpose_b)
+    )
+
+
+@gradient(p.matmul, "b")
+def matmul_b(g: Tensor, a: Tensor, b_shape: Shape, transpose_a: int, transpose_b: int) -> Tensor:
+    if len(b_shape) == 2 < a.ndim and not transpose_a:
+        # One tall product, in place of a product for each matrix and a sum over them.
+        a, g = (p.reshape(each, (math.prod(each._dims[:-1]), each._dims[-1])) for each in (a, g))
+    return (
+        p.matmul(g, a, True, transpose_a) if transpose_b else p.matmul(a, g, not transpose_a, False)
+    )
+
+
+@gradient(p.solve, "b")
+def solve_b(g: Tensor, a: Tensor) -> Tensor:
+    return p.solve(matrix_transpose(a), g)
+
+
+@gradient(p.solve, "a")
+def solve_a(g: Tensor, a: Tensor, result: Tensor) -> Tensor:
+    return -_times_transpose(solve_b(g, a), result)
+
+
+@gradient(p.triangular_solve, "b")
+def triangular_solve_b(g: Tensor, a: Tensor, lower: int) -> Tensor:
+    return p.triangular_solve(matrix_transpose(a), g, not lower)
+
+
+@gradient(p.triangular_solve, "a")
+def triangular_solve_a(g: Tensor, a: Tensor, result: Tensor, lower: int) -> Tensor:
+    whole = -_times_transpose(triangular_solve_b(g, a, lower), result)
+    return band_part(whole, -1, 0) if lower else band_part(whole, 0, -1)
+
+
+@gradient(p.det)
+def det(g: Tensor, a: Tensor, result: Tensor) -> Tensor:
+    return (g * result)[..., None, None] * inv(a, adjoint=True)
+
+
+@gradient(p.slogdet)
+def slogdet(gs: list[Tensor], a: Tensor) -> Tensor:
+    return gs[1][..., None, None] * inv(a, adjoint=True)
+
+
+def _lower_with_half_diagonal(x: Tensor) -> Tensor:
+    return band_part(set_diag(x, 0.5 * diag_part(x)), -1, 0)
+
+
+def _symmetrized(x: Tensor) -> Tensor:
+    return x + matrix_transpose(x)
+
+
+def _inverse_gaps(values: Tensor) -> Tensor:
+    """1 / (values[j] - values[i]), damped to zero where the two meet."""
+    gaps = values[..., None, :] - values[..., :, None]
+    return _damped_reciprocal(gaps)
+
+
+def _damped_reciprocal(x: Tensor) -> Tensor:
+    return p.divide_no_nan(x, p.square(x) + 1e-20)
+
+
+@gradient(p.cholesky)
+def cholesky(g: Tensor, result: Tensor) -> Tensor:
+    inverse = p.triangular_solve(result, diag(ones(result._dims[:-1], g.dtype)), True)
+    middle = _lower_with_half_diagonal(_transpose_times(result, g))
+    return 0.5 * _symmetrized(_transpose_times(inverse, middle) @ inverse)
+
+
+def _square_qr(q: Tensor, r: Tensor, gq: Tensor, gr: Tensor) -> Tensor:
+    middle = _symmetrized(
+        _lower_with_half_diagonal(_times_transpose(r, gr) - _transpose_times(gq, q))
+    )
+    return matrix_transpose(p.triangular_solve(r, matrix_transpose(gq + q @ middle), False))
+
+
+@gradient(p.qr)
+def qr(gs: list[Tensor], a: Tensor, results: list[Tensor]) -> Tensor:
+    (q, r), (gq, gr), (rows, columns) = results, gs, a._dims[-2:]
+    if q._dims[-1] > columns:
+        raise error(
+            NotImplementedError,
+            "the full QR of a tall matrix has no gradient; use full_matrices=False",
+        )
+    if rows >= columns:
+        return _square_qr(q, r, gq, gr)
+    extra, g_extra = a[..., rows:], gr[..., rows:]
+    square = _square_qr(q, r[..., :rows], gq + _times_transpose(extra, g_extra), gr[..., :rows])
+    return p.concat([square, q @ g_extra], -1)
+
+
+@gradient(p.eigh)
+def eigh(gs: list[Tensor], a: Tensor, results: list[Tensor], has_vectors: int) -> Tensor:
+    """Only the lower triangle is read, so the upper one's share is folded into it."""
+    values, vectors = results if has_vectors else p.eigh.many(a, True)
+    middle = diag(gs[0])
+    if has_vectors:
+        middle += _inverse_gaps(values) * _transpose_times(vectors, gs[1])
+    return _lower_with_half_diagonal(_symmetrized(_times_transpose(vectors @ middle, vectors)))
+
+
+def _singular_vectors(s: Tensor, u: Tensor, gu: Tensor, v: Tensor) -> Tensor:
+    """What the gradient of the left singular vectors adds. `v` is in the thin form."""
+    rank = s._dims[-1]
+    if u._dims[-1] > rank + 1:
+        raise error(
+            NotImplementedError,
+            "the full SVD of this shape has no gradient; use full_matrices=False",
+        )
+    (u, spare), (gu, g_spare) = (p.split.many(each, (rank, -1), -1) for each in (u, gu))
+    overlap, row = _transpose_times(u, gu), s[..., None, :]
+    inside = u @ (_inverse_gaps(p.square(s)) * (overlap - matrix_transpose(overlap)) * row)
+    if u._dims[-2] == rank:
+        return _times_transpose(inside, v)
+    outside = gu - u @ overlap - spare @ _transpose_times(g_spare, u)
+    return _times_transpose(inside + outside * _damped_reciprocal(row), v)
+
+
+@gradient(p.svd)
+def svd(gs: list[Tensor], a: Tensor, results: list[Tensor], has_vectors: int) -> Tensor:
+    s, u, v = results if has_vectors else p.svd.many(a, True, False)
+    thin_u, thin_v = u[..., : s._dims[-1]], v[..., : s._dims[-1]]
+    total = _times_transpose(thin_u * gs[0][..., None, :], thin_v)
+    if not has_vectors:
+        return total
+    return (
+        total
+        + _singular_vectors(s, u, gs[1], thin_v)
+        + matrix_transpose(_singular_vectors(s, v, gs[2], thin_u))
+    )

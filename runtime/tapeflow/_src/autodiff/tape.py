@@ -1,0 +1,239 @@
+"""Reverse-mode differentiation."""
+
+from __future__ import annotations
+
+import enum
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+from tapeflow._native import Operand, Tape, Tensor, to_tensor
+from tapeflow._src import nest
+from tapeflow._src.arguments import describe
+from tapeflow._src.conversion import convert_to_tensor, pack
+from tapeflow._src.errors import error
+from tapeflow._src.export import export
+from tapeflow._src.indexed_slices import IndexedSlices
+from tapeflow._src.ops.creation import count_to, full, zeros_like
+from tapeflow._src.primitives import p
+from tapeflow._src.variable import Variable
+
+
+@export("UnconnectedGradients")
+class UnconnectedGradients(enum.Enum):
+    """What a source gets if the target does not depend on it."""
+
+    NONE = "none"
+    ZERO = "zero"
+
+
+def wants_zeros(unconnected_gradients: UnconnectedGradients | str) -> bool:
+    if unconnected_gradients is UnconnectedGradients.NONE:
+        return False
+    if unconnected_gradients not in (UnconnectedGradients.ZERO, "zero", "none"):
+        raise error(
+            ValueError,
+            f"unconnected_gradients must be 'none' or 'zero', not {unconnected_gradients!r}",
+        )
+    return unconnected_gradients != "none"
+
+
+def operands_in(structure: Any, kind: type[Exception]) -> list[Operand]:
+    leaves = nest.flatten(structure, expand_composites=True)
+    for leaf in leaves:
+        if not isinstance(leaf, Operand):
+            raise error(
+                kind,
+                f"expected tensors or variables, not a {type(leaf).__name__}; use tf.constant",
+            )
+    return leaves
+
+
+@export("GradientTape", "autodiff.GradientTape")
+class GradientTape:
+    """Records the ops of a `with` block that depend on watched values, to differentiate them.
+
+    A tape that is not `persistent` gives one gradient, and frees each op's values as it goes.
+    """
+
+    def __init__(self, persistent: bool = False, watch_accessed_variables: bool = True) -> None:
+        self._tape = Tape(bool(watch_accessed_variables))
+        self._persistent = persistent
+        self._is_recording = self._is_spent = False
+        self._last_watched: tuple[Variable, ...] = ()
+
+    def __enter__(self) -> Self:
+        if self._is_recording:
+            raise error(ValueError, "this tape is recording already; nest another GradientTape")
+        self._tape.start()
+        self._is_recording, self._is_spent = True, False
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._tape.stop()
+        self._is_recording = False
+
+    def watch(self, tensor: Any) -> None:
+        """Track these tensors or variables, nested as you like."""
+        for operand in operands_in(tensor, ValueError):
+            self._tape.watch(operand)
+
+    def watched_variables(self) -> tuple[Variable, ...]:
+        """The variables that the tape tracks, oldest first."""
+        if self._is_spent:
+            return self._last_watched
+        return tuple(sorted(self._tape.watched_variables(), key=lambda variable: variable._serial))
+
+    @contextmanager
+    def stop_recording(self) -> Iterator[None]:
+        """A `with` block whose ops this tape does not see."""
+        if not self._is_recording:
+            raise error(
+                RuntimeError if self._is_spent else ValueError, "this tape is not recording"
+            )
+        self.__exit__()
+        try:
+            yield
+        finally:
+            self.__enter__()
+
+    def reset(self) -> None:
+        """Forget all that was recorded and watched."""
+        self._tape.reset()
+
+    def gradient(
+        self,
+        target: Any,
+        sources: Any,
+        output_gradients: Any = None,
+        unconnected_gradients: UnconnectedGradients | str = UnconnectedGradients.NONE,
+    ) -> Any:
+        """The gradient of the sum of `target`, weighted by `output_gradients`, by each source.
+
+        The result is nested like `sources`. Lookups of rows give IndexedSlices.
+        """
+        if target is None:
+            raise error(TypeError, "the target is None; did the loss function return its loss?")
+        fills_zeros, operands = wants_zeros(unconnected_gradients), _sources(sources)
+        targets, seeds = self._seeded(target, output_gradients)
+        self._spend()
+        gradients = self._tape.backward(targets, seeds, operands, not self._persistent)
+        if fills_zeros:
+            gradients = [
+                zeros_like(x) if g is None else g for g, x in zip(gradients, operands, strict=True)
+            ]
+        return nest.pack_sequence_as(sources, gradients)
+
+    def jacobian(
+        self,
+        target: Tensor,
+        sources: Any,
+        unconnected_gradients: UnconnectedGradients | str = UnconnectedGradients.NONE,
+        parallel_iterations: int | None = None,
+        experimental_use_pfor: bool = True,
+    ) -> Any:
+        """For each source, the derivatives of each element of `target`: [target..., source...].
+
+        It takes one backward pass for each element. The last two arguments change no result.
+        """
+        y, operands = to_tensor(target), _sources(sources)
+        stacks = self._jacobian_rows(y, y._dims, operands, wants_zeros(unconnected_gradients))
+        jacobians = [
+            None if rows is None else p.reshape(rows, y._dims + rows._dims[1:]) for rows in stacks
+        ]
+        return nest.pack_sequence_as(sources, jacobians)
+
+    def batch_jacobian(
+        self,
+        target: Tensor,
+        source: Operand,
+        unconnected_gradients: UnconnectedGradients | str = UnconnectedGradients.NONE,
+        parallel_iterations: int | None = None,
+        experimental_use_pfor: bool = True,
+    ) -> Tensor:
+        """The Jacobian of each example, where `target[i]` depends only on `source[i]`.
+
+        As in TensorFlow, an unconnected source gets zeros either way.
+        """
+        wants_zeros(unconnected_gradients)
+        y, (x,) = to_tensor(target), _sources(source)
+        if min(y.ndim, len(x._dims)) < 2 or y._dims[0] != x._dims[0]:
+            raise error(
+                ValueError,
+                f"{describe(y)} and {describe(x)} need rank 2 or more, and one batch size",
+            )
+        (rows,) = self._jacobian_rows(y, y._dims[1:], [x], fills_zeros=True)
+        return p.reshape(
+            p.transpose(rows, (1, 0, *range(2, len(x._dims) + 1))), y._dims + x._dims[1:]
+        )
+
+    def _spend(self) -> None:
+        if self._is_spent:
+            raise error(
+                RuntimeError,
+                "this tape has given its one gradient; use GradientTape(persistent=True)",
+            )
+        if not self._persistent:
+            self.__exit__()
+            self._last_watched, self._is_spent = self.watched_variables(), True
+
+    def _seeded(self, target: Any, output_gradients: Any) -> tuple[list[Operand], list[Tensor]]:
+        leaves = nest.flatten(target)
+        weights = (
+            [None] * len(leaves) if output_gradients is None else nest.flatten(output_gradients)
+        )
+        if len(weights) != len(leaves):
+            raise error(
+                ValueError, f"there are {len(weights)} output_gradients for {len(leaves)} targets"
+            )
+        targets, seeds = [], []
+        for leaf, weight in zip(leaves, weights, strict=True):
+            y = leaf.values if isinstance(leaf, IndexedSlices) else leaf
+            if not isinstance(y, Operand):
+                y = to_tensor(y)
+            if y.dtype.is_floating:
+                targets.append(y)
+                seeds.append(
+                    p.broadcast_to(
+                        convert_to_tensor(1 if weight is None else weight, y.dtype), y._dims
+                    )
+                )
+        return targets, seeds
+
+    def _jacobian_rows(
+        self, y: Tensor, shape: tuple[int, ...], sources: list[Operand], fills_zeros: bool
+    ) -> list[Tensor | None]:
+        """For each source, a gradient for each element of `shape`, the last dimensions of y."""
+        self._spend()
+        count, positions = math.prod(shape), p.reshape(count_to(math.prod(shape)), shape)
+        rows = []
+        for index in range(count if y.dtype.is_floating else 0):
+            seed = p.broadcast_to(p.cast(p.equal(positions, index), y.dtype), y._dims)
+            rows.append(self._tape.backward([y], [seed], sources, False))
+        if not self._persistent:
+            self._tape.reset()
+        return [
+            pack([to_tensor(row[i]) for row in rows])
+            if rows and rows[0][i] is not None
+            else full((count, *x._dims), 0, x.dtype)
+            if fills_zeros or not count
+            else None
+            for i, x in enumerate(sources)
+        ]
+
+
+def _sources(structure: Any) -> list[Operand]:
+    leaves = nest.flatten(structure)
+    for leaf in leaves:
+        if not isinstance(leaf, Operand):
+            raise error(
+                TypeError, f"a source must be a tensor or a variable, not a {type(leaf).__name__}"
+            )
+    return leaves
+
+
+@export("stop_gradient")
+def stop_gradient(input: Any, name: str | None = None) -> Tensor:
+    """The same value, through which no gradient flows."""
+    return p.stop_gradient(input)

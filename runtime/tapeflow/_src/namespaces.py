@@ -1,0 +1,33 @@
+"""Describes the public namespaces. It is parsed when they are generated, and never imported."""
+
+from tapeflow._src.export import namespace, unsupported
+
+namespace(
+    "",
+    doc="TensorFlow 2's tensors, ops and gradient tape, on the CPU.",
+    imports=["tapeflow._src.setup"],
+)
+namespace("autodiff", doc="Reverse-mode and forward-mode differentiation.")
+namespace("bitwise", doc="Ops on the bits of integers.")
+namespace("config", doc="Settings of the whole process.")
+namespace("config.threading", doc="The threads that ops use.")
+namespace("debugging", doc="Assertions on the values of tensors.")
+namespace("dtypes", doc="The element types.")
+namespace("errors", doc="The exceptions that ops raise.")
+namespace("experimental", doc="Names that TensorFlow keeps under `experimental`.")
+namespace("experimental.dlpack", doc="Sharing memory with other array libraries.")
+namespace("linalg", doc="Products, solvers and decompositions of stacks of matrices.")
+namespace("math", doc="Elementwise functions, reductions, scans and segments.")
+namespace("nest", doc="Nested lists, tuples and dicts.")
+namespace("nn", doc="Activations, losses, convolutions, pooling and normalization.")
+namespace("optimizers", doc="Gradient descent, with the arguments and updates of Keras 3.")
+namespace("random", doc="Seeded, stateless and generator-based random numbers.")
+namespace("test", doc="Checking gradients against finite differences.")
+
+unsupported("keras", reason="Keras is out of scope; build models from tf.Module and tf.optimizers")
+unsupported("data", reason="tf.data is out of scope; batch with NumPy or with tf.gather")
+unsupported("string", "strings", reason="string tensors are out of scope")
+unsupported("complex", "complex64", "complex128", reason="complex tensors are out of scope")
+unsupported("sparse", "SparseTensor", reason="sparse tensors are out of scope")
+unsupported("ragged", "RaggedTensor", reason="ragged tensors are out of scope")
+unsupported("compat", reason="tapeflow follows TensorFlow 2 only")

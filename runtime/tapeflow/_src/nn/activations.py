@@ -1,0 +1,99 @@
+"""Activation functions."""
+
+import math
+
+from tapeflow._native import Primitive, Tensor, to_tensor
+from tapeflow._src import dtypes
+from tapeflow._src.aliases import IntLike, TensorLike
+from tapeflow._src.arguments import floats
+from tapeflow._src.export import export
+from tapeflow._src.ops.shapes import swap_with_last
+from tapeflow._src.primitives import p
+
+_SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
+
+
+@export("nn.relu")
+def relu(features: TensorLike, name: str | None = None) -> Tensor:
+    """max(x, 0). Its gradient at 0 is 0."""
+    return p.relu(features)
+
+
+@export("nn.relu6")
+def relu6(features: TensorLike, name: str | None = None) -> Tensor:
+    """min(max(x, 0), 6). Its gradient at 0 and at 6 is 0."""
+    x = to_tensor(features)
+    return p.select(x >= 6, 6, p.relu(x))
+
+
+@export("nn.leaky_relu")
+def leaky_relu(features: TensorLike, alpha: TensorLike = 0.2, name: str | None = None) -> Tensor:
+    """x where it is positive, and alpha * x elsewhere. Integers become float32."""
+    x = to_tensor(features)
+    if x.dtype.is_integer:
+        x = p.cast(x, dtypes.float32)
+    return p.select(x > 0, x, x * alpha)
+
+
+def _exponential_linear(x: Tensor, alpha: float) -> Tensor:
+    # Large values stay out of expm1, whose overflow would reach the gradient as NaN.
+    return p.select(x < 0, alpha * p.expm1(p.minimum(x, 0)), x)
+
+
+@export("nn.elu")
+def elu(features: TensorLike, name: str | None = None) -> Tensor:
+    """exp(x) - 1 where x is negative, and x elsewhere."""
+    return _exponential_linear(floats(features), 1.0)
+
+
+@export("nn.selu")
+def selu(features: TensorLike, name: str | None = None) -> Tensor:
+    """`elu` scaled so that it keeps the mean and variance of normal inputs."""
+    return _SELU_SCALE * _exponential_linear(floats(features), _SELU_ALPHA)
+
+
+@export("nn.gelu")
+def gelu(features: TensorLike, approximate: bool = False, name: str | None = None) -> Tensor:
+    """x times the normal distribution function of x, or its approximation by tanh."""
+    x = floats(features, ValueError)
+    if approximate:
+        return 0.5 * x * (1 + p.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * p.square(x))))
+    return 0.5 * x * p.erfc(x * -math.sqrt(0.5))
+
+
+@export("nn.silu", "nn.swish")
+def silu(features: TensorLike, beta: TensorLike = 1.0) -> Tensor:
+    """x * sigmoid(beta * x)."""
+    x = floats(features)
+    return x * p.sigmoid(x * beta)
+
+
+@export("math.softplus", "nn.softplus")
+def softplus(features: TensorLike, name: str | None = None) -> Tensor:
+    """log(1 + exp(x)), without overflow."""
+    return p.softplus(features)
+
+
+@export("nn.softsign", "math.softsign")
+def softsign(features: TensorLike, name: str | None = None) -> Tensor:
+    """x / (1 + |x|)."""
+    x = floats(features)
+    return x / (abs(x) + 1)
+
+
+def _along(primitive: Primitive, logits: TensorLike, axis: IntLike | None) -> Tensor:
+    if axis is None:
+        return primitive(logits)
+    return swap_with_last(primitive(swap_with_last(to_tensor(logits), axis)), axis)
+
+
+@export("nn.softmax", "math.softmax")
+def softmax(logits: TensorLike, axis: IntLike | None = None, name: str | None = None) -> Tensor:
+    """exp(x) / sum(exp(x)) along an axis, by default the last."""
+    return _along(p.softmax, logits, axis)
+
+
+@export("nn.log_softmax", "math.log_softmax")
+def log_softmax(logits: TensorLike, axis: IntLike | None = None, name: str | None = None) -> Tensor:
+    """The logarithm of `softmax`, without underflow."""
+    return _along(p.log_softmax, logits, axis)

@@ -1,0 +1,146 @@
+"""Convolutions.
+
+Strides and dilations are one number, one for each spatial axis, or one for each axis. Padding is
+"VALID", "SAME" (which puts any odd pixel at the end) or a [before, after] pair for each axis.
+"""
+
+from tapeflow._native import Tensor
+from tapeflow._src.aliases import IntsLike, TensorLike
+from tapeflow._src.arguments import as_ints, describe, same_dtype
+from tapeflow._src.errors import invalid
+from tapeflow._src.export import export
+from tapeflow._src.nn.windows import Layout, Padding
+from tapeflow._src.primitives import p
+
+
+def _convolve(
+    layout: Layout,
+    input: TensorLike,
+    filters: TensorLike,
+    strides: IntsLike,
+    padding: Padding,
+    dilations: IntsLike | None,
+) -> Tensor:
+    x, weights = same_dtype(input, filters)
+    return layout.leave(
+        p.convolve(layout.enter(x), weights, layout.window(None, strides, dilations, padding)), x
+    )
+
+
+def _transposed(
+    layout: Layout,
+    input: TensorLike,
+    filters: TensorLike,
+    output_shape: IntsLike,
+    strides: IntsLike,
+    padding: Padding,
+    dilations: IntsLike | None,
+) -> Tensor:
+    (x, weights), sizes = same_dtype(input, filters), as_ints(output_shape)
+    if len(sizes) != layout.spatial + 2:
+        raise invalid(f"output_shape must have {layout.spatial + 2} sizes, not {list(sizes)}")
+    window = layout.window(None, strides, dilations, padding)
+    return layout.leave(
+        p.convolve_to_images(layout.enter(x), weights, layout.channels_last(sizes), window), x
+    )
+
+
+@export("nn.conv1d")
+def conv1d(
+    input: TensorLike,
+    filters: TensorLike,
+    stride: IntsLike,
+    padding: Padding,
+    data_format: str = "NWC",
+    dilations: IntsLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Slide filters of shape [width, channels / groups, features] over the input."""
+    return _convolve(Layout(1, data_format), input, filters, stride, padding, dilations)
+
+
+@export("nn.conv2d")
+def conv2d(
+    input: TensorLike,
+    filters: TensorLike,
+    strides: IntsLike,
+    padding: Padding,
+    data_format: str = "NHWC",
+    dilations: IntsLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Slide filters of shape [height, width, channels / groups, features] over the input."""
+    return _convolve(Layout(2, data_format), input, filters, strides, padding, dilations)
+
+
+@export("nn.conv3d")
+def conv3d(
+    input: TensorLike,
+    filters: TensorLike,
+    strides: IntsLike,
+    padding: Padding,
+    data_format: str = "NDHWC",
+    dilations: IntsLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Slide filters of shape [depth, height, width, channels / groups, features] over the input."""
+    return _convolve(Layout(3, data_format), input, filters, strides, padding, dilations)
+
+
+@export("nn.conv1d_transpose")
+def conv1d_transpose(
+    input: TensorLike,
+    filters: TensorLike,
+    output_shape: IntsLike,
+    strides: IntsLike,
+    padding: Padding = "SAME",
+    data_format: str = "NWC",
+    dilations: IntsLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """The gradient of `conv1d` by an input of `output_shape`."""
+    return _transposed(
+        Layout(1, data_format), input, filters, output_shape, strides, padding, dilations
+    )
+
+
+@export("nn.conv2d_transpose")
+def conv2d_transpose(
+    input: TensorLike,
+    filters: TensorLike,
+    output_shape: IntsLike,
+    strides: IntsLike,
+    padding: Padding = "SAME",
+    data_format: str = "NHWC",
+    dilations: IntsLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """The gradient of `conv2d` by an input of `output_shape`."""
+    return _transposed(
+        Layout(2, data_format), input, filters, output_shape, strides, padding, dilations
+    )
+
+
+@export("nn.depthwise_conv2d")
+def depthwise_conv2d(
+    input: TensorLike,
+    filter: TensorLike,
+    strides: IntsLike,
+    padding: Padding,
+    data_format: str | None = None,
+    dilations: IntsLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Convolve each channel on its own. The filter is [height, width, channels, multiplier]."""
+    layout, (x, weights) = Layout(2, data_format), same_dtype(input, filter)
+    if x.ndim != 4 or weights.ndim != 4 or weights._dims[2] != layout.channels_last(x._dims)[-1]:
+        raise invalid(f"a filter {describe(weights)} does not fit the input {describe(x)}")
+    height, width, channels, multiplier = weights._dims
+    return _convolve(
+        layout,
+        x,
+        p.reshape(weights, (height, width, 1, channels * multiplier)),
+        strides,
+        padding,
+        dilations,
+    )

@@ -1,0 +1,129 @@
+"""Pooling. Sizes, strides and padding are given as for convolutions; padding is never pooled."""
+
+from tapeflow._native import Primitive, Tensor, to_tensor
+from tapeflow._src.aliases import IntsLike, TensorLike
+from tapeflow._src.arguments import describe
+from tapeflow._src.errors import invalid
+from tapeflow._src.export import export
+from tapeflow._src.nn.windows import Layout, Padding
+from tapeflow._src.primitives import p
+
+
+def _pool(
+    primitive: Primitive,
+    spatial: int | None,
+    input: TensorLike,
+    ksize: IntsLike,
+    strides: IntsLike,
+    padding: Padding,
+    data_format: str | None,
+) -> Tensor:
+    x = to_tensor(input)
+    if spatial not in (None, x.ndim - 2):
+        raise invalid(f"expected a batch, {spatial} spatial axes and channels, not {describe(x)}")
+    layout = Layout(x.ndim - 2, data_format)
+    return layout.leave(primitive(layout.enter(x), layout.window(ksize, strides, None, padding)), x)
+
+
+@export("nn.max_pool")
+def max_pool(
+    input: TensorLike,
+    ksize: IntsLike,
+    strides: IntsLike,
+    padding: Padding,
+    data_format: str | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """The maximum of each window over one to three spatial axes."""
+    return _pool(p.max_pool, None, input, ksize, strides, padding, data_format)
+
+
+@export("nn.max_pool1d")
+def max_pool1d(
+    input: TensorLike,
+    ksize: IntsLike,
+    strides: IntsLike,
+    padding: Padding,
+    data_format: str = "NWC",
+    name: str | None = None,
+) -> Tensor:
+    """The maximum of each window over one spatial axis."""
+    return _pool(p.max_pool, 1, input, ksize, strides, padding, data_format)
+
+
+@export("nn.max_pool2d")
+def max_pool2d(
+    input: TensorLike,
+    ksize: IntsLike,
+    strides: IntsLike,
+    padding: Padding,
+    data_format: str = "NHWC",
+    name: str | None = None,
+) -> Tensor:
+    """The maximum of each window over two spatial axes."""
+    return _pool(p.max_pool, 2, input, ksize, strides, padding, data_format)
+
+
+@export("nn.max_pool3d")
+def max_pool3d(
+    input: TensorLike,
+    ksize: IntsLike,
+    strides: IntsLike,
+    padding: Padding,
+    data_format: str = "NDHWC",
+    name: str | None = None,
+) -> Tensor:
+    """The maximum of each window over three spatial axes."""
+    return _pool(p.max_pool, 3, input, ksize, strides, padding, data_format)
+
+
+@export("nn.avg_pool")
+def avg_pool(
+    input: TensorLike,
+    ksize: IntsLike,
+    strides: IntsLike,
+    padding: Padding,
+    data_format: str | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """The mean of each window over one to three spatial axes."""
+    return _pool(p.average_pool, None, input, ksize, strides, padding, data_format)
+
+
+@export("nn.avg_pool1d")
+def avg_pool1d(
+    input: TensorLike,
+    ksize: IntsLike,
+    strides: IntsLike,
+    padding: Padding,
+    data_format: str = "NWC",
+    name: str | None = None,
+) -> Tensor:
+    """The mean of each window over one spatial axis."""
+    return _pool(p.average_pool, 1, input, ksize, strides, padding, data_format)
+
+
+@export("nn.avg_pool2d")
+def avg_pool2d(
+    input: TensorLike,
+    ksize: IntsLike,
+    strides: IntsLike,
+    padding: Padding,
+    data_format: str = "NHWC",
+    name: str | None = None,
+) -> Tensor:
+    """The mean of each window over two spatial axes."""
+    return _pool(p.average_pool, 2, input, ksize, strides, padding, data_format)
+
+
+@export("nn.avg_pool3d")
+def avg_pool3d(
+    input: TensorLike,
+    ksize: IntsLike,
+    strides: IntsLike,
+    padding: Padding,
+    data_format: str = "NDHWC",
+    name: str | None = None,
+) -> Tensor:
+    """The mean of each window over three spatial axes."""
+    return _pool(p.average_pool, 3, input, ksize, strides, padding, data_format)

@@ -1,0 +1,1 @@
+"""The ops, as thin wrappers of primitives or compositions of them."""

@@ -1,0 +1,162 @@
+"""Arithmetic on pairs of elements, with broadcasting. Dtypes must match: nothing is promoted."""
+
+import functools
+from collections.abc import Sequence
+
+from tapeflow._native import Operand, Tensor, to_tensor
+from tapeflow._src import dtypes
+from tapeflow._src.aliases import TensorLike
+from tapeflow._src.arguments import describe, same_dtype
+from tapeflow._src.conversion import cast_tensor, hinted
+from tapeflow._src.errors import error, invalid
+from tapeflow._src.export import export
+from tapeflow._src.indexed_slices import IndexedSlices, with_values
+from tapeflow._src.primitives import p
+
+
+@export("math.add", "add")
+def add(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """x + y, where y takes the dtype of x if it can."""
+    first = to_tensor(x)
+    return p.add(first, y if isinstance(y, Operand) else hinted(y, first.dtype))
+
+
+@export("math.subtract", "subtract")
+def subtract(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """x - y."""
+    return p.subtract(x, y)
+
+
+@export("math.multiply", "multiply")
+def multiply(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """x * y."""
+    return p.multiply(x, y)
+
+
+@export("math.divide", "divide", "math.truediv", "truediv")
+def divide(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """x / y. Integers of up to 16 bits give float32, and wider ones float64."""
+    return true_divide(*same_dtype(x, y))
+
+
+def true_divide(x: Tensor, y: Tensor) -> Tensor:
+    return p.divide(*_as_floats(x, y))
+
+
+def _as_floats(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    if x.dtype is not y.dtype or x.dtype.is_bool:
+        raise error(
+            TypeError, f"cannot divide {describe(x)} by {describe(y)}; convert with tf.cast"
+        )
+    if x.dtype.is_floating:
+        return x, y
+    dtype = dtypes.float32 if x.dtype.size <= 2 else dtypes.float64
+    return cast_tensor(x, dtype), cast_tensor(y, dtype)
+
+
+@export("math.floordiv")
+def floordiv(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """x / y, rounded down."""
+    return p.floor_divide(x, y)
+
+
+@export("math.floormod", "math.mod")
+def floormod(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """The remainder of `floordiv`, which has the sign of y."""
+    return p.floor_mod(x, y)
+
+
+@export("math.pow", "pow")
+def pow_(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """x to the power of y."""
+    return p.pow(x, y)
+
+
+@export("math.maximum", "maximum")
+def maximum(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """The larger element, or NaN if either is."""
+    return p.maximum(x, y)
+
+
+@export("math.minimum", "minimum")
+def minimum(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """The smaller element, or NaN if either is."""
+    return p.minimum(x, y)
+
+
+@export("math.atan2", "atan2")
+def atan2(y: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+    """The angle of the point (x, y)."""
+    return p.atan2(y, x)
+
+
+@export("math.polygamma")
+def polygamma(a: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+    """The derivative of order `a` of `digamma`."""
+    return p.polygamma(a, x)
+
+
+@export("math.squared_difference")
+def squared_difference(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """(x - y) ** 2."""
+    return p.square(p.subtract(x, y))
+
+
+@export("math.multiply_no_nan")
+def multiply_no_nan(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """x * y, but 0 where y is 0, whatever x is."""
+    return p.multiply_no_nan(x, y)
+
+
+@export("math.divide_no_nan")
+def divide_no_nan(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """x / y, but 0 where y is 0."""
+    return p.divide_no_nan(*_as_floats(*same_dtype(x, y)))
+
+
+@export("math.xlogy")
+def xlogy(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """x * log(y), but 0 where x is 0."""
+    x, y = same_dtype(x, y)
+    return x * p.log(p.select(p.equal(x, 0), 1, y))
+
+
+@export("math.xlog1py")
+def xlog1py(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """x * log1p(y), but 0 where x is 0."""
+    x, y = same_dtype(x, y)
+    return x * p.log1p(p.select(p.equal(x, 0), 0, y))
+
+
+@export("math.xdivy")
+def xdivy(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """x / y, but 0 where x is 0."""
+    x, y = same_dtype(x, y)
+    is_zero = p.equal(x, 0)
+    return p.select(is_zero, 0, p.divide(x, p.select(is_zero, 1, y)))
+
+
+@export("math.add_n", "add_n")
+def add_n(inputs: Sequence[TensorLike], name: str | None = None) -> Tensor:
+    """The sum of tensors of one shape and dtype."""
+    if isinstance(inputs, Operand) or not inputs:
+        raise error(ValueError, "expected a list of at least one tensor")
+    terms = [to_tensor(each) for each in inputs]
+    for term in terms:
+        if term._dims != terms[0]._dims:
+            raise invalid(
+                f"cannot add {describe(terms[0])} and {describe(term)}: shapes must be equal"
+            )
+    return functools.reduce(p.add, terms)
+
+
+@export("math.scalar_mul", "scalar_mul")
+def scalar_mul(
+    scalar: TensorLike, x: TensorLike, name: str | None = None
+) -> Tensor | IndexedSlices:
+    """scalar * x, which keeps IndexedSlices sparse."""
+    values = x.values if isinstance(x, IndexedSlices) else to_tensor(x)
+    factor = to_tensor(scalar, values.dtype)
+    if factor.ndim:
+        raise error(ValueError, f"expected a scalar, not {describe(factor)}")
+    return with_values(x, factor * values) if isinstance(x, IndexedSlices) else factor * values

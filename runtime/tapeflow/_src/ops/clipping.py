@@ -1,0 +1,61 @@
+"""Limiting values and norms. IndexedSlices stay sparse."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tapeflow._native import Tensor, to_tensor
+from tapeflow._src.aliases import IntsLike, TensorLike
+from tapeflow._src.arguments import describe
+from tapeflow._src.errors import error
+from tapeflow._src.export import export
+from tapeflow._src.indexed_slices import IndexedSlices, with_values
+from tapeflow._src.ops.norms import euclidean_length, global_norm, stored_values
+from tapeflow._src.primitives import p
+
+
+def _in_place_of(original: TensorLike, before: Tensor, after: Tensor) -> Any:
+    if after._dims != before._dims:
+        raise error(
+            ValueError, f"the limits would broadcast {describe(before)} to {list(after._dims)}"
+        )
+    return with_values(original, after) if isinstance(original, IndexedSlices) else after
+
+
+@export("clip_by_value")
+def clip_by_value(
+    t: TensorLike, clip_value_min: TensorLike, clip_value_max: TensorLike, name: str | None = None
+) -> Any:
+    """Bring each element within the limits."""
+    x = stored_values(t)
+    return _in_place_of(t, x, p.maximum(p.minimum(x, clip_value_max), clip_value_min))
+
+
+@export("clip_by_norm")
+def clip_by_norm(
+    t: TensorLike, clip_norm: TensorLike, axes: IntsLike | None = None, name: str | None = None
+) -> Any:
+    """Scale down so that the Euclidean norm over `axes` is at most `clip_norm`."""
+    x = stored_values(t)
+    return _in_place_of(t, x, x * clip_norm / p.maximum(euclidean_length(x, axes), clip_norm))
+
+
+@export("clip_by_global_norm")
+def clip_by_global_norm(
+    t_list: Sequence[TensorLike | None],
+    clip_norm: TensorLike,
+    use_norm: TensorLike | None = None,
+    name: str | None = None,
+) -> tuple[list[Any], Tensor]:
+    """Scale all down alike so that their global norm is at most `clip_norm`; and that norm before.
+
+    If the norm is not finite, every element becomes NaN.
+    """
+    length = global_norm(t_list) if use_norm is None else to_tensor(use_norm)
+    limit = to_tensor(clip_norm, length.dtype)
+    scale = limit * p.minimum(1 / length, 1 / limit) + (length - length)
+
+    def scaled(each: TensorLike) -> Any:
+        values = stored_values(each)
+        return _in_place_of(each, values, values * p.cast(scale, values.dtype))
+
+    return [None if each is None else scaled(each) for each in t_list], length

@@ -1,0 +1,141 @@
+"""Assertions on values. Each raises tf.errors.InvalidArgumentError when it fails."""
+
+import numpy as np
+
+from tapeflow._native import Tensor
+from tapeflow._src import dtypes
+from tapeflow._src.aliases import TensorLike
+from tapeflow._src.arguments import floats, same_dtype
+from tapeflow._src.errors import error, invalid
+from tapeflow._src.export import export
+from tapeflow._src.ops.reductions import reduce_all, reduce_any
+from tapeflow._src.ops.unary import is_finite, is_nan
+from tapeflow._src.primitives import p
+
+
+def _require(
+    holds: Tensor,
+    claim: str,
+    x: TensorLike,
+    y: TensorLike,
+    message: str | None,
+    summarize: int | None,
+) -> None:
+    if reduce_all(holds):
+        return
+    failures = np.argwhere(~holds.numpy())
+    shown = failures[: 3 if summarize is None else None if summarize < 0 else summarize]
+    left, right = (p.broadcast_to(each, holds._dims).numpy() for each in same_dtype(x, y))
+    lines = [f"\n  at {at.tolist()}: x = {left[tuple(at)]}, y = {right[tuple(at)]}" for at in shown]
+    prefix = f"{message}: " if message else ""
+    raise invalid(
+        f"{prefix}{claim} fails for {len(failures)} of {np.size(left)} elements{''.join(lines)}"
+    )
+
+
+@export("debugging.check_numerics")
+def check_numerics(tensor: TensorLike, message: str, name: str | None = None) -> Tensor:
+    """The same value, if no element is NaN or infinite."""
+    x = floats(tensor)
+    if not reduce_all(is_finite(x)):
+        raise invalid(
+            f"{message}: the tensor has {'NaN' if reduce_any(is_nan(x)) else 'infinite'} values"
+        )
+    return p.identity(x)
+
+
+@export("debugging.assert_all_finite")
+def assert_all_finite(x: TensorLike, message: str, name: str | None = None) -> Tensor:
+    """The same as `check_numerics`."""
+    return check_numerics(x, message)
+
+
+@export("debugging.assert_near")
+def assert_near(
+    x: TensorLike,
+    y: TensorLike,
+    rtol: TensorLike | None = None,
+    atol: TensorLike | None = None,
+    message: str | None = None,
+    summarize: int | None = None,
+    name: str | None = None,
+) -> None:
+    """Assert `|x - y| < atol + rtol * |y|`. Both default to 10 times the dtype's epsilon."""
+    a, b = same_dtype(floats(x, ValueError), y)
+    if a.dtype is not b.dtype:
+        raise error(ValueError, f"cannot compare {a.dtype.name} with {b.dtype.name}")
+    default = 10 * (2**-7 if a.dtype is dtypes.bfloat16 else float(np.finfo(a.dtype.name).eps))
+    tolerance = abs(b) * (default if rtol is None else rtol) + (default if atol is None else atol)
+    _require(abs(a - b) < tolerance, "x near y", a, b, message, summarize)
+
+
+@export("debugging.assert_equal", "assert_equal")
+def assert_equal(
+    x: TensorLike,
+    y: TensorLike,
+    message: str | None = None,
+    summarize: int | None = None,
+    name: str | None = None,
+) -> None:
+    """Assert x == y for each pair of elements, showing the first `summarize` that fail."""
+    _require(p.equal(x, y), "x == y", x, y, message, summarize)
+
+
+@export("debugging.assert_none_equal")
+def assert_none_equal(
+    x: TensorLike,
+    y: TensorLike,
+    summarize: int | None = None,
+    message: str | None = None,
+    name: str | None = None,
+) -> None:
+    """Assert x != y for each pair of elements, showing the first `summarize` that fail."""
+    _require(p.not_equal(x, y), "x != y", x, y, message, summarize)
+
+
+@export("debugging.assert_less", "assert_less")
+def assert_less(
+    x: TensorLike,
+    y: TensorLike,
+    message: str | None = None,
+    summarize: int | None = None,
+    name: str | None = None,
+) -> None:
+    """Assert x < y for each pair of elements, showing the first `summarize` that fail."""
+    _require(p.less(x, y), "x < y", x, y, message, summarize)
+
+
+@export("debugging.assert_less_equal")
+def assert_less_equal(
+    x: TensorLike,
+    y: TensorLike,
+    message: str | None = None,
+    summarize: int | None = None,
+    name: str | None = None,
+) -> None:
+    """Assert x <= y for each pair of elements, showing the first `summarize` that fail."""
+    _require(p.less_equal(x, y), "x <= y", x, y, message, summarize)
+
+
+@export("debugging.assert_greater", "assert_greater")
+def assert_greater(
+    x: TensorLike,
+    y: TensorLike,
+    message: str | None = None,
+    summarize: int | None = None,
+    name: str | None = None,
+) -> None:
+    """Assert x > y for each pair of elements, showing the first `summarize` that fail."""
+    _require(p.greater(x, y), "x > y", x, y, message, summarize)
+
+
+@export("debugging.assert_greater_equal")
+def assert_greater_equal(
+    x: TensorLike,
+    y: TensorLike,
+    message: str | None = None,
+    summarize: int | None = None,
+    name: str | None = None,
+) -> None:
+    """Assert x >= y for each pair of elements, showing the first `summarize` that fail."""
+    _require(p.greater_equal(x, y), "x >= y", x, y, message, summarize)

@@ -1,0 +1,228 @@
+"""Reductions and scans. `axis` is one axis, several, or None for all."""
+
+import math
+
+from tapeflow._native import Primitive, Tensor, to_tensor
+from tapeflow._src import dtypes
+from tapeflow._src.aliases import DTypeLike, IntLike, IntsLike, TensorLike
+from tapeflow._src.arguments import as_int, as_ints, floats
+from tapeflow._src.conversion import cast_tensor
+from tapeflow._src.dtypes import as_dtype
+from tapeflow._src.errors import invalid
+from tapeflow._src.export import export
+from tapeflow._src.ops.unary import is_finite
+from tapeflow._src.primitives import p
+
+
+def _reduce(
+    primitive: Primitive, value: TensorLike, axis: IntsLike | None, keepdims: bool | None
+) -> Tensor:
+    if type(axis) is int:
+        return primitive(value, bool(keepdims), axis)
+    x = to_tensor(value)
+    return primitive(x, bool(keepdims), tuple(range(x.ndim)) if axis is None else as_ints(axis))
+
+
+@export("math.reduce_sum", "reduce_sum")
+def reduce_sum(
+    input_tensor: TensorLike,
+    axis: IntsLike | None = None,
+    keepdims: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The sum. Floats are added pairwise, and halves in float32."""
+    return _reduce(p.reduce_sum, input_tensor, axis, keepdims)
+
+
+@export("math.reduce_prod", "reduce_prod")
+def reduce_prod(
+    input_tensor: TensorLike,
+    axis: IntsLike | None = None,
+    keepdims: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The product."""
+    return _reduce(p.reduce_prod, input_tensor, axis, keepdims)
+
+
+@export("math.reduce_max", "reduce_max")
+def reduce_max(
+    input_tensor: TensorLike,
+    axis: IntsLike | None = None,
+    keepdims: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The largest element, or NaN if any is."""
+    return _reduce(p.reduce_max, input_tensor, axis, keepdims)
+
+
+@export("math.reduce_min", "reduce_min")
+def reduce_min(
+    input_tensor: TensorLike,
+    axis: IntsLike | None = None,
+    keepdims: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The smallest element, or NaN if any is."""
+    return _reduce(p.reduce_min, input_tensor, axis, keepdims)
+
+
+@export("math.reduce_all", "reduce_all")
+def reduce_all(
+    input_tensor: TensorLike,
+    axis: IntsLike | None = None,
+    keepdims: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Whether every bool is true."""
+    return _reduce(p.reduce_all, input_tensor, axis, keepdims)
+
+
+@export("math.reduce_any", "reduce_any")
+def reduce_any(
+    input_tensor: TensorLike,
+    axis: IntsLike | None = None,
+    keepdims: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Whether some bool is true."""
+    return _reduce(p.reduce_any, input_tensor, axis, keepdims)
+
+
+@export("math.reduce_mean", "reduce_mean")
+def reduce_mean(
+    input_tensor: TensorLike,
+    axis: IntsLike | None = None,
+    keepdims: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The mean. That of integers is rounded toward zero."""
+    x = to_tensor(input_tensor)
+    if not x.dtype.is_integer:
+        return _reduce(p.reduce_mean, x, axis, keepdims)
+    is_unsigned = x.dtype.is_unsigned
+    total = reduce_sum(
+        cast_tensor(x, dtypes.uint64 if is_unsigned else dtypes.int64), axis, keepdims
+    )
+    count = max(1, math.prod(x._dims) // max(1, math.prod(total._dims)))
+    mean = (
+        total // count if is_unsigned else p.select(total < 0, total + (count - 1), total) // count
+    )
+    return cast_tensor(mean, x.dtype)
+
+
+@export("math.reduce_logsumexp", "reduce_logsumexp")
+def reduce_logsumexp(
+    input_tensor: TensorLike,
+    axis: IntsLike | None = None,
+    keepdims: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """log(sum(exp(x))), without overflow."""
+    x = floats(input_tensor)
+    peak = reduce_max(p.stop_gradient(x), axis, keepdims=True)
+    shift = p.select(is_finite(peak), peak, 0)
+    result = p.log(reduce_sum(p.exp(x - shift), axis, keepdims))
+    return result + p.reshape(shift, result._dims)
+
+
+@export("math.reduce_variance")
+def reduce_variance(
+    input_tensor: TensorLike,
+    axis: IntsLike | None = None,
+    keepdims: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The mean squared distance from the mean."""
+    x = floats(input_tensor, TypeError)
+    return reduce_mean(p.square(x - reduce_mean(x, axis, keepdims=True)), axis, keepdims)
+
+
+@export("math.reduce_std")
+def reduce_std(
+    input_tensor: TensorLike,
+    axis: IntsLike | None = None,
+    keepdims: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The square root of `reduce_variance`."""
+    return p.sqrt(reduce_variance(input_tensor, axis, keepdims))
+
+
+@export("math.reduce_euclidean_norm")
+def reduce_euclidean_norm(
+    input_tensor: TensorLike,
+    axis: IntsLike | None = None,
+    keepdims: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The square root of the sum of squares."""
+    return p.sqrt(reduce_sum(p.square(input_tensor), axis, keepdims))
+
+
+@export("math.count_nonzero")
+def count_nonzero(
+    input: TensorLike,
+    axis: IntsLike | None = None,
+    keepdims: bool | None = None,
+    dtype: DTypeLike = dtypes.int64,
+    name: str | None = None,
+) -> Tensor:
+    """How many elements are not zero."""
+    flags = p.cast(cast_tensor(to_tensor(input), dtypes.bool), dtypes.int64)
+    return cast_tensor(_reduce(p.reduce_sum, flags, axis, keepdims), as_dtype(dtype))
+
+
+def _position(
+    primitive: Primitive, x: TensorLike, axis: IntLike | None, output_type: DTypeLike
+) -> Tensor:
+    dtype = as_dtype(output_type)
+    if not dtype.is_integer:
+        raise invalid(f"output_type must be an integer dtype, not {dtype.name}")
+    return cast_tensor(primitive(x, 0 if axis is None else as_int(axis)), dtype)
+
+
+@export("math.argmax", "argmax")
+def argmax(
+    input: TensorLike,
+    axis: IntLike | None = None,
+    output_type: DTypeLike = dtypes.int64,
+    name: str | None = None,
+) -> Tensor:
+    """The first index of the largest element along `axis`, by default 0. NaN is passed over."""
+    return _position(p.argmax, input, axis, output_type)
+
+
+@export("math.argmin", "argmin")
+def argmin(
+    input: TensorLike,
+    axis: IntLike | None = None,
+    output_type: DTypeLike = dtypes.int64,
+    name: str | None = None,
+) -> Tensor:
+    """The first index of the smallest element along `axis`, by default 0. NaN is passed over."""
+    return _position(p.argmin, input, axis, output_type)
+
+
+@export("math.cumsum", "cumsum")
+def cumsum(
+    x: TensorLike,
+    axis: IntLike = 0,
+    exclusive: bool = False,
+    reverse: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Running sums. An `exclusive` one leaves out its own element."""
+    return p.cumsum(x, as_int(axis), bool(exclusive), bool(reverse))
+
+
+@export("math.cumprod")
+def cumprod(
+    x: TensorLike,
+    axis: IntLike = 0,
+    exclusive: bool = False,
+    reverse: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Running products. An `exclusive` one leaves out its own element."""
+    return p.cumprod(x, as_int(axis), bool(exclusive), bool(reverse))

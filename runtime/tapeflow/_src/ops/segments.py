@@ -1,0 +1,145 @@
+"""Reductions over the rows that share a segment id."""
+
+from tapeflow._native import Primitive, Tensor, to_tensor
+from tapeflow._src import dtypes
+from tapeflow._src.aliases import DTypeLike, IntLike, TensorLike
+from tapeflow._src.arguments import as_int, describe
+from tapeflow._src.conversion import cast_tensor, hinted
+from tapeflow._src.dtypes import as_dtype
+from tapeflow._src.errors import error, invalid
+from tapeflow._src.export import export
+from tapeflow._src.ops.creation import full
+from tapeflow._src.ops.reductions import reduce_any, reduce_max
+from tapeflow._src.primitives import SKIP, SKIP_NEGATIVE, p
+
+
+def _combine(
+    scatter: Primitive, start: float, x: Tensor, ids: TensorLike, count: IntLike
+) -> Tensor:
+    indices = hinted(ids, dtypes.int64)
+    table = full((as_int(count), *x._dims[indices.ndim :]), start, x.dtype)
+    return scatter(table, indices, x, 0, 0, False, SKIP_NEGATIVE)
+
+
+def _sizes(x: Tensor, ids: TensorLike, count: IntLike) -> Tensor:
+    """The number of rows in each segment, shaped to broadcast against the segments."""
+    indices = hinted(ids, dtypes.int64)
+    ones = full(indices._dims + (1,) * (x.ndim - indices.ndim), 1, dtypes.int64)
+    return _combine(p.scatter_add, 0, ones, indices, count)
+
+
+def _sorted_count(x: Tensor, ids: TensorLike) -> int:
+    indices = hinted(ids, dtypes.int64)
+    if indices.ndim != 1 or indices._dims != x._dims[:1]:
+        raise invalid(
+            f"there must be one id for each row of {describe(x)}, not {describe(indices)}"
+        )
+    if not len(indices):
+        return 0
+    if indices[0] < 0 or reduce_any(indices[1:] < indices[:-1]):
+        raise invalid("segment ids must be sorted and not negative; otherwise use the unsorted ops")
+    return int(indices[-1]) + 1
+
+
+def _sorted_extreme(scatter: Primitive, sign: int, data: TensorLike, ids: TensorLike) -> Tensor:
+    x = to_tensor(data)
+    count = _sorted_count(x, ids)
+    start = (
+        -sign * float("inf") if x.dtype.is_floating else x.dtype.min if sign > 0 else x.dtype.max
+    )
+    return p.select(_sizes(x, ids, count) > 0, _combine(scatter, start, x, ids, count), 0)
+
+
+@export("math.unsorted_segment_sum")
+def unsorted_segment_sum(
+    data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, name: str | None = None
+) -> Tensor:
+    """The sum of each segment. Rows with a negative id are dropped."""
+    x = to_tensor(data)
+    return _combine(p.scatter_add, 0, x, segment_ids, num_segments)
+
+
+@export("math.unsorted_segment_mean")
+def unsorted_segment_mean(
+    data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, name: str | None = None
+) -> Tensor:
+    """The mean of each segment, or 0 if it is empty."""
+    x = to_tensor(data)
+    sizes = cast_tensor(p.maximum(_sizes(x, segment_ids, num_segments), 1), x.dtype)
+    return unsorted_segment_sum(x, segment_ids, num_segments) / sizes
+
+
+@export("math.unsorted_segment_max")
+def unsorted_segment_max(
+    data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, name: str | None = None
+) -> Tensor:
+    """The maximum of each segment, or the dtype's lowest finite value if it is empty."""
+    x = to_tensor(data)
+    return _combine(p.scatter_max, x.dtype.min, x, segment_ids, num_segments)
+
+
+@export("math.unsorted_segment_min")
+def unsorted_segment_min(
+    data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, name: str | None = None
+) -> Tensor:
+    """The minimum of each segment, or the dtype's highest finite value if it is empty."""
+    x = to_tensor(data)
+    return _combine(p.scatter_min, x.dtype.max, x, segment_ids, num_segments)
+
+
+@export("math.segment_sum")
+def segment_sum(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
+    """The sum of each segment, or 0 if it is empty. The ids must be sorted."""
+    x = to_tensor(data)
+    return unsorted_segment_sum(x, segment_ids, _sorted_count(x, segment_ids))
+
+
+@export("math.segment_mean")
+def segment_mean(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
+    """The mean of each segment, or 0 if it is empty. The ids must be sorted."""
+    x = to_tensor(data)
+    return cast_tensor(
+        unsorted_segment_mean(x, segment_ids, _sorted_count(x, segment_ids)), x.dtype
+    )
+
+
+@export("math.segment_max")
+def segment_max(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
+    """The maximum of each segment, or 0 if it is empty. The ids must be sorted."""
+    return _sorted_extreme(p.scatter_max, 1, data, segment_ids)
+
+
+@export("math.segment_min")
+def segment_min(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
+    """The minimum of each segment, or 0 if it is empty. The ids must be sorted."""
+    return _sorted_extreme(p.scatter_min, -1, data, segment_ids)
+
+
+@export("math.bincount")
+def bincount(
+    arr: TensorLike,
+    weights: TensorLike | None = None,
+    minlength: IntLike | None = None,
+    maxlength: IntLike | None = None,
+    dtype: DTypeLike = dtypes.int32,
+    name: str | None = None,
+    axis: int | None = None,
+    binary_output: bool = False,
+) -> Tensor:
+    """How often each integer occurs, or the sum of its weights. `axis=-1` counts in each row."""
+    if weights is not None and binary_output:
+        raise error(ValueError, "pass weights or binary_output, not both")
+    if axis not in (None, 0, -1):
+        raise error(ValueError, f"axis must be None, 0 or -1, not {axis}")
+    values = cast_tensor(to_tensor(arr), dtypes.int64)
+    if reduce_any(values < 0):
+        raise invalid("the values must not be negative")
+    length = max(int(reduce_max(values)) + 1, 0 if minlength is None else as_int(minlength), 0)
+    if maxlength is not None:
+        length = min(length, as_int(maxlength))
+    terms = full(values._dims, 1, as_dtype(dtype)) if weights is None else to_tensor(weights)
+    rows = values._dims[:-1] if axis == -1 else ()
+    scatter = p.scatter_max if binary_output else p.scatter_add
+    return scatter(
+        full((*rows, length), 0, terms.dtype), values, terms, len(rows), len(rows), False, SKIP
+    )

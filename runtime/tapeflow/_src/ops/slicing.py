@@ -1,0 +1,172 @@
+"""Indexing with [], and the ops that slice."""
+
+from __future__ import annotations
+
+import operator
+import weakref
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from tapeflow._native import Operand, Tensor, to_tensor
+from tapeflow._src import dtypes
+from tapeflow._src.aliases import IntLike, IntsLike, TensorLike
+from tapeflow._src.arguments import as_ints, checked_axis, describe
+from tapeflow._src.conversion import cast_tensor, convert_to_tensor
+from tapeflow._src.errors import error, invalid
+from tapeflow._src.export import export
+from tapeflow._src.primitives import FAIL, p
+
+if TYPE_CHECKING:
+    from tapeflow._src.variable import Variable
+
+newaxis: None = export("newaxis")(None)
+
+_LARGEST_INDEX = 2**63 - 1
+NO_MASKS = (0, 0, 0, 0, 0)
+
+
+class _Selection(NamedTuple):
+    """The arguments of the slice primitives."""
+
+    begin: Sequence[int]
+    end: Sequence[int]
+    strides: Sequence[int]
+    masks: Sequence[int]
+
+
+# By the id of a tensor that was sliced from a variable. Tensors have no attributes of their own.
+_origins: dict[int, tuple[object, Variable, _Selection]] = {}
+
+
+def _integer(value: Any) -> int:
+    try:
+        if not isinstance(value, bool):
+            return max(-_LARGEST_INDEX, min(operator.index(value), _LARGEST_INDEX))
+    except TypeError:
+        pass
+    what = describe(value) if isinstance(value, Operand) else f"{value!r:.40}"
+    raise error(
+        TypeError,
+        f"an index is an integer, a slice, ... or None, not {what}; for several, use tf.gather",
+    )
+
+
+def _parse(index: Any) -> _Selection:
+    begin, end, strides = [], [], []
+    open_begin = open_end = ellipsis = new_axis = shrink = 0
+    items = index if isinstance(index, (tuple, list)) else (index,)
+    if len(items) > 63:
+        raise invalid("there may be at most 63 indices")
+    for position, item in enumerate(items):
+        bit, start, stop, step = 1 << position, 0, 0, 1
+        if isinstance(item, slice):
+            open_begin |= bit * (item.start is None)
+            open_end |= bit * (item.stop is None)
+            start = 0 if item.start is None else _integer(item.start)
+            stop = 0 if item.stop is None else _integer(item.stop)
+            step = 1 if item.step is None else _integer(item.step)
+        elif item is Ellipsis:
+            ellipsis |= bit
+        elif item is None:
+            new_axis |= bit
+        else:
+            start = _integer(item)
+            shrink |= bit
+        begin.append(start)
+        end.append(stop)
+        strides.append(step)
+    return _Selection(begin, end, strides, (open_begin, open_end, ellipsis, new_axis, shrink))
+
+
+def _is_mask(index: Any) -> bool:
+    return isinstance(index, bool) or (
+        isinstance(index, (Operand, np.ndarray)) and index.dtype.name == "bool"
+    )
+
+
+def get_item(x: Any, index: Any, /) -> Tensor:
+    if _is_mask(index):
+        return boolean_mask(x, index)
+    return _sliced(x, _parse(index), None if type(x) is Tensor else x)
+
+
+def _sliced(x: TensorLike, selection: _Selection, variable: Variable | None) -> Tensor:
+    result = p.slice(x, *selection)
+    if variable is not None:
+        key, forget = id(result), _origins.pop
+        _origins[key] = weakref.ref(result, lambda _: forget(key)), variable, selection
+    return result
+
+
+def assignment_of(part: Tensor) -> Callable[[TensorLike], Variable]:
+    if id(part) not in _origins:
+        raise AttributeError(
+            "tensors are immutable; only a variable or a slice of one has `assign`"
+        )
+    _, variable, selection = _origins[id(part)]
+
+    def assign(value: TensorLike, name: str | None = None) -> Variable:
+        values = p.broadcast_to(convert_to_tensor(value, variable.dtype), part._dims)
+        variable._update(p.update_slice, values, *selection)
+        return variable
+
+    return assign
+
+
+@export("strided_slice")
+def strided_slice(
+    input_: TensorLike,
+    begin: IntsLike,
+    end: IntsLike,
+    strides: IntsLike | None = None,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+    var: Variable | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """What `x[...]` does, spelled out. Bit i of each mask says how to read index i."""
+    starts = as_ints(begin)
+    steps = (1,) * len(starts) if strides is None else as_ints(strides)
+    masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    return _sliced(input_, _Selection(starts, as_ints(end), steps, masks), var)
+
+
+@export("slice")
+def slice_(input_: TensorLike, begin: IntsLike, size: IntsLike, name: str | None = None) -> Tensor:
+    """The block of `size` that starts at `begin`. A size of -1 reaches to the end."""
+    x, starts, sizes = to_tensor(input_), as_ints(begin), as_ints(size)
+    if not len(starts) == len(sizes) == x.ndim:
+        raise invalid(f"begin and size must have one number for each dimension of {describe(x)}")
+    ends = [
+        n if count == -1 else start + count
+        for start, count, n in zip(starts, sizes, x._dims, strict=True)
+    ]
+    if not all(0 <= start <= end <= n for start, end, n in zip(starts, ends, x._dims, strict=True)):
+        raise invalid(
+            f"a block of size {list(sizes)} at {list(starts)} does not fit in {describe(x)}"
+        )
+    return p.slice(x, starts, ends, (1,) * x.ndim, NO_MASKS)
+
+
+def along(x: Tensor, axis: int, part: slice) -> Tensor:
+    return x[(slice(None),) * axis + (part,)]
+
+
+@export("boolean_mask")
+def boolean_mask(
+    tensor: TensorLike, mask: TensorLike, axis: IntLike | None = None, name: str = "boolean_mask"
+) -> Tensor:
+    """The parts where `mask` is true. Its dimensions, from `axis` on, become one."""
+    x, flags = to_tensor(tensor), to_tensor(mask)
+    first = checked_axis(0 if axis is None else axis, x.ndim, ValueError)
+    if not flags.ndim or x._dims[first : first + flags.ndim] != flags._dims:
+        raise error(
+            ValueError,
+            f"a mask of shape {list(flags._dims)} does not fit {describe(x)} at axis {first}",
+        )
+    return p.gather(x, p.where(cast_tensor(flags, dtypes.bool)), first, 0, True, FAIL)

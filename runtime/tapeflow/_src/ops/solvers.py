@@ -1,0 +1,181 @@
+"""Solvers and decompositions of stacks of matrices. They compute in float64 whatever the dtype."""
+
+from typing import Any, Literal, NamedTuple, overload
+
+import numpy as np
+
+from tapeflow._native import Tensor, to_tensor
+from tapeflow._src.aliases import TensorLike
+from tapeflow._src.arguments import describe, floats, same_dtype
+from tapeflow._src.errors import error
+from tapeflow._src.export import export
+from tapeflow._src.ops.creation import eye
+from tapeflow._src.ops.diagonals import matrices
+from tapeflow._src.ops.shapes import broadcast_shapes, matrix_transpose
+from tapeflow._src.primitives import p
+
+
+class SignAndLog(NamedTuple):
+    sign: Tensor
+    log_abs_determinant: Tensor
+
+
+class QR(NamedTuple):
+    q: Tensor
+    r: Tensor
+
+
+def _system(matrix: TensorLike, rhs: TensorLike, adjoint: bool) -> list[Tensor]:
+    a, b = map(matrices, same_dtype(matrix, rhs))
+    batch = broadcast_shapes(a._dims[:-2], b._dims[:-2])
+    return [
+        p.broadcast_to(x, batch + x._dims[-2:]) for x in (matrix_transpose(a) if adjoint else a, b)
+    ]
+
+
+@export("linalg.solve")
+def solve(
+    matrix: TensorLike, rhs: TensorLike, adjoint: bool = False, name: str | None = None
+) -> Tensor:
+    """The x with `matrix @ x == rhs`. A singular matrix is an error."""
+    return p.solve(*_system(matrix, rhs, adjoint))
+
+
+@export("linalg.triangular_solve")
+def triangular_solve(
+    matrix: TensorLike,
+    rhs: TensorLike,
+    lower: bool = True,
+    adjoint: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """`solve` that reads only the lower or the upper triangle."""
+    return p.triangular_solve(*_system(matrix, rhs, adjoint), bool(lower) != bool(adjoint))
+
+
+@export("linalg.inv")
+def inv(input: TensorLike, adjoint: bool = False, name: str | None = None) -> Tensor:
+    """The inverse. A singular matrix is an error."""
+    a = matrices(input)
+    return solve(a, eye(a._dims[-1], dtype=a.dtype), adjoint)
+
+
+@export("linalg.det")
+def det(input: TensorLike, name: str | None = None) -> Tensor:
+    """The determinant."""
+    return p.det(input)
+
+
+@export("linalg.slogdet")
+def slogdet(input: TensorLike, name: str | None = None) -> SignAndLog:
+    """The sign of the determinant and the logarithm of its absolute value."""
+    return SignAndLog(*p.slogdet.many(input))
+
+
+@export("linalg.logdet")
+def logdet(matrix: TensorLike, name: str | None = None) -> Tensor:
+    """The logarithm of the determinant of a positive definite matrix."""
+    return 2 * slogdet(cholesky(matrix)).log_abs_determinant
+
+
+@export("linalg.cholesky")
+def cholesky(input: TensorLike, name: str | None = None) -> Tensor:
+    """The lower triangular L with `L @ L' == input`, or NaN if that is not positive definite."""
+    return p.cholesky(input)
+
+
+@export("linalg.cholesky_solve")
+def cholesky_solve(chol: TensorLike, rhs: TensorLike, name: str | None = None) -> Tensor:
+    """`solve`, given the matrix's Cholesky factor."""
+    return triangular_solve(chol, triangular_solve(chol, rhs), adjoint=True)
+
+
+@export("linalg.qr")
+def qr(input: TensorLike, full_matrices: bool = False, name: str | None = None) -> QR:
+    """An orthonormal q and an upper triangular r whose product is the input."""
+    return QR(*p.qr.many(input, bool(full_matrices)))
+
+
+@overload
+def svd(
+    tensor: TensorLike,
+    full_matrices: bool = False,
+    compute_uv: Literal[True] = True,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor, Tensor]: ...
+@overload
+def svd(
+    tensor: TensorLike,
+    full_matrices: bool = False,
+    compute_uv: bool = True,
+    name: str | None = None,
+) -> Any: ...
+@export("linalg.svd")
+def svd(
+    tensor: TensorLike,
+    full_matrices: bool = False,
+    compute_uv: bool = True,
+    name: str | None = None,
+) -> Any:
+    """(s, u, v) with `tensor == u @ diag(s) @ v'` and s descending, or else only s."""
+    s, u, v = p.svd.many(tensor, bool(compute_uv), bool(full_matrices))
+    return (s, u, v) if compute_uv else s
+
+
+@export("linalg.eigh")
+def eigh(tensor: TensorLike, name: str | None = None) -> tuple[Tensor, Tensor]:
+    """Ascending eigenvalues and eigenvectors of a symmetric matrix, from its lower triangle."""
+    values, vectors = p.eigh.many(tensor, True)
+    return values, vectors
+
+
+@export("linalg.eigvalsh")
+def eigvalsh(tensor: TensorLike, name: str | None = None) -> Tensor:
+    """The eigenvalues of `eigh`."""
+    return p.eigh(tensor, False)
+
+
+@export("linalg.pinv")
+def pinv(
+    a: TensorLike,
+    rcond: TensorLike | None = None,
+    validate_args: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The pseudo-inverse. Singular values under `rcond` times the largest count as zero.
+
+    The arguments are always validated.
+    """
+    x = floats(a, TypeError)
+    if x.ndim < 2:
+        raise error(ValueError, f"expected a matrix or a stack of them, not {describe(x)}")
+    s, u, v = svd(x)
+    if rcond is None:
+        rcond = 10 * max(x._dims[-2:]) * float(np.finfo(x.dtype.name).eps)
+    cutoff = to_tensor(rcond, x.dtype)[..., None] * p.reduce_max(s, True, -1)
+    return p.matmul(v / p.select(s > cutoff, s, np.inf)[..., None, :], u, False, True)
+
+
+@export("linalg.lstsq")
+def lstsq(
+    matrix: TensorLike,
+    rhs: TensorLike,
+    l2_regularizer: TensorLike = 0.0,
+    fast: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    """The x of least norm that minimizes `|matrix @ x - rhs|^2 + l2_regularizer * |x|^2`.
+
+    `fast` solves the normal equations, which needs full rank. Without it any rank will do, and as
+    in TensorFlow the regularizer is not applied.
+    """
+    a, b = _system(matrix, rhs, adjoint=False)
+    rows, columns = a._dims[-2:]
+    if not fast:
+        return pinv(floats(a), max(rows, columns) * float(np.finfo(a.dtype.name).eps)) @ b
+    is_tall = rows >= columns
+    ridge = eye(min(rows, columns), dtype=a.dtype) * l2_regularizer
+    factor = cholesky(p.matmul(a, a, is_tall, not is_tall) + ridge)
+    if is_tall:
+        return cholesky_solve(factor, p.matmul(a, b, True, False))
+    return p.matmul(a, cholesky_solve(factor, b), True, False)

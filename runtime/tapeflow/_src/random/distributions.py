@@ -1,0 +1,95 @@
+"""Draws from a given state of the Philox generator: its counter's two words, then its key."""
+
+import math
+
+from tapeflow._native import Tensor, to_tensor
+from tapeflow._src import dtypes
+from tapeflow._src.aliases import DTypeLike, IntLike, Shape, TensorLike
+from tapeflow._src.arguments import as_int, describe, floats, index_dtype
+from tapeflow._src.conversion import cast_tensor, convert_to_tensor
+from tapeflow._src.dtypes import DType, as_dtype
+from tapeflow._src.errors import error, invalid
+from tapeflow._src.ops.unary import is_finite
+from tapeflow._src.primitives import p
+
+# A draw moves the counter on by this much for each number, so that retries never reach the next.
+STEPS_PER_NUMBER = 256
+
+
+def state_of(*words: int) -> Tensor:
+    return to_tensor([word % 2**64 for word in words], dtypes.uint64)
+
+
+def uniform(
+    state: Tensor,
+    shape: Shape,
+    minval: TensorLike | None,
+    maxval: TensorLike | None,
+    dtype: DTypeLike,
+) -> Tensor:
+    """Integers with neither bound cover their whole range."""
+    kind = as_dtype(dtype)
+    if kind.size < 4 and not kind.is_floating:
+        raise error(
+            ValueError,
+            f"the dtype must be a float, or an integer of 32 or 64 bits, not {kind.name}",
+        )
+    if kind.is_integer:
+        is_bounded = minval is not None or maxval is not None
+        return (
+            _bounded_integers(state, shape, minval, maxval, kind)
+            if is_bounded
+            else p.random_uniform(state, shape, kind)
+        )
+    low = convert_to_tensor(0 if minval is None else minval, kind)
+    high = convert_to_tensor(1 if maxval is None else maxval, kind)
+    return p.random_uniform(state, shape, kind) * (high - low) + low
+
+
+def _bounded_integers(
+    state: Tensor, shape: Shape, minval: TensorLike | None, maxval: TensorLike | None, dtype: DType
+) -> Tensor:
+    if minval is None or maxval is None or dtype.is_unsigned:
+        raise error(
+            ValueError, "int32 and int64 need both minval and maxval; other integers take neither"
+        )
+    low, high = convert_to_tensor(minval, dtype), convert_to_tensor(maxval, dtype)
+    if low.ndim or high.ndim or (low >= high and math.prod(shape)):
+        raise invalid(
+            f"bounds must be scalars with minval < maxval, not {low.numpy()} and {high.numpy()}"
+        )
+    unsigned = dtypes.uint32 if dtype is dtypes.int32 else dtypes.uint64
+    return low + p.cast(
+        p.random_uniform(state, shape, unsigned) % p.cast(high - low, unsigned), dtype
+    )
+
+
+def normal(
+    state: Tensor,
+    shape: Shape,
+    mean: TensorLike,
+    stddev: TensorLike,
+    dtype: DTypeLike,
+    *,
+    truncated: bool,
+) -> Tensor:
+    kind = as_dtype(dtype)
+    scale, shift = convert_to_tensor(stddev, kind), convert_to_tensor(mean, kind)
+    return p.random_normal(state, shape, kind, truncated) * scale + shift
+
+
+def class_scores(logits: TensorLike) -> Tensor:
+    scores = p.stop_gradient(floats(logits))
+    if scores.ndim != 2 or not scores._dims[1]:
+        raise invalid(f"logits must be a matrix with at least one class, not {describe(scores)}")
+    return scores
+
+
+def categorical(
+    state: Tensor, scores: Tensor, num_samples: IntLike, dtype: DTypeLike | None
+) -> Tensor:
+    wide = p.select(is_finite(scores), cast_tensor(scores, dtypes.float64), -math.inf)
+    cumulative = p.cumsum(p.exp(wide - p.reduce_max(wide, True, 1)), 1, False, False)
+    draws = p.random_uniform(state, (scores._dims[0], as_int(num_samples)), dtypes.float64)
+    classes = p.search_sorted(cumulative, draws * cumulative[:, -1:], True)
+    return cast_tensor(classes, dtypes.int64 if dtype is None else index_dtype(dtype))

@@ -1,0 +1,149 @@
+"""A stream of random numbers whose state is a variable."""
+
+from __future__ import annotations
+
+import math
+import os
+from typing import Any, Self
+
+from tapeflow._native import Tensor, to_tensor
+from tapeflow._src import dtypes
+from tapeflow._src.aliases import DTypeLike, IntsLike, Shape, TensorLike
+from tapeflow._src.arguments import as_int, as_ints
+from tapeflow._src.conversion import cast_tensor
+from tapeflow._src.dtypes import as_dtype
+from tapeflow._src.errors import error
+from tapeflow._src.export import export
+from tapeflow._src.primitives import p
+from tapeflow._src.random import distributions
+from tapeflow._src.random.stateless import check_algorithm
+from tapeflow._src.variable import Variable
+
+_PHILOX = 1
+
+
+def _signed_state(*words: int) -> Tensor:
+    return p.cast(distributions.state_of(*words), dtypes.int64)
+
+
+def _state_from_seed(seed: Any) -> Tensor:
+    if isinstance(seed, int):
+        return _signed_state(seed, seed >> 64, seed >> 128)
+    return _signed_state(*(0, 0, 0, *as_ints(seed)[:3])[-3:])
+
+
+@export("random.Generator")
+class Generator:
+    """Draws that depend only on this object's state. Give each thread a generator of its own."""
+
+    def __init__(
+        self,
+        copy_from: Generator | None = None,
+        state: TensorLike | None = None,
+        alg: str | int | None = None,
+    ) -> None:
+        check_algorithm(alg)
+        initial = state if copy_from is None else copy_from.state
+        if initial is None or (copy_from is not None and state is not None):
+            raise error(ValueError, "pass either copy_from or state, or use Generator.from_seed")
+        self._state = Variable(_signed_state(0, 0, 0), trainable=False, name="StateVar")
+        self.reset(initial)
+
+    @classmethod
+    def from_seed(cls, seed: IntsLike, alg: str | int | None = None) -> Self:
+        """A generator that starts from an integer of up to 192 bits, or a vector of them."""
+        return cls(state=_state_from_seed(seed), alg=alg)
+
+    @classmethod
+    def from_state(cls, state: TensorLike, alg: str | int | None) -> Self:
+        """A generator that goes on from another's `state`."""
+        return cls(state=state, alg=alg)
+
+    @classmethod
+    def from_non_deterministic_state(cls, alg: str | int | None = None) -> Self:
+        """A generator seeded by the operating system."""
+        return cls.from_seed(int.from_bytes(os.urandom(24)), alg)
+
+    @property
+    def state(self) -> Variable:
+        """Three int64 words: the counter's two, then the key."""
+        return self._state
+
+    @property
+    def key(self) -> Tensor:
+        """The last word of the state."""
+        return self._state.read_value()[-1]
+
+    @property
+    def algorithm(self) -> int:
+        """TensorFlow's number for Philox."""
+        return _PHILOX
+
+    def reset(self, state: TensorLike) -> None:
+        """Go on from this state."""
+        self._state.assign(cast_tensor(to_tensor(state, dtypes.int64), dtypes.int64))
+
+    def reset_from_seed(self, seed: IntsLike) -> None:
+        """Start again as `from_seed` would."""
+        self.reset(_state_from_seed(seed))
+
+    def skip(self, delta: int) -> Tensor:
+        """Move on as if that many numbers were drawn. Returns the state before."""
+        before = self._state.read_value()
+        low, high, key = as_ints(p.cast(before, dtypes.uint64))
+        counter = low + (high << 64) + as_int(delta) * distributions.STEPS_PER_NUMBER
+        self._state.assign(_signed_state(counter, counter >> 64, key))
+        return before
+
+    def _reserve(self, shape: IntsLike) -> tuple[Tensor, Shape]:
+        dims = as_ints(shape)
+        return self.skip(math.prod(dims)), dims
+
+    def uniform(
+        self,
+        shape: IntsLike,
+        minval: TensorLike | None = 0,
+        maxval: TensorLike | None = None,
+        dtype: DTypeLike = dtypes.float32,
+        name: str | None = None,
+    ) -> Tensor:
+        """Uniform in [minval, maxval). Integers with both bounds None cover their whole range."""
+        return distributions.uniform(*self._reserve(shape), minval, maxval, dtype)
+
+    def uniform_full_int(
+        self, shape: IntsLike, dtype: DTypeLike = dtypes.uint64, name: str | None = None
+    ) -> Tensor:
+        """Integers over the whole range of their dtype."""
+        return p.random_uniform(*self._reserve(shape), as_dtype(dtype))
+
+    def normal(
+        self,
+        shape: IntsLike,
+        mean: TensorLike = 0.0,
+        stddev: TensorLike = 1.0,
+        dtype: DTypeLike = dtypes.float32,
+        name: str | None = None,
+    ) -> Tensor:
+        """Normally distributed."""
+        return distributions.normal(*self._reserve(shape), mean, stddev, dtype, truncated=False)
+
+    def truncated_normal(
+        self,
+        shape: IntsLike,
+        mean: TensorLike = 0.0,
+        stddev: TensorLike = 1.0,
+        dtype: DTypeLike = dtypes.float32,
+        name: str | None = None,
+    ) -> Tensor:
+        """Normally distributed within two standard deviations."""
+        return distributions.normal(*self._reserve(shape), mean, stddev, dtype, truncated=True)
+
+    def make_seeds(self, count: int = 1) -> Tensor:
+        """Seeds for the stateless ops, as the columns of a matrix."""
+        keys = self.uniform_full_int((1, count), dtypes.int64)
+        return p.concat([keys, keys * 0], 0)
+
+    def split(self, count: int = 1) -> list[Generator]:
+        """New generators that are independent of this one and of each other."""
+        keys = as_ints(self.uniform_full_int((count,), dtypes.int64))
+        return [Generator(state=_signed_state(0, 0, key)) for key in keys]

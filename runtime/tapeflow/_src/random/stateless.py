@@ -1,0 +1,108 @@
+"""Draws that depend only on their arguments. A seed is two integers."""
+
+from typing import Any
+
+from tapeflow._native import Tensor, to_tensor
+from tapeflow._src import dtypes
+from tapeflow._src.aliases import DTypeLike, IntLike, IntsLike, TensorLike
+from tapeflow._src.arguments import as_int, as_ints, describe
+from tapeflow._src.conversion import cast_tensor, pack
+from tapeflow._src.errors import error, invalid
+from tapeflow._src.export import export
+from tapeflow._src.primitives import p
+from tapeflow._src.random import distributions
+
+_SCRAMBLING_KEY = 0x02461E293EC8F720
+
+
+def check_algorithm(alg: Any) -> None:
+    if alg in ("threefry", 2):
+        raise error(NotImplementedError, "tapeflow has only the 'philox' algorithm")
+    if alg not in (None, "auto_select", "philox", 1, 3):
+        raise error(ValueError, f"alg must be 'auto_select' or 'philox', not {alg!r}")
+
+
+def _state(seed: TensorLike, alg: str) -> Tensor:
+    """Scrambles the seed, so that neighbouring seeds give unrelated streams."""
+    check_algorithm(alg)
+    words = to_tensor(seed)
+    if words._dims != (2,) or not words.dtype.is_integer:
+        raise invalid(f"a seed must be two integers, not {describe(words)}")
+    mixer = distributions.state_of(*as_ints(words), _SCRAMBLING_KEY)
+    key, counter = as_ints(p.random_uniform(mixer, (2,), dtypes.uint64))
+    return distributions.state_of(0, counter, key)
+
+
+@export("random.stateless_uniform")
+def stateless_uniform(
+    shape: IntsLike,
+    seed: TensorLike,
+    minval: TensorLike | None = 0,
+    maxval: TensorLike | None = None,
+    dtype: DTypeLike = dtypes.float32,
+    name: str | None = None,
+    alg: str = "auto_select",
+) -> Tensor:
+    """Uniform in [minval, maxval). Integers with both bounds None cover their whole range."""
+    return distributions.uniform(_state(seed, alg), as_ints(shape), minval, maxval, dtype)
+
+
+@export("random.stateless_normal")
+def stateless_normal(
+    shape: IntsLike,
+    seed: TensorLike,
+    mean: TensorLike = 0.0,
+    stddev: TensorLike = 1.0,
+    dtype: DTypeLike = dtypes.float32,
+    name: str | None = None,
+    alg: str = "auto_select",
+) -> Tensor:
+    """Normally distributed."""
+    return distributions.normal(
+        _state(seed, alg), as_ints(shape), mean, stddev, dtype, truncated=False
+    )
+
+
+@export("random.stateless_truncated_normal")
+def stateless_truncated_normal(
+    shape: IntsLike,
+    seed: TensorLike,
+    mean: TensorLike = 0.0,
+    stddev: TensorLike = 1.0,
+    dtype: DTypeLike = dtypes.float32,
+    name: str | None = None,
+    alg: str = "auto_select",
+) -> Tensor:
+    """Normally distributed within two standard deviations."""
+    return distributions.normal(
+        _state(seed, alg), as_ints(shape), mean, stddev, dtype, truncated=True
+    )
+
+
+@export("random.stateless_categorical")
+def stateless_categorical(
+    logits: TensorLike,
+    num_samples: IntLike,
+    seed: TensorLike,
+    dtype: DTypeLike = dtypes.int64,
+    name: str | None = None,
+) -> Tensor:
+    """For each row of unnormalized log-probabilities, so many draws of a class."""
+    return distributions.categorical(
+        _state(seed, "philox"), distributions.class_scores(logits), num_samples, dtype
+    )
+
+
+@export("random.split")
+def split(seed: TensorLike, num: IntLike = 2, alg: str = "auto_select") -> Tensor:
+    """`num` independent seeds, as the rows of a matrix."""
+    words = to_tensor(seed)
+    return stateless_uniform((as_int(num), 2), words, None, None, words.dtype, alg=alg)
+
+
+@export("random.fold_in")
+def fold_in(seed: TensorLike, data: IntLike, alg: str = "auto_select") -> Tensor:
+    """A new seed made of this one and an integer."""
+    number = to_tensor(data)
+    first = stateless_uniform((), seed, None, None, number.dtype, alg=alg)
+    return pack([first, cast_tensor(number, first.dtype)])

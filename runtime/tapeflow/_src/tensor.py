@@ -1,0 +1,166 @@
+"""The methods of tensors and variables that need not be native."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from tapeflow._native import Operand, Tensor, to_tensor
+from tapeflow._src import dlpack, dtypes
+from tapeflow._src.aliases import ShapeLike
+from tapeflow._src.arguments import describe
+from tapeflow._src.conversion import bitcast, constant
+from tapeflow._src.errors import error
+from tapeflow._src.export import export
+from tapeflow._src.ops import slicing
+from tapeflow._src.primitives import p
+from tapeflow._src.tensor_shape import TensorShape
+
+export("Tensor")(Tensor)
+
+_Referent = TypeVar("_Referent", covariant=True)
+
+
+class Reference(Generic[_Referent]):
+    """A hashable stand-in for a tensor or variable, compared by identity."""
+
+    __slots__ = ("_referent",)
+
+    def __init__(self, referent: _Referent) -> None:
+        self._referent = referent
+
+    def deref(self) -> _Referent:
+        return self._referent
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Reference) and self._referent is other._referent
+
+    def __hash__(self) -> int:
+        return id(self._referent)
+
+    def __repr__(self) -> str:
+        return f"<Reference to {self._referent!r}>"
+
+
+def _copy_to_numpy(x: Operand) -> Any:
+    if x.dtype is dtypes.bfloat16:
+        return np.array(p.cast(x, dtypes.float32)).astype(x.dtype.as_numpy_dtype)
+    return np.array(x if type(x) is Tensor else to_tensor(x))
+
+
+def _scalar(x: Operand) -> float:
+    if x._dims:
+        raise error(TypeError, f"only a scalar converts to a Python number, not {describe(x)}")
+    return x._item()
+
+
+def _format_value(x: Operand, style: Any) -> str:
+    value = x.numpy()
+    text: str = style(value) if x._dims else str(value)
+    return f"\n{text}" if "\n" in text else text
+
+
+def repr_value(x: Operand) -> str:
+    return _format_value(x, repr)
+
+
+class _OperandMethods:
+    __array_priority__ = 100  # Makes `array * tensor` a tensor.
+    __dlpack__ = dlpack.export_capsule
+
+    def __dlpack_device__(self: Any) -> tuple[int, int]:
+        return dlpack.CPU
+
+    @property
+    def device(self) -> str:
+        """The name of the device that holds the value."""
+        return "/job:localhost/replica:0/task:0/device:CPU:0"
+
+    def numpy(self: Any) -> Any:
+        """A copy as a NumPy array, or as a NumPy scalar if there are no dimensions."""
+        array = _copy_to_numpy(self)
+        return array if array.ndim else array[()]
+
+    def ref(self: Any) -> Reference[Any]:
+        """A hashable stand-in, equal only to other references to this very object."""
+        return Reference(self)
+
+    def get_shape(self: Any) -> Any:
+        """The same as `shape`."""
+        return self.shape
+
+    def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:
+        if copy is False:
+            raise ValueError("NumPy can only have a copy of this value; leave out copy=False")
+        return np.asarray(_copy_to_numpy(self), dtype)
+
+    def __bool__(self: Any) -> bool:
+        if any(size != 1 for size in self._dims):
+            raise error(
+                ValueError,
+                f"the truth of {describe(self)} is ambiguous; use tf.reduce_any or tf.reduce_all",
+            )
+        return bool(self._item())
+
+    def __int__(self: Any) -> int:
+        return int(_scalar(self))
+
+    def __float__(self: Any) -> float:
+        return float(_scalar(self))
+
+    def __index__(self: Any) -> int:
+        if not self.dtype.is_integer:
+            raise error(TypeError, f"only an integer can be an index, not {describe(self)}")
+        return int(_scalar(self))
+
+    def __iter__(self: Any) -> Iterator[Tensor]:
+        x = to_tensor(self)
+        return (x[i] for i in range(len(x)))
+
+
+class _TensorMethods:
+    __getitem__ = slicing.get_item
+
+    @property
+    def assign(self: Any) -> Any:
+        """On a slice of a variable, writes to that part of it: `v[0].assign(row)`."""
+        return slicing.assignment_of(self)
+
+    def set_shape(self: Any, shape: ShapeLike) -> None:
+        """Raise ValueError unless the tensor fits `shape`."""
+        TensorShape(shape).assert_is_compatible_with(self.shape)
+
+    def __len__(self: Any) -> int:
+        if not self._dims:
+            raise error(TypeError, "a scalar tensor has no length")
+        return int(self._dims[0])
+
+    def __format__(self: Any, specification: str) -> str:
+        return format(self.numpy(), specification)
+
+    def __str__(self: Any) -> str:
+        return f"tf.Tensor({_format_value(self, str)}, shape={self.shape}, dtype={self.dtype.name})"
+
+    def __repr__(self: Any) -> str:
+        return f"<tf.Tensor: shape={self.shape}, dtype={self.dtype.name}, numpy={repr_value(self)}>"
+
+    def __copy__(self: Any) -> Any:
+        return self
+
+    def __deepcopy__(self: Any, memo: object) -> Any:
+        return self
+
+    def __reduce__(self: Any) -> tuple[Any, ...]:
+        # Pickles name only public functions, and bfloat16 goes as its bits, needing no ml_dtypes.
+        if self.dtype is dtypes.bfloat16:
+            return bitcast, (np.array(p.bitcast(self, dtypes.uint16)), self.dtype)
+        return constant, (np.array(self),)
+
+
+def add_methods() -> None:
+    for target, methods in ((Operand, _OperandMethods), (Tensor, _TensorMethods)):
+        for name, member in vars(methods).items():
+            if callable(member) or isinstance(member, property) or name == "__array_priority__":
+                setattr(target, name, member)

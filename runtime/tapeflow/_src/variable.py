@@ -1,0 +1,257 @@
+"""Mutable state."""
+
+from __future__ import annotations
+
+import copyreg
+import itertools
+from collections.abc import Callable
+from typing import Any, Self
+
+from tapeflow._native import Primitive, Tensor, VariableStorage, call_unrecorded, to_tensor
+from tapeflow._src.aliases import DTypeLike, ShapeLike, TensorLike
+from tapeflow._src.arguments import describe, refuse
+from tapeflow._src.conversion import convert_to_tensor
+from tapeflow._src.errors import error, invalid
+from tapeflow._src.export import export
+from tapeflow._src.indexed_slices import IndexedSlices
+from tapeflow._src.name_scope import current_prefix
+from tapeflow._src.ops import lookup, slicing
+from tapeflow._src.primitives import FAIL, p
+from tapeflow._src.tensor import repr_value
+from tapeflow._src.tensor_shape import TensorShape
+
+_serials = itertools.count()
+
+
+@export("Variable")
+class Variable(VariableStorage):
+    """A value that can be assigned to, and used wherever a tensor can.
+
+    A tensor that was read from it never changes. Every update is atomic, whatever `use_locking`
+    says, and returns the variable. Tapes watch trainable variables by themselves.
+    """
+
+    def __init__(
+        self,
+        initial_value: TensorLike | Callable[[], TensorLike] | None = None,
+        trainable: bool | None = None,
+        validate_shape: bool = True,
+        caching_device: None = None,
+        name: str | None = None,
+        variable_def: None = None,
+        dtype: DTypeLike | None = None,
+        import_scope: None = None,
+        constraint: Callable[[Any], Tensor] | None = None,
+        synchronization: None = None,
+        aggregation: None = None,
+        shape: ShapeLike = None,
+    ) -> None:
+        """`shape` may leave sizes open, so that values of other shapes can be assigned."""
+        refuse("caching_device", caching_device)
+        refuse("variable_def", variable_def)
+        refuse("import_scope", import_scope)
+        refuse("synchronization", synchronization)
+        refuse("aggregation", aggregation)
+        if initial_value is None:
+            raise error(ValueError, "a variable needs an initial_value")
+        if constraint is not None and not callable(constraint):
+            raise error(ValueError, "the constraint must be a function")
+        value = convert_to_tensor(
+            initial_value() if callable(initial_value) else initial_value, dtype
+        )
+        self._shape = value.shape if shape is None else TensorShape(shape)
+        self._checks_shape = True
+        self._check_shape(value)
+        self._checks_shape = validate_shape
+        self._assign(value)
+        self._trainable = trainable is None or bool(trainable)
+        self._name = f"{current_prefix()}{name or 'Variable'}:0"
+        self._constraint = constraint
+        self._serial = next(_serials)
+
+    @property
+    def name(self) -> str:
+        """The name, with its scope and ":0"."""
+        return self._name
+
+    @property
+    def shape(self) -> TensorShape:
+        """The shape that every value must fit."""
+        return self._shape
+
+    @property
+    def trainable(self) -> bool:
+        """Whether tapes watch it unasked."""
+        return self._trainable
+
+    @property
+    def constraint(self) -> Callable[[Any], Tensor] | None:
+        """The function that optimizers apply after each update."""
+        return self._constraint
+
+    def read_value(self) -> Tensor:
+        """The present value."""
+        return self._read()
+
+    def value(self) -> Tensor:
+        """The present value."""
+        return self._read()
+
+    def sparse_read(self, indices: TensorLike, name: str | None = None) -> Tensor:
+        """`tf.gather` of the value."""
+        return lookup.gather(self, indices)
+
+    def gather_nd(self, indices: TensorLike, name: str | None = None) -> Tensor:
+        """`tf.gather_nd` of the value."""
+        return lookup.gather_nd(self, indices)
+
+    def assign(
+        self,
+        value: TensorLike,
+        use_locking: bool = False,
+        name: str | None = None,
+        read_value: bool = True,
+    ) -> Self:
+        """Replace the value."""
+        tensor = convert_to_tensor(value, self.dtype)
+        self._check_shape(tensor)
+        self._assign(tensor)
+        return self
+
+    def assign_add(
+        self,
+        delta: TensorLike,
+        use_locking: bool = False,
+        name: str | None = None,
+        read_value: bool = True,
+    ) -> Self:
+        """Add a value of the same shape."""
+        return self._combine(p.add, delta)
+
+    def assign_sub(
+        self,
+        delta: TensorLike,
+        use_locking: bool = False,
+        name: str | None = None,
+        read_value: bool = True,
+    ) -> Self:
+        """Subtract a value of the same shape."""
+        return self._combine(p.subtract, delta)
+
+    def scatter_update(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> Self:
+        """Replace the given rows."""
+        return self._scatter_rows(p.scatter_update, sparse_delta)
+
+    def scatter_add(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> Self:
+        """Add to the given rows."""
+        return self._scatter_rows(p.scatter_add, sparse_delta)
+
+    def scatter_sub(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> Self:
+        """Subtract from the given rows."""
+        return self._scatter_rows(p.scatter_subtract, sparse_delta)
+
+    def scatter_mul(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> Self:
+        """Multiply the given rows."""
+        return self._scatter_rows(p.scatter_multiply, sparse_delta)
+
+    def scatter_max(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> Self:
+        """Raise the given rows to at least the given values."""
+        return self._scatter_rows(p.scatter_max, sparse_delta)
+
+    def scatter_min(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> Self:
+        """Lower the given rows to at most the given values."""
+        return self._scatter_rows(p.scatter_min, sparse_delta)
+
+    def scatter_nd_update(
+        self, indices: TensorLike, updates: TensorLike, name: str | None = None
+    ) -> Self:
+        """Replace the elements or slices that `tf.gather_nd` would read."""
+        return self._scatter(p.scatter_update, indices, updates, is_nd=True)
+
+    def scatter_nd_add(
+        self, indices: TensorLike, updates: TensorLike, name: str | None = None
+    ) -> Self:
+        """Add to the elements or slices that `tf.gather_nd` would read."""
+        return self._scatter(p.scatter_add, indices, updates, is_nd=True)
+
+    def scatter_nd_sub(
+        self, indices: TensorLike, updates: TensorLike, name: str | None = None
+    ) -> Self:
+        """Subtract from the elements or slices that `tf.gather_nd` would read."""
+        return self._scatter(p.scatter_subtract, indices, updates, is_nd=True)
+
+    def _check_shape(self, value: Tensor) -> None:
+        is_same = value._dims == self._shape._dims
+        if not is_same and self._checks_shape and not self._shape.is_compatible_with(value.shape):
+            raise error(
+                ValueError, f"{describe(value)} does not fit a variable of shape {self._shape}"
+            )
+
+    def _combine(self, primitive: Primitive, delta: TensorLike) -> Self:
+        tensor = convert_to_tensor(delta, self.dtype)
+        if tensor._dims != self._dims:
+            raise invalid(f"cannot update {describe(self)} with {describe(tensor)}")
+        self._update(primitive, tensor)
+        return self
+
+    def _scatter_rows(self, primitive: Primitive, rows: IndexedSlices) -> Self:
+        if not isinstance(rows, IndexedSlices):
+            raise error(TypeError, f"expected tf.IndexedSlices, not a {type(rows).__name__}")
+        values = rows.values
+        if not values.ndim:
+            values = p.broadcast_to(values, rows.indices._dims + self._dims[1:])
+        return self._scatter(primitive, rows.indices, values, is_nd=False)
+
+    def _scatter(
+        self, primitive: Primitive, indices: TensorLike, updates: TensorLike, *, is_nd: bool
+    ) -> Self:
+        self._update(primitive, indices, convert_to_tensor(updates, self.dtype), 0, 0, is_nd, FAIL)
+        return self
+
+    def __getitem__(self, index: Any) -> Tensor:
+        return slicing.get_item(self, index)
+
+    def __iadd__(self, other: object) -> Any:
+        raise RuntimeError("`variable += value` would leave the variable unchanged; use assign_add")
+
+    def __isub__(self, other: object) -> Any:
+        raise RuntimeError("`variable -= value` would leave the variable unchanged; use assign_sub")
+
+    def __imul__(self, other: object) -> Any:
+        raise RuntimeError("`variable *= value` would leave the variable unchanged; use assign")
+
+    def __itruediv__(self, other: object) -> Any:
+        raise RuntimeError("`variable /= value` would leave the variable unchanged; use assign")
+
+    def __repr__(self) -> str:
+        kind = f"shape={self._shape} dtype={self.dtype.name}"
+        return f"<tf.Variable '{self._name}' {kind}, numpy={repr_value(self)}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        value = call_unrecorded(lambda: to_tensor(self))
+        return {
+            "version": 1,
+            "value": value,
+            "trainable": self._trainable,
+            "attributes": vars(self),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._assign(state["value"])
+        self._trainable = state["trainable"]
+        vars(self).update(state["attributes"])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
