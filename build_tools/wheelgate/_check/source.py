@@ -30,15 +30,14 @@ def parsing() -> Iterator[None]:
 
 
 def may_define(wheel: Wheel, module: str, name: str) -> bool:
-    """False only if the module's source plainly never binds this name."""
-    path = wheel.modules[module]
-    if not path.endswith(".py") or f"{module}.{name}" in wheel.modules:
+    """False only if an entry point's module plainly never binds this name."""
+    text = wheel.entry_sources.get(module)
+    if text is None or f"{module}.{name}" in wheel.modules:
         return True
-    for _, text in wheel.read([wheel.tree[path]]):
-        if f"\ndef {name}(".encode() in text or _MAKES_NAMES.search(text):
-            return True
-        with parsing():
-            return name in symtable.symtable(text, path, "exec").get_identifiers()  # type: ignore[arg-type]
+    if f"\ndef {name}(".encode() in text or _MAKES_NAMES.search(text):
+        return True
+    with parsing():
+        return name in symtable.symtable(text, module, "exec").get_identifiers()  # type: ignore[arg-type]
     return True
 
 

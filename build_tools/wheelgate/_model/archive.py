@@ -110,6 +110,7 @@ class Wheel(Distribution):
     dist_info: str
     wheel_text: bytes
     entry_points: tuple[EntryPoint, ...] = ()
+    entry_sources: Mapping[str, bytes] = field(default_factory=dict)  # of their modules, by name
 
     @cached_property
     def tree(self) -> dict[str, Member]:
@@ -149,7 +150,13 @@ class Wheel(Distribution):
         """Read a few members again, for the rare rule that must look into their text."""
         if wanted := [member for member in members if member.size <= MAX_DOCUMENT]:
             with zipfile.ZipFile(self.path) as archive:
-                yield from ((member, archive.read(member.name)) for member in wanted)
+                yield from ((member, read_member(archive, member.name)) for member in wanted)
+
+
+def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
+    """Unlike ZipFile.read, it never unpacks more than the stated size, which may be a lie."""
+    with archive.open(name) as stream:
+        return stream.read(archive.getinfo(name).file_size + 1)
 
 
 def limit_excess(members: int, unpacked: int) -> str | None:

@@ -117,4 +117,4 @@ def _source_digest(source: bytes) -> bytes:
     if b"# end delvewheel patch" in text:
         text = _DELVEWHEEL_PATCH.sub(b"", text, count=1)
     # delvewheel also moves the blank lines around its patch.
-    return hashlib.sha256(b"\n".join([line for line in text.split(b"\n") if line.strip()])).digest()
+    return hashlib.sha256(b"\n".join(filter(None, text.split(b"\n")))).digest()

@@ -76,6 +76,7 @@ class _Reader:
             record = self._record(archive, f"{dist_info}/RECORD")
             members = self._members(archive, record)
             entry_points = self._entry_points(archive, f"{dist_info}/entry_points.txt")
+            entry_sources = self._sources(archive, {entry.module for entry in entry_points})
             metadata_text = self._document(archive, f"{dist_info}/METADATA")
             wheel_text = self._document(archive, f"{dist_info}/WHEEL")
         try:
@@ -96,6 +97,7 @@ class _Reader:
             metadata_text=metadata_text,
             wheel_text=wheel_text,
             entry_points=entry_points,
+            entry_sources=entry_sources,
         )
 
     def _judge_directory(self, entries: list[zipfile.ZipInfo]) -> None:
@@ -127,13 +129,12 @@ class _Reader:
         if name not in archive.NameToInfo:
             self.faults.append(rules.DIST_INFO.finding("it is missing", self.file, name))
             return None
-        if (size := archive.getinfo(name).file_size) > model.MAX_DOCUMENT:
+        if archive.getinfo(name).file_size > model.MAX_DOCUMENT:
             cause = f"it is past the limit of {model.MAX_DOCUMENT >> 20} MiB for metadata"
             self.faults.append(rules.LIMIT.finding(cause, self.file, name))
             return None
         self.member = name
-        with archive.open(name) as stream:
-            return stream.read(size + 1)
+        return model.read_member(archive, name)
 
     def _record(self, archive: zipfile.ZipFile, name: str) -> Record | None:
         text = self._document(archive, name)
@@ -154,6 +155,15 @@ class _Reader:
         except ValueError as error:
             self.faults.append(rules.ENTRY_POINT.finding(str(error), self.file, name))
             return ()
+
+    def _sources(self, archive: zipfile.ZipFile, modules: set[str]) -> dict[str, bytes]:
+        stems = {module.replace(".", "/"): module for module in modules}
+        return {
+            module: model.read_member(archive, name)
+            for stem, module in stems.items()
+            for name in (f"{stem}.py", f"{stem}/__init__.py")
+            if name in archive.NameToInfo and archive.getinfo(name).file_size <= model.MAX_DOCUMENT
+        }
 
     def _members(self, archive: zipfile.ZipFile, record: Record | None) -> tuple[model.Member, ...]:
         members = []
