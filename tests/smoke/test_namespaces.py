@@ -24,7 +24,7 @@ def definitions():
     return [each for each in members if inspect.isfunction(each) or inspect.isclass(each)]
 
 
-@pytest.mark.parametrize("module", namespaces(), ids=lambda module: module.__name__)
+@pytest.mark.parametrize("module", list(namespaces()), ids=lambda module: module.__name__)
 def test_a_namespace_shows_exactly_its_all(module):
     assert dir(module) == sorted(module.__all__)
     assert {name for name in vars(module) if not name.startswith("_")} == set(module.__all__)
