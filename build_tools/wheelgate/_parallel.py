@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import copy_context
 from typing import TypeVar
 
@@ -10,6 +10,7 @@ from wheelgate._process import stop_children
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+_PAUSE = 0.05
 _MOST_THREADS = 4  # bounds the memory, and the disk that environments take
 
 
@@ -21,7 +22,8 @@ def parallel_map(function: Callable[[_Item], _Result], items: Iterable[_Item]) -
             return [future.result() for future in futures]
         except KeyboardInterrupt:
             pool.shutdown(wait=False, cancel_futures=True)
-            stop_children()
+            while wait([each for each in futures if each.running()], _PAUSE).not_done:
+                stop_children()
             raise
         finally:
             pool.shutdown(cancel_futures=True)

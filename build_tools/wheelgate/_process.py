@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+from weakref import WeakSet
 
 from wheelgate._errors import ToolError
 
@@ -28,6 +29,7 @@ _SHORTEST_SECRET = 8
 _SECRET_TEXT = re.compile(r"(?<=://)[^/\s@]+(?=@)|pypi-Ag[\w-]{30,}")
 
 _children: set[subprocess.Popen[bytes]] = set()
+_interrupted: WeakSet[subprocess.Popen[bytes]] = WeakSet()
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,8 @@ def run(
                 child.wait(timeout)
             except subprocess.TimeoutExpired:
                 timed_out_after = timeout
+        if child in _interrupted:  # its death says nothing about what it ran
+            raise KeyboardInterrupt
         completed = Completed(
             mask(shlex.join(map(str, arguments)), hidden),
             child.returncode,
@@ -126,6 +130,7 @@ def running(
 def stop_children() -> None:
     """Stop the children of every thread, as an interrupt reaches only the main one."""
     for child in _children.copy():
+        _interrupted.add(child)
         _stop(child)
 
 

@@ -93,7 +93,9 @@ def test_a_compression_bomb_is_refused(judge, release):
     assert errors(judge(release)) == {("archive-limit", wheel.filename)}
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MAX_MEMBERS", 3), ("MAX_UNPACKED", 1000)])
+@pytest.mark.parametrize(
+    ("limit", "value"), [("MAX_MEMBERS", 3), ("MAX_PATH", 20), ("MAX_UNPACKED", 1000)]
+)
 def test_limits(judge, release, monkeypatch, limit, value):
     monkeypatch.setattr(model, limit, value)
     assert errors(judge(release)) == {("archive-limit", name) for name in release.files()}

@@ -189,6 +189,15 @@ def test_a_module_for_one_system(judge, release):
     assert judge(release).findings == ()
 
 
+def test_a_module_that_two_unlike_wheels_lack(judge):
+    release = Release(Project(changed={"lazy.py": "", "_posix.py": ""}))
+    del release.wheels[WINDOWS].members["pebble_math/_posix.py"]
+    assert judge(release).findings == ()
+    for platform in (LINUX_ARM, MAC):
+        del release.wheels[platform].members["pebble_math/lazy.py"]
+    assert errors(judge(release)) == {("module-missing", release.wheels[LINUX_ARM].filename)}
+
+
 def test_namespace_packages(judge):
     assert judge(Release(Project(package="pebble.math"))).findings == ()
 

@@ -1,5 +1,7 @@
 """smoke, with real environments. Dependencies come from a folder of wheels made here."""
 
+import os
+import signal
 import sys
 from dataclasses import replace
 
@@ -171,6 +173,15 @@ def test_a_hang_names_the_time_limit(run):
     assert "time limit of 0.5 s" in report.errors[0].message
 
 
+def test_an_interrupt_stops_the_run_and_leaves_no_receipt(run, tmp_path):
+    interrupt = f"import os, time; os.kill({os.getpid()}, {signal.SIGINT:d}); time.sleep(600)"
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
+    with pytest.raises(KeyboardInterrupt):
+        run(with_init(interrupt))
+    signal.signal(signal.SIGINT, previous)
+    assert read_receipts(tmp_path) == []
+
+
 def test_the_source_tree_hides_nothing(run, tmp_path, monkeypatch):
     wheel = Wheel(Project(), HOST)
     write(tmp_path, wheel.members)
@@ -241,7 +252,9 @@ def test_the_sdist_is_built_and_run(run, monkeypatch):
     sdist = Release().sdist
     assert "not run" in {each.status for each in run(sdist, sdist=False).files}
     monkeypatch.delenv("UV_CONFIG_FILE")  # setuptools comes from the real index
-    assert run(sdist, settings={"smoke_command": ADDS}).files[0].status == "passed"
+    report = run(sdist, Project(changed={"lazy.py": ""}), settings={"smoke_command": ADDS})
+    assert [each.status for each in report.files] == ["passed", "passed"]
+    assert rules(report, "warning") == {"sdist-builds-less"}
     del sdist.members["native/core.c"]
     [finding] = run(sdist).errors
     assert (finding.rule, finding.file) == ("smoke-install", sdist.filename)

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from packaging.utils import canonicalize_name
 
 from wheelgate._check.release import Release
-from wheelgate._check.wording import listing
 from wheelgate._model import Distribution, Member, Wheel
 from wheelgate._process import mask
 from wheelgate._report import Finding, Severity
 from wheelgate._rules import release as rules
+from wheelgate._wording import listing
 
 # Installers and lock files read these from one file, and apply them to all.
 _RESOLVER_FIELDS = {

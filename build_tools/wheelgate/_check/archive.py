@@ -13,7 +13,6 @@ from packaging.tags import Tag, parse_tag
 
 from wheelgate._check import project, source
 from wheelgate._check.loader import is_script
-from wheelgate._check.wording import listing
 from wheelgate._model import Sdist, Wheel, parse_file_name
 from wheelgate._model.archive import folders_of, installed_path
 from wheelgate._model.entry_points import EntryPoint
@@ -21,6 +20,7 @@ from wheelgate._model.names import python_version
 from wheelgate._platforms import FIRST_ARM64_MACOS, parse_platform
 from wheelgate._report import Finding, Severity
 from wheelgate._rules import archive as rules
+from wheelgate._wording import listing
 
 _OTHER_PACKAGES = (".zip", ".egg", ".whl", ".tgz", ".tar", ".tar.gz", ".tar.bz2", ".tar.xz")
 _PATH_FAULTS = {

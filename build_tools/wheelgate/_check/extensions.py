@@ -11,13 +11,13 @@ from packaging.tags import Tag
 from wheelgate._check import source
 from wheelgate._check.libraries import PYTHON_LIBRARY
 from wheelgate._check.loader import is_script, linkage, platform_format
-from wheelgate._check.wording import dotted, listing
 from wheelgate._model import Wheel
 from wheelgate._model.binary import is_python_symbol
 from wheelgate._model.names import extension_suffix, module_name, python_version
 from wheelgate._platforms import parse_platform
 from wheelgate._report import Finding, Severity
 from wheelgate._rules import binaries as rules
+from wheelgate._wording import dotted, listing
 
 _TRIPLET_CPUS = {"i686": "i386", "ppc64le": "powerpc64le", "ppc64": "powerpc64"}
 _TRIPLET_CPUS |= {"armv7l": "arm", "armv6l": "arm"}

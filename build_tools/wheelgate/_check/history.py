@@ -8,13 +8,13 @@ from packaging.utils import canonicalize_name
 
 from wheelgate._check.previous import Previous, PreviousFile, likeness
 from wheelgate._check.release import Release, pythons_of
-from wheelgate._check.wording import dotted
 from wheelgate._model import Wheel
 from wheelgate._model.names import is_public, is_sample
 from wheelgate._platforms import FIRST_ARM64_MACOS, Platform, parse_platform
 from wheelgate._report import Finding, Severity, format_size
 from wheelgate._rules import metadata as metadata_rules
 from wheelgate._rules import release as rules
+from wheelgate._wording import dotted
 
 _JUMP_RATIO, _JUMP_BYTES = 1.5, 100_000
 

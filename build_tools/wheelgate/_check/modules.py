@@ -8,16 +8,17 @@ from wheelgate._check import project
 from wheelgate._check.agreement import looks_generated
 from wheelgate._check.release import Release
 from wheelgate._check.source import imported_at_start, is_optional
-from wheelgate._check.wording import listing
 from wheelgate._model import Wheel
 from wheelgate._model.names import is_public, is_sample, module_name
 from wheelgate._report import Finding, Severity
 from wheelgate._rules import archive as archive_rules
 from wheelgate._rules import contents as contents_rules
 from wheelgate._rules import release as rules
+from wheelgate._wording import listing
 
 _BUNDLED = re.compile(r"(?:\.libs|\.dylibs)/")
 _BUILD_INPUT = re.compile(r"\.(?:py|c|cc|cpp|cxx|h|hpp|pyx|pxd|pxi|rs|in|so|pyd|dll|dylib|lib|a)$")
+_NAMES_A_SYSTEM = re.compile(r"[._](?:posix|unix|linux|darwin|macos|osx|win(?:32|dows)?)(?:[._]|$)")
 _CPUS = {"amd64": "x86_64", "arm64": "aarch64", "x86": "i686"}
 
 
@@ -129,14 +130,23 @@ def _missing_module(
     if wheel not in peers or (is_source and release.sdist and path not in release.sources):
         return  # a pure fallback, or a module that only some builds generate
     is_alone = len(peers) - len(holders) == 1 and len(holders) > 1
-    if is_source and path in release.sources:
-        is_lost = is_alone or _has_twin(wheel, holders)
+    if _has_twin(wheel, holders):
+        is_lost = True
+    elif _NAMES_A_SYSTEM.search(module):
+        return
+    elif is_source and path in release.sources:
+        is_lost = is_alone or _family(wheel) in map(_family, holders)
     else:
         is_odd = is_alone and not _platform_explains(wheel, holders)
-        is_lost = _has_twin(wheel, holders) or (is_odd and not is_optional(wheel, module))
-    if is_lost or is_alone or len(peers) == 2:
+        is_lost = is_odd and not is_optional(wheel, module)
+    is_usual = is_alone or (2 * len(holders) >= len(peers) and (is_source or len(peers) == 2))
+    if is_lost or is_usual:
         severity = None if is_lost else Severity.WARNING
         yield rule.finding(f"it lacks {what}", wheel.file, member, severity=severity)
+
+
+def _family(wheel: Wheel) -> str:
+    return wheel.name.platforms[0].family
 
 
 def _has_twin(wheel: Wheel, holders: list[Wheel]) -> bool:
@@ -157,11 +167,9 @@ def _platform_explains(wheel: Wheel, holders: list[Wheel]) -> bool:
         return {platform.family == "win", cpu, re.sub(r"\d", "", tag.abi)}
 
     shared = set().union(*map(traits, holders))
-    systems = {holder.name.platforms[0].family for holder in holders}
-    is_linux_only = all(holder.name.platforms[0].is_linux for holder in holders)
-    return not traits(wheel) <= shared or (
-        is_linux_only and wheel.name.platforms[0].family not in systems
-    )
+    families = set(map(_family, holders))
+    is_linux_only = all(family.endswith("linux") for family in families)
+    return not traits(wheel) <= shared or (is_linux_only and _family(wheel) not in families)
 
 
 def _has_place(wheel: Wheel, module: str) -> bool:

@@ -8,7 +8,6 @@ from functools import cached_property
 from packaging.tags import Tag
 from packaging.version import Version
 
-from wheelgate._check.wording import dotted, listing
 from wheelgate._model import Archive, Distribution, Member, Sdist, Wheel
 from wheelgate._model.names import python_version
 from wheelgate._report import Finding, Severity, format_size
@@ -16,6 +15,7 @@ from wheelgate._rules import metadata as metadata_rules
 from wheelgate._rules import release as rules
 from wheelgate._settings import Settings
 from wheelgate._targets import parse_target
+from wheelgate._wording import dotted, listing
 
 
 @dataclass(frozen=True, eq=False)

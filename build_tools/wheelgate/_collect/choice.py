@@ -13,6 +13,7 @@ from wheelgate._model import Archive, FileName, Wheel, read_archives
 from wheelgate._report import Finding
 from wheelgate._rules import archive as archive_rules
 from wheelgate._rules import collect as rules
+from wheelgate._wording import listing
 
 _MEMBERS_SHOWN = 20
 _Named = dict[Candidate, FileName]
@@ -148,12 +149,9 @@ def _respelled_copies(files: _Named) -> Iterator[tuple[Candidate, str]]:
 def _conflicts(files: _Named) -> Iterator[Finding]:
     for first, *others in _groups(files, lambda name: name):
         for other in others:
-            members = differing_members(first.path, other.path)
-            shown = (
-                ", ".join(members[:_MEMBERS_SHOWN]) or "how they are packed; the members are equal"
-            )
-            more = f" and {len(members) - _MEMBERS_SHOWN} more" * (len(members) > _MEMBERS_SHOWN)
-            cause = f"{first.origins[0]} and {other.origins[0]} differ in {shown}{more}"
+            members = listing(differing_members(first.path, other.path), most=_MEMBERS_SHOWN)
+            cause = f"{first.origins[0]} and {other.origins[0]} differ in "
+            cause += members or "how they are packed; the members are equal"
             yield rules.CONFLICT.finding(cause, first.file)
 
 

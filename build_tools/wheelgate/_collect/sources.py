@@ -103,7 +103,7 @@ class Search:
                 name = re.split(r"[/\\:]", entry.filename)[-1]
                 if _is_package(name) or _is_zip(name):
                     self._unpacked += entry.file_size
-                    if excess := limit_excess(len(archive.filelist), self._unpacked):
+                    if excess := limit_excess(len(archive.filelist), self._unpacked, len(name)):
                         raise ValueError(excess)
                     copy = Path(tempfile.mkdtemp(dir=self._scratch), name)
                     with archive.open(entry) as packed, copy.open("wb") as unpacked:

@@ -20,6 +20,7 @@ from wheelgate._model.names import FileName, extension_suffix, module_name
 from wheelgate._report import Finding
 
 MAX_MEMBERS = 200_000
+MAX_PATH = 1024
 MAX_UNPACKED = 16 * 2**30
 MAX_DOCUMENT = 32 * 2**20  # of a file that is parsed whole: metadata, RECORD, a module's source
 
@@ -159,10 +160,12 @@ def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
         return stream.read(archive.getinfo(name).file_size + 1)
 
 
-def limit_excess(members: int, unpacked: int) -> str | None:
-    """Which limit, if any, an archive of this many members and bytes is past."""
+def limit_excess(members: int, unpacked: int, path_length: int) -> str | None:
+    """Which limit, if any, an archive is past."""
     if members > MAX_MEMBERS:
         return f"it is past the limit of {MAX_MEMBERS:,} members"
+    if path_length > MAX_PATH:
+        return f"a member's path is past the limit of {MAX_PATH:,} characters"
     if unpacked > MAX_UNPACKED:
         return f"it unpacks to more than the limit of {MAX_UNPACKED >> 30} GiB"
     return None

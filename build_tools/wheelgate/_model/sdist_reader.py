@@ -57,7 +57,7 @@ class _Reader:
         with gzip.open(self.path) as stream, tarfile.open(fileobj=stream, mode="r:") as archive:
             for count, entry in enumerate(archive, 1):
                 unpacked += entry.size
-                self.excess = model.limit_excess(count, unpacked)
+                self.excess = model.limit_excess(count, unpacked, len(entry.name))
                 if self.excess:
                     return
                 self._add(archive, entry)

@@ -103,7 +103,8 @@ class _Reader:
     def _judge_directory(self, entries: list[zipfile.ZipInfo]) -> None:
         """Find what makes it unsafe or pointless to unpack anything."""
         unpacked = sum(entry.file_size for entry in entries)
-        if excess := model.limit_excess(len(entries), unpacked):
+        longest = max((len(entry.orig_filename) for entry in entries), default=0)
+        if excess := model.limit_excess(len(entries), unpacked, longest):
             self.faults.append(rules.LIMIT.finding(excess, self.file))
         elif unpacked > _RATIO_LIMIT_FROM and unpacked > _RATIO_LIMIT * self.size:
             cause = f"it unpacks to {format_size(unpacked)}, over {_RATIO_LIMIT} times its size"

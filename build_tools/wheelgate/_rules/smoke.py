@@ -45,3 +45,9 @@ NOT_RUN = Rule(
     "No file could run here, or the sdist could not be built for want of a compiler or an index.",
     "Run `wheelgate smoke` on a machine that fits, or name an interpreter with --python.",
 )
+SDIST_DIFFERS = Rule(
+    "sdist-builds-less",
+    Severity.WARNING,
+    "Built here, the sdist lacks modules of the release's wheel for the same interpreter.",
+    "Include their sources in the sdist, and look for a skipped compile step in the log.",
+)

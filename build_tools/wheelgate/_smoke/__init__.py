@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from wheelgate._errors import InputError
 from wheelgate._files import release_files
-from wheelgate._model import Archive, Distribution, Wheel, read_archives
+from wheelgate._model import Archive, Distribution, Sdist, Wheel, read_archives
 from wheelgate._output import beside
 from wheelgate._parallel import parallel_map
 from wheelgate._progress import progress
@@ -62,12 +62,14 @@ def smoke(
     if any(each.resolve().is_relative_to(Path(dist).resolve()) for each in (receipts, logs)):
         raise InputError(f"Receipts and logs must lie outside {dist}, which gets uploaded.")
     interpreters = _interpreters(pythons, also_pythons)
+    wheels = [each for each in archives if isinstance(each, Wheel)]
     trials = [
         trial
-        for each in archives
-        if isinstance(each, Distribution) and (sdist or isinstance(each, Wheel))
-        for trial in _trials(each, interpreters, extras=extras, lowest=lowest)
+        for wheel in wheels
+        for trial in _wheel_trials(wheel, interpreters, extras=extras, lowest=lowest)
     ]
+    for each in archives if sdist else []:
+        trials += _sdist_trials(each, wheels, interpreters) if isinstance(each, Sdist) else []
     outcomes = parallel_map(lambda trial: _attempt(trial, settings, receipts, logs), trials)
 
     findings = [
@@ -95,13 +97,20 @@ def _interpreters(
     return list({(each.label, each.platform): each for each in every}.values())
 
 
-def _trials(
-    file: Distribution, interpreters: list[Interpreter], *, extras: bool, lowest: bool
+def _sdist_trials(
+    sdist: Sdist, wheels: list[Wheel], interpreters: list[Interpreter]
+) -> list[Trial]:
+    """One, and not under an emulator, as this machine's compiler builds for this machine."""
+    for each in interpreters:
+        if each.can_run(sdist) and not each.launcher:
+            return [Trial(sdist, each, counterpart=next(filter(each.can_run, wheels), None))]
+    return []
+
+
+def _wheel_trials(
+    file: Wheel, interpreters: list[Interpreter], *, extras: bool, lowest: bool
 ) -> Iterator[Trial]:
     able = [each for each in interpreters if each.can_run(file)]
-    if not isinstance(file, Wheel):  # this machine's compiler builds for this machine
-        yield from [Trial(file, each) for each in able if not each.launcher][:1]
-        return
     quickest = min(able, key=lambda each: bool(each.launcher), default=None)
     if quickest is None:
         return

@@ -22,6 +22,7 @@ from wheelgate._settings import Settings
 from wheelgate._smoke.environment import Environment
 from wheelgate._smoke.imports import try_imports
 from wheelgate._smoke.interpreters import Interpreter
+from wheelgate._wording import listing
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _NO_INDEX = re.compile(
@@ -40,6 +41,7 @@ class Trial:
     extra: str | None = None
     lowest: bool = False
     confirms_api: bool = False
+    counterpart: Wheel | None = None  # of an sdist: the wheel that this interpreter would get
 
     @property
     def variant(self) -> str:
@@ -93,6 +95,9 @@ class _Steps:
             yield rules.INSTALL.finding(cause, self.file)
             return
         self.wheel, self.path = wheel, wheel.path
+        if (other := self.trial.counterpart) and (lost := other.modules.keys() - wheel.modules):
+            cause = f"it builds a wheel without {listing(lost)}, which {other.file} has"
+            yield rules.SDIST_DIFFERS.finding(cause, self.file)
 
     def install(self) -> Iterator[Finding]:
         # uv lowers only what it is asked for directly, so the dependencies are named again.
@@ -122,16 +127,14 @@ class _Steps:
     def command(self) -> Iterator[Finding]:
         if not self.settings.smoke_command:
             return
-        if (
-            self.settings.smoke_requires
-            and not (ended := self._install(self.settings.smoke_requires)).ok
-        ):
-            yield self._stuck("installing smoke-requires", ended)
-            return
-        for is_separator, group in groupby(self.settings.smoke_command, "&&".__eq__):
-            words = [
-                word.replace("{project}", str(self.settings.project.absolute())) for word in group
-            ]
+        if self.settings.smoke_requires:
+            ended = self._install(self.settings.smoke_requires)
+            if not ended.ok:
+                yield self._stuck("installing smoke-requires", ended)
+                return
+        project = str(self.settings.project.absolute())
+        for is_separator, group in groupby(self.settings.smoke_command, lambda word: word == "&&"):
+            words = [word.replace("{project}", project) for word in group]
             if not is_separator and (cause := self._run(words)):
                 yield rules.COMMAND.finding(cause, self.file)
                 return
@@ -139,9 +142,7 @@ class _Steps:
     def _run(self, words: list[str]) -> str | None:
         """How the command failed, if it did."""
         assignments = list(takewhile(_ASSIGNMENT.match, words[:-1]))
-        variables = {
-            name: value for name, _, value in (each.partition("=") for each in assignments)
-        }
+        variables = dict(each.split("=", 1) for each in assignments)
         words = words[len(assignments) :]
         if _belongs_to_another_python(words[0], self.environment.scripts):
             return f"`{words[0]}` is not in the fresh environment; add it to smoke-requires"

@@ -1,15 +1,13 @@
-"""Phrases that several rules share."""
+"""Phrases that findings share."""
 
 from collections.abc import Iterable
 
-_SHOWN = 5
 
-
-def listing(names: Iterable[object]) -> str:
+def listing(names: Iterable[object], most: int = 5) -> str:
     """The first few in order, and the number of the rest."""
     texts = sorted(set(map(str, names)))
-    rest = f" and {len(texts) - _SHOWN} more" if len(texts) > _SHOWN else ""
-    return ", ".join(texts[:_SHOWN]) + rest
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
 
 
 def dotted(version: Iterable[int]) -> str:
