@@ -10,7 +10,7 @@
 
 namespace tapeflow {
 
-PyTypeObject *operand_type, *tensor_type, *variable_type;
+PyTypeObject *operand_type, *tensor_type;
 
 namespace {
 
@@ -24,6 +24,13 @@ void deallocate(PyObject* self) {
   type == tensor_type ? PyObject_Free(self)
                       : reinterpret_cast<freefunc>(PyType_GetSlot(type, Py_tp_free))(self);
   Py_DECREF(reinterpret_cast<PyObject*>(type));
+}
+
+PyObject* create_variable(PyTypeObject* type, PyObject*, PyObject*) {
+  return guarded([&] {
+    if (type == operand_type) fail(ErrorKind::kType, "use tf.constant or tf.Variable to make one");
+    return make_tensor(Array::uninitialized(DType::kFloat32, {0}), type);
+  });
 }
 
 PyObject* get_dtype(PyObject* self, void*) {
@@ -70,8 +77,20 @@ PyMethodDef operand_methods[] = {{"_item", get_item, METH_NOARGS, nullptr}, {}};
 PyMemberDef operand_members[] = {
     {"__weaklistoffset__", T_PYSSIZET, sizeof(PyObject), READONLY, nullptr}, {}};
 
+constexpr const char* kOperandDoc = "A Tensor or a Variable, for annotations and isinstance.";
 constexpr const char* kTensorDoc =
     "An immutable array of one dtype. Make one with tf.constant, or with any op.";
+
+PyTypeObject* add_tensor_type(nb::module_& module, const char* qualified_name, PyTypeObject* base,
+                              unsigned flags, std::vector<PyType_Slot> slots) {
+  slots.push_back({Py_tp_dealloc, as_slot(deallocate)});
+  slots.push_back({});
+  PyType_Spec spec = {qualified_name, sizeof(TensorObject), 0,
+                      static_cast<unsigned>(Py_TPFLAGS_DEFAULT) | flags, slots.data()};
+  nb::object type = checked(PyType_FromSpecWithBases(&spec, reinterpret_cast<PyObject*>(base)));
+  module.attr(std::strrchr(qualified_name, '.') + 1) = type;
+  return reinterpret_cast<PyTypeObject*>(type.release().ptr());
+}
 
 }  // namespace
 
@@ -88,24 +107,15 @@ nb::object make_tensor(Array&& value, PyTypeObject* type) {
   return object;
 }
 
-PyTypeObject* add_tensor_type(nb::module_& module, const char* qualified_name, PyTypeObject* base,
-                              unsigned flags, std::vector<PyType_Slot> slots) {
-  slots.push_back({Py_tp_dealloc, as_slot(deallocate)});
-  slots.push_back({});
-  PyType_Spec spec = {qualified_name, sizeof(TensorObject), 0,
-                      static_cast<unsigned>(Py_TPFLAGS_DEFAULT) | flags, slots.data()};
-  nb::object type = checked(PyType_FromSpecWithBases(&spec, reinterpret_cast<PyObject*>(base)));
-  module.attr(std::strrchr(qualified_name, '.') + 1) = type;
-  return reinterpret_cast<PyTypeObject*>(type.release().ptr());
-}
-
 void bind_tensor(nb::module_& module) {
   std::vector<PyType_Slot> slots = operator_slots();
+  slots.push_back({Py_tp_doc, const_cast<char*>(kOperandDoc)});
+  slots.push_back({Py_tp_new, as_slot(create_variable)});
   slots.push_back({Py_tp_getset, operand_properties});
   slots.push_back({Py_tp_methods, operand_methods});
   slots.push_back({Py_tp_members, operand_members});
-  operand_type = add_tensor_type(module, "tapeflow._native.Operand", nullptr,
-                                 Py_TPFLAGS_BASETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots);
+  operand_type =
+      add_tensor_type(module, "tapeflow.types.Operand", nullptr, Py_TPFLAGS_BASETYPE, slots);
   tensor_type =
       add_tensor_type(module, "tapeflow.Tensor", operand_type, Py_TPFLAGS_DISALLOW_INSTANTIATION,
                       {{Py_tp_doc, const_cast<char*>(kTensorDoc)},

@@ -27,12 +27,12 @@ struct TensorObject {
   bool is_trainable;
 };
 
-// Operand is the base of the other two, and carries the operators.
-extern PyTypeObject *operand_type, *tensor_type, *variable_type;
+// Operand carries the operators. Its subclasses are Tensor and, in Python, Variable.
+extern PyTypeObject *operand_type, *tensor_type;
 
 inline bool is_tensor(nb::handle object) { return Py_TYPE(object.ptr()) == tensor_type; }
 inline bool is_variable(nb::handle object) {
-  return PyType_IsSubtype(Py_TYPE(object.ptr()), variable_type);
+  return !is_tensor(object) && PyType_IsSubtype(Py_TYPE(object.ptr()), operand_type);
 }
 inline TensorObject& fields(nb::handle object) {
   return *reinterpret_cast<TensorObject*>(object.ptr());
@@ -43,10 +43,6 @@ inline const Array& value_of(nb::handle object) { return fields(object).value; }
 TensorObject& checked_fields(nb::handle object);
 
 nb::object make_tensor(Array&& value, PyTypeObject* type = tensor_type);
-
-// Adds a type with TensorObject's layout to the module.
-PyTypeObject* add_tensor_type(nb::module_& module, const char* qualified_name, PyTypeObject* base,
-                              unsigned flags, std::vector<PyType_Slot> slots);
 
 void bind_tensor(nb::module_& module);
 

@@ -23,6 +23,7 @@ namespace("nn", doc="Activations, losses, convolutions, pooling and normalizatio
 namespace("optimizers", doc="Gradient descent, with the arguments and updates of Keras 3.")
 namespace("random", doc="Seeded, stateless and generator-based random numbers.")
 namespace("test", doc="Checking gradients against finite differences.")
+namespace("types", doc="The types of values that tapeflow returns, for annotations.")
 
 unsupported("keras", reason="Keras is out of scope; build models from tf.Module and tf.optimizers")
 unsupported("data", reason="tf.data is out of scope; batch with NumPy or with tf.gather")

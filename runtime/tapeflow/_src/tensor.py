@@ -19,10 +19,12 @@ from tapeflow._src.primitives import p
 from tapeflow._src.tensor_shape import TensorShape
 
 export("Tensor")(Tensor)
+export("types.Operand")(Operand)
 
 _Referent = TypeVar("_Referent", covariant=True)
 
 
+@export("types.Reference")
 class Reference(Generic[_Referent]):
     """A hashable stand-in for a tensor or variable, compared by identity."""
 
@@ -32,6 +34,7 @@ class Reference(Generic[_Referent]):
         self._referent = referent
 
     def deref(self) -> _Referent:
+        """The tensor or variable."""
         return self._referent
 
     def __eq__(self, other: object) -> bool:

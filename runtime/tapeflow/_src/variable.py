@@ -7,7 +7,16 @@ import itertools
 from collections.abc import Callable
 from typing import Any, Self
 
-from tapeflow._native import Primitive, Tensor, VariableStorage, call_unrecorded, to_tensor
+from tapeflow._native import (
+    Operand,
+    Primitive,
+    Tensor,
+    assign_variable,
+    call_unrecorded,
+    set_trainable,
+    to_tensor,
+    update_variable,
+)
 from tapeflow._src.aliases import DTypeLike, ShapeLike, TensorLike
 from tapeflow._src.arguments import describe, refuse
 from tapeflow._src.conversion import convert_to_tensor
@@ -20,11 +29,12 @@ from tapeflow._src.primitives import FAIL, p
 from tapeflow._src.tensor import repr_value
 from tapeflow._src.tensor_shape import TensorShape
 
+_PICKLE_VERSION = 1
 _serials = itertools.count()
 
 
 @export("Variable")
-class Variable(VariableStorage):
+class Variable(Operand):
     """A value that can be assigned to, and used wherever a tensor can.
 
     A tensor that was read from it never changes. Every update is atomic, whatever `use_locking`
@@ -63,8 +73,9 @@ class Variable(VariableStorage):
         self._checks_shape = True
         self._check_shape(value)
         self._checks_shape = validate_shape
-        self._assign(value)
+        assign_variable(self, value)
         self._trainable = trainable is None or bool(trainable)
+        set_trainable(self, self._trainable)
         self._name = f"{current_prefix()}{name or 'Variable'}:0"
         self._constraint = constraint
         self._serial = next(_serials)
@@ -91,11 +102,11 @@ class Variable(VariableStorage):
 
     def read_value(self) -> Tensor:
         """The present value."""
-        return self._read()
+        return to_tensor(self)
 
     def value(self) -> Tensor:
         """The present value."""
-        return self._read()
+        return to_tensor(self)
 
     def sparse_read(self, indices: TensorLike, name: str | None = None) -> Tensor:
         """`tf.gather` of the value."""
@@ -115,7 +126,7 @@ class Variable(VariableStorage):
         """Replace the value."""
         tensor = convert_to_tensor(value, self.dtype)
         self._check_shape(tensor)
-        self._assign(tensor)
+        assign_variable(self, tensor)
         return self
 
     def assign_add(
@@ -203,7 +214,7 @@ class Variable(VariableStorage):
         tensor = convert_to_tensor(delta, self.dtype)
         if tensor._dims != self._dims:
             raise invalid(f"cannot update {describe(self)} with {describe(tensor)}")
-        self._update(primitive, tensor)
+        update_variable(self, primitive, tensor)
         return self
 
     def _scatter_rows(self, primitive: Primitive, rows: IndexedSlices) -> Self:
@@ -217,7 +228,9 @@ class Variable(VariableStorage):
     def _scatter(
         self, primitive: Primitive, indices: TensorLike, updates: TensorLike, *, is_nd: bool
     ) -> Self:
-        self._update(primitive, indices, convert_to_tensor(updates, self.dtype), 0, 0, is_nd, FAIL)
+        update_variable(
+            self, primitive, indices, convert_to_tensor(updates, self.dtype), 0, 0, is_nd, FAIL
+        )
         return self
 
     def __getitem__(self, index: Any) -> Tensor:
@@ -240,18 +253,15 @@ class Variable(VariableStorage):
         return f"<tf.Variable '{self._name}' {kind}, numpy={repr_value(self)}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        value = call_unrecorded(lambda: to_tensor(self))
-        return {
-            "version": 1,
-            "value": value,
-            "trainable": self._trainable,
-            "attributes": vars(self),
-        }
+        value = call_unrecorded(self.read_value)
+        return {"version": _PICKLE_VERSION, "value": value, "attributes": vars(self)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._assign(state["value"])
-        self._trainable = state["trainable"]
-        vars(self).update(state["attributes"])
+        if state["version"] > _PICKLE_VERSION:
+            raise ValueError("this variable was pickled by a newer tapeflow; upgrade to load it")
+        vars(self).update(state["attributes"], _serial=next(_serials))
+        assign_variable(self, state["value"])
+        set_trainable(self, self._trainable)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]

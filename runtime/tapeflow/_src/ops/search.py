@@ -16,17 +16,26 @@ from tapeflow._src.ops.unary import is_finite
 from tapeflow._src.primitives import FAIL, SKIP, p
 
 
+@export("types.TopK")
 class TopK(NamedTuple):
+    """What tf.math.top_k returns."""
+
     values: Tensor
     indices: Tensor
 
 
+@export("types.Unique")
 class Unique(NamedTuple):
+    """What tf.unique returns."""
+
     y: Tensor
     idx: Tensor
 
 
+@export("types.UniqueWithCounts")
 class UniqueWithCounts(NamedTuple):
+    """What tf.unique_with_counts returns."""
+
     y: Tensor
     idx: Tensor
     count: Tensor  # type: ignore[assignment]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tapeflow._native import Operand, Tensor, to_tensor
+from tapeflow._native import Operand, Tensor, to_tensor, update_variable
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import IntLike, IntsLike, TensorLike
 from tapeflow._src.arguments import as_ints, checked_axis, describe
@@ -109,7 +109,7 @@ def assignment_of(part: Tensor) -> Callable[[TensorLike], Variable]:
 
     def assign(value: TensorLike, name: str | None = None) -> Variable:
         values = p.broadcast_to(convert_to_tensor(value, variable.dtype), part._dims)
-        variable._update(p.update_slice, values, *selection)
+        update_variable(variable, p.update_slice, values, *selection)
         return variable
 
     return assign

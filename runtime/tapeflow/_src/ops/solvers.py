@@ -15,12 +15,18 @@ from tapeflow._src.ops.shapes import broadcast_shapes, matrix_transpose
 from tapeflow._src.primitives import p
 
 
+@export("types.SignAndLog")
 class SignAndLog(NamedTuple):
+    """What tf.linalg.slogdet returns."""
+
     sign: Tensor
     log_abs_determinant: Tensor
 
 
+@export("types.QR")
 class QR(NamedTuple):
+    """What tf.linalg.qr returns."""
+
     q: Tensor
     r: Tensor
 
