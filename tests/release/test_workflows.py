@@ -22,7 +22,7 @@ on_x86_64_linux = pytest.mark.skipif(
 
 def tagged_copy(folder, package):
     """The working tree as a repository of its own, with one target, and tagged for a release."""
-    unsourced = shutil.ignore_patterns(".*_cache", ".cache", ".git", ".venv", "__pycache__", "tmp")
+    unsourced = shutil.ignore_patterns(".*_cache", ".cache", ".git", ".venv", "__pycache__", "*.so")
     copy = Project(shutil.copytree(ROOT, folder / "the repository", ignore=unsourced))
     pyproject = copy / package / "pyproject.toml"
     text = re.sub(r"(?ms)^targets = \[.*?\]", f'targets = ["{HERE}"]', pyproject.read_text())
