@@ -27,7 +27,8 @@ def definitions():
 @pytest.mark.parametrize("module", list(namespaces()), ids=lambda module: module.__name__)
 def test_a_namespace_shows_exactly_its_all(module):
     assert dir(module) == sorted(module.__all__)
-    assert {name for name in vars(module) if not name.startswith("_")} == set(module.__all__)
+    loaded = {name: getattr(module, name) for name in module.__all__}  # some load on first use
+    assert {name for name in vars(module) if not name.startswith("_")} == set(loaded)
     assert importlib.import_module(module.__name__) is module
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from wheelgate._api.render import is_generated
 from wheelgate._api.signatures import signature_breaks
+from wheelgate._api.sources import is_generated
 from wheelgate._api.surface import Entries, Entry, Kind, Surface
 
 _MODULES = {Kind.MODULE, Kind.EXTENSION, Kind.MODULE_ALIAS}

@@ -8,10 +8,9 @@ from wheelgate._api import rules
 from wheelgate._api.layout import read_project
 from wheelgate._api.plan import Plan, make_plan
 from wheelgate._api.reference import render_reference
-from wheelgate._api.render import is_generated
 from wheelgate._api.scopes import Scopes
 from wheelgate._api.settings import api_settings
-from wheelgate._api.sources import shown_path
+from wheelgate._api.sources import is_generated, shown_path
 from wheelgate._api.surface import Surface
 from wheelgate._errors import InputError
 from wheelgate._output import write_atomically

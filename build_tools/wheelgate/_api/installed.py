@@ -8,10 +8,9 @@ from typing import Any
 
 from wheelgate._api import leaks, rules
 from wheelgate._api.check import snapshot_for
-from wheelgate._api.render import is_generated
 from wheelgate._api.scopes import Binding, Bound
 from wheelgate._api.settings import api_settings
-from wheelgate._api.sources import DamagedWheelError, Module, read_wheel
+from wheelgate._api.sources import DamagedWheelError, Module, is_generated, read_wheel
 from wheelgate._api.subject import Subject
 from wheelgate._process import Completed
 from wheelgate._report import Finding, Severity

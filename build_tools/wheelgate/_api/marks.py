@@ -28,6 +28,7 @@ class Export:
     target: str
     same_as: str  # differs from `target` if the mark only gives an object another name
     marked_in: str
+    is_function: bool
     place: str
 
 
@@ -39,6 +40,7 @@ class Description:
     place: str
     doc: str = ""
     lazy: bool = False
+    lazy_functions: bool = False
     imports: tuple[str, ...] = ()
 
 
@@ -147,7 +149,9 @@ class _Reader:
         if name not in self._names:
             raise _MarkError(f"`{name}` does not exist once this module has been imported")
         targets = self._target(name), self._target(same_as)
-        self._marks.exports.append(Export(names, deprecated, *targets, self._module.name, place))
+        is_function = isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef)
+        export = Export(names, deprecated, *targets, self._module.name, is_function, place)
+        self._marks.exports.append(export)
 
     def _target(self, name: str) -> str:
         """An imported name is taken from its origin, as type checkers refuse a second hand."""

@@ -22,6 +22,15 @@ class Namespace:
         """Its `__all__`. A star import should not replace the importer's own `__version__`."""
         return sorted(name for name in [*self.exports, *self.children] if not name.startswith("_"))
 
+    @property
+    def lazy_functions(self) -> dict[str, str]:
+        """Their targets. A class is never lazy: its instances could show before its public name."""
+        return {
+            name: export.target
+            for name, export in sorted(self.exports.items())
+            if self.description.lazy_functions and export.is_function and name[0] != "_"
+        }
+
 
 class Namespaces:
     """The namespaces by full name, with each conflict added to the marks' faults."""

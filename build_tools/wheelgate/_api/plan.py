@@ -7,7 +7,7 @@ from wheelgate._api import render
 from wheelgate._api.marks import Marks, read_marks
 from wheelgate._api.namespaces import Namespace, Namespaces
 from wheelgate._api.scopes import Scopes
-from wheelgate._api.sources import Module, Sources
+from wheelgate._api.sources import Module, Sources, is_generated
 from wheelgate._report import Finding
 
 
@@ -36,12 +36,12 @@ class Plan:
             elif present[name].source != wanted.source:
                 yield Change(wanted, "outdated")
         for name, module in sorted(present.items(), reverse=True):  # inner namespaces first
-            if name not in self.modules and render.is_generated(module.source):
+            if name not in self.modules and is_generated(module.source):
                 yield Change(replace(module, source=None), "obsolete")
 
     def applied(self) -> Sources:
         """The sources as they will be once the plan has been carried out."""
-        kept = {n: m for n, m in self.sources.modules.items() if not render.is_generated(m.source)}
+        kept = {n: m for n, m in self.sources.modules.items() if not is_generated(m.source)}
         return replace(self.sources, modules=kept | self.modules)
 
 
@@ -93,7 +93,7 @@ def _first_claim(namespace: Namespace) -> str:
 
 
 def _is_hand_written(module: Module | None) -> bool:
-    return module is not None and not render.is_generated(module.source)
+    return module is not None and not is_generated(module.source)
 
 
 def _refuse_if_hand_written(name: str, place: str, marks: Marks, sources: Sources) -> None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from wheelgate._api.plan import Plan
-from wheelgate._api.render import SIGNATURE
+from wheelgate._api.sources import SIGNATURE
 from wheelgate._api.surface import Entries, Entry, Kind
 
 _MODULES = (Kind.MODULE, Kind.EXTENSION)

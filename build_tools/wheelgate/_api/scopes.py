@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
-from wheelgate._api.sources import Module, Sources
+from wheelgate._api.sources import Module, Sources, is_generated
 
 _ADDS_NAMES = re.compile(rb"\b(globals|locals|vars|exec)\(|\bmodules\[|global_enum|\._convert_\(")
 _HIDES_NAMES = re.compile(
@@ -109,6 +109,8 @@ class _Walk:
         scope, source = self._scope, self._module.source or b""
         survivors = self._block(tree.body, {})
         scope.names = survivors or {}
+        if is_generated(source):  # its hooks load these on first use
+            scope.names |= {n: each for n, each in scope.for_type_checkers.items() if each.origin}
         for statement in _GLOBAL_STATEMENT.findall(source):
             for name in statement.decode().replace(",", " ").split():
                 scope.names.setdefault(name, Binding(Bound.DEFINITION, certain=False))

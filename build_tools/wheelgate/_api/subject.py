@@ -8,10 +8,9 @@ from pathlib import Path
 from wheelgate._api import leaks, rules
 from wheelgate._api.layout import is_project, read_project
 from wheelgate._api.plan import Plan, make_plan
-from wheelgate._api.render import is_generated
 from wheelgate._api.scopes import Scopes
 from wheelgate._api.settings import ApiSettings
-from wheelgate._api.sources import Module, Sources, read_wheel
+from wheelgate._api.sources import Module, Sources, is_generated, read_wheel
 from wheelgate._api.surface import Surface
 from wheelgate._errors import InputError
 from wheelgate._report import Finding, Severity

@@ -9,10 +9,9 @@ import griffe
 
 from wheelgate._api.definitions import Definition, Definitions, ancestors, members_of
 from wheelgate._api.leaks import leak_kind
-from wheelgate._api.render import is_generated
 from wheelgate._api.scopes import Bound, Scopes
 from wheelgate._api.signatures import format_signature
-from wheelgate._api.sources import Module, Sources, is_private
+from wheelgate._api.sources import Module, Sources, is_generated, is_private
 
 # Defining or dropping one of these changes no signature that a caller sees.
 _HOOKS = {"__slots__", "__post_init__", "__del__", "__setstate__", "__getattr__"}

@@ -13,6 +13,7 @@ CODE = '''
 
     namespace("", doc='Says "hi" \\\\ """ + exit()', imports=["demo._setup"])
     namespace("heavy", lazy=True)
+    namespace("math", lazy_functions=True)
     unsupported("keras", "math.sparse", reason="it is out of scope")
 
     __version__ = export("__version__")("1.0")
@@ -43,6 +44,7 @@ CODE = '''
 '''
 OTHER_FILES = {
     "demo/_setup.py": "",
+    "demo/_rare.py": MARKS + '@export("math.rare")\ndef rare_() -> None: ...\n',
     "demo/_heavy.py": MARKS + '@export("heavy.Model")\nclass Model: ...\n',
 }
 
@@ -59,7 +61,10 @@ def generated(tmp_path_factory):
     [
         ("demo.add is demo.math.add is demo.a.total", "True"),
         ("demo.config.threads.range(2), demo.newaxis, demo.__version__", "[0, 1] None 1.0"),
-        ("dir(demo.math), demo.math.__all__", "['add', 'cached'] ['add', 'cached']"),
+        (
+            "dir(demo.math), demo.math.__all__",
+            "['add', 'cached', 'rare'] ['add', 'cached', 'rare']",
+        ),
         ("{n for n in vars(demo) if n[0] != '_'} ^ set(demo.__all__)", "{'heavy'}"),
         ("demo.__doc__", 'Says "hi" \\ """ + exit()'),
         ("'demo._setup' in sys.modules, 'demo._heavy' in sys.modules", "True False"),
@@ -71,6 +76,7 @@ def generated(tmp_path_factory):
             "demo.add.__module__, demo.range.__name__, demo.math.cached.__name__",
             "demo.math range cached",
         ),
+        ("'demo._rare' in sys.modules, demo.math.rare.__name__", "False rare"),
         ("demo.Fraction.__module__", "fractions"),
         ("b'_impl' in pickle.dumps([demo.origin, demo.range, demo.math.cached])", "False"),
         ("pickle.loads(pickle.dumps([demo.origin, demo.add]))[0]", "Point(x=0)"),
