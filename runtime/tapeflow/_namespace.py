@@ -23,6 +23,7 @@ def install(
     *,
     aliases: Mapping[str, str] = _NOTHING,
     lazy: Sequence[str] = (),
+    lazy_functions: Mapping[str, str] = _NOTHING,
     deprecated: Mapping[str, tuple[object, str]] = _NOTHING,
     unsupported: Mapping[str, str] = _NOTHING,
 ) -> None:
@@ -30,13 +31,19 @@ def install(
     members = vars(sys.modules[namespace])
     names = _names_by_namespace[namespace] = members["__all__"]
     for name in names:
-        _adopt(members.get(name), aliases.get(name, f"{namespace}.{name}"))
+        if name in members:
+            _adopt(members[name], aliases.get(name, f"{namespace}.{name}"))
     warned: set[str] = set()
 
     def get_missing(name: str) -> object:
         path = f"{namespace}.{name}"
         if name in lazy:
             return importlib.import_module(path)
+        if name in lazy_functions:
+            module, _, attribute = lazy_functions[name].rpartition(".")
+            function = getattr(importlib.import_module(module), attribute)
+            _adopt(function, aliases.get(name, path))
+            return members.setdefault(name, function)
         if name in deprecated:
             value, replacement = deprecated[name]
             if name not in warned:
@@ -58,8 +65,8 @@ def install(
 
 def _adopt(value: Any, public_path: str) -> None:
     """Rename one of this package's private functions or classes, for help, repr and pickle."""
-    wraps_function = "__wrapped__" in getattr(value, "__dict__", ())
-    if not (isinstance(value, (type, FunctionType)) or wraps_function):
+    is_definition = isinstance(value, (type, FunctionType))
+    if not (is_definition or "__wrapped__" in getattr(value, "__dict__", ())):
         return
     home = getattr(value, "__module__", None) or ""
     if home.startswith(f"{_PACKAGE}.") and "._" in home:

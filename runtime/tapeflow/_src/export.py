@@ -25,10 +25,18 @@ def export(*names: str, deprecated: Sequence[str] = ()) -> Callable[[_Marked], _
     return _unchanged
 
 
-def namespace(name: str, *, doc: str = "", lazy: bool = False, imports: Sequence[str] = ()) -> None:
+def namespace(
+    name: str,
+    *,
+    doc: str = "",
+    lazy: bool = False,
+    lazy_functions: bool = False,
+    imports: Sequence[str] = (),
+) -> None:
     """Describe a public namespace, where "" is the package itself.
 
-    A `lazy` one loads on first use. It first loads the modules in `imports`, for their effects.
+    A `lazy` one loads on first use; with `lazy_functions`, each of its functions does. It first
+    loads the modules in `imports`, for their effects.
     """
 
 
