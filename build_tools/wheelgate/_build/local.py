@@ -3,26 +3,21 @@
 import os
 import re
 import sys
-import zipfile
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
-from packaging.tags import Tag
-from packaging.utils import parse_wheel_filename
-
 from wheelgate._build.backend import Backend
 from wheelgate._build.cache import reuse_or_build
 from wheelgate._build.cibw_settings import CibwSettings
-from wheelgate._build.job import UMASK, BuildFailure, Built, Job, heartbeat, source_date_epoch
+from wheelgate._build.job import BuildFailure, Built, Job, heartbeat, source_date_epoch
+from wheelgate._build.repair import is_for_linux, repair, wheel_tags
 from wheelgate._build.sdist import unpack
 from wheelgate._build.selection import running_target
-from wheelgate._build.toolchain import Toolchain, host_toolchain, program_version, with_own_scripts
+from wheelgate._build.toolchain import Toolchain, host_toolchain, program_version
 from wheelgate._build.zig import zig_toolchain
 from wheelgate._errors import ToolError
 from wheelgate._files import file_digest
-from wheelgate._platforms import parse_platform
-from wheelgate._process import run
 from wheelgate._progress import progress
 from wheelgate._smoke.interpreters import find_interpreters
 from wheelgate._targets import Target
@@ -67,7 +62,7 @@ def build_wheel(sdist: Path, target: Target, builder: str, job: Job) -> Built:
                 f"{wheel.name} is for one platform, so the project is not pure Python. "
                 "Pass --builder cibuildwheel, zig or host."
             )
-        return [_repair(wheel, target, builder, log) if _is_for_linux(wheel) else wheel]
+        return [repair(wheel, target, builder, log) if is_for_linux(wheel) else wheel]
 
     if not toolchain.versions:  # a pure wheel takes a moment; an unknown compiler allows no reuse
         return Built(build()[0], builder, tools)
@@ -81,10 +76,6 @@ def build_wheel(sdist: Path, target: Target, builder: str, job: Job) -> Built:
     return Built(wheel, builder, tools, reused)
 
 
-def wheel_tags(wheel: Path) -> frozenset[Tag]:
-    return parse_wheel_filename(wheel.name)[3]
-
-
 def _python_for(target: Target) -> Path:
     """This machine's CPython of the target's version, whose headers serve a cross build too."""
     abi = target.identifier.partition("-")[0]
@@ -95,47 +86,6 @@ def _python_for(target: Target) -> Path:
             return found.executable
     release = f"3.{target.python[1]}{'t' * target.free_threaded}"
     raise ToolError(f"Building {target} needs CPython {release}. Install it, and put it on PATH.")
-
-
-def _is_for_linux(wheel: Path) -> bool:
-    return any(parse_platform(tag.platform).is_linux for tag in wheel_tags(wheel))
-
-
-def _repair(wheel: Path, target: Target, builder: str, log: Path) -> Path:
-    with zipfile.ZipFile(wheel) as archive:
-        if not any(archive.open(each).read(4) == b"\x7fELF" for each in archive.infolist()):
-            raise BuildFailure(
-                f"{wheel.name} is tagged for a platform but holds nothing compiled: "
-                f"it has lost its extension module.\nFull log: {log}"
-            )
-    progress(f"repairing {wheel.name}")
-    repaired = wheel.parent / "repaired"
-    command = [sys.executable, "-m", "auditwheel", "repair", "--wheel-dir", str(repaired)]
-    if builder == "zig" and target.platform.family == "musllinux":
-        command += ["--exclude", "libc.so"]  # zig's name for musl, which the host does not have
-    variables = {
-        "PATH": with_own_scripts(os.environ.get("PATH", os.defpath)),
-        "SOURCE_DATE_EPOCH": str(source_date_epoch()),
-    }
-    # auditwheel cannot tell the libc of an abi3 module that calls only Python, except from a tag.
-    hint = str(target).partition("-")[2]
-    hinted = wheel.rename(wheel.with_stem(f"{wheel.stem}.{hint}"))
-    child = run([*command, hinted], env=variables, log=log, check=False, umask=UMASK)
-    if not child.ok:
-        raise BuildFailure.of("auditwheel", child, log)
-    [result] = repaired.glob("*.whl")
-    result = result.rename(result.with_name(result.name.replace(f".{hint}.", ".")))
-    if builder == "zig" and not _is_portable(result):
-        raise BuildFailure(
-            f"{result.name} needs a glibc newer than 2.28, so it links something that zig did "
-            f"not build. Build it with cibuildwheel.\nFull log: {log}"
-        )
-    return result
-
-
-def _is_portable(wheel: Path) -> bool:
-    platforms = [parse_platform(tag.platform) for tag in wheel_tags(wheel)]
-    return any(each.family != "linux" and each.version <= (2, 28) for each in platforms)
 
 
 def _programs(variables: Mapping[str, str], source: Path) -> dict[str, str]:

@@ -9,6 +9,7 @@ from wheelgate._build import cibw, local
 from wheelgate._build.choice import choose_builder
 from wheelgate._build.cibw_settings import system_of
 from wheelgate._build.job import BuildFailure, Built, Job
+from wheelgate._build.repair import wheel_tags
 from wheelgate._build.sdist import build_sdist, source_files, unpack
 from wheelgate._progress import progress
 from wheelgate._report import Finding
@@ -30,7 +31,7 @@ class Outcome:
         return [*self.wheels, *filter(None, [self.sdist])]
 
     def covers(self, target: Target) -> bool:
-        return any(target.covered_by(local.wheel_tags(each.path)) for each in self.wheels)
+        return any(target.covered_by(wheel_tags(each.path)) for each in self.wheels)
 
     def attempt(self, what: str, build: Callable[[], list[Built]]) -> list[Built]:
         """A failure becomes a finding, so that one target's fault hides no other's."""

@@ -29,15 +29,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def add_build_options(parser: argparse.ArgumentParser) -> None:
     """Those that `release` has too."""
+    add_project_argument(parser)
     add = parser.add_argument
-    add(
-        "project",
-        nargs="?",
-        type=Path,
-        default=Path(),
-        metavar="PROJECT",
-        help="default: the current folder",
-    )
     add(
         "--builder",
         type=str.lower,
@@ -54,6 +47,17 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
         "'all' (default: the running CPython's)",
     )
     add("--no-reuse", action="store_true", help="build even what an earlier run has built")
+
+
+def add_project_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "project",
+        nargs="?",
+        type=Path,
+        default=Path(),
+        metavar="PROJECT",
+        help="default: the current folder",
+    )
 
 
 def run(options: argparse.Namespace) -> Report:

@@ -1,22 +1,15 @@
 """`wheelgate init`."""
 
 import argparse
-from pathlib import Path
 
+from wheelgate._cli.build import add_project_argument
 from wheelgate._init.stage import init
 from wheelgate._report import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    add_project_argument(parser)
     add = parser.add_argument
-    add(
-        "project",
-        nargs="?",
-        type=Path,
-        default=Path(),
-        metavar="PROJECT",
-        help="default: the current folder",
-    )
     add("--workflow", default="release.yml", metavar="NAME", help="default: %(default)s")
     add(
         "--requirement",
