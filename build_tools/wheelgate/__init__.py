@@ -1,6 +1,11 @@
 """Build, judge and publish a release of Python wheels as a whole.
 
-Each stage is a function that returns a `Report` and prints nothing.
+Each stage is a function that returns a `Report` and prints nothing. A refusal is a report that is
+not `ok`; a stage that cannot do its work raises a `WheelgateError`.
+
+    report = wheelgate.check(Path("dist"))
+    for finding in report.errors:
+        print(finding.rule, finding.file, finding.message, finding.fix)
 """
 
 # Names load on first use, and not even `typing` is imported, so that the command starts quickly.
