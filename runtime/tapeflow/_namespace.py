@@ -16,6 +16,7 @@ from typing import Any
 _PACKAGE = __name__.partition(".")[0]
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
 _names_by_namespace: dict[str, Sequence[str]] = {}
+_adopted_methods: set[int] = set()  # one that is exported too takes its exported name
 
 
 def install(
@@ -68,12 +69,31 @@ def _adopt(value: Any, public_path: str) -> None:
     is_definition = isinstance(value, (type, FunctionType))
     if not (is_definition or "__wrapped__" in getattr(value, "__dict__", ())):
         return
-    home = getattr(value, "__module__", None) or ""
-    if home.startswith(f"{_PACKAGE}.") and "._" in home:
+    if _is_private(value) or id(value) in _adopted_methods:
+        _adopted_methods.discard(id(value))
         module, _, name = public_path.rpartition(".")
         with suppress(AttributeError, TypeError):  # native classes may be immutable
             value.__module__ = module
             value.__name__ = value.__qualname__ = name
+    if isinstance(value, type):
+        for owner in value.__mro__[:-1]:
+            _adopt_methods(owner)
+
+
+def _adopt_methods(owner: type) -> None:
+    """From Python 3.13, help() names the module of a method that differs from its class's."""
+    for name, member in vars(owner).items():
+        method = member.__func__ if isinstance(member, (classmethod, staticmethod)) else member
+        if isinstance(method, FunctionType) and _is_private(method):
+            _adopted_methods.add(id(method))
+            method.__name__ = name
+            method.__module__ = owner.__module__
+            method.__qualname__ = f"{owner.__qualname__}.{name}"
+
+
+def _is_private(definition: object) -> bool:
+    home = getattr(definition, "__module__", None) or ""
+    return home.startswith(f"{_PACKAGE}.") and "._" in home
 
 
 def _suggest(namespace: str, name: str) -> str:

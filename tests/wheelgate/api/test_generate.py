@@ -39,6 +39,11 @@ CODE = '''
     @export("geometry.Point")
     class Point:
         x: "int"
+        def flip(self) -> None: ...
+
+    @export("Adder")
+    class Adder:
+        __call__ = range_
 
     origin = export("origin")(Point(0))
 '''
@@ -78,7 +83,7 @@ def generated(tmp_path_factory):
         ),
         ("'demo._rare' in sys.modules, demo.math.rare.__name__", "False rare"),
         ("demo.Fraction.__module__", "fractions"),
-        ("b'_impl' in pickle.dumps([demo.origin, demo.range, demo.math.cached])", "False"),
+        ("b'_impl' in pickle.dumps([demo.origin, demo.range, demo.geometry.Point.flip])", "False"),
         ("pickle.loads(pickle.dumps([demo.origin, demo.add]))[0]", "Point(x=0)"),
         ("'_impl' in pydoc.render_doc(demo.geometry.Point) + pydoc.render_doc(demo.add)", "False"),
     ],
