@@ -27,6 +27,10 @@ _SECRET_VARIABLE = re.compile("PASSWORD|TOKEN|SECRET", re.IGNORECASE)
 # Shorter values are flags such as TOKENIZERS_PARALLELISM=false; masking them would garble logs.
 _SHORTEST_SECRET = 8
 _SECRET_TEXT = re.compile(r"(?<=://)[^/\s@]+(?=@)|pypi-Ag[\w-]{30,}")
+_TRACEBACK = re.compile(
+    r"^(.*?)(?:Exception Group )?Traceback \(most recent call last\):.*\n?(?:\1 .*\n)*",
+    re.MULTILINE,
+)
 
 _children: set[subprocess.Popen[bytes]] = set()
 _interrupted: WeakSet[subprocess.Popen[bytes]] = WeakSet()
@@ -60,12 +64,7 @@ class Completed:
 
     def tail(self, count: int = 12) -> str:
         """The last lines that it printed, without the frames of Python tracebacks."""
-        text = re.sub(
-            r"^([ |+]*)(?:Exception Group )?Traceback \(most recent call last\):\n(?:\1 .*\n)*",
-            "",
-            self.output + self.stderr,
-            flags=re.MULTILINE,
-        )
+        text = without_tracebacks(self.output + self.stderr)
         return "\n".join([line.rstrip() for line in text.splitlines() if line.strip()][-count:])
 
 
@@ -144,6 +143,11 @@ def mask(text: str, secrets: Iterable[str] = ()) -> str:
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = text.replace(secret, _MASK)
     return _SECRET_TEXT.sub(_MASK, text)
+
+
+def without_tracebacks(text: str) -> str:
+    """Only each traceback's last line stays, whatever margin another tool has given it."""
+    return _TRACEBACK.sub("", text)
 
 
 @contextmanager

@@ -199,7 +199,9 @@ def test_a_module_that_two_unlike_wheels_lack(judge):
 
 
 def test_namespace_packages(judge):
-    assert judge(Release(Project(package="pebble.math"))).findings == ()
+    release = Release(Project(package="pebble.math"))
+    release.sdist.members["src/pebble/__init__.py"] = b"declare_namespace(__name__)"
+    assert judge(release).findings == ()
 
 
 def test_an_empty_wheel(judge):

@@ -21,6 +21,11 @@ def test_a_failure_shows_the_cause_and_the_log_but_no_traceback(tmp_path):
     assert "Traceback" in log.read_text()
 
 
+def test_a_traceback_that_another_tool_quotes():
+    lines = ["E  Traceback (most recent call last):", 'E    File "a.py"', "E  KeyError: 1"]
+    assert python("import sys; print(sys.argv[1])", "\n".join(lines)).tail() == lines[-1]
+
+
 def test_a_missing_program_is_named():
     with pytest.raises(ToolError, match="no program `no-such-tool`"):
         run(["no-such-tool"])

@@ -173,9 +173,15 @@ def _platform_explains(wheel: Wheel, holders: list[Wheel]) -> bool:
 
 
 def _has_place(wheel: Wheel, module: str) -> bool:
-    """Whether the wheel has the package that the module is, or that it belongs in."""
+    """Whether the wheel has the package that the module belongs in, or modules that belong in it.
+
+    A folder with only packages in it is a namespace, whose __init__.py is left out on purpose.
+    """
     parent = module.rpartition(".")[0]
-    return module in wheel.packages or wheel.modules.get(parent, "").endswith("/__init__.py")
+    return wheel.modules.get(parent, "").endswith("/__init__.py") or any(
+        name.rpartition(".")[0] == module and "/__init__." not in path
+        for name, path in wheel.modules.items()
+    )
 
 
 def _is_empty(wheel: Wheel) -> bool:

@@ -13,11 +13,13 @@ from packaging.version import InvalidVersion, Version
 from wheelgate._model import Wheel
 from wheelgate._model.archive import parents
 from wheelgate._model.names import is_public, is_sample, module_name
+from wheelgate._process import mask, without_tracebacks
 from wheelgate._report import Finding, Severity
 from wheelgate._rules import smoke as rules
 from wheelgate._smoke.environment import Environment
 
 _PROBE = Path(__file__).with_name("probe.py")
+_ERROR_LINES = 8
 
 
 class _Kind(StrEnum):
@@ -113,7 +115,8 @@ def _is_package(wheel: Wheel, module: str) -> bool:
 
 def _failure(wheel: Wheel, file: str, step: _Step, answer: _Answer, extra: str | None) -> Finding:
     rule = rules.ENTRY_POINT if step.kind in (_Kind.SCRIPT, _Kind.PLUGIN) else rules.IMPORT
-    cause = "\n".join(f"{step} fails with {answer.error}".splitlines()[:8])
+    error = mask(without_tracebacks(answer.error or ""))
+    cause = "\n".join(f"{step} fails with {error}".splitlines()[:_ERROR_LINES])
     severity = Severity.WARNING if _may_be_optional(wheel, step, answer, extra) else None
     return rule.finding(cause, file, wheel.modules.get(step.module), severity=severity)
 
