@@ -39,12 +39,14 @@ def accept_api(target: Path | str = ".", settings: Settings | None = None) -> Re
     if old != new:
         write_atomically(api.snapshot, new.encode())
     status = "unchanged" if old == new else "updated" if old else "created"
-    diff = unified_diff(old.splitlines(), new.splitlines(), n=0, lineterm="") if old else ()
-    changed = [
-        f"{line[0]} {line[1:]}" for line in diff if not line.startswith(("---", "+++", "@@"))
-    ]
     result = FileResult(name, status, f"{len(entries)} public names")
-    return Report(stage=_STAGE, files=(result,), notes=tuple(changed))
+    return Report(stage=_STAGE, files=(result,), notes=_changed_lines(old, new) if old else ())
+
+
+def _changed_lines(old: str, new: str) -> tuple[str, ...]:
+    diff = unified_diff(old.splitlines(), new.splitlines(), n=0, lineterm="")
+    changed = (line for line in diff if not line.startswith(("---", "+++", "@@")))
+    return tuple(f"{line[0]} {line[1:]}" for line in changed)
 
 
 def _present_text(path: Path) -> str:

@@ -115,10 +115,9 @@ def _read_previous(previous: Sequence[Path], subject: Subject) -> Subject:
         return other_name == name, version, bool(tags & other_tags)
 
     path = max(previous, key=closeness)
+    own_settings = load_settings(path) if path.is_dir() else Settings()
     try:
-        return read_subject(
-            path, api_settings(load_settings(path) if path.is_dir() else Settings())
-        )
+        return read_subject(path, api_settings(own_settings))
     except DamagedWheelError as error:
         raise InputError(f"The previous wheel {path} is of no use: {error}.") from error
 

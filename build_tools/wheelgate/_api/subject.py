@@ -1,5 +1,6 @@
 """A wheel or a source tree under judgement, and what can be said of it alone."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -16,6 +17,7 @@ from wheelgate._errors import InputError
 from wheelgate._report import Finding, Severity
 from wheelgate._settings import Settings
 
+_CALLS_EXPORT = re.compile(rb"export\(\s*[\"']")
 _STALE_STATES = {
     "missing": "has not been generated",
     "outdated": "is not what the marks give",
@@ -41,15 +43,10 @@ class Subject:
         modules = self.sources.modules
         if any(is_generated(module.source) for module in modules.values()):
             return make_plan(self.scopes)
-        if any(
-            b'export("' in (each.source or b"").replace(b"'", b'"') for each in modules.values()
-        ):
+        if any(_CALLS_EXPORT.search(module.source or b"") for module in modules.values()):
             plan = make_plan(self.scopes)
-            # Before the first `api generate`, the package or the marks' own module is missing.
-            needed = {
-                name for each in plan.packages for name in (each.marks.package, *each.marks.homes)
-            }
-            if needed - modules.keys():
+            # Until the first `api generate`, the module that the marks come from is missing.
+            if any(package.marks.homes - modules.keys() for package in plan.packages):
                 return plan
         return Plan(self.sources)
 
@@ -65,11 +62,8 @@ class Subject:
 
     def stale_files(self) -> Iterator[Finding]:
         for fault in self.plan.faults:
-            yield (
-                replace(fault, file=self.name, member=fault.file)
-                if self.sources.is_wheel
-                else fault
-            )
+            in_wheel = replace(fault, file=self.name, member=fault.file)
+            yield in_wheel if self.sources.is_wheel else fault
         if self.plan.faults:
             return
         for change in self.plan.changes():
@@ -81,9 +75,8 @@ class Subject:
             if module.source is not None:
                 faults = leaks.find_faults(module, self.scopes)
                 faults = replace(faults, leaks={**faults.leaks, **self.exposed_in(module.name)})
-                yield from leaks.as_findings(
-                    faults, self.sources.file_of(module), severity, settings
-                )
+                file = self.sources.file_of(module)
+                yield from leaks.as_findings(faults, file, severity, settings)
 
     def exposed_in(self, namespace: str) -> dict[str, str]:
         """Hand-written submodules that show in a generated namespace, as it imports them."""
