@@ -16,6 +16,7 @@ from wheelgate._rules import collect as rules
 from wheelgate._wording import listing
 
 _MEMBERS_SHOWN = 20
+_ZIP_SDIST = "PyPI takes an sdist only as .tar.gz"
 _Named = dict[Candidate, FileName]
 
 
@@ -41,11 +42,7 @@ def choose(candidates: list[Candidate], version: Version | None) -> Choice:
         raise InputError(f"No file has the version {version}. The sources have: {found}.")
     choice = Choice(dict(named))
     _sort_out_misnamed(choice, [each for each in ordered if not each.name])
-    choice.drop(
-        (each, "PyPI takes an sdist only as .tar.gz")
-        for each in named
-        if each.file.endswith(".zip")
-    )
+    choice.drop((each, _ZIP_SDIST) for each in named if each.file.endswith(".zip"))
     choice.drop(_other_versions(choice.kept, version))
     choice.drop(_lower_builds(choice.kept))
     archives = dict(zip(choice.kept, read_archives(each.path for each in choice.kept), strict=True))
@@ -123,10 +120,8 @@ def _unrepaired_twins(
     for each, name in files.items():
         if {platform.family for platform in name.platforms} == {"linux"}:
             raw, families = builds(name, ["linux"]), _repaired_families(archives[each])
-            if twin := next(
-                (other for other in files if raw <= builds(files[other], families)), None
-            ):
-                yield each, f"the unrepaired twin of {twin.file}"
+            if twins := [other for other in files if raw <= builds(files[other], families)]:
+                yield each, f"the unrepaired twin of {twins[0].file}"
 
 
 def _repaired_families(archive: Archive) -> list[str]:

@@ -119,9 +119,8 @@ def _wheel_trials(
     for extra in file.metadata.get("provides_extra", []) if extras else []:
         yield Trial(file, quickest, extra=canonicalize_name(extra))
     if lowest:  # old releases of dependencies have wheels only for old Pythons
-        yield Trial(
-            file, min(able, key=lambda each: (bool(each.launcher), each.version)), lowest=True
-        )
+        oldest = min(able, key=lambda each: (bool(each.launcher), each.version))
+        yield Trial(file, oldest, lowest=True)
 
 
 def _attempt(trial: Trial, settings: Settings, receipts: Path, logs: Path) -> _Outcome:
