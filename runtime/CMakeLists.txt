@@ -44,7 +44,8 @@ function(configure target)
   endif()
   if(TAPEFLOW_SANITIZE)
     target_compile_definitions(${target} PRIVATE TAPEFLOW_SANITIZE)
-    add_flags(${target} -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -g1)
+    add_flags(${target} -O1 -g1 -fsanitize=address,undefined,float-cast-overflow
+              -fno-sanitize-recover=all)
   endif()
 endfunction()
 

@@ -70,6 +70,13 @@ PyObject* invert(PyObject* x) {
   return value_of(x).dtype == DType::kBool ? unary<"logical_not">(x) : unary<"invert">(x);
 }
 
+PyObject* times(PyObject* x, PyObject* y) {
+  return with_tensors(x, y, Py_nb_multiply, [](const References& operands) {
+    const bool is_bool = value_of(operands[0]).dtype == DType::kBool;
+    return apply(is_bool ? primitive<"bitwise_and">() : primitive<"multiply">(), operands);
+  });
+}
+
 PyObject* power(PyObject* x, PyObject* y, PyObject* modulus) {
   if (modulus != Py_None) Py_RETURN_NOTIMPLEMENTED;
   return apply_binary(primitive<"pow">(), x, y, Py_nb_power);
@@ -127,12 +134,12 @@ std::vector<PyType_Slot> operator_slots() {
   return {
       binary_slot<"add", Py_nb_add>(),
       binary_slot<"subtract", Py_nb_subtract>(),
-      binary_slot<"multiply", Py_nb_multiply>(),
       binary_slot<"floor_divide", Py_nb_floor_divide>(),
       binary_slot<"floor_mod", Py_nb_remainder>(),
       binary_slot<"bitwise_and", Py_nb_and>(),
       binary_slot<"bitwise_or", Py_nb_or>(),
       binary_slot<"bitwise_xor", Py_nb_xor>(),
+      {Py_nb_multiply, as_slot(times)},
       {Py_nb_true_divide, as_slot(true_divide)},
       {Py_nb_power, as_slot(power)},
       {Py_nb_matrix_multiply, as_slot(matrix_multiply)},

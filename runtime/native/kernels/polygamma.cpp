@@ -34,6 +34,7 @@ double polygamma(double order, double x) {
   const int n = static_cast<int>(order);
   const double parity = n % 2 ? -1 : 1, scale = -parity * std::tgamma(n + 1);
   if (x > 0) return scale * zeta(n, x);
+  if (x == 0) return -parity * std::numeric_limits<double>::infinity();
   const double fraction = x - std::floor(x);
   if (!(fraction > 0))
     return n % 2 && fraction == 0 ? std::numeric_limits<double>::infinity() : kNan;

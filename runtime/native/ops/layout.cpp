@@ -25,6 +25,7 @@ int64_t product_without_zeros(const Dims& shape) {
 
 void reshape_rule(Call& call) {
   const Array& x = call.in(0);
+  if (call.in(1).rank() == 0) fail(ErrorKind::kValue, "the shape must be a list, such as [-1]");
   const Dims requested = call.integers(1);
   Dims shape = requested;
   if (int64_t* open = find_open_size(shape, 1)) {

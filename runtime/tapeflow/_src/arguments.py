@@ -16,6 +16,10 @@ def as_int(value: IntLike) -> int:
         return value
     if isinstance(value, Operand) and (value._dims or not value.dtype.is_integer):
         raise invalid(f"expected an integer scalar, not {describe(value)}")
+    if value is None:
+        raise error(ValueError, "expected an integer, not None; sizes must be known here")
+    if isinstance(value, (list, tuple)):
+        raise invalid("expected an integer, not a list")
     return operator.index(value)  # type: ignore[arg-type]
 
 
@@ -29,6 +33,13 @@ def as_ints(value: IntsLike) -> Shape:
     if tensor.ndim > 1 or not (tensor.dtype.is_integer or tensor._dims == (0,)):
         raise invalid(f"expected integers, not {describe(tensor)}")
     return tuple(tensor.numpy().reshape(-1).tolist())
+
+
+def as_vector(what: str, value: IntsLike) -> Shape:
+    """`as_ints` for the ops that, in TensorFlow, take no single integer."""
+    if isinstance(value, int) or getattr(value, "ndim", None) == 0:
+        raise invalid(f"{what} must be a list, such as [{value}]")
+    return as_ints(value)
 
 
 def checked_axis(axis: IntLike, rank: int, kind: type[Exception] = InvalidArgumentError) -> int:

@@ -129,7 +129,7 @@ class DType:
         return self._enum
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return as_dtype, (self._name,)
+        return DType, (self._enum,)
 
     def __repr__(self) -> str:
         return f"tf.{self._name}"

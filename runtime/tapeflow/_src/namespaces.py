@@ -6,23 +6,26 @@ namespace(
     "",
     doc="TensorFlow 2's tensors, ops and gradient tape, on the CPU.",
     imports=["tapeflow._src.setup"],
+    lazy_functions=True,
 )
-namespace("autodiff", doc="Reverse-mode and forward-mode differentiation.")
-namespace("bitwise", doc="Ops on the bits of integers.")
-namespace("config", doc="Settings of the whole process.")
+namespace("autodiff", doc="Reverse-mode and forward-mode differentiation.", lazy=True)
+namespace("bitwise", doc="Ops on the bits of integers.", lazy=True)
+namespace("config", doc="Settings of the whole process.", lazy=True)
 namespace("config.threading", doc="The threads that ops use.")
-namespace("debugging", doc="Assertions on the values of tensors.")
+namespace("debugging", doc="Assertions on the values of tensors.", lazy=True)
 namespace("dtypes", doc="The element types.")
 namespace("errors", doc="The exceptions that ops raise.")
-namespace("experimental", doc="Names that TensorFlow keeps under `experimental`.")
+namespace("experimental", doc="Names that TensorFlow keeps under `experimental`.", lazy=True)
 namespace("experimental.dlpack", doc="Sharing memory with other array libraries.")
-namespace("linalg", doc="Products, solvers and decompositions of stacks of matrices.")
-namespace("math", doc="Elementwise functions, reductions, scans and segments.")
-namespace("nest", doc="Nested lists, tuples and dicts.")
-namespace("nn", doc="Activations, losses, convolutions, pooling and normalization.")
-namespace("optimizers", doc="Gradient descent, with the arguments and updates of Keras 3.")
-namespace("random", doc="Seeded, stateless and generator-based random numbers.")
-namespace("test", doc="Checking gradients against finite differences.")
+namespace("linalg", doc="Products, solvers and decompositions of stacks of matrices.", lazy=True)
+namespace("math", doc="Elementwise functions, reductions, scans and segments.", lazy_functions=True)
+namespace("nest", doc="Nested lists, tuples and dicts.", lazy=True)
+namespace("nn", doc="Activations, losses, convolutions, pooling and normalization.", lazy=True)
+namespace(
+    "optimizers", doc="Gradient descent, with the arguments and updates of Keras 3.", lazy=True
+)
+namespace("random", doc="Seeded, stateless and generator-based random numbers.", lazy=True)
+namespace("test", doc="Checking gradients against finite differences.", lazy=True)
 namespace("types", doc="The types of values that tapeflow returns, for annotations.")
 
 unsupported("keras", reason="Keras is out of scope; build models from tf.Module and tf.optimizers")

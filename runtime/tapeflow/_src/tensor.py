@@ -7,14 +7,15 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+import tapeflow
 from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src import dlpack, dtypes
 from tapeflow._src.aliases import ShapeLike
 from tapeflow._src.arguments import describe
-from tapeflow._src.conversion import bitcast, constant
 from tapeflow._src.errors import error
 from tapeflow._src.export import export
 from tapeflow._src.ops import slicing
+from tapeflow._src.ops.unary import round_
 from tapeflow._src.primitives import p
 from tapeflow._src.tensor_shape import TensorShape
 
@@ -100,6 +101,8 @@ class _OperandMethods:
         return np.asarray(_copy_to_numpy(self), dtype)
 
     def __bool__(self: Any) -> bool:
+        if 0 in self._dims:
+            return False
         if any(size != 1 for size in self._dims):
             raise error(
                 ValueError,
@@ -117,6 +120,11 @@ class _OperandMethods:
         if not self.dtype.is_integer:
             raise error(TypeError, f"only an integer can be an index, not {describe(self)}")
         return int(_scalar(self))
+
+    def __round__(self: Any, ndigits: int | None = None) -> Tensor:
+        if ndigits:
+            raise error(ValueError, "tensors round only to whole numbers; scale them first")
+        return round_(self)
 
     def __iter__(self: Any) -> Iterator[Tensor]:
         x = to_tensor(self)
@@ -158,8 +166,8 @@ class _TensorMethods:
     def __reduce__(self: Any) -> tuple[Any, ...]:
         # Pickles name only public functions, and bfloat16 goes as its bits, needing no ml_dtypes.
         if self.dtype is dtypes.bfloat16:
-            return bitcast, (np.array(p.bitcast(self, dtypes.uint16)), self.dtype)
-        return constant, (np.array(self),)
+            return tapeflow.bitcast, (np.array(p.bitcast(self, dtypes.uint16)), self.dtype)
+        return tapeflow.constant, (np.array(self),)
 
 
 def add_methods() -> None:

@@ -38,7 +38,7 @@ class Variable(Operand):
     """A value that can be assigned to, and used wherever a tensor can.
 
     A tensor that was read from it never changes. Every update is atomic, whatever `use_locking`
-    says, and returns the variable. Tapes watch trainable variables by themselves.
+    says, and returns the variable unless `read_value` is false. Tapes watch trainable variables.
     """
 
     def __init__(
@@ -56,7 +56,10 @@ class Variable(Operand):
         aggregation: None = None,
         shape: ShapeLike = None,
     ) -> None:
-        """`shape` may leave sizes open, so that values of other shapes can be assigned."""
+        """`shape` may leave sizes open, so that values of other shapes can be assigned.
+
+        `validate_shape` asks that the initial shape be known, which it always is.
+        """
         refuse("caching_device", caching_device)
         refuse("variable_def", variable_def)
         refuse("import_scope", import_scope)
@@ -70,9 +73,7 @@ class Variable(Operand):
             initial_value() if callable(initial_value) else initial_value, dtype
         )
         self._shape = value.shape if shape is None else TensorShape(shape)
-        self._checks_shape = True
         self._check_shape(value)
-        self._checks_shape = validate_shape
         assign_variable(self, value)
         self._trainable = trainable is None or bool(trainable)
         set_trainable(self, self._trainable)
@@ -122,12 +123,12 @@ class Variable(Operand):
         use_locking: bool = False,
         name: str | None = None,
         read_value: bool = True,
-    ) -> Self:
+    ) -> Any:
         """Replace the value."""
         tensor = convert_to_tensor(value, self.dtype)
         self._check_shape(tensor)
         assign_variable(self, tensor)
-        return self
+        return self if read_value else None
 
     def assign_add(
         self,
@@ -135,9 +136,10 @@ class Variable(Operand):
         use_locking: bool = False,
         name: str | None = None,
         read_value: bool = True,
-    ) -> Self:
+    ) -> Any:
         """Add a value of the same shape."""
-        return self._combine(p.add, delta)
+        self._combine(p.add, delta)
+        return self if read_value else None
 
     def assign_sub(
         self,
@@ -145,9 +147,10 @@ class Variable(Operand):
         use_locking: bool = False,
         name: str | None = None,
         read_value: bool = True,
-    ) -> Self:
+    ) -> Any:
         """Subtract a value of the same shape."""
-        return self._combine(p.subtract, delta)
+        self._combine(p.subtract, delta)
+        return self if read_value else None
 
     def scatter_update(
         self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
@@ -205,17 +208,16 @@ class Variable(Operand):
 
     def _check_shape(self, value: Tensor) -> None:
         is_same = value._dims == self._shape._dims
-        if not is_same and self._checks_shape and not self._shape.is_compatible_with(value.shape):
+        if not is_same and not self._shape.is_compatible_with(value.shape):
             raise error(
                 ValueError, f"{describe(value)} does not fit a variable of shape {self._shape}"
             )
 
-    def _combine(self, primitive: Primitive, delta: TensorLike) -> Self:
+    def _combine(self, primitive: Primitive, delta: TensorLike) -> None:
         tensor = convert_to_tensor(delta, self.dtype)
         if tensor._dims != self._dims:
             raise invalid(f"cannot update {describe(self)} with {describe(tensor)}")
         update_variable(self, primitive, tensor)
-        return self
 
     def _scatter_rows(self, primitive: Primitive, rows: IndexedSlices) -> Self:
         if not isinstance(rows, IndexedSlices):

@@ -61,7 +61,6 @@ void solve(const Matrix& a, const Matrix& b, const Matrix& x) {
 }
 
 void solve_triangular(const Matrix& a, bool lower, const Matrix& b, const Matrix& x) {
-  for (int64_t i = 0; i < a.rows; ++i) require(a[i][i] != 0, "the matrix is singular");
   x.copy_from(b);
   substitute(a, lower, x);
 }

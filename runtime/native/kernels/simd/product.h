@@ -32,8 +32,9 @@ template <class T>
   store_part(target, accumulate ? load_part(target, lanes) + sums : sums, lanes);
 }
 
+// Out of line, so that the loops around it take none of its registers.
 template <class T, int Rows, int Vectors>
-void multiply_tile(const Tile<T>& tile) {
+[[gnu::noinline]] void multiply_tile(const Tile<T>& tile) {
   constexpr int L = kLanes<T>;
   const int64_t a_row_stride = tile.a_row_stride, a_depth_stride = tile.a_depth_stride;
   const int64_t b_row_stride = tile.b_row_stride, c_row_stride = tile.c_row_stride;

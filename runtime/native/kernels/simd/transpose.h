@@ -12,6 +12,7 @@ template <class T>
   typedef T Row __attribute__((vector_size(16)));
   constexpr int kSide = 16 / sizeof(T);
   Row in[kSide], out[kSide];
+#pragma GCC unroll 4
   for (int i = 0; i < kSide; ++i) __builtin_memcpy(&in[i], source + i * source_stride, 16);
   if constexpr (kSide == 2) {
     out[0] = Row{in[0][0], in[1][0]};
@@ -26,6 +27,7 @@ template <class T>
     out[2] = low(even_high, odd_high);
     out[3] = high(even_high, odd_high);
   }
+#pragma GCC unroll 4
   for (int i = 0; i < kSide; ++i) __builtin_memcpy(target + i * target_stride, &out[i], 16);
 }
 

@@ -60,7 +60,7 @@ class GradientTape:
     def __init__(self, persistent: bool = False, watch_accessed_variables: bool = True) -> None:
         self._tape = Tape(bool(watch_accessed_variables))
         self._persistent = persistent
-        self._is_recording = self._is_spent = False
+        self._is_recording, self._is_spent = False, True
         self._last_watched: tuple[Variable, ...] = ()
 
     def __enter__(self) -> Self:
@@ -137,7 +137,7 @@ class GradientTape:
 
         It takes one backward pass for each element. The last two arguments change no result.
         """
-        y, operands = to_tensor(target), _sources(sources)
+        y, operands = _target(target), _sources(sources)
         stacks = self._jacobian_rows(y, y._dims, operands, wants_zeros(unconnected_gradients))
         jacobians = [
             None if rows is None else p.reshape(rows, y._dims + rows._dims[1:]) for rows in stacks
@@ -157,8 +157,8 @@ class GradientTape:
         As in TensorFlow, an unconnected source gets zeros either way.
         """
         wants_zeros(unconnected_gradients)
-        y, (x,) = to_tensor(target), _sources(source)
-        if min(y.ndim, len(x._dims)) < 2 or y._dims[0] != x._dims[0]:
+        y, (x,) = _target(target), _sources(source)
+        if min(len(y._dims), len(x._dims)) < 2 or y._dims[0] != x._dims[0]:
             raise error(
                 ValueError,
                 f"{describe(y)} and {describe(x)} need rank 2 or more, and one batch size",
@@ -172,7 +172,8 @@ class GradientTape:
         if self._is_spent:
             raise error(
                 RuntimeError,
-                "this tape has given its one gradient; use GradientTape(persistent=True)",
+                "this tape was never entered, or has given its one gradient; "
+                "for more, use GradientTape(persistent=True)",
             )
         if not self._persistent:
             self.__exit__()
@@ -189,9 +190,7 @@ class GradientTape:
             )
         targets, seeds = [], []
         for leaf, weight in zip(leaves, weights, strict=True):
-            y = leaf.values if isinstance(leaf, IndexedSlices) else leaf
-            if not isinstance(y, Operand):
-                y = to_tensor(y)
+            y = _target(leaf.values if isinstance(leaf, IndexedSlices) else leaf)
             if y.dtype.is_floating:
                 targets.append(y)
                 seeds.append(
@@ -202,7 +201,7 @@ class GradientTape:
         return targets, seeds
 
     def _jacobian_rows(
-        self, y: Tensor, shape: tuple[int, ...], sources: list[Operand], fills_zeros: bool
+        self, y: Operand, shape: tuple[int, ...], sources: list[Operand], fills_zeros: bool
     ) -> list[Tensor | None]:
         """For each source, a gradient for each element of `shape`, the last dimensions of y."""
         self._spend()
@@ -221,6 +220,12 @@ class GradientTape:
             else None
             for i, x in enumerate(sources)
         ]
+
+
+def _target(value: object) -> Operand:
+    if not isinstance(value, Operand):
+        raise error(TypeError, f"a target must be a tensor, not a {type(value).__name__}")
+    return value
 
 
 def _sources(structure: Any) -> list[Operand]:

@@ -6,11 +6,17 @@ from tapeflow._native import Primitive, Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import IntLike, TensorLike
 from tapeflow._src.arguments import floats
+from tapeflow._src.conversion import cast_tensor
 from tapeflow._src.export import export
 from tapeflow._src.ops.shapes import swap_with_last
 from tapeflow._src.primitives import p
 
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
+
+
+def _through_float32(number: TensorLike, like: Tensor) -> Tensor:
+    """TensorFlow rounds these constants to float32 even for float64, which shows in its results."""
+    return cast_tensor(to_tensor(number), like.dtype)
 
 
 @export("nn.relu")
@@ -32,7 +38,7 @@ def leaky_relu(features: TensorLike, alpha: TensorLike = 0.2, name: str | None =
     x = to_tensor(features)
     if x.dtype.is_integer:
         x = p.cast(x, dtypes.float32)
-    return p.select(x > 0, x, x * alpha)
+    return p.select(x > 0, x, x * _through_float32(alpha, x))
 
 
 def _exponential_linear(x: Tensor, alpha: float) -> Tensor:
@@ -57,15 +63,24 @@ def gelu(features: TensorLike, approximate: bool = False, name: str | None = Non
     """x times the normal distribution function of x, or its approximation by tanh."""
     x = floats(features, ValueError)
     if approximate:
-        return 0.5 * x * (1 + p.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * p.square(x))))
-    return 0.5 * x * p.erfc(x * -math.sqrt(0.5))
+        return (
+            0.5
+            * x
+            * (
+                1
+                + p.tanh(
+                    math.sqrt(2 / math.pi) * (x + _through_float32(0.044715, x) * x * p.square(x))
+                )
+            )
+        )
+    return 0.5 * x * p.erfc(x * _through_float32(-math.sqrt(0.5), x))
 
 
 @export("nn.silu", "nn.swish")
 def silu(features: TensorLike, beta: TensorLike = 1.0) -> Tensor:
     """x * sigmoid(beta * x)."""
     x = floats(features)
-    return x * p.sigmoid(x * beta)
+    return x * p.sigmoid(x * _through_float32(beta, x))
 
 
 @export("math.softplus", "nn.softplus")

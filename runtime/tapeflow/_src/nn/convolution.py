@@ -5,6 +5,7 @@ Strides and dilations are one number, one for each spatial axis, or one for each
 """
 
 from tapeflow._native import Tensor
+from tapeflow._src import dtypes
 from tapeflow._src.aliases import IntsLike, TensorLike
 from tapeflow._src.arguments import as_ints, describe, same_dtype
 from tapeflow._src.errors import invalid
@@ -22,6 +23,9 @@ def _convolve(
     dilations: IntsLike | None,
 ) -> Tensor:
     x, weights = same_dtype(input, filters)
+    if x.dtype is weights.dtype is dtypes.int32:
+        wide = p.cast(x, dtypes.float64), p.cast(weights, dtypes.float64)
+        return p.cast(_convolve(layout, *wide, strides, padding, dilations), dtypes.int32)
     return layout.leave(
         p.convolve(layout.enter(x), weights, layout.window(None, strides, dilations, padding)), x
     )

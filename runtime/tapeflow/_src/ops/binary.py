@@ -1,6 +1,7 @@
 """Arithmetic on pairs of elements, with broadcasting. Dtypes must match: nothing is promoted."""
 
 import functools
+import math
 from collections.abc import Sequence
 
 from tapeflow._native import Operand, Tensor, to_tensor
@@ -118,30 +119,30 @@ def divide_no_nan(x: TensorLike, y: TensorLike, name: str | None = None) -> Tens
 def xlogy(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """x * log(y), but 0 where x is 0."""
     x, y = same_dtype(x, y)
-    return x * p.log(p.select(p.equal(x, 0), 1, y))
+    return p.multiply_no_nan(p.log(p.select(p.equal(x, 0) & p.equal(y, 0), 1, y)), x)
 
 
 @export("math.xlog1py")
 def xlog1py(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """x * log1p(y), but 0 where x is 0."""
     x, y = same_dtype(x, y)
-    return x * p.log1p(p.select(p.equal(x, 0), 0, y))
+    return p.multiply_no_nan(p.log1p(p.select(p.equal(x, 0) & p.equal(y, -1), 0, y)), x)
 
 
 @export("math.xdivy")
 def xdivy(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """x / y, but 0 where x is 0."""
     x, y = same_dtype(x, y)
-    is_zero = p.equal(x, 0)
-    return p.select(is_zero, 0, p.divide(x, p.select(is_zero, 1, y)))
+    is_undefined = p.equal(x, 0) & (p.equal(y, 0) | p.not_equal(y, y))
+    return p.divide(x, p.select(is_undefined, math.inf, y))
 
 
 @export("math.add_n", "add_n")
 def add_n(inputs: Sequence[TensorLike], name: str | None = None) -> Tensor:
     """The sum of tensors of one shape and dtype."""
-    if isinstance(inputs, Operand) or not inputs:
-        raise error(ValueError, "expected a list of at least one tensor")
     terms = [to_tensor(each) for each in inputs]
+    if not terms:
+        raise error(ValueError, "expected a list of at least one tensor")
     for term in terms:
         if term._dims != terms[0]._dims:
             raise invalid(

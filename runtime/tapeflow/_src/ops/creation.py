@@ -14,7 +14,7 @@ from tapeflow._src.arguments import (
     refuse,
     same_dtype,
 )
-from tapeflow._src.conversion import cast_tensor, hinted
+from tapeflow._src.conversion import cast_tensor, convert_to_tensor, hinted
 from tapeflow._src.dtypes import DType, as_dtype, optional_dtype
 from tapeflow._src.errors import error, invalid
 from tapeflow._src.export import export
@@ -118,10 +118,8 @@ def range_(
     given = (0, start, delta) if limit is None else (start, limit, delta)
     bounds = [to_tensor(each, wanted) for each in given]
     if wanted is None:
-        wanted = next(
-            each
-            for each in reversed(_RANGE_DTYPES)
-            if any(each is bound.dtype for bound in bounds) or each is dtypes.int32
+        wanted = max(
+            (bound.dtype for bound in bounds), key=lambda each: (each.is_floating, each.size)
         )
     if not all(each in _RANGE_DTYPES for each in (wanted, *(bound.dtype for bound in bounds))):
         raise invalid(f"a range must be of int32, int64 or floats, not {describe(bounds[1])}")
@@ -134,7 +132,8 @@ def linspace(
     start: TensorLike, stop: TensorLike, num: IntLike, name: str | None = None, axis: IntLike = 0
 ) -> Tensor:
     """`num` evenly spaced values from `start` to `stop`, along a new axis."""
-    first, last = to_tensor(start), to_tensor(stop)
+    first = to_tensor(start)
+    last = convert_to_tensor(stop, first.dtype)
     count = as_int(num)
     if count < 0:
         raise invalid(f"num must not be negative, but is {count}")
@@ -179,6 +178,8 @@ def one_hot(
             f"expected integer indices, scalar values and a depth of at least 0, "
             f"not {describe(labels)} and {size}"
         )
+    if axis is not None and axis < -1:
+        raise invalid(f"axis must be -1 or count from the start, not be {axis}")
     position = checked_axis(-1 if axis is None else axis, labels.ndim + 1)
     classes = p.reshape(count_to(size), (size,) + (1,) * (labels.ndim - position))
     return p.select(

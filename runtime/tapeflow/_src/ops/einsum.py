@@ -39,8 +39,8 @@ def einsum(
     one_of("optimize", optimize, ("greedy", "optimal", "branch-2", "branch-all", "auto"))
     operands, arrow, result = "".join(equation.split()).partition("->")
     if operands.count(",") + 1 != len(inputs):
-        raise invalid(
-            f"{equation!r} has {operands.count(',') + 1} operands, but {len(inputs)} were given"
+        raise error(
+            ValueError, f"{equation!r} has {operands.count(',') + 1} operands, not {len(inputs)}"
         )
     terms = [
         _labelled(x, text) for x, text in zip(same_dtype(*inputs), operands.split(","), strict=True)
@@ -81,15 +81,10 @@ def _output_labels(terms: list[_Term], subscripts: str | None) -> list[_Label]:
         ]
     before, ellipsis, after = _split(subscripts)
     output: list[_Label] = [*before, *hidden, *after]
-    if (
-        (hidden and not ellipsis)
-        or len(set(output)) < len(output)
-        or not set(output) <= set(labels)
-    ):
-        raise invalid(
-            f"the output {subscripts!r} may only have labels of the inputs, each once, "
-            "and needs '...' if they have it"
-        )
+    if hidden and not ellipsis:
+        raise invalid(f"the output {subscripts!r} needs '...', as the inputs have it")
+    if len(set(output)) < len(output) or not set(output) <= set(labels):
+        raise error(ValueError, f"the output {subscripts!r} may only have input labels, each once")
     return output
 
 

@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import IntLike, IntsLike, TensorLike
-from tapeflow._src.arguments import as_int, as_ints, checked_axis, describe, one_of, same_dtype
+from tapeflow._src.arguments import (
+    as_int,
+    as_ints,
+    as_vector,
+    checked_axis,
+    describe,
+    one_of,
+    same_dtype,
+)
 from tapeflow._src.conversion import cast_tensor, pack
 from tapeflow._src.errors import error, invalid
 from tapeflow._src.export import export
@@ -107,7 +115,7 @@ def repeat(
 def reverse(tensor: TensorLike, axis: IntsLike, name: str | None = None) -> Tensor:
     """Reverse the order along the given axes."""
     x = to_tensor(tensor)
-    axes = [checked_axis(each, x.ndim) for each in as_ints(axis)]
+    axes = [checked_axis(each, x.ndim) for each in as_vector("axis", axis)]
     if len(set(axes)) < len(axes):
         raise invalid(f"the axes {axes} hold one twice")
     return x[tuple(slice(None, None, -1 if i in axes else 1) for i in range(x.ndim))]
@@ -168,7 +176,7 @@ def _mirror(x: Tensor, pairs: list[list[int]], skipped: int) -> Tensor:
             raise invalid(
                 f"axis {axis} can be mirrored by at most {stop}, not {max(before, after)}"
             )
-        head = reverse(along(x, axis, slice(skipped, skipped + before)), axis)
-        tail = reverse(along(x, axis, slice(stop - after, stop)), axis)
+        head = reverse(along(x, axis, slice(skipped, skipped + before)), [axis])
+        tail = reverse(along(x, axis, slice(stop - after, stop)), [axis])
         x = p.concat([head, x, tail], axis)
     return x

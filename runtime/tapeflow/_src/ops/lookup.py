@@ -1,6 +1,7 @@
 """Gather and scatter."""
 
 from tapeflow._native import Primitive, Tensor, to_tensor
+from tapeflow._src import dtypes
 from tapeflow._src.aliases import IntLike, IntsLike, TensorLike
 from tapeflow._src.arguments import as_int, as_ints, checked_axis, one_of
 from tapeflow._src.export import export
@@ -30,6 +31,8 @@ def gather(
     Indices are always validated. Along the first axis, the gradient is an IndexedSlices.
     """
     x = to_tensor(params)
+    if getattr(indices, "dtype", None) is dtypes.int16:
+        indices = p.cast(indices, dtypes.int32)
     batch = batch_dims + to_tensor(indices).ndim if batch_dims < 0 else batch_dims
     position = checked_axis(batch if axis is None else axis, x.ndim)
     return (p.gather if position or batch else p.gather_rows)(

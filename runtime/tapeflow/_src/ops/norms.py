@@ -25,6 +25,8 @@ def euclidean_length(x: Tensor, axes: IntsLike | None) -> Tensor:
 def _vector_norm(x: Tensor, order: Any, axes: list[int]) -> Tensor:
     if order in ("euclidean", "fro", 2):
         return euclidean_length(x, axes)
+    if order == 1:
+        return reduce_sum(abs(x), axes, keepdims=True)
     if order == math.inf:
         return reduce_max(abs(x), axes, keepdims=True)
     return p.pow(reduce_sum(abs(x) ** order, axes, keepdims=True), 1 / order)
@@ -51,7 +53,7 @@ def norm(
 
     A vector's `ord` is "euclidean" or a positive number; a matrix's is "fro", 1, 2 or infinity.
     """
-    x = floats(tensor, ValueError)
+    x = to_tensor(tensor) if ord in (1, math.inf) else floats(tensor, ValueError)
     axes = (
         list(range(x.ndim))
         if axis is None

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from tapeflow._native import Tensor
+from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.aliases import DTypeLike, TensorLike
 from tapeflow._src.arguments import as_int, as_ints, checked_axis, describe, same_dtype
 from tapeflow._src.conversion import cast_tensor
@@ -38,7 +38,12 @@ def matmul(
         raise error(ValueError, "an operand cannot be both transposed and adjointed")
     if output_type is not None:
         a, b = (cast_tensor(each, as_dtype(output_type)) for each in same_dtype(a, b))
-    return p.matmul(a, b, transpose_a or adjoint_a, transpose_b or adjoint_b)
+    return p.matmul(
+        a if type(a) is Tensor else to_tensor(a),
+        b,
+        transpose_a or adjoint_a,
+        transpose_b or adjoint_b,
+    )
 
 
 @export("linalg.matvec")

@@ -75,7 +75,7 @@ def reduce_all(
     name: str | None = None,
 ) -> Tensor:
     """Whether every bool is true."""
-    return _reduce(p.reduce_all, input_tensor, axis, keepdims)
+    return _reduce(p.reduce_all, to_tensor(input_tensor, dtypes.bool), axis, keepdims)
 
 
 @export("math.reduce_any", "reduce_any")
@@ -86,7 +86,7 @@ def reduce_any(
     name: str | None = None,
 ) -> Tensor:
     """Whether some bool is true."""
-    return _reduce(p.reduce_any, input_tensor, axis, keepdims)
+    return _reduce(p.reduce_any, to_tensor(input_tensor, dtypes.bool), axis, keepdims)
 
 
 @export("math.reduce_mean", "reduce_mean")

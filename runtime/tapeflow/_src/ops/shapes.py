@@ -2,19 +2,23 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.aliases import DTypeLike, IntLike, IntsLike, Shape, ShapeLike, TensorLike
 from tapeflow._src.arguments import as_ints, checked_axis, describe, index_dtype
 from tapeflow._src.errors import error, invalid
 from tapeflow._src.export import export
+from tapeflow._src.indexed_slices import IndexedSlices, with_values
 from tapeflow._src.primitives import p
 from tapeflow._src.tensor_shape import TensorShape
 
 
 @export("identity")
-def identity(input: TensorLike, name: str | None = None) -> Tensor:
-    """A tensor with the same value."""
+def identity(input: TensorLike, name: str | None = None) -> Any:
+    """A tensor with the same value. IndexedSlices stay sparse."""
+    if isinstance(input, IndexedSlices):
+        return with_values(input, p.identity(input.values))
     return p.identity(input)
 
 

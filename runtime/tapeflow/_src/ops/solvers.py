@@ -44,7 +44,8 @@ def solve(
     matrix: TensorLike, rhs: TensorLike, adjoint: bool = False, name: str | None = None
 ) -> Tensor:
     """The x with `matrix @ x == rhs`. A singular matrix is an error."""
-    return p.solve(*_system(matrix, rhs, adjoint))
+    a, b = same_dtype(matrix, rhs)
+    return p.solve(matrix_transpose(matrices(a)) if adjoint else a, b)
 
 
 @export("linalg.triangular_solve")
@@ -63,7 +64,7 @@ def triangular_solve(
 def inv(input: TensorLike, adjoint: bool = False, name: str | None = None) -> Tensor:
     """The inverse. A singular matrix is an error."""
     a = matrices(input)
-    return solve(a, eye(a._dims[-1], dtype=a.dtype), adjoint)
+    return solve(a, eye(a._dims[-1], batch_shape=a._dims[:-2], dtype=a.dtype), adjoint)
 
 
 @export("linalg.det")

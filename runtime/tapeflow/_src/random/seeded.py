@@ -8,7 +8,7 @@ from typing import Any
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import DTypeLike, IntLike, IntsLike, Shape, TensorLike
-from tapeflow._src.arguments import as_int, as_ints
+from tapeflow._src.arguments import as_int, as_vector
 from tapeflow._src.dtypes import as_dtype
 from tapeflow._src.errors import error
 from tapeflow._src.export import export
@@ -72,7 +72,7 @@ def uniform(
     name: str | None = None,
 ) -> Tensor:
     """Uniform in [minval, maxval). For floats, maxval defaults to 1."""
-    dims, kind = as_ints(shape), as_dtype(dtype)
+    dims, kind = as_vector("shape", shape), as_dtype(dtype)
     if kind.is_integer and maxval is None:
         raise error(ValueError, "integers need a maxval")
     return distributions.uniform(
@@ -90,7 +90,7 @@ def normal(
     name: str | None = None,
 ) -> Tensor:
     """Normally distributed."""
-    dims = as_ints(shape)
+    dims = as_vector("shape", shape)
     state = _streams.reserve(("normal", as_dtype(dtype)), seed, dims)
     return distributions.normal(state, dims, mean, stddev, dtype, truncated=False)
 
@@ -105,7 +105,7 @@ def truncated_normal(
     name: str | None = None,
 ) -> Tensor:
     """Normally distributed, but drawn again if two standard deviations or more from the mean."""
-    dims = as_ints(shape)
+    dims = as_vector("shape", shape)
     state = _streams.reserve(("truncated_normal", as_dtype(dtype)), seed, dims)
     return distributions.normal(state, dims, mean, stddev, dtype, truncated=True)
 
@@ -131,11 +131,5 @@ def categorical(
 ) -> Tensor:
     """For each row of unnormalized log-probabilities, so many draws of a class, as int64."""
     scores = distributions.class_scores(logits)
-    # TensorFlow reserves room for doubles, in fours.
-    reserved = (
-        len(scores),
-        -(-as_int(num_samples) // 4) * 4,
-        2 if scores.dtype is dtypes.float64 else 1,
-    )
-    state = _streams.reserve(("categorical", scores.dtype), seed, reserved)
+    state = _streams.reserve("categorical", seed, (len(scores), as_int(num_samples)))
     return distributions.categorical(state, scores, num_samples, dtype)

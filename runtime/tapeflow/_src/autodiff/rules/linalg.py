@@ -8,6 +8,7 @@ from tapeflow._src.autodiff.registry import gradient
 from tapeflow._src.errors import error
 from tapeflow._src.ops.creation import ones
 from tapeflow._src.ops.diagonals import band_part, diag, diag_part, set_diag
+from tapeflow._src.ops.reductions import reduce_any
 from tapeflow._src.ops.shapes import matrix_transpose
 from tapeflow._src.ops.solvers import inv
 from tapeflow._src.primitives import p
@@ -61,7 +62,13 @@ def triangular_solve_a(g: Tensor, a: Tensor, result: Tensor, lower: int) -> Tens
 
 @gradient(p.det)
 def det(g: Tensor, a: Tensor, result: Tensor) -> Tensor:
-    return (g * result)[..., None, None] * inv(a, adjoint=True)
+    """The cofactors: from the inverse where there is one, and otherwise from the SVD."""
+    if not reduce_any(p.equal(result, 0)):
+        return (g * result)[..., None, None] * inv(a, adjoint=True)
+    s, u, v = p.svd.many(a, True, False)
+    others = p.cumprod(s, -1, True, False) * p.cumprod(s, -1, True, True)
+    scale = g * p.stop_gradient(p.det(u) * p.det(v))
+    return _times_transpose(u * (scale[..., None] * others)[..., None, :], v)
 
 
 @gradient(p.slogdet)
@@ -84,7 +91,8 @@ def _inverse_gaps(values: Tensor) -> Tensor:
 
 
 def _damped_reciprocal(x: Tensor) -> Tensor:
-    return p.divide_no_nan(x, p.square(x) + 1e-20)
+    # Its slope at zero is vast, and would swamp second derivatives if zeros were not masked.
+    return p.select(p.equal(x, 0), 0, p.divide_no_nan(x, p.square(x) + 1e-20))
 
 
 @gradient(p.cholesky)

@@ -5,7 +5,8 @@ import math
 from tapeflow._native import Tensor
 from tapeflow._src.aliases import Shape
 from tapeflow._src.autodiff.registry import gradient
-from tapeflow._src.ops.shapes import permute
+from tapeflow._src.ops.creation import zeros_like
+from tapeflow._src.ops.shapes import permute, swap_with_last
 from tapeflow._src.primitives import p
 
 
@@ -54,12 +55,25 @@ def cumsum(g: Tensor, axis: int, exclusive: int, reverse: int) -> Tensor:
     return p.cumsum(g, axis, exclusive, not reverse)
 
 
+def _shifted(x: Tensor, steps: int) -> Tensor:
+    """Moves the last axis toward its start, and fills its end with zeros."""
+    return p.concat([x[..., steps:], zeros_like(x[..., :steps])], -1)
+
+
 @gradient(p.cumprod)
-def cumprod(
-    g: Tensor, x: Tensor, result: Tensor, axis: int, exclusive: int, reverse: int
-) -> Tensor:
-    """As in TensorFlow, an element that is zero gets a gradient of zero."""
-    return p.divide_no_nan(p.cumsum(result * g, axis, exclusive, not reverse), x)
+def cumprod(g: Tensor, x: Tensor, axis: int, exclusive: int, reverse: int) -> Tensor:
+    """The product before x[i], times s[i] = g[i] + x[i + 1] s[i + 1]. It works at zeros."""
+    order = slice(None, None, -1 if reverse else 1)
+    sums, values = (swap_with_last(each, axis)[..., order] for each in (g, x))
+    if exclusive:
+        sums = _shifted(sums, 1)
+    # Each round doubles the reach of every sum.
+    factors, reach = _shifted(values, 1), 1
+    while reach < values._dims[-1]:
+        sums += p.multiply_no_nan(factors, _shifted(sums, reach))
+        factors *= _shifted(factors, reach)
+        reach *= 2
+    return swap_with_last((p.cumprod(values, -1, True, False) * sums)[..., order], axis)
 
 
 @gradient(p.softmax)
