@@ -1,0 +1,53 @@
+import copy
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from training_programs import SETTINGS, train
+
+import tapeflow as tf
+
+# What `train` gives with TensorFlow 2.22 and Keras 3. test_with_peers.py checks that it still does.
+RECORDED = json.loads((Path(__file__).parent / "samples" / "keras_weights.json").read_text())
+
+
+@pytest.mark.parametrize(("run", "expected"), list(zip(SETTINGS, RECORDED, strict=True)), ids=str)
+def test_updates_are_those_of_keras(run, expected):
+    np.testing.assert_allclose(train(tf, *run), expected, rtol=1e-4, atol=1e-5)
+
+
+def test_the_rate_can_be_set_or_scheduled():
+    v, optimizer = tf.Variable(0.0), tf.optimizers.SGD(lambda step: 1 / (1 + int(step)))
+    for _ in range(2):
+        optimizer.apply_gradients([(1.0, v)])
+    optimizer.learning_rate = 2
+    optimizer.apply_gradients([(1.0, v)])
+    assert (float(v), int(optimizer.iterations)) == (-3.5, 3)
+
+
+def test_decay_spares_excluded_variables_and_constraints_apply():
+    bias, kept = tf.Variable(1.0, name="bias"), tf.Variable(1.0)
+    bounded = tf.Variable(1.0, constraint=lambda value: tf.maximum(value, 0.75))
+    optimizer = tf.optimizers.SGD(1.0, weight_decay=0.5)
+    optimizer.exclude_from_weight_decay([kept], ["^bias"])
+    optimizer.apply([0.0] * 3, [bias, kept, bounded])
+    assert [float(each) for each in (bias, kept, bounded)] == [1, 1, 0.75]
+
+
+def test_a_gradient_that_does_not_fit_changes_nothing():
+    first, second, optimizer = tf.Variable([1.0]), tf.Variable([1.0]), tf.optimizers.Adam()
+    with pytest.raises(ValueError, match="does not fit"):
+        optimizer.apply_gradients([([1.0], first), ([1.0, 2.0], second)])
+    with pytest.raises(ValueError, match="no variable has a gradient"):
+        optimizer.apply_gradients([(None, first)])
+    assert (first.numpy(), int(optimizer.iterations)) == (1, 0)
+
+
+def test_a_copy_goes_on_like_the_original():
+    pair = tf.Variable([1.0]), tf.optimizers.Adam(0.1)
+    pair[1].apply_gradients([([3.0], pair[0])])
+    pairs = [pair, copy.deepcopy(pair)]
+    for variable, optimizer in pairs:
+        optimizer.apply_gradients([([-1.0], variable)])
+    assert pairs[0][0] == pairs[1][0]
