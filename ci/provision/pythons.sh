@@ -1,6 +1,6 @@
 #!/bin/bash
 # Installs CPython 3.11 to 3.13 for this machine (Debian 12, x86_64), 3.12 for aarch64 and 3.11 for
-# musl, as DIR/NAME/ with a file `ready` in each. What is ready is kept.
+# musl (which takes about 3 CPU minutes) under DIR. What an earlier run finished is kept.
 #
 # Needs micromamba, and: apt-get install qemu-user libc6-arm64-cross musl-tools make
 # Usage: pythons.sh DIR
@@ -15,17 +15,21 @@ private_apt() {
     -o APT::Sandbox::User="$(id -un)" "$@"
 }
 
-build_musl_python() { # PREFIX
+unpack_python_source() {
   # shellcheck disable=SC2016
   mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sort -u | head -n 1)
   mkdir -p lists/partial cache
   printf 'deb-src %s bookworm main\ndeb %s trixie main\n' "$mirror" "$mirror" >sources.list
   private_apt update
-  # NumPy's bundled libraries use RELR relocations, on which Debian 12's musl 1.2.3 crashes.
-  private_apt download musl/trixie
-  dpkg -x musl_*.deb "$1/libc"
   private_apt source --download-only python3.11
   tar -xf python3.11_*.orig.tar.?z --strip-components=1
+}
+
+build_python() { # PREFIX
+  # NumPy's bundled libraries use RELR relocations, on which Debian 12's musl 1.2.3 crashes.
+  private_apt download musl/trixie
+  rm -rf "$1/libc" "$1/python"
+  dpkg -x musl_*.deb "$1/libc"
   cat >musl-cc <<'EOF'
 #!/bin/sh
 case "$1" in *-print-multiarch) exec echo x86_64-linux-musl;; esac
@@ -40,6 +44,27 @@ EOF
   mv staged/python "$1/python"
 }
 
+# Debian has no zlib for musl, and numpy.random imports the module.
+build_zlib() { # PREFIX
+  private_apt source --download-only zlib
+  mkdir zlib
+  tar -xf zlib_*.orig.tar.* -C zlib --strip-components=1
+  musl-gcc -shared -fPIC -I zlib -I "$1/python/include/python3.11" -I Include/internal \
+    Modules/zlibmodule.c zlib/{adler32,crc32,deflate,inffast,inflate,inftrees,trees,zutil}.c \
+    -o "$1/python/lib/python3.11/lib-dynload/zlib.so"
+}
+
+for_musl() { # PART
+  local prefix=$PWD/musl
+  [ -e "$prefix/$1-ready" ] && return
+  echo "Building $1 for musl (log: $prefix/$1.log)"
+  rm -rf "$prefix/source"
+  mkdir -p "$prefix/source"
+  (cd "$prefix/source"; unpack_python_source; "build_$1" "$prefix") >"$prefix/$1.log" 2>&1
+  rm -rf "$prefix/source"
+  touch "$prefix/$1-ready"
+}
+
 conda_python() { # NAME PLATFORM VERSION
   [ -e "$1/ready" ] && return
   echo "Installing CPython $3 for $2"
@@ -50,13 +75,5 @@ conda_python() { # NAME PLATFORM VERSION
 
 for version in 3.11 3.12 3.13; do conda_python "$version" linux-64 "$version"; done
 conda_python aarch64 linux-aarch64 3.12
-
-if [ ! -e musl/ready ]; then
-  prefix=$PWD/musl
-  rm -rf "$prefix"
-  mkdir -p "$prefix/source"
-  echo "Building CPython 3.11 for musl, about 3 CPU minutes (log: $prefix/build.log)"
-  (cd "$prefix/source"; build_musl_python "$prefix") >"$prefix/build.log" 2>&1
-  rm -rf "$prefix/source"
-  touch musl/ready
-fi
+for_musl python
+for_musl zlib
