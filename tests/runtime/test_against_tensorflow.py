@@ -73,7 +73,7 @@ def verdict(case, tensorflow):
 
 
 def test_generated_cases_match_tensorflow():
-    os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+    os.environ.update(TF_ENABLE_ONEDNN_OPTS="0", TF_CPP_MIN_LOG_LEVEL="3")
     import tensorflow
 
     names, known, unknown = list(GENERATORS), Counter(), []

@@ -6,6 +6,9 @@ from primitive_samples import SAMPLES
 
 import tapeflow as tf
 from tapeflow._native import primitives
+from tapeflow._src.autodiff.registry import load_rules
+
+load_rules()
 
 # Floats in and floats out, yet no gradient: steps, and what only variables use.
 FLAT = {"stop_gradient", "floor", "ceil", "round", "floor_divide", "range", "scatter_multiply"}

@@ -140,9 +140,9 @@ def _placed(kind: type[_Error], message: str, op: str) -> _Error:
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__", "").startswith("tapeflow._src."):
         if frame.f_globals is not globals():
-            op = frame.f_code.co_qualname
+            op = frame.f_code.co_qualname.partition(".<locals>")[0]
         frame = frame.f_back
-    text = f"{op.rstrip('_')}: {message}" if op and not op.startswith("_") else message
+    text = f"{op.rstrip('_')}: {message}" if op and op[0].isalpha() else message
     if frame:
         text += f"\n  at {frame.f_code.co_filename}, line {frame.f_lineno}"
     return kind(None, None, text) if issubclass(kind, OpError) else kind(text)

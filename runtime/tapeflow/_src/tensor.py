@@ -15,7 +15,6 @@ from tapeflow._src.arguments import describe
 from tapeflow._src.errors import error
 from tapeflow._src.export import export
 from tapeflow._src.ops import slicing
-from tapeflow._src.ops.unary import round_
 from tapeflow._src.primitives import p
 from tapeflow._src.tensor_shape import TensorShape
 
@@ -124,7 +123,7 @@ class _OperandMethods:
     def __round__(self: Any, ndigits: int | None = None) -> Tensor:
         if ndigits:
             raise error(ValueError, "tensors round only to whole numbers; scale them first")
-        return round_(self)
+        return to_tensor(self) if self.dtype.is_integer else p.round(self)
 
     def __iter__(self: Any) -> Iterator[Tensor]:
         x = to_tensor(self)

@@ -1,6 +1,6 @@
 import os
 import platform
-import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -29,7 +29,8 @@ def test_the_variable_selects_each(name):
 
 def test_an_unknown_name_lists_the_known_ones():
     done = describe_runtime("avx3")
-    assert "TAPEFLOW_ISA is 'avx3'; unset it or use one of: baseline" in done.stderr
+    assert done.stderr.startswith("TAPEFLOW_ISA is 'avx3'; unset it or use one of: baseline")
+    assert done.returncode == 1
 
 
 @pytest.mark.skipif(
@@ -59,8 +60,7 @@ def test_a_copy_of_the_kernels_shares_only_its_table(tmp_path):
         "-DTAPEFLOW_VECTOR_REGISTERS=16",
     ]
     flags = ["-std=c++20", "-O0", "-fno-exceptions", "-fno-sanitize=all", f"-I{NATIVE}", *defines]
-    compiler = os.environ.get("CXX", "c++")
-    command = [compiler] if Path(compiler).exists() else shlex.split(compiler)
+    command = ["c++"] if shutil.which("c++") else [sys.executable, "-m", "ziglang", "c++"]
     subprocess.run(
         [*command, *flags, "-c", NATIVE / "kernels/simd/table.cpp", "-o", tmp_path / "copy.o"],
         check=True,

@@ -7,6 +7,7 @@ from typing import Any, Self
 from tapeflow._native import Operand, Tape, Tensor, to_tensor
 from tapeflow._src import nest
 from tapeflow._src.arguments import describe
+from tapeflow._src.autodiff.registry import load_rules
 from tapeflow._src.autodiff.tape import UnconnectedGradients, operands_in, wants_zeros
 from tapeflow._src.conversion import convert_to_tensor
 from tapeflow._src.errors import error
@@ -47,6 +48,7 @@ class ForwardAccumulator:
 
     def __init__(self, primals: Any, tangents: Any) -> None:
         """The two are nested alike: tensors or variables, and the direction in which each moves."""
+        load_rules()
         self._tape = Tape(watches_variables=False, derive_tangents=_derive_tangents)
         self._is_recording = False
         if nest.is_nested(primals):

@@ -1,11 +1,19 @@
 """Attaching gradients to primitives."""
 
+import functools
+import importlib
 from collections.abc import Callable
 from typing import TypeVar
 
 from tapeflow._native import Primitive
 
 _Rule = TypeVar("_Rule", bound=Callable[..., object])
+
+
+@functools.cache
+def load_rules() -> None:
+    """Called for each new tape. Programs that make none are spared the import."""
+    importlib.import_module("tapeflow._src.autodiff.rules")
 
 
 def gradient(primitive: Primitive, *operands: str) -> Callable[[_Rule], _Rule]:

@@ -11,6 +11,7 @@ from typing import Any, Self
 from tapeflow._native import Operand, Tape, Tensor, to_tensor
 from tapeflow._src import nest
 from tapeflow._src.arguments import describe
+from tapeflow._src.autodiff.registry import load_rules
 from tapeflow._src.conversion import convert_to_tensor, pack
 from tapeflow._src.errors import error
 from tapeflow._src.export import export
@@ -58,6 +59,7 @@ class GradientTape:
     """
 
     def __init__(self, persistent: bool = False, watch_accessed_variables: bool = True) -> None:
+        load_rules()
         self._tape = Tape(bool(watch_accessed_variables))
         self._persistent = persistent
         self._is_recording, self._is_spent = False, True

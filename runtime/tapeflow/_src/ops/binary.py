@@ -5,10 +5,10 @@ import math
 from collections.abc import Sequence
 
 from tapeflow._native import Operand, Tensor, to_tensor
-from tapeflow._src import dtypes
 from tapeflow._src.aliases import TensorLike
 from tapeflow._src.arguments import describe, same_dtype
-from tapeflow._src.conversion import cast_tensor, hinted
+from tapeflow._src.conversion import hinted
+from tapeflow._src.division import as_floats, true_divide
 from tapeflow._src.errors import error, invalid
 from tapeflow._src.export import export
 from tapeflow._src.indexed_slices import IndexedSlices, with_values
@@ -38,21 +38,6 @@ def multiply(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
 def divide(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """x / y. Integers of up to 16 bits give float32, and wider ones float64."""
     return true_divide(*same_dtype(x, y))
-
-
-def true_divide(x: Tensor, y: Tensor) -> Tensor:
-    return p.divide(*_as_floats(x, y))
-
-
-def _as_floats(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    if x.dtype is not y.dtype or x.dtype.is_bool:
-        raise error(
-            TypeError, f"cannot divide {describe(x)} by {describe(y)}; convert with tf.cast"
-        )
-    if x.dtype.is_floating:
-        return x, y
-    dtype = dtypes.float32 if x.dtype.size <= 2 else dtypes.float64
-    return cast_tensor(x, dtype), cast_tensor(y, dtype)
 
 
 @export("math.floordiv")
@@ -112,7 +97,7 @@ def multiply_no_nan(x: TensorLike, y: TensorLike, name: str | None = None) -> Te
 @export("math.divide_no_nan")
 def divide_no_nan(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """x / y, but 0 where y is 0."""
-    return p.divide_no_nan(*_as_floats(*same_dtype(x, y)))
+    return p.divide_no_nan(*as_floats(*same_dtype(x, y)))
 
 
 @export("math.xlogy")
