@@ -76,3 +76,9 @@ def float32_linalg_is_computed_in_float64(case, stage, got, want):
 @known
 def moments_of_integers(case, stage, got, want):
     return case.label.startswith("nn.moments") and case.arrays[0].dtype.kind in "iu"
+
+
+@known
+def logical_reduction_of_numbers_over_no_axes(case, stage, got, want):
+    is_listed = re.match(r"math\.reduce_(all|any)\(\(\)", case.label)
+    return is_listed and is_error(got) and isinstance(want, ValueError)

@@ -17,6 +17,18 @@ def test_updates_are_those_of_keras(run, expected):
     np.testing.assert_allclose(train(tf, *run), expected, rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.parametrize(("name", "settings"), SETTINGS, ids=str)
+def test_build_makes_all_the_state_that_updates_need(name, settings):
+    v, built, unbuilt = (
+        tf.Variable([1.0]),
+        *(getattr(tf.optimizers, name)(**settings) for _ in "ab"),
+    )
+    built.build([v])
+    for _ in range(2):
+        unbuilt.apply([[1.0]], [v])
+    assert sorted(x.name for x in built.variables) == sorted(x.name for x in unbuilt.variables)
+
+
 def test_the_rate_can_be_set_or_scheduled():
     v, optimizer = tf.Variable(0.0), tf.optimizers.SGD(lambda step: 1 / (1 + int(step)))
     for _ in range(2):

@@ -155,10 +155,14 @@ uint8: DType = export("uint8", "dtypes.uint8")(_define("uint8", 1, 4))
 uint16: DType = export("uint16", "dtypes.uint16")(_define("uint16", 2, 17))
 uint32: DType = export("uint32", "dtypes.uint32")(_define("uint32", 4, 22))
 uint64: DType = export("uint64", "dtypes.uint64")(_define("uint64", 8, 23))
-float16: DType = export("float16", "half", "dtypes.float16")(_define("float16", 2, 19))
+float16: DType = export("float16", "half", "dtypes.float16", "dtypes.half")(
+    _define("float16", 2, 19)
+)
 bfloat16: DType = export("bfloat16", "dtypes.bfloat16")(_define("bfloat16", 2, 14))
 float32: DType = export("float32", "dtypes.float32")(_define("float32", 4, 1))
-float64: DType = export("float64", "double", "dtypes.float64")(_define("float64", 8, 2))
+float64: DType = export("float64", "double", "dtypes.float64", "dtypes.double")(
+    _define("float64", 8, 2)
+)
 
 ALL = tuple(_BY_NAME.values())
 _SPELLINGS: dict[object, DType] = {"half": float16, "float": float32, "double": float64}

@@ -25,6 +25,7 @@ namespace(
     "optimizers", doc="Gradient descent, with the arguments and updates of Keras 3.", lazy=True
 )
 namespace("random", doc="Seeded, stateless and generator-based random numbers.", lazy=True)
+namespace("random.experimental", doc="Older names.")
 namespace("test", doc="Checking gradients against finite differences.", lazy=True)
 namespace("types", doc="The types of values that tapeflow returns, for annotations.")
 

@@ -114,6 +114,12 @@ class TensorShape:
             raise ValueError(f"shape {self} must have rank at least {rank}")
         return self
 
+    def with_rank_at_most(self, rank: int) -> TensorShape:
+        """This shape. Raises ValueError if its rank is known to be higher."""
+        if self.rank is not None and self.rank > rank:
+            raise ValueError(f"shape {self} must have rank at most {rank}")
+        return self
+
     def concatenate(self, other: ShapeLike) -> TensorShape:
         """These sizes, then those of `other`."""
         mine, theirs = self._dims, TensorShape(other)._dims

@@ -23,9 +23,12 @@ from tapeflow._src.random.stateless import (
     stateless_uniform as stateless_uniform,
 )
 
+from tapeflow.random import experimental as experimental
+
 __all__ = [
     "Generator",
     "categorical",
+    "experimental",
     "fold_in",
     "normal",
     "set_seed",

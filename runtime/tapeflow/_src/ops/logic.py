@@ -72,7 +72,7 @@ def logical_or(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
 
 
 @export("math.logical_xor")
-def logical_xor(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def logical_xor(x: TensorLike, y: TensorLike, name: str = "LogicalXor") -> Tensor:
     """x xor y for each pair of bools."""
     return p.bitwise_xor(_bools(x), _bools(y))
 

@@ -53,7 +53,7 @@ def norm(
 
     A vector's `ord` is "euclidean" or a positive number; a matrix's is "fro", 1, 2 or infinity.
     """
-    x = to_tensor(tensor) if ord in (1, math.inf) else floats(tensor, ValueError)
+    x = to_tensor(tensor)
     axes = (
         list(range(x.ndim))
         if axis is None
@@ -67,6 +67,8 @@ def norm(
         raise error(
             ValueError, f"there is no {'matrix' if is_matrix else 'vector'} norm of order {ord!r}"
         )
+    if ord not in (1, math.inf):
+        floats(x, ValueError)
     result = (_matrix_norm if is_matrix and not isinstance(ord, str) else _vector_norm)(
         x, ord, axes
     )

@@ -48,6 +48,9 @@ class SGD(Optimizer):
         )
         self.momentum, self.nesterov = momentum, nesterov
 
+    def _slot_names(self) -> list[str]:
+        return ["momentum"] if self.momentum else []
+
     def _update(self, variable: Variable, gradient: Gradient, rate: Tensor, step: int) -> None:
         if self.momentum:
             descent, velocity = rate * gradient, self._slot(variable, "momentum")
@@ -99,6 +102,9 @@ class Adam(Optimizer):
             name,
         )
         self.beta_1, self.beta_2, self.epsilon, self.amsgrad = beta_1, beta_2, epsilon, amsgrad
+
+    def _slot_names(self) -> list[str]:
+        return ["momentum", "velocity", *(["velocity_peak"] if self.amsgrad else [])]
 
     def _update(self, variable: Variable, gradient: Gradient, rate: Tensor, step: int) -> None:
         dense = to_tensor(gradient)

@@ -32,7 +32,7 @@ def _state_from_seed(seed: Any) -> Tensor:
     return _signed_state(*(0, 0, 0, *as_ints(seed)[:3])[-3:])
 
 
-@export("random.Generator")
+@export("random.Generator", "random.experimental.Generator")
 class Generator:
     """Draws that depend only on this object's state. Give each thread a generator of its own."""
 

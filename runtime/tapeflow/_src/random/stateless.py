@@ -93,14 +93,14 @@ def stateless_categorical(
     )
 
 
-@export("random.split")
+@export("random.split", "random.experimental.stateless_split")
 def split(seed: TensorLike, num: IntLike = 2, alg: str = "auto_select") -> Tensor:
     """`num` independent seeds, as the rows of a matrix."""
     words = to_tensor(seed)
     return stateless_uniform((as_int(num), 2), words, None, None, words.dtype, alg=alg)
 
 
-@export("random.fold_in")
+@export("random.fold_in", "random.experimental.stateless_fold_in")
 def fold_in(seed: TensorLike, data: IntLike, alg: str = "auto_select") -> Tensor:
     """A new seed made of this one and an integer."""
     number = to_tensor(data)
