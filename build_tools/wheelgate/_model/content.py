@@ -12,7 +12,7 @@ from typing import IO
 
 Content = bytes | mmap.mmap
 
-_HELD_IN_MEMORY = 32 * 2**20
+HELD_IN_MEMORY = 32 * 2**20
 _HEADER_SIZE = 1000  # room for a licence notice first
 
 # Each pattern starts with a literal, which is what makes a regular expression fast.
@@ -70,7 +70,7 @@ NOTHING = Scan()
 @contextmanager
 def content_of(stream: IO[bytes], size: int) -> Iterator[Content]:
     """A member's bytes. A big one is mapped from a temporary file, to bound the memory."""
-    if size <= _HELD_IN_MEMORY:
+    if size <= HELD_IN_MEMORY:
         yield stream.read(size + 1)  # bounded, as the stated size may be a lie
         return
     with tempfile.TemporaryFile() as spill:

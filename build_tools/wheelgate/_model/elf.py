@@ -26,6 +26,7 @@ _ARCHITECTURES = {
 }
 _ACCELERATORS = ("EM_CUDA", "EM_AMDGPU", "EM_BPF")
 _GLOBAL_BINDING = 1
+_SECTIONS_READ = ("SHT_DYNAMIC", "SHT_DYNSYM", "SHT_GNU_verneed")
 
 
 def read_images(stream: IO[bytes], content: Content) -> Iterator[Image]:
@@ -43,8 +44,12 @@ def read_images(stream: IO[bytes], content: Content) -> Iterator[Image]:
     versions: list[tuple[str, str]] = []
     imports: list[str] = []
     exports: list[str] = []
-    debug_size = 0
-    sections = list(elf.iter_sections())
+    # Not iter_sections, which parses each hash table, entry by entry.
+    offsets = (elf["e_shoff"] + index * elf["e_shentsize"] for index in range(elf.num_sections()))
+    headers: list[Any] = [elf.structs.Elf_Shdr.parse(content[at : at + 64]) for at in offsets]
+    sections = [
+        elf.get_section(i) for i, each in enumerate(headers) if each.sh_type in _SECTIONS_READ
+    ]
     dynamic = next((each for each in sections if isinstance(each, DynamicSection)), None)
     tag: Any
     for table in [dynamic] if dynamic else elf.iter_segments("PT_DYNAMIC"):
@@ -61,8 +66,6 @@ def read_images(stream: IO[bytes], content: Content) -> Iterator[Image]:
                 versions += [(str(library.name), each.name) for each in required]
         elif isinstance(section, SymbolTableSection) and section["sh_type"] == "SHT_DYNSYM":
             imports, exports = _dynamic_symbols(elf, section)
-        elif section.name.startswith((".debug_", ".zdebug_")):
-            debug_size += section["sh_size"]
 
     architecture = _architecture(elf)
     search_path = paths.get("runpath", paths.get("rpath"))
@@ -76,13 +79,21 @@ def read_images(stream: IO[bytes], content: Content) -> Iterator[Image]:
         inherits_paths="runpath" not in paths,
         imports=frozenset(imports),
         python_exports=frozenset(exports),
-        debug_size=debug_size,
+        debug_size=_debug_size(content, headers, elf.get_shstrndx()) if headers else 0,
         symbol_versions=tuple(versions),
         # On x86, a file that does not say otherwise gets an executable stack.
         executable_stack=(
             bool(stack.p_flags & P_FLAGS.PF_X) if stack else architecture in ("x86_64", "i686")
         ),
     )
+
+
+def _debug_size(content: Content, headers: list[Any], names_index: int) -> int:
+    def is_debug(header: Any) -> bool:
+        start = headers[names_index].sh_offset + header.sh_name
+        return content[start : start + 8].startswith((b".debug_", b".zdebug_"))
+
+    return sum(each.sh_size for each in headers if is_debug(each))
 
 
 def _architecture(elf: ELFFile) -> str:

@@ -7,15 +7,18 @@ import sys
 import tarfile
 import zipfile
 import zlib
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
 from wheelgate._model import archive as model
 from wheelgate._model.binary_reader import binary_format, read_binary
-from wheelgate._model.content import NOTHING, Scanner, content_of
+from wheelgate._model.content import NOTHING, Scanner
 from wheelgate._model.entry_points import EntryPoint, parse_entry_points
+from wheelgate._model.inflate import zip_content
 from wheelgate._model.names import parse_file_name
 from wheelgate._model.record import Record
+from wheelgate._model.turns import TURN, aside_if_big
 from wheelgate._model.zip_framing import framing_faults
 from wheelgate._report import Finding, format_size
 from wheelgate._rules import archive as rules
@@ -35,7 +38,7 @@ _RATIO_LIMIT, _RATIO_LIMIT_FROM = 50, 64 * 2**20
 
 def read_wheel(path: Path, scanner: Scanner) -> model.Archive:
     reader = _Reader(path, scanner)
-    with path.open("rb") as stream:
+    with TURN, path.open("rb") as stream:
         try:
             return reader.read(stream)
         except Exception as error:
@@ -74,7 +77,7 @@ class _Reader:
                 self.faults.append(rules.ZIP_FORMAT.finding("it is a tar file too", self.file))
             dist_info = self._dist_info(archive.namelist())
             record = self._record(archive, f"{dist_info}/RECORD")
-            members = self._members(archive, record)
+            members = self._members(archive, stream, record)
             entry_points = self._entry_points(archive, f"{dist_info}/entry_points.txt")
             entry_sources = self._sources(archive, {entry.module for entry in entry_points})
             metadata_text = self._document(archive, f"{dist_info}/METADATA")
@@ -166,16 +169,20 @@ class _Reader:
             if name in archive.NameToInfo and archive.getinfo(name).file_size <= model.MAX_DOCUMENT
         }
 
-    def _members(self, archive: zipfile.ZipFile, record: Record | None) -> tuple[model.Member, ...]:
+    def _members(
+        self, archive: zipfile.ZipFile, stream: IO[bytes], record: Record | None
+    ) -> tuple[model.Member, ...]:
         members = []
         for entry in archive.infolist():
             name = self.member = sys.intern(entry.orig_filename)
             if name.endswith("/"):
                 continue
-            with archive.open(entry) as stream, content_of(stream, entry.file_size) as content:
+            with ExitStack() as held:
+                with aside_if_big(entry.file_size):
+                    content = held.enter_context(zip_content(archive, stream, entry))
+                    digest = hashlib.sha256(content).digest()
                 if len(content) != entry.file_size:
                     raise zipfile.BadZipFile("a member is shorter than its stated size")
-                digest = hashlib.sha256(content).digest()
                 for cause in record.faults(name, content, digest) if record else ():
                     self.faults.append(rules.RECORD.finding(cause, self.file, name))
                 kind = binary_format(content)
