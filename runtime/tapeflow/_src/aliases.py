@@ -1,6 +1,6 @@
-"""The types of arguments. They are for type checkers; at run time each is just `Any`."""
+"""The types of arguments and results. At run time, those of arguments are just `Any`."""
 
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -26,4 +26,10 @@ else:
 
 Shape: TypeAlias = tuple[int, ...]
 
-__all__ = ["DTypeLike", "IntLike", "IntsLike", "Shape", "ShapeLike", "TensorLike"]
+_Class = TypeVar("_Class", bound=type)
+
+
+def named_in_types(cls: _Class) -> _Class:
+    """Gives a class of tf.types its public name now, as ops return it before that has loaded."""
+    cls.__module__ = "tapeflow.types"
+    return cls

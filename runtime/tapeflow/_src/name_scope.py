@@ -1,20 +1,14 @@
 """Prefixes for the names of variables and modules."""
 
-import threading
+from contextvars import ContextVar
 
 from tapeflow._src.export import export
 
-
-class _Scopes(threading.local):
-    def __init__(self) -> None:
-        self.prefixes = [""]
-
-
-_scopes = _Scopes()
+_prefixes: ContextVar[tuple[str, ...]] = ContextVar("prefixes", default=("",))
 
 
 def current_prefix() -> str:
-    return _scopes.prefixes[-1]
+    return _prefixes.get()[-1]
 
 
 @export("name_scope")
@@ -33,8 +27,9 @@ class name_scope:
 
     def __enter__(self) -> str:
         is_absolute = not self._name or self._name.endswith("/")
-        _scopes.prefixes.append(self._name if is_absolute else f"{current_prefix()}{self._name}/")
-        return current_prefix()
+        prefix = self._name if is_absolute else f"{current_prefix()}{self._name}/"
+        _prefixes.set((*_prefixes.get(), prefix))
+        return prefix
 
     def __exit__(self, *exception: object) -> None:
-        _scopes.prefixes.pop()
+        _prefixes.set(_prefixes.get()[:-1])

@@ -27,7 +27,7 @@ namespace(
 namespace("random", doc="Seeded, stateless and generator-based random numbers.", lazy=True)
 namespace("random.experimental", doc="Older names.")
 namespace("test", doc="Checking gradients against finite differences.", lazy=True)
-namespace("types", doc="The types of values that tapeflow returns, for annotations.")
+namespace("types", doc="The types of values that tapeflow returns, for annotations.", lazy=True)
 
 unsupported("keras", reason="Keras is out of scope; build models from tf.Module and tf.optimizers")
 unsupported("data", reason="tf.data is out of scope; batch with NumPy or with tf.gather")

@@ -10,7 +10,7 @@ import numpy as np
 import tapeflow
 from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src import dlpack, dtypes
-from tapeflow._src.aliases import ShapeLike
+from tapeflow._src.aliases import ShapeLike, named_in_types
 from tapeflow._src.arguments import describe
 from tapeflow._src.errors import error
 from tapeflow._src.export import export
@@ -25,6 +25,7 @@ _Referent = TypeVar("_Referent", covariant=True)
 
 
 @export("types.Reference")
+@named_in_types
 class Reference(Generic[_Referent]):
     """A hashable stand-in for a tensor or variable, compared by identity."""
 

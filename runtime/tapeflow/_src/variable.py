@@ -24,7 +24,7 @@ from tapeflow._src.errors import error, invalid
 from tapeflow._src.export import export
 from tapeflow._src.indexed_slices import IndexedSlices
 from tapeflow._src.name_scope import current_prefix
-from tapeflow._src.ops import lookup, slicing
+from tapeflow._src.ops import slicing
 from tapeflow._src.primitives import FAIL, p
 from tapeflow._src.tensor import repr_value
 from tapeflow._src.tensor_shape import TensorShape
@@ -111,11 +111,11 @@ class Variable(Operand):
 
     def sparse_read(self, indices: TensorLike, name: str | None = None) -> Tensor:
         """`tf.gather` of the value."""
-        return lookup.gather(self, indices)
+        return p.gather_rows(self, indices, 0, 0, False, FAIL)
 
     def gather_nd(self, indices: TensorLike, name: str | None = None) -> Tensor:
         """`tf.gather_nd` of the value."""
-        return lookup.gather_nd(self, indices)
+        return p.gather(self, indices, 0, 0, True, FAIL)
 
     def assign(
         self,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src import dtypes
-from tapeflow._src.aliases import DTypeLike, IntLike, TensorLike
+from tapeflow._src.aliases import DTypeLike, IntLike, TensorLike, named_in_types
 from tapeflow._src.arguments import as_int, checked_axis, describe, floats, index_dtype, one_of
 from tapeflow._src.conversion import cast_tensor
 from tapeflow._src.dtypes import as_dtype
@@ -17,6 +17,7 @@ from tapeflow._src.primitives import FAIL, SKIP, p
 
 
 @export("types.TopK")
+@named_in_types
 class TopK(NamedTuple):
     """What tf.math.top_k returns."""
 
@@ -25,6 +26,7 @@ class TopK(NamedTuple):
 
 
 @export("types.Unique")
+@named_in_types
 class Unique(NamedTuple):
     """What tf.unique returns."""
 
@@ -33,6 +35,7 @@ class Unique(NamedTuple):
 
 
 @export("types.UniqueWithCounts")
+@named_in_types
 class UniqueWithCounts(NamedTuple):
     """What tf.unique_with_counts returns."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import weakref
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,16 +25,8 @@ newaxis: None = export("newaxis")(None)
 
 _LARGEST_INDEX = 2**63 - 1
 NO_MASKS = (0, 0, 0, 0, 0)
-
-
-class _Selection(NamedTuple):
-    """The arguments of the slice primitives."""
-
-    begin: Sequence[int]
-    end: Sequence[int]
-    strides: Sequence[int]
-    masks: Sequence[int]
-
+# The arguments of the slice primitives: begin, end, strides and masks.
+_Selection = tuple[Sequence[int], Sequence[int], Sequence[int], Sequence[int]]
 
 # By the id of a tensor that was sliced from a variable. Tensors have no attributes of their own.
 _origins: dict[int, tuple[object, Variable, _Selection]] = {}
@@ -77,7 +69,7 @@ def _parse(index: Any) -> _Selection:
         begin.append(start)
         end.append(stop)
         strides.append(step)
-    return _Selection(begin, end, strides, (open_begin, open_end, ellipsis, new_axis, shrink))
+    return begin, end, strides, (open_begin, open_end, ellipsis, new_axis, shrink)
 
 
 def _is_mask(index: Any) -> bool:
@@ -133,7 +125,7 @@ def strided_slice(
     starts = as_ints(begin)
     steps = (1,) * len(starts) if strides is None else as_ints(strides)
     masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
-    return _sliced(input_, _Selection(starts, as_ints(end), steps, masks), var)
+    return _sliced(input_, (starts, as_ints(end), steps, masks), var)
 
 
 @export("slice")

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, overload
 import numpy as np
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src.aliases import TensorLike
+from tapeflow._src.aliases import TensorLike, named_in_types
 from tapeflow._src.arguments import describe, floats, same_dtype
 from tapeflow._src.errors import error
 from tapeflow._src.export import export
@@ -16,6 +16,7 @@ from tapeflow._src.primitives import p
 
 
 @export("types.SignAndLog")
+@named_in_types
 class SignAndLog(NamedTuple):
     """What tf.linalg.slogdet returns."""
 
@@ -24,6 +25,7 @@ class SignAndLog(NamedTuple):
 
 
 @export("types.QR")
+@named_in_types
 class QR(NamedTuple):
     """What tf.linalg.qr returns."""
 
