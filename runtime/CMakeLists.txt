@@ -82,6 +82,8 @@ if(TARGET nanobind-static-abi3 AND NOT MSVC)
 endif()
 
 add_layer(core ${core})
+set_source_files_properties(native/core/parking.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                            COMPILE_OPTIONS "$<$<NOT:$<PLATFORM_ID:Windows>>:-fno-exceptions>")
 add_layer(kernels ${kernels})
 add_layer(ops ${ops})
 

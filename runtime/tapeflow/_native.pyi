@@ -2,7 +2,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self, TypeVar, final
 
 from numpy.typing import DTypeLike, NDArray
-from typing_extensions import CapsuleType, disjoint_base
+from typing_extensions import CapsuleType
 
 from tapeflow._src.aliases import TensorLike
 from tapeflow._src.dtypes import DType
@@ -17,7 +17,6 @@ max_threads: int
 primitives: dict[str, Primitive]
 version: str
 
-@disjoint_base
 class Operand:
     """A Tensor or a Variable, for annotations and isinstance."""
 

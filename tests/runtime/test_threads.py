@@ -1,5 +1,8 @@
 import multiprocessing
 import os
+import subprocess
+import sys
+import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -66,6 +69,31 @@ def test_updates_of_a_variable_are_atomic():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
     assert (v.numpy() == 400).all()
+
+
+@pytest.mark.parametrize("work", ["x @ x", "optimizer.apply([x[0]], [v])", "slope()"])
+def test_a_daemon_thread_at_work_does_not_crash_the_exit(work):
+    script = f"""
+        import threading, time
+        import tapeflow as tf
+
+        x, v, optimizer = tf.ones([300, 300]), tf.Variable(tf.ones([300])), tf.optimizers.Adam()
+        has_worked = threading.Event()
+
+        def slope():
+            with tf.GradientTape() as tape:
+                y = tf.custom_gradient(lambda x: (x, lambda g: time.sleep(0.001) or g))(v * v)
+            tape.gradient(y, v)
+
+        def loop():
+            while True:
+                {work}
+                has_worked.set()
+
+        threading.Thread(target=loop, daemon=True).start()
+        assert has_worked.wait(60)
+    """
+    assert subprocess.run([sys.executable, "-c", textwrap.dedent(script)]).returncode == 0
 
 
 def _in_child(pipe):

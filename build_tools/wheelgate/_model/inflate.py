@@ -37,7 +37,7 @@ def _inflate(file: IO[bytes], entry: zipfile.ZipInfo) -> bytes | None:
     inflater = isal_zlib.decompressobj(_RAW_DEFLATE)
     try:
         data = inflater.decompress(file.read(entry.compress_size), entry.file_size + 1)
-    except isal_zlib.error:
+    except isal_zlib.error:  # type: ignore[misc]  # its stub declares an instance
         return None
     is_whole = inflater.eof and len(data) == entry.file_size and isal_zlib.crc32(data) == entry.CRC
     return data if is_whole else None

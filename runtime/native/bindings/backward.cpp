@@ -31,7 +31,7 @@ class Sum {
       nb::list terms;
       for (const nb::object& term : std::exchange(sparse_, {})) terms.append(term);
       if (dense_) terms.append(std::exchange(dense_, {}));
-      add(hooks.sum_gradients(terms));
+      add(call_python(hooks.sum_gradients, terms));
     }
     return dense_ ? dense_ : sparse_.empty() ? nb::none() : sparse_[0];
   }
@@ -169,7 +169,7 @@ class Pass {
                                           : zeros_like(node.results[i].value));
         }
         node.primitive ? propagate_primitive(step.node, upstream)
-                       : send_each(node, node.backward(upstream.to_list()));
+                       : send_each(node, call_python(node.backward, upstream.to_list()));
       }
     }
     if (!step.is_source) step.sums.clear();
@@ -209,7 +209,7 @@ class Pass {
     append(rule.takes_upstream_list ? upstream.to_list() : nb::borrow(upstream[0]));
     for (const GradientRule::Argument& argument : rule.arguments)
       append(argument_value(argument, node));
-    return checked(PyObject_CallObject(rule.function.ptr(), arguments.ptr()));
+    return call_python_with(rule.function, arguments);
   }
 
   nb::object argument_value(const GradientRule::Argument& argument,

@@ -134,7 +134,8 @@ nb::object convert_non_tensor(nb::handle value, std::optional<DType> dtype) {
     array = cast(*array, *dtype);
   }
   if (array) return make_tensor(std::move(*array));
-  nb::object converted = hooks.convert(value, dtype ? python_dtype(*dtype) : nb::handle(Py_None));
+  nb::object converted =
+      call_python(hooks.convert, value, dtype ? python_dtype(*dtype) : nb::handle(Py_None));
   if (!is_tensor(converted)) fail(ErrorKind::kType, "the conversion did not give a tensor");
   return converted;
 }

@@ -45,7 +45,7 @@ void dispatch(const Primitive& primitive, const References& operands, const Dims
               References& results) {
   with_call(primitive, operands, attributes, [&](Call& call) {
     if (is_long(primitive, call)) {
-      const nb::gil_scoped_release unlocked;
+      const ReleasedGil unlocked;
       primitive.compute(call);
     } else {
       primitive.compute(call);

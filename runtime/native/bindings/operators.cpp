@@ -87,7 +87,7 @@ PyObject* true_divide(PyObject* x, PyObject* y) {
     const DType dtype = value_of(operands[0]).dtype;
     if (is_floating(dtype) && dtype == value_of(operands[1]).dtype)
       return apply(primitive<"divide">(), operands);
-    return hooks.true_divide(nb::handle(operands[0]), nb::handle(operands[1]));
+    return call_python(hooks.true_divide, operands[0], operands[1]);
   });
 }
 

@@ -3,6 +3,8 @@
 #include <new>
 #include <stdexcept>
 
+#include "core/parking.h"
+
 namespace tapeflow {
 
 Hooks hooks;
@@ -38,6 +40,23 @@ nb::object to_tuple(const Dims& dims) {
   for (int i = 0; i < dims.size(); ++i)
     PyTuple_SetItem(tuple.ptr(), i, checked(PyLong_FromLongLong(dims[i])).release().ptr());
   return tuple;
+}
+
+nb::object call_python_with(nb::handle function, nb::handle argument_tuple) {
+  struct PythonCall {
+    PyObject *function, *arguments, *result;
+  } pending = {function.ptr(), argument_tuple.ptr(), nullptr};
+  const auto run = [](void* erased) {
+    auto* self = static_cast<PythonCall*>(erased);
+    self->result = PyObject_CallObject(self->function, self->arguments);
+  };
+  park_on_thread_exit(run, &pending);
+  return checked(pending.result);
+}
+
+ReleasedGil::~ReleasedGil() {
+  park_on_thread_exit([](void* state) { PyEval_RestoreThread(static_cast<PyThreadState*>(state)); },
+                      state_);
 }
 
 void set_python_error() noexcept {

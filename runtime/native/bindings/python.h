@@ -36,6 +36,26 @@ inline nb::object checked(PyObject* result) {
 
 nb::object to_tuple(const Dims& dims);
 
+// Native code calls Python and gives up the GIL only through these, which let a daemon thread end
+// safely at shutdown; see core/parking.h.
+nb::object call_python_with(nb::handle function, nb::handle argument_tuple);
+
+template <class... Arguments>
+nb::object call_python(nb::handle function, const Arguments&... arguments) {
+  return call_python_with(
+      function, checked(PyTuple_Pack(sizeof...(arguments), nb::handle(arguments).ptr()...)));
+}
+
+class ReleasedGil {
+ public:
+  ReleasedGil() : state_(PyEval_SaveThread()) {}
+  ReleasedGil(const ReleasedGil&) = delete;
+  ~ReleasedGil();
+
+ private:
+  PyThreadState* const state_;
+};
+
 // An error in a primitive, with what the message needs to name it.
 struct PrimitiveError : Error {
   PrimitiveError(const Error& cause, const char* primitive, std::string operands)

@@ -141,8 +141,8 @@ void Tape::keep_needed(const Operation& operation, Node& node, bool is_only_reco
 
 void Tape::replace_with_tangents(const Operation& operation, nb::handle self, size_t depth) {
   const NestedContext outer_recorders_only(depth);
-  const nb::list tangents(
-      derive_tangents_(self, operation.operands.to_list(), operation.results.to_list()));
+  const nb::list tangents(call_python(derive_tangents_, self, operation.operands.to_list(),
+                                      operation.results.to_list()));
   for (int i = 0; i < operation.results.size(); ++i) {
     const nb::object tangent = tangents.attr("__getitem__")(i);
     tangent.is_none() ? set_origin(operation.results[i], {}) : watch(operation.results[i], tangent);

@@ -55,7 +55,7 @@ nb::list record_custom(const nb::list& inputs, const nb::list& values, nb::handl
 
 nb::object call_unrecorded(nb::handle function) {
   const NestedContext no_recorders(0);
-  return function();
+  return call_python(function);
 }
 
 // A custom gradient's closure may refer back to the tape.

@@ -44,7 +44,7 @@ PyObject* get_dims(PyObject* self, void*) {
 }
 
 PyObject* get_shape(PyObject* self, void*) {
-  return guarded([&] { return hooks.make_shape(to_tuple(value_of(self).shape)); });
+  return guarded([&] { return call_python(hooks.make_shape, to_tuple(value_of(self).shape)); });
 }
 
 PyObject* get_item(PyObject* self, PyObject*) {

@@ -122,15 +122,10 @@ def dropout(
     """
     values = floats(x, ValueError)
     threshold = convert_to_tensor(rate, values.dtype)
-    if (
-        threshold.ndim
-        or not 0
-        <= float(threshold if isinstance(rate, Operand) else to_tensor(rate, dtypes.float64))
-        < 1
-    ):
+    if threshold.ndim or not 0 <= float(to_tensor(rate, dtypes.float64)) < 1:
         raise error(ValueError, f"rate must be a scalar in [0, 1), not {rate}")
     if not isinstance(rate, Operand) and not threshold:
-        uniform((), seed=seed)  # TensorFlow takes a seed here too, which later draws depend on.
+        uniform((0,), seed=seed)  # TensorFlow takes a seed here too, which later draws depend on.
         return values
     sizes = TensorShape(values._dims if noise_shape is None else noise_shape).as_list()
     shape = [values._dims[i] if size is None else size for i, size in enumerate(sizes)]
