@@ -9,6 +9,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from wheelgate._build.selection import running_target
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -98,6 +100,8 @@ class Project:
             shutil.copytree(ROOT / name, self / name, ignore=shutil.ignore_patterns("__pycache__"))
 
     def git(self, *arguments):
+        if not shutil.which("git"):
+            pytest.skip("needs git")
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
         return execute(["git", *identity, *arguments], self.folder).stdout.strip()
 
