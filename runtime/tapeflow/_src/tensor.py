@@ -51,7 +51,7 @@ class Reference(Generic[_Referent]):
 def _copy_to_numpy(x: Operand) -> Any:
     if x.dtype is dtypes.bfloat16:
         return np.array(p.cast(x, dtypes.float32)).astype(x.dtype.as_numpy_dtype)
-    return np.array(x if type(x) is Tensor else to_tensor(x))
+    return np.array(to_tensor(x))
 
 
 def _scalar(x: Operand) -> float:

@@ -54,7 +54,7 @@ class ForwardAccumulator:
         if nest.is_nested(primals):
             nest.assert_same_structure(primals, tangents, check_types=False)
         directions = nest.flatten(tangents) if nest.is_nested(primals) else [tangents]
-        for primal, direction in zip(operands_in(primals, ValueError), directions, strict=True):
+        for primal, direction in zip(operands_in(primals), directions, strict=True):
             tangent = convert_to_tensor(direction, primal.dtype)
             if tangent._dims != primal._dims:
                 raise error(

@@ -40,12 +40,12 @@ def wants_zeros(unconnected_gradients: UnconnectedGradients | str) -> bool:
     return unconnected_gradients != "none"
 
 
-def operands_in(structure: Any, kind: type[Exception]) -> list[Operand]:
+def operands_in(structure: Any) -> list[Operand]:
     leaves = nest.flatten(structure, expand_composites=True)
     for leaf in leaves:
         if not isinstance(leaf, Operand):
             raise error(
-                kind,
+                ValueError,
                 f"expected tensors or variables, not a {type(leaf).__name__}; use tf.constant",
             )
     return leaves
@@ -78,7 +78,7 @@ class GradientTape:
 
     def watch(self, tensor: Any) -> None:
         """Track these tensors or variables, nested as you like."""
-        for operand in operands_in(tensor, ValueError):
+        for operand in operands_in(tensor):
             self._tape.watch(operand)
 
     def watched_variables(self) -> tuple[Variable, ...]:
@@ -139,7 +139,7 @@ class GradientTape:
 
         It takes one backward pass for each element. The last two arguments change no result.
         """
-        y, operands = _target(target), _sources(sources)
+        y, operands = _operand("target", target), _sources(sources)
         stacks = self._jacobian_rows(y, y._dims, operands, wants_zeros(unconnected_gradients))
         jacobians = [
             None if rows is None else p.reshape(rows, y._dims + rows._dims[1:]) for rows in stacks
@@ -159,7 +159,7 @@ class GradientTape:
         As in TensorFlow, an unconnected source gets zeros either way.
         """
         wants_zeros(unconnected_gradients)
-        y, (x,) = _target(target), _sources(source)
+        y, (x,) = _operand("target", target), _sources(source)
         if min(len(y._dims), len(x._dims)) < 2 or y._dims[0] != x._dims[0]:
             raise error(
                 ValueError,
@@ -192,7 +192,7 @@ class GradientTape:
             )
         targets, seeds = [], []
         for leaf, weight in zip(leaves, weights, strict=True):
-            y = _target(leaf.values if isinstance(leaf, IndexedSlices) else leaf)
+            y = _operand("target", leaf.values if isinstance(leaf, IndexedSlices) else leaf)
             if y.dtype.is_floating:
                 targets.append(y)
                 seeds.append(
@@ -224,20 +224,16 @@ class GradientTape:
         ]
 
 
-def _target(value: object) -> Operand:
+def _operand(role: str, value: object) -> Operand:
     if not isinstance(value, Operand):
-        raise error(TypeError, f"a target must be a tensor, not a {type(value).__name__}")
+        raise error(
+            TypeError, f"a {role} must be a tensor or a variable, not a {type(value).__name__}"
+        )
     return value
 
 
 def _sources(structure: Any) -> list[Operand]:
-    leaves = nest.flatten(structure)
-    for leaf in leaves:
-        if not isinstance(leaf, Operand):
-            raise error(
-                TypeError, f"a source must be a tensor or a variable, not a {type(leaf).__name__}"
-            )
-    return leaves
+    return [_operand("source", leaf) for leaf in nest.flatten(structure)]
 
 
 @export("stop_gradient")
