@@ -1,0 +1,1 @@
+"""Logical, parallel and remote devices."""
