@@ -40,6 +40,8 @@ constexpr int64_t kRowBlock = 144, kDepthBlock = 256, kColumnBlockBytes = 4096;
 constexpr int64_t kProductScratchBytes =
     kDepthBlock * kColumnBlockBytes + kRowBlock * (kDepthBlock + 16) * 8;
 
+struct FusedInstruction;
+
 struct FloatKernels {
   UnaryLoop negative, abs, square, reciprocal, sqrt, rsqrt, exp, log, tanh, sigmoid, relu;
   BinaryLoop add, subtract, multiply, divide, maximum, minimum;
@@ -51,6 +53,7 @@ struct FloatKernels {
   void (*tiled_product)(const Product& product, int64_t depth, void* scratch);
   // For a thin product whose operands are both contiguous along k.
   void (*dot_product)(const Product& product);
+  void (*fused)(const FusedInstruction* program, int64_t count);
 };
 
 struct KernelTable {

@@ -1,5 +1,6 @@
 // Compiled once for each instruction set. The table is the only symbol that a copy defines, and it
 // is a constant, so nothing here runs on a CPU that lacks the instructions.
+#include "kernels/simd/fused.h"
 #include "kernels/simd/half.h"
 #include "kernels/simd/loops.h"
 #include "kernels/simd/product.h"
@@ -41,6 +42,7 @@ constexpr FloatKernels kFloatKernels = {
     .log_softmax = softmax_rows<T, true>,
     .tiled_product = tiled_product<T>,
     .dot_product = dot_product<T>,
+    .fused = fused_loop<T>,
 };
 
 }  // namespace

@@ -1,0 +1,184 @@
+// The interpreter of fused elementwise programs. It takes a tile of eight vectors through the whole
+// program, so that a step hands its value to the next in registers.
+#pragma once
+
+#include "kernels/fused_steps.h"
+#include "kernels/simd/math.h"
+
+namespace tapeflow {
+namespace {
+
+constexpr int kFusedVectors = 8;
+static_assert(kLargestTileBytes % (kFusedVectors * kVectorBytes) == 0);
+
+template <class T>
+struct FusedTile {
+  static constexpr int L = kLanes<T>;
+
+  TAPEFLOW_INLINE void read(const T* source) {
+    TAPEFLOW_UNROLL
+    for (int i = 0; i < kFusedVectors; ++i) vectors[i] = load(source + i * L);
+  }
+  TAPEFLOW_INLINE void write(T* target) const {
+    TAPEFLOW_UNROLL
+    for (int i = 0; i < kFusedVectors; ++i) store(target + i * L, vectors[i]);
+  }
+  template <auto Function>
+  TAPEFLOW_INLINE void apply() {
+    TAPEFLOW_UNROLL
+    for (int i = 0; i < kFusedVectors; ++i) vectors[i] = Function(vectors[i]);
+  }
+  template <auto Function>
+  TAPEFLOW_INLINE void apply(const T* y) {
+    TAPEFLOW_UNROLL
+    for (int i = 0; i < kFusedVectors; ++i) vectors[i] = Function(vectors[i], load(y + i * L));
+  }
+
+  template <auto Function>
+  TAPEFLOW_INLINE void apply_scalar(const T* y) {
+    const Vector<T> same = splat(*y);
+    TAPEFLOW_UNROLL
+    for (int i = 0; i < kFusedVectors; ++i) vectors[i] = Function(vectors[i], same);
+  }
+  TAPEFLOW_INLINE void select(const T* x, const T* y) {
+    TAPEFLOW_UNROLL
+    for (int i = 0; i < kFusedVectors; ++i)
+      vectors[i] = (Ints<T>)vectors[i] < 0 ? load(x + i * L) : load(y + i * L);
+  }
+
+  Vector<T> vectors[kFusedVectors];
+};
+
+template <class T>
+TAPEFLOW_INLINE Vector<T> subtract_from(Vector<T> x, Vector<T> y) {
+  return y - x;
+}
+template <class T>
+TAPEFLOW_INLINE Vector<T> equal_mask(Vector<T> x, Vector<T> y) {
+  return (Vector<T>)(x == y);
+}
+template <class T>
+TAPEFLOW_INLINE Vector<T> not_equal_mask(Vector<T> x, Vector<T> y) {
+  return (Vector<T>)(x != y);
+}
+template <class T>
+TAPEFLOW_INLINE Vector<T> less_mask(Vector<T> x, Vector<T> y) {
+  return (Vector<T>)(x < y);
+}
+template <class T>
+TAPEFLOW_INLINE Vector<T> less_equal_mask(Vector<T> x, Vector<T> y) {
+  return (Vector<T>)(x <= y);
+}
+
+// These two are left to the auto-vectorizer, which knows how to widen and narrow masks.
+template <class T>
+[[gnu::noinline]] void bools_to_masks(const uint8_t* __restrict bools, T* __restrict masks) {
+  for (int i = 0; i < kFusedVectors * kLanes<T>; ++i) {
+    const auto mask = static_cast<decltype(+Ints<T>{}[0])>(bools[i] ? -1 : 0);
+    __builtin_memcpy(masks + i, &mask, sizeof mask);
+  }
+}
+template <class T>
+[[gnu::noinline]] void masks_to_bools(const T* __restrict masks, uint8_t* __restrict bools) {
+  for (int i = 0; i < kFusedVectors * kLanes<T>; ++i) bools[i] = masks[i] != 0;  // True is a NaN.
+}
+
+// Each action ends in a jump of its own to the next, which takes a third less time than a switch.
+template <class T>
+void fused_loop(const FusedInstruction* program, int64_t count) {
+  static void* const kLabels[] = {
+      &&end,
+      &&load,
+      &&store,
+      &&load_bools,
+      &&store_bools,
+      &&unary_loop,
+      &&binary_loop,
+      &&add,
+      &&add_scalar,
+      &&subtract,
+      &&subtract_from,
+      &&multiply,
+      &&multiply_scalar,
+      &&divide,
+      &&maximum,
+      &&minimum,
+      &&relu_gradient,
+      &&tanh_gradient,
+      &&sigmoid_gradient,
+      &&equal,
+      &&not_equal,
+      &&less,
+      &&less_equal,
+      &&select,
+      &&negative,
+      &&abs,
+      &&square,
+      &&relu,
+  };
+  static_assert(sizeof kLabels / sizeof *kLabels == static_cast<int>(FusedAction::kRelu) + 1);
+  constexpr int64_t kLength = kFusedVectors * kLanes<T>;
+  alignas(kVectorBytes) T spilled[kLength];
+  FusedTile<T> tile = {};
+  const FusedInstruction* step = program;
+  int64_t offset = 0;
+  const auto bytes = [&](int i) {
+    char* address = step->places[i].data + offset * step->places[i].width;
+    __asm__("" : "+r"(address));  // Loads with an index register would be slower.
+    return reinterpret_cast<uint8_t*>(address);
+  };
+  const auto at = [&](int i) { return reinterpret_cast<T*>(bytes(i)); };
+
+#define TAPEFLOW_ACTION(label, ...) \
+  label:                            \
+  __VA_ARGS__;                      \
+  goto* kLabels[static_cast<int>((++step)->action)];
+
+  goto* kLabels[static_cast<int>(step->action)];
+  // clang-format off
+  TAPEFLOW_ACTION(load, tile.read(at(0)))
+  TAPEFLOW_ACTION(store, tile.write(at(0)))
+  TAPEFLOW_ACTION(load_bools, bools_to_masks(bytes(0), spilled); tile.read(spilled))
+  TAPEFLOW_ACTION(store_bools,
+    tile.write(spilled);
+    masks_to_bools(spilled, bytes(0));
+    tile.read(spilled))
+  TAPEFLOW_ACTION(unary_loop,
+    tile.write(spilled);
+    step->unary(spilled, spilled, smaller(kLength, count - offset));
+    tile.read(spilled))
+  TAPEFLOW_ACTION(binary_loop,
+    tile.write(spilled);
+    step->binary(spilled, at(0), spilled, smaller(kLength, count - offset), Repeat::kNeither);
+    tile.read(spilled))
+  TAPEFLOW_ACTION(add, tile.template apply<add<T>>(at(0)))
+  TAPEFLOW_ACTION(add_scalar, tile.template apply_scalar<add<T>>(at(0)))
+  TAPEFLOW_ACTION(subtract, tile.template apply<subtract<T>>(at(0)))
+  TAPEFLOW_ACTION(subtract_from, tile.template apply<subtract_from<T>>(at(0)))
+  TAPEFLOW_ACTION(multiply, tile.template apply<multiply<T>>(at(0)))
+  TAPEFLOW_ACTION(multiply_scalar, tile.template apply_scalar<multiply<T>>(at(0)))
+  TAPEFLOW_ACTION(divide, tile.template apply<divide<T>>(at(0)))
+  TAPEFLOW_ACTION(maximum, tile.template apply<maximum<T>>(at(0)))
+  TAPEFLOW_ACTION(minimum, tile.template apply<minimum<T>>(at(0)))
+  TAPEFLOW_ACTION(relu_gradient, tile.template apply<relu_gradient<T>>(at(0)))
+  TAPEFLOW_ACTION(tanh_gradient, tile.template apply<tanh_gradient<T>>(at(0)))
+  TAPEFLOW_ACTION(sigmoid_gradient, tile.template apply<sigmoid_gradient<T>>(at(0)))
+  TAPEFLOW_ACTION(equal, tile.template apply<equal_mask<T>>(at(0)))
+  TAPEFLOW_ACTION(not_equal, tile.template apply<not_equal_mask<T>>(at(0)))
+  TAPEFLOW_ACTION(less, tile.template apply<less_mask<T>>(at(0)))
+  TAPEFLOW_ACTION(less_equal, tile.template apply<less_equal_mask<T>>(at(0)))
+  TAPEFLOW_ACTION(select, tile.select(at(0), at(1)))
+  TAPEFLOW_ACTION(negative, tile.template apply<negative<T>>())
+  TAPEFLOW_ACTION(abs, tile.template apply<magnitude<T>>())
+  TAPEFLOW_ACTION(square, tile.template apply<square<T>>())
+  TAPEFLOW_ACTION(relu, tile.template apply<relu<T>>())
+  // clang-format on
+#undef TAPEFLOW_ACTION
+end:
+  if ((offset += kLength) >= count) return;
+  step = program;
+  goto* kLabels[static_cast<int>(step->action)];
+}
+
+}  // namespace
+}  // namespace tapeflow

@@ -1,0 +1,135 @@
+// The primitive that stands for a chain of elementwise ones.
+//
+// Values are numbered: first the operands, then the result of each step. The attributes are the
+// steps, five integers each: a place in kFusable, the three values that it reads
+// (-1 for those that it does not take), and whether its value is a result. The last
+// step's value is the first result, so that it may overwrite an operand; the others follow in
+// order.
+#include "kernels/fused.h"
+
+#include "kernels/binary_math.h"
+#include "kernels/elementwise.h"
+#include "kernels/unary_math.h"
+#include "ops/families.h"
+
+namespace tapeflow {
+namespace {
+
+constexpr int kStepSize = 5;
+
+struct Fusable {
+  bool gives_bool() const {
+    return action >= FusedAction::kEqual && action <= FusedAction::kLessEqual;
+  }
+
+  FusedAction action;
+  int arity;
+  int cost = 1;
+  UnaryKernel (*unary)(DType) = nullptr;
+  BinaryKernel (*binary)(DType) = nullptr;
+};
+
+template <class Op>
+constexpr Fusable kUnaryCall = {FusedAction::kUnaryLoop, 1, cost_of<Op>(), unary_kernel<Op>};
+template <class Op>
+constexpr Fusable kBinaryCall = {FusedAction::kBinaryLoop, 2, cost_of<Op>(), nullptr,
+                                 binary_kernel<Op>};
+
+// _src/passes/programs.py lists their names in this order.
+constexpr Fusable kFusable[] = {
+    {FusedAction::kAdd, 2},           {FusedAction::kSubtract, 2},
+    {FusedAction::kMultiply, 2},      {FusedAction::kMaximum, 2},
+    {FusedAction::kMinimum, 2},       {FusedAction::kReluGradient, 2},
+    {FusedAction::kTanhGradient, 2},  {FusedAction::kSigmoidGradient, 2},
+    {FusedAction::kNegative, 1},      {FusedAction::kAbs, 1},
+    {FusedAction::kSquare, 1},        {FusedAction::kRelu, 1},
+    {FusedAction::kSelect, 3},        {FusedAction::kDivide, 2},
+    kBinaryCall<scalar::Pow>,         kBinaryCall<scalar::MultiplyNoNan>,
+    kBinaryCall<scalar::DivideNoNan>, {FusedAction::kEqual, 2},
+    {FusedAction::kNotEqual, 2},      {FusedAction::kLess, 2},
+    {FusedAction::kLessEqual, 2},     kUnaryCall<scalar::Sign>,
+    kUnaryCall<scalar::Reciprocal>,   kUnaryCall<scalar::Sqrt>,
+    kUnaryCall<scalar::Rsqrt>,        kUnaryCall<scalar::Exp>,
+    kUnaryCall<scalar::Expm1>,        kUnaryCall<scalar::Log>,
+    kUnaryCall<scalar::Log1p>,        kUnaryCall<scalar::Sin>,
+    kUnaryCall<scalar::Cos>,          kUnaryCall<scalar::Tanh>,
+    kUnaryCall<scalar::Sigmoid>,      kUnaryCall<scalar::Softplus>,
+    kUnaryCall<scalar::Erf>,          kUnaryCall<scalar::Erfc>,
+    kUnaryCall<scalar::Floor>,
+};
+
+// Checks one step, given the set of the values before it that are bool.
+const Fusable& checked_step(const int64_t* step, int value, uint64_t bools) {
+  require(step[0] >= 0 && step[0] < std::ssize(kFusable), "there is no operation ", step[0]);
+  const Fusable& operation = kFusable[step[0]];
+  for (int i = 0; i < 3; ++i) {
+    const int64_t read = step[1 + i];
+    require(i < operation.arity ? read >= 0 && read < value : read == -1, "value ", value,
+            " cannot read value ", read);
+    require(read < 0 || (bools >> read & 1) == (operation.arity == 3 && i == 0), "value ", read,
+            " has the wrong dtype for value ", value);
+  }
+  return operation;
+}
+
+void fused_rule(Call& call) {
+  const int operands = call.inputs.size(), steps = call.attributes.size() / kStepSize;
+  require(steps > 0 && call.attributes.size() % kStepSize == 0, "expected steps of ", kStepSize,
+          " integers");
+  require(operands + steps <= kMostFusedValues, "there may be at most ", kMostFusedValues,
+          " operands and steps");
+  const DType dtype = call.in(0).dtype;
+  require(contains(kWideFloats, dtype), "the first operand must be ", describe(kWideFloats));
+  Dims shape = call.in(0).shape;
+  uint64_t bools = 0;
+  for (int i = 1; i < operands; ++i) {
+    const Array& operand = call.in(i);
+    require(operand.dtype == dtype || operand.dtype == DType::kBool, "dtypes ", dtype, " and ",
+            operand.dtype, " differ");
+    bools |= uint64_t{operand.dtype == DType::kBool} << i;
+    if (operand.rank() > 0 && operand.shape != shape)
+      shape = broadcast_shapes(shape, operand.shape);
+  }
+  for (int i = 0; i < steps; ++i) {
+    const Fusable& operation = checked_step(&call.attributes[i * kStepSize], operands + i, bools);
+    bools |= uint64_t{operation.gives_bool()} << (operands + i);
+  }
+  const auto declare = [&](int step) {
+    call.declare(bools >> (operands + step) & 1 ? DType::kBool : dtype, shape);
+  };
+  declare(steps - 1);
+  for (int i = 0; i < steps - 1; ++i) {
+    if (call.attributes[i * kStepSize + 4]) declare(i);
+  }
+}
+
+void fused_kernel(Call& call) {
+  FusedProgram program;
+  program.dtype = call.in(0).dtype;
+  program.operands.append(call.inputs.begin(), call.inputs.end());
+  int next_result = 1;
+  for (const int64_t* step = call.attributes.begin(); step != call.attributes.end();
+       step += kStepSize) {
+    const auto value = [step](int i) { return static_cast<int>(step[i]); };
+    const bool is_last = step + kStepSize == call.attributes.end();
+    const Array* result = is_last ? &call.out() : step[4] ? &call.out(next_result++) : nullptr;
+    const Fusable& operation = kFusable[step[0]];
+    program.steps.push_back({operation.action, value(1), value(2), value(3), operation.gives_bool(),
+                             result,
+                             operation.unary ? operation.unary(program.dtype).loop : nullptr,
+                             operation.binary ? operation.binary(program.dtype).loop : nullptr});
+    program.cost += operation.cost;
+  }
+  run_fused(program);
+}
+
+constexpr Definition kFusedFamily[] = {
+    {"fused_elementwise", "values*", "steps*", kWideFloats, fused_rule, fused_kernel,
+     kMayOverwrite},
+};
+
+}  // namespace
+
+Family fused_family() { return kFusedFamily; }
+
+}  // namespace tapeflow
