@@ -1,0 +1,1 @@
+"""Files on local disk, in memory and on servers."""

@@ -1,0 +1,213 @@
+"""TensorFlow's functions on paths."""
+
+import errno
+import fnmatch
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from tapeflow._src.errors import (
+    AlreadyExistsError,
+    FailedPreconditionError,
+    InvalidArgumentError,
+    NotFoundError,
+    OpError,
+    UnimplementedError,
+)
+from tapeflow._src.export import export
+from tapeflow._src.io.failures import file_error, translated
+from tapeflow._src.io.file import GFile
+from tapeflow._src.io.schemes import PathLike, join, locate, split
+from tapeflow._src.io.storage import CHUNK_BYTES, Chunks, FileStatistics, os_error
+
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+def _find(path: str) -> FileStatistics | None:
+    storage, inner = locate(path)
+    with translated(path):
+        return storage.find(inner)
+
+
+def _entries(path: str) -> dict[str, bool]:
+    storage, inner = locate(path)
+    with translated(path):
+        try:
+            return dict(sorted(storage.entries(inner).items()))
+        except NotADirectoryError:
+            raise file_error(NotFoundError, path, "not a directory") from None
+
+
+@export("io.gfile.exists")
+def exists(path: PathLike) -> bool:
+    """Whether there is a file or directory. A server that cannot say raises an error."""
+    return _find(os.fsdecode(path)) is not None
+
+
+@export("io.gfile.isdir")
+def isdir(path: PathLike) -> bool:
+    """Whether there is a directory."""
+    found = _find(os.fsdecode(path))
+    return found is not None and found.is_directory
+
+
+@export("io.gfile.stat")
+def stat(path: PathLike) -> FileStatistics:
+    """The length, time of change and kind of a file or directory."""
+    name = os.fsdecode(path)
+    storage, inner = locate(name)
+    with translated(name):
+        return storage.stat(inner)
+
+
+@export("io.gfile.listdir")
+def listdir(path: PathLike) -> list[str]:
+    """The names in a directory, sorted."""
+    return list(_entries(os.fsdecode(path)))
+
+
+@export("io.gfile.walk")
+def walk(
+    top: PathLike, topdown: bool = True, onerror: Callable[[OpError], object] | None = None
+) -> Iterator[tuple[str, list[str], list[str]]]:
+    """As `os.walk`: each directory, with the names of its directories and of its files.
+
+    A directory that is missing goes to `onerror`, or is passed over. Links are not followed.
+    """
+    directory = os.fsdecode(top)
+    try:
+        entries = _entries(directory)
+    except NotFoundError as missing:
+        if onerror:
+            onerror(missing)
+        return
+    directories = [name for name, is_directory in entries.items() if is_directory]
+    level = directory, directories, [name for name in entries if not entries[name]]
+    if topdown:
+        yield level
+    for name in directories:
+        storage, inner = locate(below := join(directory, name))
+        if not storage.is_link(inner):
+            yield from walk(below, topdown, onerror)
+    if not topdown:
+        yield level
+
+
+@export("io.gfile.glob")
+def glob(pattern: PathLike | Iterable[PathLike]) -> list[str]:
+    """The paths that match a pattern, or several. `*`, `?` and `[a-z]` never match a slash."""
+    patterns = [pattern] if isinstance(pattern, (str, bytes, os.PathLike)) else pattern
+    return [path for each in patterns for path in _matches(os.fsdecode(each))]
+
+
+def _matches(pattern: str) -> list[str]:
+    directory, name = split(pattern)
+    if not _WILDCARD.search(pattern) or directory == pattern:
+        return [pattern] if exists(pattern) else []
+    parents = _matches(directory) if _WILDCARD.search(directory) else [directory]
+    parents = [parent for parent in parents if isdir(parent or ".")]
+    if not _WILDCARD.search(name):
+        return [path for parent in parents if exists(path := join(parent, name))]
+    name = name.replace("[^", "[!")
+    return [
+        join(parent, entry)
+        for parent in parents
+        for entry in _entries(parent)
+        if fnmatch.fnmatchcase(entry, name)
+    ]
+
+
+@export("io.gfile.makedirs")
+def makedirs(path: PathLike) -> None:
+    """Make a directory and those above it. It may exist already."""
+    name = os.fsdecode(path)
+    storage, inner = locate(name)
+    with translated(name):
+        try:
+            storage.make_directories(inner)
+        except FileExistsError:
+            raise os_error(errno.ENOTDIR) from None
+
+
+@export("io.gfile.mkdir")
+def mkdir(path: PathLike) -> None:
+    """Make a directory inside one that exists. It may exist already."""
+    name = os.fsdecode(path)
+    parent = split(name.rstrip("/"))[0]
+    if parent and not parent.endswith("://"):
+        stat(parent)
+    makedirs(name)
+
+
+@export("io.gfile.remove")
+def remove(path: PathLike) -> None:
+    """Delete a file."""
+    name = os.fsdecode(path)
+    storage, inner = locate(name)
+    with translated(name):
+        storage.remove_file(inner)
+
+
+@export("io.gfile.rmtree")
+def rmtree(path: PathLike) -> None:
+    """Delete a directory with all that is in it, or a file."""
+    name = os.fsdecode(path)
+    storage, inner = locate(name)
+    with translated(name):
+        is_tree = not storage.is_link(inner) and storage.stat(inner).is_directory
+        (storage.remove_tree if is_tree else storage.remove_file)(inner)
+
+
+@export("io.gfile.copy")
+def copy(src: PathLike, dst: PathLike, overwrite: bool = False) -> None:
+    """Copy a file, to any filesystem. The copy appears whole or not at all."""
+    source, target = os.fsdecode(src), os.fsdecode(dst)
+    if stat(source).is_directory:
+        raise file_error(InvalidArgumentError, source, "it is a directory; only files are copied")
+    _check_target(target, overwrite)
+    with GFile(source, "rb") as reader:
+        replace(target, iter(lambda: reader.read(CHUNK_BYTES), b""))
+
+
+@export("io.gfile.rename")
+def rename(src: PathLike, dst: PathLike, overwrite: bool = False) -> None:
+    """Move a file or directory within a filesystem. An object store copies and then deletes."""
+    source, target = os.fsdecode(src), os.fsdecode(dst)
+    (storage, old), (other, new) = locate(source), locate(target)
+    if storage != other:
+        reason = "it is on another filesystem than the source; use copy and then remove"
+        raise file_error(UnimplementedError, target, reason)
+    is_directory = stat(source).is_directory
+    found = _check_target(target, overwrite)
+    if old == new:
+        return
+    if found and found.is_directory != is_directory:
+        reason = "a file and a directory cannot replace each other"
+        raise file_error(FailedPreconditionError, target, reason)
+    if found and is_directory and _entries(target):
+        raise file_error(FailedPreconditionError, target, "the directory is not empty")
+    if new.startswith(f"{old}/"):
+        raise file_error(InvalidArgumentError, target, "it lies inside the source")
+    with translated(target):
+        storage.move(old, new)
+
+
+def _check_target(path: str, overwrite: bool) -> FileStatistics | None:
+    found = _find(path)
+    if found and not overwrite:
+        raise file_error(AlreadyExistsError, path, "it exists already; pass overwrite=True")
+    return found
+
+
+def create(path: str, chunks: Chunks) -> None:
+    """`Storage.create`, on any path."""
+    storage, inner = locate(path)
+    with translated(path):
+        storage.create(inner, chunks)
+
+
+def replace(path: str, chunks: Chunks) -> None:
+    """`Storage.replace`, on any path."""
+    storage, inner = locate(path)
+    with translated(path):
+        storage.replace(inner, chunks)

@@ -1,0 +1,6 @@
+"""Describes the namespaces of files and stored formats. It is parsed, and never imported."""
+
+from tapeflow._src.export import namespace
+
+namespace("io", doc="Files, and tensors in files.", lazy=True, lazy_functions=True)
+namespace("io.gfile", doc="One set of file functions for local and remote paths.", lazy=True)

@@ -1,0 +1,141 @@
+"""What is particular to one filesystem: HTTP, the block cache, schemes and local links."""
+
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import tapeflow as tf
+
+gfile, errors = tf.io.gfile, tf.errors
+CONTENT = np.random.default_rng(0).bytes(100_000)
+BLOCK = 16_384
+
+
+@pytest.fixture
+def address(web, tmp_path):
+    """A file on the server, read in small blocks of which two are kept."""
+    (tmp_path / "é f").write_bytes(CONTENT)
+    gfile.set_read_cache(BLOCK, 2 * BLOCK)
+    yield f"{web.url}/é f"
+    gfile.set_read_cache()
+
+
+@pytest.mark.parametrize("knows_ranges", [True, False])
+def test_reading_over_http(web, address, tmp_path, knows_ranges):
+    web.knows_ranges = knows_ranges
+    (tmp_path / "empty").touch()
+    assert gfile.stat(address) == (len(CONTENT), 5 * 10**9, False)
+    assert not gfile.exists(f"{web.url}/missing")
+    with gfile.GFile(address, "rb") as file, gfile.GFile(f"{web.url}/empty") as empty:
+        file.seek(70_000)
+        assert file.read(20_000) == CONTENT[70_000:90_000]
+        assert (empty.size(), empty.read()) == (0, "")
+    gfile.copy(address, tmp_path / "copy")
+    assert (tmp_path / "copy").read_bytes() == CONTENT
+
+
+def test_the_cache_keeps_the_last_blocks_up_to_its_limit(web, address):
+    with gfile.GFile(address, "rb") as file:
+        for block in (1, 3, 1, 3, 5, 3, 1):
+            file.seek(block * BLOCK)
+            assert file.read(10) == CONTENT[block * BLOCK :][:10]
+    assert web.starts[1:] == [BLOCK, 3 * BLOCK, 5 * BLOCK, BLOCK]
+
+
+@pytest.mark.parametrize("fault", [500, 503, "cut", "other part"])
+def test_a_failed_fetch_is_not_kept(web, address, fault):
+    with gfile.GFile(address, "rb") as file:
+        file.seek(BLOCK)
+        web.faults.append(fault)
+        with pytest.raises(errors.UnavailableError):
+            file.read(10)
+        file.seek(0)
+        assert file.read() == CONTENT
+
+
+def test_a_file_that_changes_is_not_read_as_a_mixture(address, tmp_path):
+    with gfile.GFile(address, "rb") as file:
+        file.read(10)
+        (tmp_path / "é f").write_bytes(CONTENT[::-1])
+        with pytest.raises(errors.FailedPreconditionError, match="has changed"):
+            file.read()
+
+
+def test_a_download_that_is_cut_short_leaves_no_copy(web, address, ram):
+    web.knows_ranges, web.faults = False, [None, "cut"]
+    with pytest.raises(errors.UnavailableError, match="ended 50000 bytes early"):
+        gfile.copy(address, f"{ram}/copy")
+    assert gfile.listdir(ram) == []
+
+
+def test_a_failing_server_is_not_taken_for_a_missing_file(web, address):
+    for status, kind in ((500, errors.UnavailableError), (403, errors.PermissionDeniedError)):
+        web.faults.append(status)
+        with pytest.raises(kind, match=str(status)) as raised:
+            gfile.exists(f"{web.url}/f?signature=hush")
+        assert "hush" not in str(raised.value)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(errors.UnavailableError):
+            gfile.exists(f"http://127.0.0.1:{deaf.getsockname()[1]}/f")
+
+
+def test_http_only_reads(address):
+    for function in (gfile.remove, gfile.listdir, lambda path: gfile.GFile(path, "w").write("x")):
+        with pytest.raises(errors.UnimplementedError, match="only be read"):
+            function(address)
+
+
+def test_s3_shows_what_another_client_wrote(s3, s3_options):
+    import s3fs
+
+    other = s3fs.S3FileSystem(**s3_options, skip_instance_cache=True)
+    assert gfile.listdir(s3) == []
+    other.pipe_file(f"{s3}/marked/", b"")
+    other.pipe_file(f"{s3}/marked/f", b"new")
+    assert list(gfile.walk(f"{s3}/marked")) == [(f"{s3}/marked", [], ["f"])]
+    gfile.rmtree(f"{s3}/marked")
+    assert gfile.listdir(s3) == []
+
+
+def test_schemes(registered, ram, tmp_path):
+    assert {"mine", "ram", "s3", "https"} <= set(gfile.get_registered_schemes())
+    assert gfile.isdir(ram.replace("ram", "RAM", 1))
+    assert gfile.join("ram://a", "b", "c") == "ram://a/b/c"
+    with pytest.raises(errors.UnimplementedError, match="register_filesystem") as raised:
+        gfile.exists("nothing://user:hush@place/f")
+    assert "hush" not in str(raised.value)
+    with pytest.raises(errors.UnimplementedError, match="copy and then remove"):
+        gfile.rename(ram, tmp_path / "here")
+    with pytest.raises(TypeError, match="AbstractFileSystem"):
+        gfile.register_filesystem("other", "not one")
+
+
+def test_local_links_are_not_followed(tmp_path):
+    (tmp_path / "kept").mkdir()
+    (tmp_path / "kept" / "loop").symlink_to(tmp_path)
+    (tmp_path / "link").symlink_to(tmp_path / "kept")
+    assert len(list(gfile.walk(tmp_path))) == 2
+    gfile.rmtree(tmp_path / "link")
+    assert gfile.listdir(tmp_path) == ["kept"]
+
+
+def test_relative_paths_and_both_ways(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with gfile.GFile(b"f", "w+") as file:
+        file.write("abc")
+        assert file.read() == "abc"
+    with pytest.raises(errors.FailedPreconditionError, match="closed"):
+        file.read()
+    assert gfile.glob("*") == ["f"]
+    assert not gfile.exists("")
+
+
+def test_local_files_do_not_import_fsspec():
+    program = (
+        "import sys, tapeflow as tf; tf.io.gfile.listdir('.'); sys.exit('fsspec' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
