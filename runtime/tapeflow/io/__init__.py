@@ -10,9 +10,15 @@ from tapeflow import _namespace
 
 if _typing.TYPE_CHECKING:
     from tapeflow.io import gfile as gfile
+    from tapeflow._src.saving.tensor_io import (
+        load_safetensors as load_safetensors,
+        save_safetensors as save_safetensors,
+    )
 
 __all__ = [
     "gfile",
+    "load_safetensors",
+    "save_safetensors",
 ]
 
 _namespace.install(
@@ -20,4 +26,8 @@ _namespace.install(
     lazy=[
         "gfile",
     ],
+    lazy_functions={
+        "load_safetensors": "tapeflow._src.saving.tensor_io.load_safetensors",
+        "save_safetensors": "tapeflow._src.saving.tensor_io.save_safetensors",
+    },
 )

@@ -4,3 +4,4 @@ from tapeflow._src.export import namespace
 
 namespace("io", doc="Files, and tensors in files.", lazy=True, lazy_functions=True)
 namespace("io.gfile", doc="One set of file functions for local and remote paths.", lazy=True)
+namespace("train", doc="Checkpoints.", lazy=True)

@@ -1,0 +1,1 @@
+"""Checkpoints and saved functions. docs/formats.md specifies what they store."""

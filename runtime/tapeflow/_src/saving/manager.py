@@ -1,0 +1,167 @@
+"""Numbered checkpoints, of which only the last few are kept."""
+
+import contextlib
+import os
+import re
+from collections import Counter
+from collections.abc import Callable
+
+from tapeflow._native import Operand
+from tapeflow._src.aliases import IntLike
+from tapeflow._src.arguments import as_int, refuse
+from tapeflow._src.errors import DataLossError, error
+from tapeflow._src.export import export
+from tapeflow._src.io import gfile
+from tapeflow._src.io.schemes import PathLike, join, split
+from tapeflow._src.io.storage import TEMPORARY_SUFFIX
+from tapeflow._src.saving import ledger
+from tapeflow._src.saving.bundle import DATA_SUFFIX
+from tapeflow._src.saving.checkpoint import INDEX, Checkpoint, bundle_at
+
+_MILLISECONDS_PER_HOUR = 3_600_000
+
+
+@export("train.CheckpointManager")
+class CheckpointManager:
+    """Saves numbered checkpoints in a directory, and deletes an old one once a new one is whole.
+
+    It goes on from the manager before it, and only one may save in a directory at a time.
+    `max_to_keep` may be None, to keep all; `keep_checkpoint_every_n_hours` spares one that often.
+    With a `checkpoint_interval`, `save` waits until `step_counter` has gone on by that much.
+    """
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        directory: PathLike,
+        max_to_keep: int | None,
+        keep_checkpoint_every_n_hours: float | None = None,
+        checkpoint_name: str = "ckpt",
+        step_counter: Operand | None = None,
+        checkpoint_interval: int | None = None,
+        init_fn: Callable[[], object] | None = None,
+        last_checkpoint_step: int | None = None,
+    ) -> None:
+        if max_to_keep is not None and max_to_keep <= 0:
+            raise error(ValueError, f"max_to_keep must be positive or None, not {max_to_keep}")
+        if checkpoint_interval is not None and step_counter is None:
+            raise error(ValueError, "checkpoint_interval needs a step_counter")
+        ledger.check_name(checkpoint_name)
+        self._checkpoint, self._directory = checkpoint, os.fsdecode(directory)
+        self._max_to_keep, self._hours = max_to_keep, keep_checkpoint_every_n_hours
+        self._name, self._init_fn = checkpoint_name, init_fn
+        self._step_counter, self._interval = step_counter, checkpoint_interval
+        self._last_step = last_checkpoint_step
+        self._ledger = ledger.Ledger.read(self._directory)
+        self._kept = [name for name in self._ledger.managed if self._exists(name)]
+        if self._ledger.latest and not self._exists(self._ledger.latest):
+            self._ledger.latest = self._kept[-1] if self._kept else None
+
+    @property
+    def checkpoint(self) -> Checkpoint:
+        """What is saved."""
+        return self._checkpoint
+
+    @property
+    def directory(self) -> str:
+        """Where it is saved."""
+        return self._directory
+
+    @property
+    def checkpoint_interval(self) -> int | None:
+        """The steps between two saves."""
+        return self._interval
+
+    @property
+    def latest_checkpoint(self) -> str | None:
+        """The prefix of the newest checkpoint, or None."""
+        return self._prefix(self._ledger.latest) if self._ledger.latest else None
+
+    @property
+    def checkpoints(self) -> list[str]:
+        """The prefixes of those that will be deleted in their turn, oldest first."""
+        return [self._prefix(name) for name in self._kept]
+
+    def save(
+        self,
+        checkpoint_number: IntLike | None = None,
+        check_interval: bool = True,
+        options: None = None,
+    ) -> str | None:
+        """Save under this number, or the count of saves. Returns the prefix, or None if not due."""
+        refuse("options", options)
+        step = self._step()
+        if not self._is_due(step, check_interval):
+            return None
+        number = None if checkpoint_number is None else as_int(checkpoint_number)
+        self._remove_unfinished()  # First, as it may be what fills the disk.
+        prefix = self._checkpoint._write_counted(
+            lambda count: self._prefix(f"{self._name}-{count if number is None else number}")
+        )
+        name = self._ledger.latest = split(prefix)[1]
+        self._kept = [*(each for each in self._kept if each != name), name]
+        self._ledger.managed.pop(name, None)
+        self._ledger.managed[name] = ledger.now()
+        self._ledger.write()
+        self._last_step = step
+        self._remove_old()
+        return prefix
+
+    def restore_or_initialize(self) -> str | None:
+        """Restore the latest checkpoint and return its prefix. If there is none, call `init_fn`."""
+        if (prefix := self.latest_checkpoint) is None:
+            if self._init_fn is not None:
+                self._init_fn()
+            return None
+        self._checkpoint.restore(prefix)
+        self._last_step = self._step()
+        return prefix
+
+    def sync(self) -> None:
+        """Does nothing, as `save` returns only when all is written."""
+
+    def _prefix(self, name: str) -> str:
+        return join(self._directory, name)
+
+    def _exists(self, name: str) -> bool:
+        return gfile.exists(self._prefix(name) + INDEX)
+
+    def _step(self) -> int | None:
+        return None if self._step_counter is None else as_int(self._step_counter)
+
+    def _is_due(self, step: int | None, check_interval: bool) -> bool:
+        if step is None or self._interval is None or self._last_step is None:
+            return True
+        is_early = check_interval and step < self._last_step + self._interval
+        return step != self._last_step and not is_early
+
+    def _remove_old(self) -> None:
+        """The ledger forgets a checkpoint only after it is gone, so that a crash leaks none."""
+        count = len(self._kept) if self._max_to_keep is None else self._max_to_keep
+        old, self._kept = self._kept[:-count], self._kept[-count:]
+        for name in old:
+            age = self._ledger.managed[name] - self._ledger.last_spared
+            if self._hours and age >= self._hours * _MILLISECONDS_PER_HOUR:
+                self._ledger.last_spared += age
+            else:
+                bundle_at(self._prefix(name)).remove()
+        if len(self._ledger.managed) > len(self._kept):
+            self._ledger.managed = {name: self._ledger.managed[name] for name in self._kept}
+            self._ledger.write()
+
+    def _remove_unfinished(self) -> None:
+        """Delete what was left by saves and deletions that were cut short."""
+        entries = gfile.listdir(self._directory) if gfile.isdir(self._directory or ".") else []
+        own = rf"({re.escape(self._name)}--?\d+)"
+        unfinished = rf"({own}{re.escape(INDEX)}|{ledger.FILE_NAME}){TEMPORARY_SUFFIX}"
+        data_files: Counter[str] = Counter()
+        for entry in entries:
+            if re.fullmatch(unfinished, entry):
+                gfile.remove(self._prefix(entry))
+            elif found := re.fullmatch(own + DATA_SUFFIX, entry):
+                data_files[found[1]] += 1
+        present = set(entries)
+        for name, count in data_files.items():
+            if count > 1 or name + INDEX not in present:
+                with contextlib.suppress(DataLossError):  # Then nobody knows which file is needed.
+                    bundle_at(self._prefix(name)).remove_leftovers()

@@ -1,0 +1,205 @@
+"""The safetensors format, streamed.
+
+The safetensors library takes only a local path or all the bytes at once, and gives NumPy no
+bfloat16. The tests hold this module to that library's results.
+"""
+
+import itertools
+import json
+import math
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tapeflow._native import Tensor
+from tapeflow._src import dtypes
+from tapeflow._src.conversion import cast_tensor
+from tapeflow._src.dlpack import from_dlpack
+from tapeflow._src.dtypes import DType
+from tapeflow._src.errors import UnimplementedError
+from tapeflow._src.io.failures import file_error, translated
+from tapeflow._src.io.storage import CHUNK_BYTES
+from tapeflow._src.primitives import p
+from tapeflow._src.saving import fields
+from tapeflow._src.saving.fields import damage_in, require
+from tapeflow._src.variable import Variable
+
+METADATA = "__metadata__"
+_MAX_HEADER_BYTES = 100_000_000  # The format's own limit.
+_CACHE_LINE = 64
+_DTYPES = {
+    "BOOL": dtypes.bool,
+    "I8": dtypes.int8,
+    "I16": dtypes.int16,
+    "I32": dtypes.int32,
+    "I64": dtypes.int64,
+    "U8": dtypes.uint8,
+    "U16": dtypes.uint16,
+    "U32": dtypes.uint32,
+    "U64": dtypes.uint64,
+    "F16": dtypes.float16,
+    "BF16": dtypes.bfloat16,
+    "F32": dtypes.float32,
+    "F64": dtypes.float64,
+}
+_CODES = {dtype: code for code, dtype in _DTYPES.items()}
+
+
+class Checksums:
+    """The CRC-32 of the header, with its length, and of each tensor."""
+
+    def __init__(self) -> None:
+        self.header = 0
+        self.tensors: dict[str, int] = {}
+
+
+def encode(
+    tensors: Mapping[str, Tensor], metadata: Mapping[str, str] | None, sums: Checksums
+) -> Iterator[bytes | memoryview]:
+    """The bytes of a file. `sums` is complete once all were taken."""
+    names = sorted(tensors, key=lambda name: -tensors[name].dtype.size)  # Keeps each aligned.
+    header: dict[str, Any] = {METADATA: dict(metadata)} if metadata else {}
+    end = 0
+    for name in names:
+        dtype, shape = tensors[name].dtype, tensors[name]._dims
+        start, end = end, end + math.prod(shape) * dtype.size
+        header[name] = {"dtype": _CODES[dtype], "shape": shape, "data_offsets": [start, end]}
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    if len(text) > _MAX_HEADER_BYTES:
+        raise ValueError("the names and shapes take more than safetensors' limit of 100 MB")
+    opening = len(text).to_bytes(8, "little") + text
+    sums.header = zlib.crc32(opening)
+    yield opening
+    for name in names:
+        sums.tensors[name] = 0
+        for chunk in _chunks(tensors[name]):
+            sums.tensors[name] = zlib.crc32(chunk, sums.tensors[name])
+            yield chunk
+
+
+def _chunks(tensor: Tensor) -> Iterator[memoryview]:
+    step = CHUNK_BYTES // tensor.dtype.size
+    starts = range(0, math.prod(tensor._dims), step)
+    if tensor.dtype is dtypes.bfloat16:  # NumPy cannot view it, and a bitcast copies.
+        flat = p.reshape(tensor, (-1,))
+        parts = (np.asarray(p.bitcast(flat[at : at + step], dtypes.uint16)) for at in starts)
+    else:
+        array = np.asarray(tensor).reshape(-1)
+        parts = (array[at : at + step] for at in starts)
+    return (part.view(np.uint8).data for part in parts)
+
+
+class Entry(NamedTuple):
+    code: str
+    shape: tuple[int, ...]
+    start: int
+    end: int
+
+
+class TensorFile:
+    """An open file whose header has been checked."""
+
+    def __init__(self, file: Any, path: str) -> None:
+        self._file, self.path = file, path
+        with damage_in(path):
+            with translated(path):
+                size = file.seek(0, 2)
+            require(size >= 8, "it is too short for safetensors")
+            prefix = self._bytes(0, 8)
+            require(prefix != b"version ", "it is a Git LFS pointer; fetch it with `git lfs pull`")
+            length = int.from_bytes(prefix, "little")
+            fits = length <= min(size - 8, _MAX_HEADER_BYTES)
+            require(fits, "it is not in the safetensors format, or its header is cut short")
+            text = self._bytes(8, length)
+            self.header_checksum = zlib.crc32(prefix + text)
+            header = fields.parse_object(text)
+            header.pop(METADATA, None)
+            self.entries = {name: _entry(name, header[name], 8 + length) for name in header}
+            _check_coverage(self.entries, 8 + length, size)
+
+    def dtype(self, name: str) -> DType:
+        if (code := self.entries[name].code) not in _DTYPES:
+            reason = f"the tensor {name!r} has the dtype {code:.20}, which tapeflow lacks"
+            raise file_error(UnimplementedError, self.path, reason)
+        return _DTYPES[code]
+
+    def checksum(self, name: str) -> int:
+        entry, total = self.entries[name], 0
+        buffer = memoryview(bytearray(min(1 << 20, entry.end - entry.start)))
+        for start in range(entry.start, entry.end, 1 << 20):
+            part = buffer[: entry.end - start]
+            self._fill(part, start)
+            total = zlib.crc32(part, total)
+        return total
+
+    def tensor(self, name: str) -> Tensor:
+        entry = self.entries[name]
+        return self._read(self.dtype(name), entry.shape, entry.start)
+
+    def assign(self, name: str, variable: Variable) -> None:
+        """A large variable is overwritten in parts, so that it is never in memory twice."""
+        entry, dtype = self.entries[name], self.dtype(name)
+        is_local = getattr(variable, "_handle", None) is None
+        if not is_local or variable._dims != entry.shape or entry.end - entry.start <= CHUNK_BYTES:
+            variable.assign(cast_tensor(self.tensor(name), variable.dtype))
+            return
+        start = entry.start
+        for place, shape in _parts(entry.shape, CHUNK_BYTES // dtype.size):
+            variable[place].assign(cast_tensor(self._read(dtype, shape, start), variable.dtype))
+            start += math.prod(shape) * dtype.size
+
+    def _read(self, dtype: DType, shape: tuple[int, ...], start: int) -> Tensor:
+        length = math.prod(shape) * dtype.size
+        space = np.empty(length + _CACHE_LINE, np.uint8)
+        data = space[-space.__array_interface__["data"][0] % _CACHE_LINE :][:length]
+        self._fill(data.data, start)
+        if dtype is dtypes.bool:
+            np.minimum(data, 1, out=data)  # Kernels count on it.
+        if dtype is dtypes.bfloat16:
+            return p.bitcast(from_dlpack(data.view(np.uint16).reshape(shape)), dtype)
+        return from_dlpack(data.view(dtype.name).reshape(shape))
+
+    def _bytes(self, start: int, length: int) -> bytes:
+        data = bytearray(length)
+        self._fill(memoryview(data), start)
+        return bytes(data)
+
+    def _fill(self, buffer: memoryview, start: int) -> None:
+        with translated(self.path):
+            self._file.seek(start)
+            count = sum(
+                self._file.readinto(buffer[at : at + CHUNK_BYTES])
+                for at in range(0, len(buffer), CHUNK_BYTES)
+            )
+        with damage_in(self.path):
+            require(count == len(buffer), "it was cut short while being read")
+
+
+def _entry(name: str, record: object, data_start: int) -> Entry:
+    code, offsets = fields.field(record, "dtype", str), fields.items(record, "data_offsets", int)
+    shape = tuple(fields.items(record, "shape", int))
+    fields.partial_shape(list(shape))
+    require(len(offsets) == 2 and offsets[0] <= offsets[1], f"{name!r} has no proper offsets")
+    fits = code not in _DTYPES or offsets[1] - offsets[0] == math.prod(shape) * _DTYPES[code].size
+    require(fits, f"the size of {name!r} does not fit its shape")
+    return Entry(code, shape, data_start + offsets[0], data_start + offsets[1])
+
+
+def _check_coverage(entries: dict[str, Entry], position: int, size: int) -> None:
+    for start, end in sorted((entry.start, entry.end) for entry in entries.values()):
+        require(start == position, "its tensors overlap or leave gaps")
+        position = end
+    require(position == size, f"it should have {position} bytes, but has {size}")
+
+
+def _parts(shape: tuple[int, ...], most: int) -> Iterator[tuple[tuple[Any, ...], tuple[int, ...]]]:
+    """The index and shape of each run of at most so many elements, in the order of storage."""
+    axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= most)
+    step = most // math.prod(shape[axis + 1 :])
+    for leading in itertools.product(*map(range, shape[:axis])):
+        for first in range(0, shape[axis], step):
+            count = min(step, shape[axis] - first)
+            yield (*leading, slice(first, first + count)), (count, *shape[axis + 1 :])
