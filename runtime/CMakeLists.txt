@@ -65,6 +65,7 @@ endfunction()
 
 file(GLOB bindings CONFIGURE_DEPENDS native/bindings/*.cpp)
 file(GLOB core CONFIGURE_DEPENDS native/core/*.cpp)
+file(GLOB executor CONFIGURE_DEPENDS native/executor/*.cpp)
 file(GLOB kernels CONFIGURE_DEPENDS native/kernels/*.cpp native/kernels/linalg/*.cpp)
 file(GLOB ops CONFIGURE_DEPENDS native/ops/*.cpp)
 
@@ -86,6 +87,7 @@ set_source_files_properties(native/core/parking.cpp PROPERTIES SKIP_UNITY_BUILD_
                             COMPILE_OPTIONS "$<$<NOT:$<PLATFORM_ID:Windows>>:-fno-exceptions>")
 add_layer(kernels ${kernels})
 add_layer(ops ${ops})
+add_layer(executor ${executor})
 
 set(processor "${CMAKE_SYSTEM_PROCESSOR}")
 if(CMAKE_OSX_ARCHITECTURES)
@@ -113,3 +115,4 @@ if(TAPEFLOW_SANITIZE)
 endif()
 
 install(TARGETS _native LIBRARY DESTINATION tapeflow)
+install(DIRECTORY include/ DESTINATION tapeflow/include OPTIONAL)

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Self, TypeVar, final
 
 from numpy.typing import DTypeLike, NDArray
@@ -6,6 +6,8 @@ from typing_extensions import CapsuleType
 
 from tapeflow._src.aliases import TensorLike
 from tapeflow._src.dtypes import DType
+from tapeflow._src.executors import Executor, Handle
+from tapeflow._src.graph.ir import Node, Shape
 from tapeflow._src.indexed_slices import IndexedSlices
 from tapeflow._src.tensor import Reference
 from tapeflow._src.tensor_shape import TensorShape
@@ -26,10 +28,15 @@ class Operand:
     def dtype(self) -> DType:
         """The type of the elements."""
     @property
+    def shape(self) -> TensorShape:
+        """The size of each dimension."""
+    @property
     def device(self) -> str:
         """The name of the device that holds the value."""
     @property
     def _dims(self) -> tuple[int, ...]: ...
+    @property
+    def _handle(self) -> Any: ...
     def _item(self) -> float: ...
     def numpy(self) -> Any:
         """A copy as a NumPy array, or as a NumPy scalar if there are no dimensions."""
@@ -93,8 +100,8 @@ class Tensor(Operand):
     """An immutable array of one dtype. Make one with tf.constant, or with any op."""
 
     @property
-    def shape(self) -> TensorShape:
-        """The size of each dimension."""
+    def name(self) -> str:
+        """While tracing, the name by which the graph knows this tensor."""
     @property
     def ndim(self) -> int:
         """The number of dimensions."""
@@ -102,7 +109,7 @@ class Tensor(Operand):
     def assign(self) -> Callable[[TensorLike], Variable]:
         """On a slice of a variable, writes to that part of it: `v[0].assign(row)`."""
     def set_shape(self, shape: Any) -> None:
-        """Raise ValueError unless the tensor fits `shape`."""
+        """Raise ValueError unless the tensor fits `shape`. Tracing then takes it to be so."""
     def __len__(self) -> int: ...
     def __buffer__(self, flags: int, /) -> memoryview: ...
 
@@ -118,11 +125,30 @@ class Primitive:
     def differentiable(self) -> list[str]: ...
     def __call__(self, *arguments: object) -> Tensor: ...
     def many(self, *arguments: object) -> list[Tensor]: ...
+    def apply(self, operands: Sequence[Tensor], attributes: Sequence[int], /) -> list[Tensor]: ...
+    def infer(
+        self, operands: Sequence[Tensor], attributes: Sequence[int], /
+    ) -> list[tuple[DType, tuple[int, ...]]] | None: ...
     def set_gradient(
         self, operand: str, function: Callable[..., object], parameters: tuple[str, ...], /
     ) -> None: ...
 
+class Program:
+    def __init__(
+        self,
+        input_count: int,
+        constants: Sequence[Tensor],
+        steps: tuple[tuple[Any, ...], ...],
+        outputs: Sequence[int],
+    ) -> None: ...
+    def run(self, inputs: Sequence[Tensor], /) -> list[Tensor]: ...
+    def run_for_one(self, inputs: Sequence[Tensor], /) -> Tensor: ...
+    def profile(
+        self, inputs: Sequence[Tensor], /
+    ) -> tuple[list[Tensor], list[tuple[Node, int, int]]]: ...
+
 class Tape:
+    is_single_use: bool
     def __init__(
         self,
         watches_variables: bool,
@@ -141,16 +167,26 @@ class Tape:
     ) -> list[Tensor | IndexedSlices | None]: ...
 
 def assign_variable(variable: Variable, tensor: Tensor) -> None: ...
+def attach(operand: Operand, dtype: DType, shape: Shape, handle: Handle) -> None: ...
+def current_executor() -> Executor | None: ...
+def initialize_variable(variable: Variable, tensor: Tensor) -> None: ...
+def is_tracked(operand: Operand) -> bool: ...
+def list_items(items: Tensor, /) -> list[Tensor | None]: ...
+def plain_key(arguments: tuple[object, ...], /) -> bytes | None: ...
+def proxy(dtype: DType, shape: Shape, handle: Handle) -> Tensor: ...
+def recorders() -> list[Tape]: ...
+def swap_executor(executor: Executor | None) -> Executor | None: ...
+def swap_recorders(tapes: list[Tape]) -> list[Tape]: ...
 def call_unrecorded(function: Callable[[], _Result]) -> _Result: ...
 def from_dlpack(capsule: object) -> Tensor: ...
-def record_custom(
-    inputs: list[Any], values: list[Tensor], backward: Callable[[list[Tensor]], list[Any]]
-) -> list[Tensor]: ...
+def record_op(
+    inputs: list[Any], results: list[Tensor], backward: Callable[[list[Tensor | None]], list[Any]]
+) -> None: ...
 def select_isa(cap: str) -> None: ...
 def selected_isa() -> str: ...
 def set_hooks(
     dtypes: tuple[DType, ...],
-    make_error: Callable[[int, str, str, str], Exception],
+    make_error: Callable[[int, str, str, str, Node | None], Exception],
     make_shape: Callable[[tuple[int, ...]], TensorShape],
     convert: Callable[[object, DType | None], Tensor],
     true_divide: Callable[[Tensor, Tensor], Tensor],

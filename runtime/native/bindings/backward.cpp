@@ -17,9 +17,10 @@ class Sum {
   explicit operator bool() const { return dense_.is_valid() || !sparse_.empty(); }
 
   void add(nb::object term) {
-    static const Primitive& plus = primitive_named("add");
+    static const Primitive &plus = primitive_named("add"), &list_plus = primitive_named("list_add");
     if (is_tensor(term)) {
-      dense_ = dense_ ? apply(plus, {dense_, term}) : std::move(term);
+      const bool is_list = value_of(term).dtype == DType::kList;
+      dense_ = dense_ ? apply(is_list ? list_plus : plus, {dense_, term}) : std::move(term);
     } else if (!term.is_none()) {
       sparse_.push_back(std::move(term));
     }
@@ -41,16 +42,31 @@ class Sum {
   std::vector<nb::object> sparse_;
 };
 
-nb::object zeros_like(const Array& like) {
-  Array zeros = Array::uninitialized(like.dtype, like.shape);
-  std::fill_n(zeros.at(0), zeros.bytes(), 0);
-  return make_tensor(std::move(zeros));
+nb::object shape_of(nb::handle tensor) {
+  static const Primitive& shape = primitive_named("shape");
+  return apply(shape, {tensor});
+}
+
+nb::object zeros_like(const Node::Result& like) {
+  static const Primitive& broadcast_to = primitive_named("broadcast_to");
+  const bool is_open = like.kept && fields(like.kept).has_open_shape;
+  return apply(broadcast_to, {to_tensor(Py_False, like.value.dtype),
+                              is_open ? shape_of(like.kept) : index_tensor(like.value.shape)});
+}
+
+nb::object dims_of(const Node::Operand& operand) {
+  if (!operand.has_open_shape) return to_tuple(operand.shape);
+  const bool knows_rank = !operand.kept.attr("shape").attr("rank").is_none();
+  return knows_rank ? operand.kept.attr("_dims") : shape_of(operand.kept);
 }
 
 // Undoes broadcasting.
-nb::object sum_to_shape(nb::object gradient, const Dims& shape) {
+nb::object sum_to_shape(nb::object gradient, const Node::Operand& operand) {
   static const Primitive &reduce_sum = primitive_named("reduce_sum"),
-                         &reshape = primitive_named("reshape");
+                         &reshape = primitive_named("reshape"), &sum_to = primitive_named("sum_to");
+  const Dims& shape = operand.shape;
+  if (operand.has_open_shape) return apply(sum_to, {gradient, shape_of(operand.kept)});
+  if (fields(gradient).has_open_shape) return apply(sum_to, {gradient, index_tensor(shape)});
   const Dims wide = value_of(gradient).shape;
   const int lead = wide.size() - shape.size();
   if (wide == shape || lead < 0) return gradient;
@@ -165,8 +181,9 @@ class Pass {
       } else {
         References upstream;
         for (size_t i = 0; i < node.results.size(); ++i) {
-          upstream.push_back(step.sums[i] ? to_tensor(step.sums[i].total())
-                                          : zeros_like(node.results[i].value));
+          upstream.push_back(step.sums[i]     ? to_tensor(step.sums[i].total())
+                             : node.primitive ? zeros_like(node.results[i])
+                                              : nb::none());
         }
         node.primitive ? propagate_primitive(step.node, upstream)
                        : send_each(node, call_python(node.backward, upstream.to_list()));
@@ -186,7 +203,7 @@ class Pass {
       nb::object gradient =
           call_rule(*gradient_rule(primitive, static_cast<int>(i)), node, upstream);
       if (primitive.has(kBroadcasts) && is_tensor(gradient))
-        gradient = sum_to_shape(std::move(gradient), operand.shape);
+        gradient = sum_to_shape(std::move(gradient), operand);
       send(operand.origin, std::move(gradient));
     }
   }
@@ -236,9 +253,9 @@ class Pass {
       case Argument::kShape:
         break;
     }
-    if (!node->primitive->takes_list()) return to_tuple(node->operands[index].shape);
+    if (!node->primitive->takes_list()) return dims_of(node->operands[index]);
     nb::list shapes;
-    for (const Node::Operand& operand : node->operands) shapes.append(to_tuple(operand.shape));
+    for (const Node::Operand& operand : node->operands) shapes.append(dims_of(operand));
     return shapes;
   }
 

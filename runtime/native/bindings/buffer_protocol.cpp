@@ -65,6 +65,8 @@ int export_buffer(PyObject* self, Py_buffer* view, int flags) {
   const Array& x = value_of(self);
   const auto wants = [&](int request) { return (flags & request) == request; };
   const char* format = kFormats[static_cast<int>(x.dtype)];
+  if (fields(self).handle || x.dtype == DType::kList)
+    return refuse(view, "this tensor's elements are not in this process's memory");
   if (!format)
     return refuse(view, "the buffer protocol has no bfloat16; cast to float32, or use DLPack");
   if (wants(PyBUF_WRITABLE)) return refuse(view, "tensors are read-only; .numpy() gives a copy");

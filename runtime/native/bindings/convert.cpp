@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "bindings/buffer_protocol.h"
+#include "bindings/context.h"
 #include "bindings/variable.h"
 #include "kernels/cast.h"
 
@@ -116,9 +117,7 @@ class NumberReader {
        exceeds_float32_ = false;
 };
 
-}  // namespace
-
-nb::object convert_non_tensor(nb::handle value, std::optional<DType> dtype) {
+nb::object read_data(nb::handle value, std::optional<DType> dtype) {
   PyObject* object = value.ptr();
   // The commonest case by far, as in `x * 0.5`.
   if (PyFloat_CheckExact(object) && dtype == DType::kFloat32) {
@@ -126,7 +125,6 @@ nb::object convert_non_tensor(nb::handle value, std::optional<DType> dtype) {
     *scalar.data<float>() = static_cast<float>(PyFloat_AsDouble(object));
     return make_tensor(std::move(scalar));
   }
-  if (is_variable(value)) return read_variable(value);
   std::optional<Array> array;
   if (is_number(object) || is_sequence(object)) {
     array = NumberReader(dtype).read(object);
@@ -138,6 +136,19 @@ nb::object convert_non_tensor(nb::handle value, std::optional<DType> dtype) {
       call_python(hooks.convert, value, dtype ? python_dtype(*dtype) : nb::handle(Py_None));
   if (!is_tensor(converted)) fail(ErrorKind::kType, "the conversion did not give a tensor");
   return converted;
+}
+
+}  // namespace
+
+nb::object convert_non_tensor(nb::handle value, std::optional<DType> dtype) {
+  if (!PyFloat_CheckExact(value.ptr()) && is_variable(value)) return read_variable(value);
+  nb::object tensor = read_data(value, dtype);
+  const nb::object executor = current_context().executor;
+  if (executor && !fields(tensor).handle) [[unlikely]] {
+    tensor = call_executor(executor, "convert", tensor);
+    if (!is_tensor(tensor)) fail(ErrorKind::kType, "the executor did not give a tensor");
+  }
+  return tensor;
 }
 
 nb::object index_tensor(const Dims& values) {

@@ -1,5 +1,6 @@
 #include "bindings/dispatch.h"
 
+#include "bindings/context.h"
 #include "bindings/tape.h"
 
 namespace tapeflow {
@@ -7,30 +8,11 @@ namespace {
 
 // Kernels over more elements than this let other Python threads run.
 constexpr int64_t kElementsWorthReleasingGil = 1 << 15;
-constexpr int kMostOperandsNamed = 6;
 
-std::string describe_operands(const Inputs& inputs) {
-  std::string text;
-  for (int i = 0; i < inputs.size(); ++i) {
-    if (i == kMostOperandsNamed) return text + ", ...";
-    text += (i ? ", " : "") + (name_of(inputs[i]->dtype) + to_string(inputs[i]->shape));
-  }
-  return text;
-}
-
-// Gives `body` the call, once the rule has accepted it. Errors gain the op's name and operands.
-template <class Body>
-void with_call(const Primitive& primitive, const References& operands, const Dims& attributes,
-               const Body& body) {
+Inputs values_of(const References& operands) {
   Inputs inputs;
   for (PyObject* operand : operands) inputs.push_back(&value_of(operand));
-  Call call(inputs, attributes);
-  try {
-    primitive.infer(call);
-    body(call);
-  } catch (const Error& error) {
-    throw PrimitiveError(error, primitive.name(), describe_operands(inputs));
-  }
+  return inputs;
 }
 
 bool is_long(const Primitive& primitive, Call& call) {
@@ -39,33 +21,68 @@ bool is_long(const Primitive& primitive, Call& call) {
   return elements > kElementsWorthReleasingGil && !primitive.shares_first_operand();
 }
 
-}  // namespace
-
-void dispatch(const Primitive& primitive, const References& operands, const Dims& attributes,
-              References& results) {
-  with_call(primitive, operands, attributes, [&](Call& call) {
+void compute_here(const Primitive& primitive, const References& operands, const Dims& attributes,
+                  References& results) {
+  const Inputs inputs = values_of(operands);
+  Call call(inputs, attributes);
+  try {
+    primitive.infer(call);
     if (is_long(primitive, call)) {
       const ReleasedGil unlocked;
       primitive.compute(call);
     } else {
       primitive.compute(call);
     }
-    for (int i = 0; i < call.output_count(); ++i)
-      results.push_back(make_tensor(std::move(call.out(i))));
-  });
-  record({&primitive, attributes, {}, operands, results});
+  } catch (const Error& error) {
+    throw PrimitiveError(error, primitive.name(), inputs);
+  }
+  for (int i = 0; i < call.output_count(); ++i)
+    results.push_back(make_tensor(std::move(call.out(i))));
 }
 
-Array update_of(const Primitive& primitive, const References& operands, const Dims& attributes) {
-  Array next;
-  with_call(primitive, operands, attributes, [&](Call& call) {
-    const Array& value = call.in(0);
-    require(call.out().shape == value.shape, "the update would change the variable's shape");
-    if (value.buffer.is_sole_owner()) call.out().buffer = value.buffer;
-    primitive.compute(call);
-    next = std::move(call.out());
-  });
-  return next;
+[[gnu::noinline]] void delegate(nb::handle executor, const Primitive& primitive,
+                                const References& operands, const Dims& attributes,
+                                References& results) {
+  const References returned = tensors_in(call_executor(
+      executor, "execute", python_primitive(primitive), operands.to_list(), to_tuple(attributes)));
+  if (returned.size() == 0) fail(ErrorKind::kType, "the executor gave no result");
+  for (PyObject* result : returned) results.push_back(nb::borrow(result));
+}
+
+}  // namespace
+
+void dispatch(const Primitive& primitive, const References& operands, const Dims& attributes,
+              References& results) {
+  const Context& context = current_context();
+  if (const nb::object executor = executor_for(context, operands)) [[unlikely]] {
+    delegate(executor, primitive, operands, attributes, results);
+  } else {
+    compute_here(primitive, operands, attributes, results);
+  }
+  if (!context.recorders.empty()) record({&primitive, attributes, {}, operands, results});
+}
+
+nb::object infer(const Primitive& primitive, const References& operands, const Dims& attributes) {
+  const Inputs inputs = values_of(operands);
+  Call call(inputs, attributes);
+  try {
+    primitive.check_arguments(call);
+    for (PyObject* operand : operands) {
+      if (fields(operand).has_open_shape) return nb::none();
+    }
+    primitive.infer(call);
+  } catch (const UnknownValue&) {
+    return nb::none();
+  } catch (Error& error) {
+    // These are the classes that TensorFlow raises while tracing.
+    if (error.kind == ErrorKind::kInvalidArgument) error.kind = ErrorKind::kValue;
+    if (error.kind == ErrorKind::kDType) error.kind = ErrorKind::kType;
+    throw PrimitiveError(error, primitive.name(), inputs);
+  }
+  nb::list kinds;
+  for (int i = 0; i < call.output_count(); ++i)
+    kinds.append(nb::make_tuple(python_dtype(call.out(i).dtype), to_tuple(call.out(i).shape)));
+  return kinds;
 }
 
 nb::object apply(const Primitive& primitive, const References& operands, const Dims& attributes) {

@@ -19,9 +19,8 @@ nb::object apply(const Primitive& primitive, const References& operands,
 nb::object apply(const Primitive& primitive, std::initializer_list<nb::handle> operands,
                  const Dims& attributes = {});
 
-// The next value of the variable that is the first operand, in its own buffer if nothing else can
-// see that. The op is not recorded, and keeps the GIL so that no thread reads a half-written value.
-Array update_of(const Primitive& primitive, const References& operands, const Dims& attributes);
+// The list of the results' (dtype, shape), or None if the rule needs what tracing does not know.
+nb::object infer(const Primitive& primitive, const References& operands, const Dims& attributes);
 
 // Converts the arguments of a call from Python: the operands, then integers, DTypes or lists of
 // integers for the attributes.
@@ -30,6 +29,8 @@ void read_arguments(const Primitive& primitive, std::span<PyObject* const> argum
 
 // The primitive behind a Python Primitive object.
 const Primitive& primitive_of(nb::handle object);
+
+nb::handle python_primitive(const Primitive& primitive);
 
 void bind_primitives(nb::module_& module);
 

@@ -75,7 +75,7 @@ nb::object export_as(const Array& value, Managed managed) {
 }
 
 nb::object to_dlpack(nb::handle tensor, bool is_versioned, bool copies) {
-  Array value = checked_fields(tensor).value;
+  Array value = fetched(tensor, "array");
   if (copies)
     value = copy_foreign(value.dtype, value.shape, value.at(0),
                          in_bytes(contiguous_strides(value.shape), value.dtype));

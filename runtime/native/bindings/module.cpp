@@ -1,6 +1,8 @@
+#include "bindings/context.h"
 #include "bindings/convert.h"
 #include "bindings/dispatch.h"
 #include "bindings/dlpack.h"
+#include "bindings/program_type.h"
 #include "bindings/tape.h"
 #include "bindings/variable.h"
 #include "core/thread_pool.h"
@@ -45,7 +47,9 @@ void bind(nb::module_& module) {
   nb::register_exception_translator(translate_error);
 
   bind_tensor(module);
+  bind_context(module);
   bind_variable(module);
+  bind_program(module);
   bind_primitives(module);
   bind_tape(module);
   bind_dlpack(module);

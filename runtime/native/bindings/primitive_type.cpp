@@ -16,6 +16,7 @@ struct PrimitiveObject {
 };
 
 PyTypeObject* primitive_type;
+PyObject* primitive_table;
 
 const Primitive& unwrap(PyObject* self) {
   return *reinterpret_cast<PrimitiveObject*>(self)->primitive;
@@ -27,7 +28,9 @@ nb::object to_index_tensor(nb::handle value) {
   const Array& x = value_of(tensor);
   const bool widens = !is_tensor(value) && !contains(kIndices, x.dtype) &&
                       (x.size == 0 || contains(kIntegers, x.dtype));
-  return widens ? make_tensor(cast(x, DType::kInt64)) : tensor;
+  if (!widens) return tensor;
+  if (!fields(tensor).handle) return make_tensor(cast(x, DType::kInt64));
+  return apply(primitive_named("cast"), {tensor}, {static_cast<int64_t>(DType::kInt64)});
 }
 
 // Operands that share a dtype take it from the first that is a tensor already, else from the first.
@@ -47,6 +50,10 @@ void convert_operands(const Primitive& primitive, References& operands) {
         break;
       case Parameter::kIndex:
         operands.set(i, to_index_tensor(operands[i]));
+        break;
+      case Parameter::kList:
+      case Parameter::kAny:
+        operands.set(i, to_tensor(operands[i]));
         break;
       case Parameter::kBool:
         operands.set(i, to_tensor(operands[i], DType::kBool));
@@ -127,7 +134,33 @@ PyObject* get_differentiable(PyObject* self, void*) {
   });
 }
 
+// Runs `body` on the arguments of a method that takes a list of tensors and a tuple of integers.
+template <class Body>
+PyObject* with_lists(PyObject* arguments, const Body& body) {
+  return guarded([&]() -> nb::object {
+    PyObject *tensors, *integers;
+    if (!PyArg_ParseTuple(arguments, "OO", &tensors, &integers)) throw nb::python_error();
+    return body(tensors_in(tensors), to_dims(integers));
+  });
+}
+
+PyObject* apply_to_lists(PyObject* self, PyObject* arguments) {
+  return with_lists(arguments, [&](const References& operands, const Dims& attributes) {
+    References results;
+    dispatch(unwrap(self), operands, attributes, results);
+    return results.to_list();
+  });
+}
+
+PyObject* infer_from_lists(PyObject* self, PyObject* arguments) {
+  return with_lists(arguments, [&](const References& operands, const Dims& attributes) {
+    return infer(unwrap(self), operands, attributes);
+  });
+}
+
 PyMethodDef primitive_methods[] = {
+    {"apply", apply_to_lists, METH_VARARGS, nullptr},
+    {"infer", infer_from_lists, METH_VARARGS, nullptr},
     {"many", as_method(call_for_many), METH_FASTCALL, nullptr},
     {"set_gradient", set_gradient, METH_VARARGS, nullptr},
     {},
@@ -171,6 +204,10 @@ const Primitive& primitive_of(nb::handle object) {
   return unwrap(object.ptr());
 }
 
+nb::handle python_primitive(const Primitive& primitive) {
+  return PyDict_GetItemString(primitive_table, primitive.name());
+}
+
 void bind_primitives(nb::module_& module) {
   PyType_Slot slots[] = {{Py_tp_call, as_slot(PyVectorcall_Call)},
                          {Py_tp_methods, primitive_methods},
@@ -194,6 +231,7 @@ void bind_primitives(nb::module_& module) {
     table[primitive.name()] = object;
   }
   module.attr("primitives") = table;
+  primitive_table = table.release().ptr();
 }
 
 }  // namespace tapeflow

@@ -4,23 +4,20 @@
 #include <stdexcept>
 
 #include "core/parking.h"
+#include "ops/primitive.h"
 
 namespace tapeflow {
 
 Hooks hooks;
 
-namespace {
-
-void raise(const Error& error, const char* primitive = "", const char* operands = "") {
+void raise_error(const Error& error, const char* primitive, const char* operands, nb::handle node) {
   PyObject* exception =
-      PyObject_CallFunction(hooks.make_error.ptr(), "isss", static_cast<int>(error.kind),
-                            error.what(), primitive, operands);
+      PyObject_CallFunction(hooks.make_error.ptr(), "isssO", static_cast<int>(error.kind),
+                            error.what(), primitive, operands, node.ptr());
   if (!exception) return;
   PyErr_SetObject(reinterpret_cast<PyObject*>(Py_TYPE(exception)), exception);
   Py_DECREF(exception);
 }
-
-}  // namespace
 
 std::optional<DType> native_dtype(nb::handle dtype) {
   for (int code = kDTypeCount - 1; code >= 0; --code) {
@@ -31,7 +28,7 @@ std::optional<DType> native_dtype(nb::handle dtype) {
 
 std::optional<DType> dtype_argument(nb::handle dtype) {
   const std::optional<DType> found = native_dtype(dtype);
-  if (!found && !dtype.is_none()) fail(ErrorKind::kType, "expected a DType");
+  if (found ? found == DType::kList : !dtype.is_none()) fail(ErrorKind::kType, "expected a DType");
   return found;
 }
 
@@ -40,6 +37,12 @@ nb::object to_tuple(const Dims& dims) {
   for (int i = 0; i < dims.size(); ++i)
     PyTuple_SetItem(tuple.ptr(), i, checked(PyLong_FromLongLong(dims[i])).release().ptr());
   return tuple;
+}
+
+Dims to_dims(nb::handle integers) {
+  Dims dims;
+  for (nb::handle item : integers) dims.push_back(nb::cast<int64_t>(item));
+  return dims;
 }
 
 nb::object call_python_with(nb::handle function, nb::handle argument_tuple) {
@@ -65,11 +68,11 @@ void set_python_error() noexcept {
   } catch (nb::python_error& error) {
     error.restore();
   } catch (const PrimitiveError& error) {
-    raise(error, error.primitive, error.operands.c_str());
+    raise_error(error, error.primitive, error.operands.c_str());
   } catch (const Error& error) {
-    raise(error);
+    raise_error(error);
   } catch (const std::bad_alloc&) {
-    raise({ErrorKind::kResourceExhausted, "out of memory"});
+    raise_error({ErrorKind::kResourceExhausted, "out of memory"});
   } catch (const std::exception& error) {
     PyErr_SetString(PyExc_RuntimeError, error.what());
   }

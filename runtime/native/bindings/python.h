@@ -15,7 +15,7 @@ namespace tapeflow {
 // Set once by tapeflow._src.setup, and kept until the process ends.
 struct Hooks {
   nb::handle dtypes[kDTypeCount];
-  nb::handle make_error;     // (kind, message, primitive, operands) -> exception
+  nb::handle make_error;     // (kind, message, primitive, operands, node) -> exception
   nb::handle make_shape;     // (tuple) -> TensorShape
   nb::handle convert;        // (value, dtype or None) -> Tensor, for what native code cannot read
   nb::handle true_divide;    // (x, y) -> Tensor, unless both are floats of one dtype
@@ -35,6 +35,7 @@ inline nb::object checked(PyObject* result) {
 }
 
 nb::object to_tuple(const Dims& dims);
+Dims to_dims(nb::handle integers);
 
 // Native code calls Python and gives up the GIL only through these, which let a daemon thread end
 // safely at shutdown; see core/parking.h.
@@ -44,6 +45,11 @@ template <class... Arguments>
 nb::object call_python(nb::handle function, const Arguments&... arguments) {
   return call_python_with(
       function, checked(PyTuple_Pack(sizeof...(arguments), nb::handle(arguments).ptr()...)));
+}
+
+template <class... Arguments>
+nb::object call_method(nb::handle object, const char* name, const Arguments&... arguments) {
+  return call_python(checked(PyObject_GetAttrString(object.ptr(), name)), arguments...);
 }
 
 class ReleasedGil {
@@ -56,13 +62,9 @@ class ReleasedGil {
   PyThreadState* const state_;
 };
 
-// An error in a primitive, with what the message needs to name it.
-struct PrimitiveError : Error {
-  PrimitiveError(const Error& cause, const char* primitive, std::string operands)
-      : Error(cause), primitive(primitive), operands(std::move(operands)) {}
-  const char* primitive;
-  std::string operands;
-};
+// Sets the Python error. `node` is that of a graph, if one was running.
+void raise_error(const Error& error, const char* primitive = "", const char* operands = "",
+                 nb::handle node = Py_None);
 
 // Sets the Python error for the C++ exception in flight.
 void set_python_error() noexcept;
@@ -82,7 +84,7 @@ PyObject* guarded(const Body& body) noexcept {
 class References {
  public:
   References() = default;
-  References(const References&) = delete;
+  References(References&& other) noexcept : items_(std::exchange(other.items_, {})) {}
   References& operator=(const References&) = delete;
   ~References() {
     for (PyObject* item : items_) Py_XDECREF(item);

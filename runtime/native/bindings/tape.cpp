@@ -21,7 +21,9 @@ void free_without_recursion(std::vector<Node::Operand> operands) {
   is_draining = false;
 }
 
-bool is_differentiable(nb::handle operand) { return is_floating(value_of(operand).dtype); }
+bool is_differentiable(nb::handle operand) {
+  return contains(kFloats | kLists, value_of(operand).dtype);
+}
 
 }  // namespace
 
@@ -105,13 +107,17 @@ void Tape::record(const Operation& operation, nb::handle self, size_t depth,
   for (int i = 0; i < operands.size(); ++i) {
     const Edge* origin = tracked_origin(i);
     const Array& value = value_of(operands[i]);
-    node->operands.push_back({origin ? *origin : Edge(), value.dtype, value.shape, {}});
+    const bool is_open = fields(operands[i]).has_open_shape;
+    node->operands.push_back({origin ? *origin : Edge(), value.dtype, value.shape, is_open,
+                              is_open ? nb::borrow(operands[i]) : nb::object()});
   }
   node->results.reserve(results.size());
   for (int i = 0; i < results.size(); ++i) {
     const Array& value = value_of(results[i]);
-    node->results.push_back({Array(value.dtype, value.shape), {}});
-    if (is_floating(value.dtype)) set_origin(results[i], {node, i});
+    const bool is_open = fields(results[i]).has_open_shape;
+    node->results.push_back(
+        {Array(value.dtype, value.shape), is_open ? nb::borrow(results[i]) : nb::object()});
+    if (is_differentiable(results[i])) set_origin(results[i], {node, i});
   }
   if (operation.primitive) keep_needed(operation, *node, is_only_recorder);
   if (derive_tangents_) replace_with_tangents(operation, self, depth);
@@ -127,9 +133,9 @@ void Tape::keep_needed(const Operation& operation, Node& node, bool is_only_reco
         node.operands[index].kept = nb::borrow(operation.operands[index]);
       if (kind != Argument::kResult && kind != Argument::kResults) continue;
       // A result that is kept as a tensor keeps its own node alive until the tape is cleared. That
-      // is needed only if other tapes know the tensor.
+      // is needed only if other tapes know the tensor, or its value is elsewhere.
       for (int j = 0; j < operation.results.size(); ++j) {
-        if (is_only_recorder) {
+        if (is_only_recorder && !fields(operation.results[j]).handle) {
           node.results[j].value.buffer = value_of(operation.results[j]).buffer;
         } else {
           node.results[j].kept = nb::borrow(operation.results[j]);

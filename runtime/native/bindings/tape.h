@@ -12,7 +12,7 @@ namespace tapeflow {
 class Tape;
 
 // An op that has just run: a primitive, or else one with a `backward` function from its results'
-// gradients to its operands'.
+// gradients, or None for those that have none, to its operands'.
 struct Operation {
   const Primitive* primitive;
   const Dims& attributes;
@@ -31,6 +31,7 @@ struct Node {
     Edge origin;  // Empty if no gradient flows there.
     DType dtype;
     Dims shape;
+    bool has_open_shape;  // Then it is kept, to be asked for its shape.
     nb::object kept;
   };
   struct Result {
@@ -70,6 +71,8 @@ class Tape {
   const Edge* origin_of(nb::handle operand) const;
   void set_origin(nb::handle operand, Edge origin) const;
 
+  bool records_ops() const { return records_ops_; }
+
   void watch(nb::handle operand, nb::handle tangent = {});
   void notice_read(nb::handle variable);
   const std::vector<nb::object>& watched_variables() const { return variables_; }
@@ -83,6 +86,8 @@ class Tape {
   // The backward passes under way. The tape cannot be cleared under them.
   int passes = 0;
   bool is_being_consumed = false;
+  // Set for a tape that gives one gradient, and so cannot differentiate its own backward pass.
+  bool is_single_use = false;
 
  private:
   friend Node;

@@ -41,16 +41,38 @@ nb::list watched_variables(const Tape& tape) {
   return variables;
 }
 
-nb::list record_custom(const nb::list& inputs, const nb::list& values, nb::handle backward) {
-  References operands, results;
+void record_op(const nb::list& inputs, const nb::list& results, nb::handle backward) {
+  References operands;
   for (nb::handle input : inputs) {
     checked_fields(input);
     operands.push_back(nb::borrow(input));
   }
-  for (nb::handle value : values)
-    results.push_back(make_tensor(Array(checked_fields(value).value)));
-  record({nullptr, {}, backward, operands, results});
-  return results.to_list();
+  record({nullptr, {}, backward, operands, tensors_in(results)});
+}
+
+// Whether a tape that is recording tracks the operand. For a variable, this counts as a read.
+bool is_tracked(nb::handle operand) {
+  checked_fields(operand);
+  bool found = false;
+  for (const Recorder& recorder : current_context().recorders) {
+    if (!is_tensor(operand)) recorder.tape->notice_read(operand);
+    found |= recorder.tape->records_ops() && recorder.tape->origin_of(operand);
+  }
+  return found;
+}
+
+nb::list recorders() {
+  nb::list tapes;
+  for (const Recorder& recorder : current_context().recorders) tapes.append(recorder.owner);
+  return tapes;
+}
+
+nb::list swap_recorders(const nb::list& tapes) {
+  std::vector<Recorder> next;
+  for (nb::handle tape : tapes) next.push_back({&nb::cast<Tape&>(tape), nb::borrow(tape)});
+  nb::list previous = recorders();
+  current_context().recorders.swap(next);
+  return previous;
 }
 
 nb::object call_unrecorded(nb::handle function) {
@@ -78,6 +100,7 @@ void bind_tape(nb::module_& module) {
   nb::class_<Tape>(module, "Tape", nb::type_slots(tape_slots))
       .def(nb::init<bool, bool, nb::object>(), "watches_variables"_a, "records_ops"_a = true,
            "derive_tangents"_a.none() = nb::none())
+      .def_rw("is_single_use", &Tape::is_single_use)
       .def("start", start)
       .def("stop", stop)
       .def("reset", reset)
@@ -85,7 +108,10 @@ void bind_tape(nb::module_& module) {
       .def("tangent_of", tangent_of, "operand"_a)
       .def("watched_variables", watched_variables)
       .def("backward", backward, "targets"_a, "seeds"_a, "sources"_a, "consume"_a);
-  module.def("record_custom", record_custom, "inputs"_a, "values"_a, "backward"_a);
+  module.def("record_op", record_op, "inputs"_a, "results"_a, "backward"_a);
+  module.def("is_tracked", is_tracked, "operand"_a);
+  module.def("recorders", recorders);
+  module.def("swap_recorders", swap_recorders, "tapes"_a);
   module.def("call_unrecorded", call_unrecorded, "function"_a);
 }
 

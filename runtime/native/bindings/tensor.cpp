@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "bindings/buffer_protocol.h"
+#include "bindings/convert.h"
 #include "bindings/operators.h"
 #include "kernels/cast.h"
 
@@ -20,6 +21,7 @@ void deallocate(PyObject* self) {
   if (tensor.weak_references) PyObject_ClearWeakRefs(self);
   std::destroy_at(&tensor.value);
   std::destroy_at(&tensor.origins);
+  Py_XDECREF(tensor.handle);
   // A Python subclass of Variable takes part in garbage collection, and is freed to match.
   type == tensor_type ? PyObject_Free(self)
                       : reinterpret_cast<freefunc>(PyType_GetSlot(type, Py_tp_free))(self);
@@ -37,19 +39,39 @@ PyObject* get_dtype(PyObject* self, void*) {
   return python_dtype(value_of(self).dtype).inc_ref().ptr();
 }
 
-PyObject* get_rank(PyObject* self, void*) { return PyLong_FromLong(value_of(self).rank()); }
+nb::object static_shape(PyObject* self) {
+  const TensorObject& tensor = fields(self);
+  return tensor.has_open_shape ? nb::handle(tensor.handle).attr("shape")
+                               : to_tuple(tensor.value.shape);
+}
+
+PyObject* get_rank(PyObject* self, void*) {
+  if (!fields(self).has_open_shape) return PyLong_FromLong(value_of(self).rank());
+  return guarded([&]() -> nb::object {
+    const nb::object shape = static_shape(self);
+    return shape.is_none() ? shape : nb::int_(nb::len(shape));
+  });
+}
+
+PyObject* get_handle(PyObject* self, void*) {
+  return Py_NewRef(fields(self).handle ? fields(self).handle : Py_None);
+}
 
 PyObject* get_dims(PyObject* self, void*) {
-  return guarded([&] { return to_tuple(value_of(self).shape); });
+  return guarded([&] {
+    const TensorObject& tensor = fields(self);
+    if (!tensor.has_open_shape) return to_tuple(tensor.value.shape);
+    return call_method(tensor.handle, "dims", self);
+  });
 }
 
 PyObject* get_shape(PyObject* self, void*) {
-  return guarded([&] { return call_python(hooks.make_shape, to_tuple(value_of(self).shape)); });
+  return guarded([&] { return call_python(hooks.make_shape, static_shape(self)); });
 }
 
 PyObject* get_item(PyObject* self, PyObject*) {
   return guarded([&]() -> nb::object {
-    const Array& x = value_of(self);
+    const Array x = fetched(self, "number");
     if (x.size != 1)
       fail(ErrorKind::kValue, "a tensor of shape ", x.shape, " is not a single value");
     if (is_floating(x.dtype)) return nb::float_(*cast(x, DType::kFloat64).data<double>());
@@ -61,12 +83,13 @@ PyObject* get_item(PyObject* self, PyObject*) {
 
 PyGetSetDef operand_properties[] = {
     {"dtype", get_dtype, nullptr, "The type of the elements.", nullptr},
+    {"shape", get_shape, nullptr, "The size of each dimension, as a TensorShape.", nullptr},
+    {"_handle", get_handle, nullptr, nullptr, nullptr},
     {"_dims", get_dims, nullptr, nullptr, nullptr},
     {},
 };
 
 PyGetSetDef tensor_properties[] = {
-    {"shape", get_shape, nullptr, "The size of each dimension, as a TensorShape.", nullptr},
     {"ndim", get_rank, nullptr, "The number of dimensions.", nullptr},
     {},
 };
@@ -92,7 +115,47 @@ PyTypeObject* add_tensor_type(nb::module_& module, const char* qualified_name, P
   return reinterpret_cast<PyTypeObject*>(type.release().ptr());
 }
 
+// Makes the handle stand for the operand's value.
+void attach(nb::handle operand, nb::handle dtype, nb::handle shape, nb::handle handle) {
+  TensorObject& tensor = checked_fields(operand);
+  const std::optional<DType> element = native_dtype(dtype);
+  if (!element) fail(ErrorKind::kType, "expected a DType");
+  if (is_tensor(operand) && tensor.value.buffer) fail(ErrorKind::kType, "a tensor keeps its value");
+  Dims sizes;
+  bool is_open = shape.is_none();
+  if (!is_open) {
+    for (nb::handle size : shape) {
+      is_open |= size.is_none();
+      if (!is_open) sizes.push_back(nb::cast<int64_t>(size));
+    }
+  }
+  Array described(*element, is_open ? Dims() : sizes);
+  {
+    const std::lock_guard locked(tensor.lock);
+    std::swap(tensor.value, described);
+  }
+  tensor.has_open_shape = is_open;
+  Py_XDECREF(std::exchange(tensor.handle, handle.inc_ref().ptr()));
+}
+
+nb::object proxy(nb::handle dtype, nb::handle shape, nb::handle handle) {
+  nb::object tensor = make_tensor(Array());
+  attach(tensor, dtype, shape, handle);
+  return tensor;
+}
+
 }  // namespace
+
+Array fetched(nb::handle operand, const char* use) {
+  checked_fields(operand);
+  nb::object tensor = to_tensor(operand);
+  if (PyObject* handle = fields(tensor).handle) tensor = call_method(handle, "fetch", nb::str(use));
+  if (!is_tensor(tensor) || fields(tensor).handle)
+    fail(ErrorKind::kType, "the handle did not give a tensor");
+  if (value_of(tensor).dtype == DType::kList)
+    fail(ErrorKind::kType, "a list has no elements of its own");
+  return value_of(tensor);
+}
 
 TensorObject& checked_fields(nb::handle object) {
   if (!is_tensor(object) && !is_variable(object))
@@ -105,6 +168,15 @@ nb::object make_tensor(Array&& value, PyTypeObject* type) {
   std::construct_at(&fields(object).origins);
   std::construct_at(&fields(object).value, std::move(value));
   return object;
+}
+
+References tensors_in(nb::handle iterable) {
+  References tensors;
+  for (nb::handle item : iterable) {
+    if (!is_tensor(item)) fail(ErrorKind::kType, "expected a tensor");
+    tensors.push_back(nb::borrow(item));
+  }
+  return tensors;
 }
 
 void bind_tensor(nb::module_& module) {
@@ -122,6 +194,9 @@ void bind_tensor(nb::module_& module) {
                        {Py_tp_getset, tensor_properties},
                        {Py_bf_getbuffer, as_slot(export_buffer)},
                        {Py_bf_releasebuffer, as_slot(release_buffer)}});
+  using namespace nb::literals;
+  module.def("attach", attach, "operand"_a, "dtype"_a, "shape"_a.none(), "handle"_a);
+  module.def("proxy", proxy, "dtype"_a, "shape"_a.none(), "handle"_a.none());
 }
 
 }  // namespace tapeflow

@@ -7,6 +7,7 @@
 
 #include "bindings/python.h"
 #include "core/array.h"
+#include "core/spin_lock.h"
 
 namespace tapeflow {
 
@@ -24,7 +25,11 @@ struct TensorObject {
   PyObject_HEAD PyObject* weak_references;
   Array value;
   std::vector<Edge> origins;  // Where the value came from, on each tape that tracks it.
+  // Set if the value is elsewhere, and `value` has no buffer; see tapeflow._src.executors.
+  PyObject* handle;
+  bool has_open_shape;  // Then only the handle knows the shape.
   bool is_trainable;
+  SpinLock lock;  // Guards a variable's buffer, which graphs use without the GIL.
 };
 
 // Operand carries the operators. Its subclasses are Tensor and, in Python, Variable.
@@ -42,7 +47,13 @@ inline const Array& value_of(nb::handle object) { return fields(object).value; }
 // Fails unless the object is a tensor or a variable.
 TensorObject& checked_fields(nb::handle object);
 
+// The data of a tensor, from wherever it is. `use` says what for, in case it cannot be had.
+Array fetched(nb::handle tensor, const char* use);
+
 nb::object make_tensor(Array&& value, PyTypeObject* type = tensor_type);
+
+// Fails unless each item is a tensor.
+References tensors_in(nb::handle iterable);
 
 void bind_tensor(nb::module_& module);
 

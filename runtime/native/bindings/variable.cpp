@@ -1,11 +1,9 @@
-// The storage behind tf.Variable. A read shares the buffer; an update writes in place only when no
-// read is left, and otherwise takes a new buffer.
+// Reading and writing tf.Variable, here or through an executor.
 #include "bindings/variable.h"
 
 #include "bindings/context.h"
 #include "bindings/dispatch.h"
 #include "bindings/tape.h"
-#include "kernels/copy.h"
 
 namespace tapeflow {
 namespace {
@@ -15,23 +13,33 @@ TensorObject& variable_fields(nb::handle variable) {
   return fields(variable);
 }
 
-// Copies, as the tensor's buffer may be one that another library writes to.
-void assign_variable(nb::handle variable, nb::handle tensor) {
-  const Array source = checked_fields(tensor).value;
-  Array& target = variable_fields(variable).value;
-  const bool fits =
-      target.buffer.is_sole_owner() && target.dtype == source.dtype && target.shape == source.shape;
-  if (fits) return copy_bytes(source, target);
-  Array fresh = Array::uninitialized(source.dtype, source.shape);
-  copy_bytes(source, fresh);
-  std::swap(target, fresh);
+References pair_of(nb::handle first, nb::handle second) {
+  References pair;
+  pair.push_back(nb::borrow(first));
+  pair.push_back(nb::borrow(second));
+  return pair;
 }
 
-// Makes the value primitive(value, *arguments), atomically.
+// Stores a value here, whatever executor is active.
+void initialize_variable(nb::handle variable, nb::handle tensor) {
+  cell_of(variable).assign(fetched(tensor, "array"), false, true);
+  fields(variable).has_open_shape = false;
+  Py_XDECREF(std::exchange(fields(variable).handle, nullptr));
+}
+
+void assign_variable(nb::handle variable, nb::handle tensor) {
+  const Cell cell = cell_of(variable);
+  if (!is_tensor(tensor)) fail(ErrorKind::kType, "expected a tensor");
+  if (const nb::object executor = executor_for(current_context(), pair_of(variable, tensor))) {
+    call_executor(executor, "assign", variable, tensor);
+  } else {
+    cell.assign(value_of(tensor), false, true);
+  }
+}
+
+// Makes the value primitive(value, *arguments), atomically. The op is not recorded.
 void update_variable(nb::handle variable, nb::handle primitive_object, const nb::args& arguments) {
   const Primitive& primitive = primitive_of(primitive_object);
-  if (!primitive.has(kMayOverwrite))
-    fail(ErrorKind::kType, primitive.name(), " cannot update a variable");
   // Converting the arguments may run any Python code, so the value joins them only afterwards.
   // Until then an empty tensor stands in for its dtype.
   const nb::object stand_in = make_tensor(Array(variable_fields(variable).value.dtype, {0}));
@@ -41,7 +49,15 @@ void update_variable(nb::handle variable, nb::handle primitive_object, const nb:
   Dims attributes;
   read_arguments(primitive, {all.begin(), all.end()}, operands, attributes);
   operands.set(0, nb::borrow(variable));
-  fields(variable).value = update_of(primitive, operands, attributes);
+  if (const nb::object executor = executor_for(current_context(), operands)) {
+    nb::list others;
+    for (int i = 1; i < operands.size(); ++i) others.append(nb::handle(operands[i]));
+    call_executor(executor, "update", variable, primitive_object, others, to_tuple(attributes));
+  } else {
+    Inputs inputs;
+    for (PyObject* operand : operands) inputs.push_back(&value_of(operand));
+    cell_of(variable).update(primitive, inputs, attributes);
+  }
 }
 
 void set_trainable(nb::handle variable, bool is_trainable) {
@@ -50,12 +66,22 @@ void set_trainable(nb::handle variable, bool is_trainable) {
 
 }  // namespace
 
+Cell cell_of(nb::handle variable) {
+  TensorObject& object = variable_fields(variable);
+  return {&object.value, &object.lock};
+}
+
 nb::object read_variable(nb::handle variable) {
-  nb::object tensor = make_tensor(Array(value_of(variable)));
-  if (current_context().recorders.empty()) return tensor;
-  for (const Recorder& recorder : current_context().recorders) recorder.tape->notice_read(variable);
+  const Context& context = current_context();
   References operands, results;
   operands.push_back(nb::borrow(variable));
+  const nb::object executor = executor_for(context, operands);
+  nb::object tensor =
+      executor ? call_executor(executor, "read", variable)
+               : make_tensor(Cell{&fields(variable).value, &fields(variable).lock}.read());
+  if (!is_tensor(tensor)) fail(ErrorKind::kType, "the executor did not give a tensor");
+  if (context.recorders.empty()) return tensor;
+  for (const Recorder& recorder : context.recorders) recorder.tape->notice_read(variable);
   results.push_back(tensor);
   record({&identity_primitive(), {}, {}, operands, results});
   return tensor;
@@ -63,6 +89,7 @@ nb::object read_variable(nb::handle variable) {
 
 void bind_variable(nb::module_& module) {
   using namespace nb::literals;
+  module.def("initialize_variable", initialize_variable, "variable"_a, "tensor"_a);
   module.def("assign_variable", assign_variable, "variable"_a, "tensor"_a);
   module.def("update_variable", update_variable, "variable"_a, "primitive"_a, "arguments"_a);
   module.def("set_trainable", set_trainable, "variable"_a, "is_trainable"_a);

@@ -6,8 +6,8 @@ namespace tapeflow {
 
 const char* name_of(DType dtype) {
   static constexpr const char* kNames[kDTypeCount] = {
-      "bool",   "int8",   "int16",   "int32",    "int64",   "uint8",  "uint16",
-      "uint32", "uint64", "float16", "bfloat16", "float32", "float64"};
+      "bool",   "int8",   "int16",   "int32",    "int64",   "uint8",   "uint16",
+      "uint32", "uint64", "float16", "bfloat16", "float32", "float64", "list"};
   return kNames[static_cast<int>(dtype)];
 }
 

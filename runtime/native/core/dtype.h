@@ -20,8 +20,9 @@ enum class DType : uint8_t {
   kBfloat16,
   kFloat32,
   kFloat64,
+  kList,  // Private: a scalar that stands for a list of arrays. See core/list.h.
 };
-inline constexpr int kDTypeCount = 13;
+inline constexpr int kDTypeCount = 14;
 
 using DTypeSet = uint32_t;
 
@@ -42,11 +43,12 @@ inline constexpr DTypeSet kWideFloats = set_of(DType::kFloat32, DType::kFloat64)
 inline constexpr DTypeSet kFloats = kHalves | kWideFloats;
 inline constexpr DTypeSet kNumbers = kIntegers | kFloats;
 inline constexpr DTypeSet kAnyDType = kNumbers | kBools;
+inline constexpr DTypeSet kLists = set_of(DType::kList);
 
 constexpr bool is_floating(DType dtype) { return contains(kFloats, dtype); }
 
 inline int size_of(DType dtype) {
-  static constexpr uint8_t kSizes[kDTypeCount] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
+  static constexpr uint8_t kSizes[kDTypeCount] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 1};
   return kSizes[static_cast<int>(dtype)];
 }
 

@@ -11,7 +11,14 @@
 namespace tapeflow {
 
 // What went wrong. The bindings choose the Python class, and list the classes in this order.
-enum class ErrorKind { kInvalidArgument, kResourceExhausted, kUnimplemented, kValue, kType };
+enum class ErrorKind {
+  kInvalidArgument,
+  kResourceExhausted,
+  kUnimplemented,
+  kValue,
+  kType,
+  kDType
+};
 
 class Error : public std::exception {
  public:

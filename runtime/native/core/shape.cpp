@@ -59,6 +59,11 @@ Dims broadcast_shapes(const Dims& a, const Dims& b) {
   return result;
 }
 
+bool fits(const Dims& shape, const Dims& sizes) {
+  return std::equal(shape.begin(), shape.end(), sizes.begin(), sizes.end(),
+                    [](int64_t size, int64_t wanted) { return wanted == -1 || size == wanted; });
+}
+
 int normalize_axis(int64_t axis, int rank) {
   require(axis >= -rank && axis < rank, "axis ", axis, " is out of range for ", rank,
           " dimensions");

@@ -34,6 +34,9 @@ Dims broadcast_strides(const Dims& shape, int rank);
 bool can_broadcast(const Dims& a, const Dims& b);
 Dims broadcast_shapes(const Dims& a, const Dims& b);
 
+// Whether `shape` matches `sizes`, in which -1 matches any.
+bool fits(const Dims& shape, const Dims& sizes);
+
 // Checks an axis, which may count from the end.
 int normalize_axis(int64_t axis, int rank);
 

@@ -18,5 +18,8 @@ Family search_family();
 Family linalg_family();
 Family window_family();
 Family source_family();
+Family dynamic_family();
+Family list_family();
+Family fused_family();
 
 }  // namespace tapeflow

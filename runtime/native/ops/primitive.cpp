@@ -16,9 +16,11 @@ std::vector<Parameter> parse_parameters(std::string_view text) {
   while (!text.empty()) {
     const std::string_view word = text.substr(0, text.find(' '));
     text.remove_prefix(std::min(text.size(), word.size() + 1));
-    const auto kind = word.ends_with(":index")  ? Parameter::kIndex
-                      : word.ends_with(":bool") ? Parameter::kBool
-                                                : Parameter::kShared;
+    const auto kind = word.ends_with(":index")         ? Parameter::kIndex
+                      : word.ends_with(":bool")        ? Parameter::kBool
+                      : word.ends_with(":list")        ? Parameter::kList
+                      : word.find(":any") != word.npos ? Parameter::kAny
+                                                       : Parameter::kShared;
     parameters.push_back(
         {std::string(word.substr(0, word.find_first_of(":*"))), kind, word.ends_with('*')});
   }
@@ -27,13 +29,21 @@ std::vector<Parameter> parse_parameters(std::string_view text) {
 
 void require_dtype(const std::string& name, DType dtype, DTypeSet allowed) {
   if (!contains(allowed, dtype))
-    fail(ErrorKind::kInvalidArgument, name, " must be ", describe(allowed), ", not ", dtype);
+    fail(ErrorKind::kDType, name, " must be ", describe(allowed), ", not ", dtype);
 }
 
 }  // namespace
 
+PrimitiveError::PrimitiveError(const Error& cause, const char* primitive, const Inputs& inputs)
+    : Error(cause), primitive(primitive) {
+  constexpr int kMostNamed = 6;
+  for (int i = 0; i < std::min(inputs.size(), kMostNamed); ++i)
+    operands += (i ? ", " : "") + (name_of(inputs[i]->dtype) + to_string(inputs[i]->shape));
+  if (inputs.size() > kMostNamed) operands += ", ...";
+}
+
 Dims Call::integers(int i) const {
-  const Array& x = in(i);
+  const Array& x = known(i);
   require(x.rank() <= 1 && x.size <= kMostIntegers,
           "expected a short vector of integers, not a tensor of shape ", x.shape);
   Dims values;
@@ -60,28 +70,46 @@ void Primitive::check_dtypes(const Call& call) const {
     const Parameter& parameter = operand(i);
     const DType dtype = call.in(i).dtype;
     if (parameter.kind != Parameter::kShared) {
-      require_dtype(parameter.name, dtype, parameter.kind == Parameter::kIndex ? kIndices : kBools);
+      static constexpr DTypeSet kAllowed[] = {0, kIndices, kBools, kLists, kAnyDType | kLists};
+      require_dtype(parameter.name, dtype, kAllowed[parameter.kind]);
     } else if (!first_shared) {
       require_dtype(parameter.name, dtype, definition_.dtypes);
       first_shared = &call.in(i);
-    } else {
-      require(dtype == first_shared->dtype, "dtypes ", first_shared->dtype, " and ", dtype,
-              " differ; convert one with tf.cast");
+    } else if (dtype != first_shared->dtype) {
+      fail(ErrorKind::kDType, "dtypes ", first_shared->dtype, " and ", dtype,
+           " differ; convert one with tf.cast");
     }
   }
 }
 
-void Primitive::infer(Call& call) const {
+void Primitive::check_arguments(const Call& call) const {
   require(!call.inputs.empty(), "the list of tensors is empty");
+  require(takes_list() || call.inputs.size() == static_cast<int>(operands.size()), "expected ",
+          static_cast<int>(operands.size()), " operands, not ", call.inputs.size());
   const int given = call.attributes.size(), named = static_cast<int>(attributes.size());
   require(named > 0 && attributes.back().is_list ? given >= named - 1 : given == named, "expected ",
           named, " integer arguments, not ", given);
   check_dtypes(call);
+}
+
+void Primitive::infer(Call& call) const {
+  check_arguments(call);
   definition_.rule(call);
+}
+
+void Primitive::reuse_operand(Call& call) const {
+  Array& result = call.out();
+  const int candidates = has(kBroadcasts) ? std::min(call.inputs.size(), 64) : 1;
+  for (int i = 0; i < candidates && !result.buffer; ++i) {
+    const Array& x = call.in(i);
+    if (call.expendable >> i & 1 && x.dtype == result.dtype && x.size == result.size)
+      result.buffer = x.buffer;
+  }
 }
 
 void Primitive::compute(Call& call) const {
   if (has(kOwnsResults)) return definition_.kernel(call);
+  if (call.expendable && has(kMayOverwrite)) reuse_operand(call);
   bool is_empty = true;
   for (int i = 0; i < call.output_count(); ++i) {
     Array& result = call.out(i);
@@ -93,6 +121,13 @@ void Primitive::compute(Call& call) const {
   if (has(kWidensFloats) && dtype != DType::kFloat64) return compute_widened(call, DType::kFloat64);
   if (has(kWidensHalves) && contains(kHalves, dtype)) return compute_widened(call, DType::kFloat32);
   definition_.kernel(call);
+}
+
+Array Primitive::run(const Inputs& inputs, const Dims& attributes) const {
+  Call call(inputs, attributes);
+  infer(call);
+  compute(call);
+  return std::move(call.out());
 }
 
 void Primitive::compute_widened(Call& call, DType wide) const {
@@ -114,9 +149,9 @@ std::span<const Primitive> all_primitives() {
   // Never destroyed: Python objects point into it until the process ends.
   static const auto* const table = [] {
     auto* primitives = new std::vector<Primitive>;
-    for (Family family :
-         {unary_family(), binary_family(), layout_family(), indexing_family(), reduction_family(),
-          search_family(), linalg_family(), window_family(), source_family()}) {
+    for (Family family : {unary_family(), binary_family(), layout_family(), indexing_family(),
+                          reduction_family(), search_family(), linalg_family(), window_family(),
+                          source_family(), dynamic_family(), list_family(), fused_family()}) {
       for (const Definition& definition : family) primitives->emplace_back(definition);
     }
     return primitives;

@@ -12,6 +12,15 @@ namespace tapeflow {
 
 using Inputs = SmallVector<const Array*, 6>;
 
+// An error in a primitive, with what the message needs to name it.
+struct PrimitiveError : Error {
+  PrimitiveError(const Error& cause, const char* primitive, const Inputs& inputs);
+  const char* primitive;
+  std::string operands;
+};
+
+struct UnknownValue {};
+
 // One use of a primitive. Its rule declares the results, and its kernel fills them.
 class Call {
  public:
@@ -29,12 +38,19 @@ class Call {
     result.shape = shape;
   }
 
+  // An operand whose data a rule reads. While tracing it may have none, and then this throws.
+  const Array& known(int i) const {
+    if (!in(i).buffer) throw UnknownValue();
+    return in(i);
+  }
   // The values of an index operand that is a vector or a scalar.
   Dims integers(int i) const;
   DType dtype_attribute(int i, DTypeSet allowed) const;
 
   const Inputs& inputs;
   const Dims& attributes;
+  // Bit i is set if nothing will read operand i's buffer again, so that a result may take it.
+  uint64_t expendable = 0;
 
  private:
   Array first_;
@@ -51,7 +67,7 @@ enum Traits : unsigned {
   // The kernel gives the results their buffers: to share an operand's, or as only it knows the
   // size.
   kOwnsResults = 4,
-  // The result may take the place of the first operand.
+  // The result may take the place of the first operand or, with kBroadcasts, of any.
   kMayOverwrite = 8,
   // Operands are broadcast, so a gradient is summed back to its operand's shape.
   kBroadcasts = 16,
@@ -60,7 +76,8 @@ enum Traits : unsigned {
 struct Definition {
   const char* name;
   // Names with spaces between. Operands share one dtype, unless marked `name:index` (int32 or
-  // int64) or `name:bool`. `name*` is a list, and must be the only operand or the last attribute.
+  // int64), `name:bool`, `name:list` or `name:any`. `name*` is a list, and must be the only operand
+  // or the last attribute.
   const char* operands;
   const char* attributes;
   DTypeSet dtypes;
@@ -72,7 +89,7 @@ struct Definition {
 };
 
 struct Parameter {
-  enum Kind { kShared, kIndex, kBool };
+  enum Kind { kShared, kIndex, kBool, kList, kAny };
   std::string name;
   Kind kind = kShared;
   bool is_list = false;
@@ -88,15 +105,20 @@ class Primitive {
   bool takes_list() const { return operands[0].is_list; }
   const Parameter& operand(int input) const { return operands[takes_list() ? 0 : input]; }
 
+  // The part of the rule that needs no shapes.
+  void check_arguments(const Call& call) const;
   // The dtype and shape rule.
   void infer(Call& call) const;
   // Allocates the results that have no buffer yet, and computes them.
   void compute(Call& call) const;
+  // Both of these, giving the first result.
+  Array run(const Inputs& inputs, const Dims& attributes) const;
 
   const std::vector<Parameter> operands, attributes;
 
  private:
   void check_dtypes(const Call& call) const;
+  void reuse_operand(Call& call) const;
   void compute_widened(Call& call, DType wide) const;
 
   Definition definition_;

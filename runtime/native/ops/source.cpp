@@ -31,8 +31,8 @@ void range_rule(Call& call) {
   for (const Array* input : call.inputs)
     require(input->rank() == 0, "start, limit and delta must be scalars");
   visit<kRangeDTypes>(call.in(0).dtype, [&]<class T>(T) {
-    call.declare(call.in(0).dtype, {range_length(*call.in(0).data<T>(), *call.in(1).data<T>(),
-                                                 *call.in(2).data<T>())});
+    call.declare(call.in(0).dtype, {range_length(*call.known(0).data<T>(), *call.known(1).data<T>(),
+                                                 *call.known(2).data<T>())});
   });
 }
 

@@ -165,6 +165,10 @@ float64: DType = export("float64", "double", "dtypes.float64", "dtypes.double")(
 )
 
 ALL = tuple(_BY_NAME.values())
+# Only graphs use lists, so no name finds this one.
+LIST = _define("variant", 1, 21)
+del _BY_NAME[LIST.name]
+BY_CODE = (*ALL, LIST)
 _SPELLINGS: dict[object, DType] = {"half": float16, "float": float32, "double": float64}
 _SPELLINGS.update([(float, float32), *_BY_NAME.items()])
 

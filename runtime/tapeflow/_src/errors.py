@@ -1,9 +1,11 @@
 """The exception classes of tf.errors, and the wording that places an error in the user's code."""
 
 import sys
+from _thread import _local  # `threading` is slow to import.
 from types import FrameType
 from typing import Any, TypeVar
 
+from tapeflow._native import current_executor
 from tapeflow._src.export import export
 
 _Error = TypeVar("_Error", bound=Exception)
@@ -112,6 +114,23 @@ class DataLossError(OpError):
     _CODE = 15
 
 
+@export("errors.OperatorNotAllowedInGraphError")
+class OperatorNotAllowedInGraphError(TypeError):
+    """Python needed the value of a tensor that was being traced, as in `if x > 0`."""
+
+
+@export("errors.CancelledError")
+class CancelledError(OpError):
+    """The op was given up, as something that it waited for failed."""
+
+    _CODE = 1
+
+
+@export("errors.UnknownError")
+class UnknownError(OpError):
+    """An error of no more particular kind."""
+
+
 # In the order of the native ErrorKind enum.
 _NATIVE_KINDS = (
     InvalidArgumentError,
@@ -119,30 +138,73 @@ _NATIVE_KINDS = (
     UnimplementedError,
     ValueError,
     TypeError,
+    InvalidArgumentError,
 )
 
 
 def error(kind: type[_Error], message: str) -> _Error:
     """An error whose message names the op that the user called, and the line that called it."""
+    if kind is InvalidArgumentError and hasattr(current_executor(), "is_tracing"):
+        return _placed(ValueError, message, "")  # type: ignore[return-value]  # As in TensorFlow.
     return _placed(kind, message, "")
 
 
-def invalid(message: str) -> InvalidArgumentError:
+def invalid(message: str) -> Exception:
     return error(InvalidArgumentError, message)
 
 
-def from_native(kind: int, message: str, primitive: str, operands: str) -> Exception:
+def wrong_dtype(message: str) -> Exception:
+    return error(
+        TypeError if hasattr(current_executor(), "is_tracing") else InvalidArgumentError, message
+    )
+
+
+def at_node(kind: type[_Error], message: str, node: Any) -> _Error:
+    """An error of a running graph, which names the node and the line that traced it."""
+    if node.site:
+        message += f"\n  in node '{node.name}', traced at {node.site[0]}, line {node.site[1]}"
+    return _placed(kind, message, "")
+
+
+def from_native(kind: int, message: str, primitive: str, operands: str, node: Any) -> Exception:
     detail = f"{message} (in {primitive} of {operands})" if primitive else message
-    return _placed(_NATIVE_KINDS[kind], detail, primitive)
+    if node is None:
+        return _placed(_NATIVE_KINDS[kind], detail, primitive)
+    # As in TensorFlow, a running graph raises only the classes of tf.errors.
+    cause = _NATIVE_KINDS[kind]
+    return at_node(cause if issubclass(cause, OpError) else InvalidArgumentError, detail, node)
 
 
-def _placed(kind: type[_Error], message: str, op: str) -> _Error:
+def _is_machinery(frame: FrameType) -> bool:
+    module: str = frame.f_globals["__name__"]
+    return module.startswith(("tapeflow._src.graph.", "tapeflow._src.autograph."))
+
+
+class _ActingFor(_local):
+    caller: tuple[str, str, int] | None = None
+
+
+# A thread that works for another sets this to the other's `caller()`.
+acting_for = _ActingFor()
+
+
+def caller() -> tuple[str, str, int]:
+    """The op that the user called, and the file and line that called it. Any may be empty."""
+    if acting_for.caller:
+        return acting_for.caller
+    op = ""
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__", "").startswith("tapeflow._src."):
-        if frame.f_globals is not globals():
+        if frame.f_globals is not globals() and not _is_machinery(frame):
             op = frame.f_code.co_qualname.partition(".<locals>")[0]
         frame = frame.f_back
+    return (op, frame.f_code.co_filename, frame.f_lineno) if frame else (op, "", 0)
+
+
+def _placed(kind: type[_Error], message: str, primitive: str) -> _Error:
+    op, file, line = caller()
+    op = op or primitive
     text = f"{op.rstrip('_')}: {message}" if op and op[0].isalpha() else message
-    if frame:
-        text += f"\n  at {frame.f_code.co_filename}, line {frame.f_lineno}"
+    if file:
+        text += f"\n  at {file}, line {line}"
     return kind(None, None, text) if issubclass(kind, OpError) else kind(text)

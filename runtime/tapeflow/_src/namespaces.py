@@ -4,7 +4,7 @@ from tapeflow._src.export import namespace, unsupported
 
 namespace(
     "",
-    doc="TensorFlow 2's tensors, ops and gradient tape, on the CPU.",
+    doc="TensorFlow 2's tensors, ops, gradient tape and traced functions, on the CPU.",
     imports=["tapeflow._src.setup"],
     lazy_functions=True,
 )
@@ -35,5 +35,4 @@ unsupported("string", "strings", reason="string tensors are out of scope")
 unsupported("complex", "complex64", "complex128", reason="complex tensors are out of scope")
 unsupported("sparse", "SparseTensor", reason="sparse tensors are out of scope")
 unsupported("ragged", "RaggedTensor", reason="ragged tensors are out of scope")
-unsupported("function", "cond", "while_loop", reason="tapeflow runs eagerly; use plain Python")
 unsupported("compat", reason="tapeflow follows TensorFlow 2 only")

@@ -45,7 +45,12 @@ def _children(node: Any, expand_composites: bool, depth: int) -> list[Any] | Non
     return list(node)
 
 
-def _rebuilt(node: Any, children: list[Any]) -> Any:
+def children_of(node: Any, depth: int) -> list[Any] | None:
+    """None for a leaf. `depth` is how deep the node lies."""
+    return _children(node, False, depth)
+
+
+def rebuilt(node: Any, children: list[Any]) -> Any:
     kind: Any = type(node)
     if isinstance(node, Mapping):
         values = dict(zip(_sorted_keys(node), children, strict=True))
@@ -79,7 +84,7 @@ def _packed(node: Any, leaves: Iterator[Any], expand_composites: bool) -> Any:
     children = _children(node, expand_composites, 0)
     if children is None:
         return next(leaves)
-    return _rebuilt(node, [_packed(child, leaves, expand_composites) for child in children])
+    return rebuilt(node, [_packed(child, leaves, expand_composites) for child in children])
 
 
 @export("nest.pack_sequence_as")

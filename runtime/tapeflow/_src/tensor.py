@@ -13,6 +13,7 @@ from tapeflow._src import dlpack, dtypes
 from tapeflow._src.aliases import ShapeLike, named_in_types
 from tapeflow._src.arguments import describe
 from tapeflow._src.errors import error
+from tapeflow._src.executors import executing_on, init_scope
 from tapeflow._src.export import export
 from tapeflow._src.ops import slicing
 from tapeflow._src.primitives import p
@@ -21,6 +22,7 @@ from tapeflow._src.tensor_shape import TensorShape
 export("Tensor")(Tensor)
 export("types.Operand")(Operand)
 
+_CPU_NAME = "/job:localhost/replica:0/task:0/device:CPU:0"
 _Referent = TypeVar("_Referent", covariant=True)
 
 
@@ -48,22 +50,36 @@ class Reference(Generic[_Referent]):
         return f"<Reference to {self._referent!r}>"
 
 
-def _copy_to_numpy(x: Operand) -> Any:
+def fetched(x: Operand, use: str) -> Tensor:
+    """The value as an ordinary tensor. `use` says what for, in case it cannot be had."""
+    tensor = to_tensor(x)
+    return tensor if tensor._handle is None else tensor._handle.fetch(use)
+
+
+def _copy_to_numpy(x: Operand, use: str) -> Any:
+    tensor = fetched(x, use)
     if x.dtype is dtypes.bfloat16:
-        return np.array(p.cast(x, dtypes.float32)).astype(x.dtype.as_numpy_dtype)
-    return np.array(to_tensor(x))
+        with executing_on(None, []):
+            return np.array(p.cast(tensor, dtypes.float32)).astype(x.dtype.as_numpy_dtype)
+    return np.array(memoryview(tensor))
 
 
-def _scalar(x: Operand) -> float:
+def _scalar(operand: Operand) -> float:
+    x = fetched(operand, "number")
     if x._dims:
         raise error(TypeError, f"only a scalar converts to a Python number, not {describe(x)}")
     return x._item()
 
 
 def _format_value(x: Operand, style: Any) -> str:
-    value = x.numpy()
-    text: str = style(value) if x._dims else str(value)
+    with init_scope():
+        value = x.numpy()
+    text: str = style(value) if value.ndim else str(value)
     return f"\n{text}" if "\n" in text else text
+
+
+def _described(x: Tensor) -> str | None:
+    return None if x._handle is None else x._handle.describe(x)
 
 
 def repr_value(x: Operand) -> str:
@@ -78,13 +94,14 @@ class _OperandMethods:
         return dlpack.CPU
 
     @property
-    def device(self) -> str:
+    def device(self: Any) -> str:
         """The name of the device that holds the value."""
-        return "/job:localhost/replica:0/task:0/device:CPU:0"
+        handle = self._handle
+        return _CPU_NAME if handle is None else handle.device_name
 
     def numpy(self: Any) -> Any:
         """A copy as a NumPy array, or as a NumPy scalar if there are no dimensions."""
-        array = _copy_to_numpy(self)
+        array = _copy_to_numpy(self, "numpy")
         return array if array.ndim else array[()]
 
     def ref(self: Any) -> Reference[Any]:
@@ -98,17 +115,18 @@ class _OperandMethods:
     def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:
         if copy is False:
             raise ValueError("NumPy can only have a copy of this value; leave out copy=False")
-        return np.asarray(_copy_to_numpy(self), dtype)
+        return np.asarray(_copy_to_numpy(self, "array"), dtype)
 
     def __bool__(self: Any) -> bool:
-        if 0 in self._dims:
+        x = fetched(self, "bool")
+        if 0 in x._dims:
             return False
-        if any(size != 1 for size in self._dims):
+        if any(size != 1 for size in x._dims):
             raise error(
                 ValueError,
-                f"the truth of {describe(self)} is ambiguous; use tf.reduce_any or tf.reduce_all",
+                f"the truth of {describe(x)} is ambiguous; use tf.reduce_any or tf.reduce_all",
             )
-        return bool(self._item())
+        return bool(x._item())
 
     def __int__(self: Any) -> int:
         return int(_scalar(self))
@@ -128,6 +146,8 @@ class _OperandMethods:
 
     def __iter__(self: Any) -> Iterator[Tensor]:
         x = to_tensor(self)
+        if x.ndim != 0 and x.shape[0] is None:
+            x = fetched(x, "iteration")
         return (x[i] for i in range(len(x)))
 
 
@@ -139,23 +159,42 @@ class _TensorMethods:
         """On a slice of a variable, writes to that part of it: `v[0].assign(row)`."""
         return slicing.assignment_of(self)
 
+    @property
+    def name(self: Any) -> str:
+        """While tracing, the name by which the graph knows this tensor."""
+        if not hasattr(self._handle, "value"):
+            raise AttributeError("only a tensor that is being traced has a name")
+        return str(self._handle.value.name)
+
     def set_shape(self: Any, shape: ShapeLike) -> None:
-        """Raise ValueError unless the tensor fits `shape`."""
+        """Raise ValueError unless the tensor fits `shape`. Tracing then takes it to be so."""
         TensorShape(shape).assert_is_compatible_with(self.shape)
+        if self._handle is not None:
+            from tapeflow._src.graph.symbols import refined
+
+            refined(self, TensorShape(shape)._dims)
 
     def __len__(self: Any) -> int:
-        if not self._dims:
+        if self.ndim == 0:
             raise error(TypeError, "a scalar tensor has no length")
-        return int(self._dims[0])
+        if self.shape[0] is None:
+            raise error(TypeError, "the length is not known while tracing; use tf.shape(x)[0]")
+        return int(self.shape[0])
 
     def __format__(self: Any, specification: str) -> str:
-        return format(self.numpy(), specification)
+        return _described(self) or format(self.numpy(), specification)
 
     def __str__(self: Any) -> str:
-        return f"tf.Tensor({_format_value(self, str)}, shape={self.shape}, dtype={self.dtype.name})"
+        return (
+            _described(self)
+            or f"tf.Tensor({_format_value(self, str)}, shape={self.shape}, dtype={self.dtype.name})"
+        )
 
     def __repr__(self: Any) -> str:
-        return f"<tf.Tensor: shape={self.shape}, dtype={self.dtype.name}, numpy={repr_value(self)}>"
+        return (
+            _described(self)
+            or f"<tf.Tensor: shape={self.shape}, dtype={self.dtype.name}, numpy={repr_value(self)}>"
+        )
 
     def __copy__(self: Any) -> Any:
         return self

@@ -12,7 +12,8 @@ from tapeflow._native import (
     Primitive,
     Tensor,
     assign_variable,
-    call_unrecorded,
+    current_executor,
+    initialize_variable,
     set_trainable,
     to_tensor,
     update_variable,
@@ -20,13 +21,15 @@ from tapeflow._native import (
 from tapeflow._src.aliases import DTypeLike, ShapeLike, TensorLike
 from tapeflow._src.arguments import describe, refuse
 from tapeflow._src.conversion import convert_to_tensor
+from tapeflow._src.devices import scope
 from tapeflow._src.errors import error, invalid
+from tapeflow._src.executors import executing_eagerly, init_scope
 from tapeflow._src.export import export
 from tapeflow._src.indexed_slices import IndexedSlices
 from tapeflow._src.name_scope import current_prefix
 from tapeflow._src.ops import slicing
 from tapeflow._src.primitives import FAIL, p
-from tapeflow._src.tensor import repr_value
+from tapeflow._src.tensor import fetched, repr_value
 from tapeflow._src.tensor_shape import TensorShape
 
 _PICKLE_VERSION = 1
@@ -40,6 +43,9 @@ class Variable(Operand):
     A tensor that was read from it never changes. Every update is atomic, whatever `use_locking`
     says, and returns the variable unless `read_value` is false. Tapes watch trainable variables.
     """
+
+    # A random stream advances even when only a variable's initial value is drawn from it.
+    _is_random_state = False
 
     def __init__(
         self,
@@ -69,12 +75,9 @@ class Variable(Operand):
             raise error(ValueError, "a variable needs an initial_value")
         if constraint is not None and not callable(constraint):
             raise error(ValueError, "the constraint must be a function")
-        value = convert_to_tensor(
-            initial_value() if callable(initial_value) else initial_value, dtype
-        )
+        value = self._initial(initial_value, dtype)
         self._shape = value.shape if shape is None else TensorShape(shape)
-        self._check_shape(value)
-        assign_variable(self, value)
+        self._store(self._fitted(value))
         self._trainable = trainable is None or bool(trainable)
         set_trainable(self, self._trainable)
         self._name = f"{current_prefix()}{name or 'Variable'}:0"
@@ -125,9 +128,7 @@ class Variable(Operand):
         read_value: bool = True,
     ) -> Any:
         """Replace the value."""
-        tensor = convert_to_tensor(value, self.dtype)
-        self._check_shape(tensor)
-        assign_variable(self, tensor)
+        assign_variable(self, self._fitted(convert_to_tensor(value, self.dtype)))
         return self if read_value else None
 
     def assign_add(
@@ -206,16 +207,44 @@ class Variable(Operand):
         """Subtract from the elements or slices that `tf.gather_nd` would read."""
         return self._scatter(p.scatter_subtract, indices, updates, is_nd=True)
 
-    def _check_shape(self, value: Tensor) -> None:
-        is_same = value._dims == self._shape._dims
-        if not is_same and not self._shape.is_compatible_with(value.shape):
+    def _initial(self, initial_value: Any, dtype: DTypeLike | None) -> Tensor:
+        if executing_eagerly():
+            value = initial_value() if callable(initial_value) else initial_value
+            return convert_to_tensor(value, dtype)
+        from tapeflow._src.graph.lifting import lifted
+
+        trace: Any = current_executor()
+        trace.new_variables.append(self)
+        given = (
+            initial_value if callable(initial_value) else convert_to_tensor(initial_value, dtype)
+        )
+        with init_scope():
+            return convert_to_tensor(given(), dtype) if callable(given) else lifted(given)
+
+    def _store(self, value: Tensor) -> None:
+        home = scope.current.home
+        with init_scope():
+            if home is None:
+                initialize_variable(self, value)
+            else:
+                home.create(self, value)
+
+    def _fitted(self, value: Tensor) -> Tensor:
+        if value._handle is None and value._dims == self._shape._dims:
+            return value
+        if not self._shape.is_compatible_with(value.shape):
             raise error(
                 ValueError, f"{describe(value)} does not fit a variable of shape {self._shape}"
             )
+        if self._shape.rank is None or value.shape.is_fully_defined():
+            return value
+        return p.ensure_shape(value, [-1 if size is None else size for size in self._shape])
 
     def _combine(self, primitive: Primitive, delta: TensorLike) -> None:
         tensor = convert_to_tensor(delta, self.dtype)
-        if tensor._dims != self._dims:
+        if tensor._handle is not None:
+            tensor = self._fitted(tensor)
+        elif tensor._dims != self._dims and (executing_eagerly() or self._shape.is_fully_defined()):
             raise invalid(f"cannot update {describe(self)} with {describe(tensor)}")
         update_variable(self, primitive, tensor)
 
@@ -255,14 +284,15 @@ class Variable(Operand):
         return f"<tf.Variable '{self._name}' {kind}, numpy={repr_value(self)}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        value = call_unrecorded(self.read_value)
+        with init_scope():
+            value = fetched(self, "array")
         return {"version": _PICKLE_VERSION, "value": value, "attributes": vars(self)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["version"] > _PICKLE_VERSION:
             raise ValueError("this variable was pickled by a newer tapeflow; upgrade to load it")
         vars(self).update(state["attributes"], _serial=next(_serials))
-        assign_variable(self, state["value"])
+        self._store(state["value"])
         set_trainable(self, self._trainable)
 
     def __reduce__(self) -> tuple[Any, ...]:

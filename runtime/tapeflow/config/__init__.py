@@ -5,10 +5,16 @@
 """Settings of the whole process."""
 
 from tapeflow import _namespace
+from tapeflow._src.graph.function import (
+    functions_run_eagerly as functions_run_eagerly,
+    run_functions_eagerly as run_functions_eagerly,
+)
 
 from tapeflow.config import threading as threading
 
 __all__ = [
+    "functions_run_eagerly",
+    "run_functions_eagerly",
     "threading",
 ]
 

@@ -5,6 +5,7 @@
 """Assertions on the values of tensors."""
 
 from tapeflow import _namespace
+from tapeflow._src.graph.effects import assert_ as Assert
 from tapeflow._src.ops.debugging import (
     assert_all_finite as assert_all_finite,
     assert_equal as assert_equal,
@@ -18,6 +19,7 @@ from tapeflow._src.ops.debugging import (
 )
 
 __all__ = [
+    "Assert",
     "assert_all_finite",
     "assert_equal",
     "assert_greater",
@@ -29,4 +31,9 @@ __all__ = [
     "check_numerics",
 ]
 
-_namespace.install(__name__)
+_namespace.install(
+    __name__,
+    aliases={
+        "Assert": "tapeflow.Assert",
+    },
+)

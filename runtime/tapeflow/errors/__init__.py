@@ -7,30 +7,36 @@
 from tapeflow import _namespace
 from tapeflow._src.errors import (
     AlreadyExistsError as AlreadyExistsError,
+    CancelledError as CancelledError,
     DataLossError as DataLossError,
     FailedPreconditionError as FailedPreconditionError,
     InvalidArgumentError as InvalidArgumentError,
     NotFoundError as NotFoundError,
     OpError as OpError,
+    OperatorNotAllowedInGraphError as OperatorNotAllowedInGraphError,
     OutOfRangeError as OutOfRangeError,
     PermissionDeniedError as PermissionDeniedError,
     ResourceExhaustedError as ResourceExhaustedError,
     UnavailableError as UnavailableError,
     UnimplementedError as UnimplementedError,
+    UnknownError as UnknownError,
 )
 
 __all__ = [
     "AlreadyExistsError",
+    "CancelledError",
     "DataLossError",
     "FailedPreconditionError",
     "InvalidArgumentError",
     "NotFoundError",
     "OpError",
+    "OperatorNotAllowedInGraphError",
     "OutOfRangeError",
     "PermissionDeniedError",
     "ResourceExhaustedError",
     "UnavailableError",
     "UnimplementedError",
+    "UnknownError",
 ]
 
 _namespace.install(__name__)

@@ -61,7 +61,7 @@ class GradientTape:
     def __init__(self, persistent: bool = False, watch_accessed_variables: bool = True) -> None:
         load_rules()
         self._tape = Tape(bool(watch_accessed_variables))
-        self._persistent = persistent
+        self._persistent, self._tape.is_single_use = persistent, not persistent
         self._is_recording, self._is_spent = False, True
         self._last_watched: tuple[Variable, ...] = ()
 
@@ -195,11 +195,9 @@ class GradientTape:
             y = _operand("target", leaf.values if isinstance(leaf, IndexedSlices) else leaf)
             if y.dtype.is_floating:
                 targets.append(y)
-                seeds.append(
-                    p.broadcast_to(
-                        convert_to_tensor(1 if weight is None else weight, y.dtype), y._dims
-                    )
-                )
+                seed = convert_to_tensor(1 if weight is None else weight, y.dtype)
+                is_static = y._handle is None or y.shape.is_fully_defined()
+                seeds.append(p.broadcast_to(seed, y._dims if is_static else p.shape(y)))
         return targets, seeds
 
     def _jacobian_rows(

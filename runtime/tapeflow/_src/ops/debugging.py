@@ -7,10 +7,18 @@ from tapeflow._src import dtypes
 from tapeflow._src.aliases import TensorLike
 from tapeflow._src.arguments import floats, same_dtype
 from tapeflow._src.errors import error, invalid
+from tapeflow._src.executors import executing_eagerly
 from tapeflow._src.export import export
 from tapeflow._src.ops.reductions import reduce_all, reduce_any
 from tapeflow._src.ops.unary import is_finite, is_nan
 from tapeflow._src.primitives import p
+
+
+def _check_when_run(holds: Tensor, pieces: tuple[str, ...], *data: Tensor) -> None:
+    from tapeflow._src.graph.effects import effect
+    from tapeflow._src.graph.ir import Message
+
+    effect("assert", [holds, *data], Message(pieces))
 
 
 def _require(
@@ -21,13 +29,18 @@ def _require(
     message: str | None,
     summarize: int | None,
 ) -> None:
+    prefix = f"{message}: " if message else ""
+    if not executing_eagerly():
+        _check_when_run(
+            holds, (f"{prefix}{claim} fails for x = ", " and y = ", ""), *same_dtype(x, y)
+        )
+        return
     if reduce_all(holds):
         return
     failures = np.argwhere(~holds.numpy())
     shown = failures[: 3 if summarize is None else None if summarize < 0 else summarize]
     left, right = (p.broadcast_to(each, holds._dims).numpy() for each in same_dtype(x, y))
     lines = [f"\n  at {at.tolist()}: x = {left[tuple(at)]}, y = {right[tuple(at)]}" for at in shown]
-    prefix = f"{message}: " if message else ""
     raise invalid(
         f"{prefix}{claim} fails for {len(failures)} of {np.size(left)} elements{''.join(lines)}"
     )
@@ -37,7 +50,10 @@ def _require(
 def check_numerics(tensor: TensorLike, message: str, name: str | None = None) -> Tensor:
     """The same value, if no element is NaN or infinite."""
     x = floats(tensor)
-    if not reduce_all(is_finite(x)):
+    if not executing_eagerly():
+        _check_when_run(~is_nan(x), (f"{message}: the tensor has NaN values",))
+        _check_when_run(is_finite(x), (f"{message}: the tensor has infinite values",))
+    elif not reduce_all(is_finite(x)):
         raise invalid(
             f"{message}: the tensor has {'NaN' if reduce_any(is_nan(x)) else 'infinite'} values"
         )

@@ -4,6 +4,13 @@ Gradients are made of primitives, so they can be differentiated in turn. `regist
 how to write one.
 """
 
-from tapeflow._src.autodiff.rules import elementwise, layout, linalg, reductions, windows
+from tapeflow._src.autodiff.rules import (
+    elementwise,
+    graph_values,
+    layout,
+    linalg,
+    reductions,
+    windows,
+)
 
-__all__ = ["elementwise", "layout", "linalg", "reductions", "windows"]
+__all__ = ["elementwise", "graph_values", "layout", "linalg", "reductions", "windows"]

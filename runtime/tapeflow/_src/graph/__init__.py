@@ -1,0 +1,1 @@
+"""Tracing Python into graphs, and running them."""

@@ -1,0 +1,109 @@
+"""Calling a graph from anywhere, and the gradient of such a call."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tapeflow._native import (
+    Operand,
+    Tensor,
+    current_executor,
+    record_op,
+    recorders,
+)
+from tapeflow._src.executors import Executor, executing_on
+from tapeflow._src.graph import lists
+from tapeflow._src.graph.compile import compiled
+from tapeflow._src.graph.ir import Graph, all_nodes, kind_of
+from tapeflow._src.graph.layout import Layout
+from tapeflow._src.graph.recording import Recording, carries_gradient, tracked_within, value_behind
+from tapeflow._src.graph.replay import replay
+from tapeflow._src.graph.trace import current_trace
+
+
+def call_graph(graph: Graph, inputs: list[Tensor]) -> list[Tensor]:
+    tapes = recorders()
+    if not tapes:
+        return _run(graph, inputs)
+    watched, within = tuple(map(carries_gradient, inputs)), tracked_within([graph])
+    if not within and not any(watched):
+        return _run(graph, inputs)
+    if current_trace() or len(tapes) > 1 or not tapes[0].is_single_use:
+        return replay(graph, inputs)  # The gradient may be differentiated in turn.
+    key = ("split", watched, *map(id, within))
+    if key not in graph.memo:
+        graph.memo[key] = _Split(graph, watched, within)
+    split: _Split = graph.memo[key]
+    results = _run(split.forward, inputs)
+    outputs, saved = results[: len(graph.outputs)], results[len(graph.outputs) :]
+    sources = [each for each, on in zip(inputs, watched, strict=True) if on] + within
+    record_op(sources, outputs, lambda upstream: split.backward(upstream, saved))
+    return outputs
+
+
+def executor_within(graph: Graph) -> Executor | None:
+    """That of a variable or constant which the graph uses, and whose value is elsewhere."""
+    if "elsewhere" not in graph.memo:
+        held = (
+            node.payload if node.op == "constant" else node.variable for node in all_nodes(graph)
+        )
+        graph.memo["elsewhere"] = _first_handle(each for each in held if each is not None)
+    handle = graph.memo["elsewhere"]
+    return None if handle is None else handle.executor
+
+
+def _first_handle(operands: Any) -> Any:
+    return next((each._handle for each in operands if each._handle is not None), None)
+
+
+def _run(graph: Graph, inputs: list[Tensor]) -> list[Tensor]:
+    executor = current_executor()
+    if executor is None:
+        handle = _first_handle(inputs)
+        executor = executor_within(graph) if handle is None else handle.executor
+    if executor is None:
+        return compiled(graph).run(inputs)
+    with executing_on(None, []):
+        return executor.call(graph, inputs)
+
+
+class _Split:
+    """A graph that also gives what its first derivative needs, and the graphs of that."""
+
+    def __init__(self, graph: Graph, watched: Sequence[bool], within: list[Operand]) -> None:
+        self._recording = Recording(graph, watched, within)
+        self._saved: list[Tensor] = []
+        self._backwards: dict[tuple[bool, ...], tuple[Graph, Layout, list[int]]] = {}
+        self._floats = tuple(lists.is_differentiable(each.dtype) for each in graph.outputs)
+        self._backwards[self._floats] = self._trace_backward(self._floats)
+        self.forward, _ = self._recording.trace.finish(self._recording.outputs + self._saved)
+
+    def backward(self, upstream: list[Tensor | None], saved: list[Tensor]) -> list[Any]:
+        seeded = tuple(each is not None for each in upstream)
+        if seeded not in self._backwards:
+            self._backwards[seeded] = self._trace_backward(seeded)
+        graph, layout, places = self._backwards[seeded]
+        inputs = [each for each in upstream if each is not None] + [saved[i] for i in places]
+        gradients: list[Any] = layout.rebuild(call_graph(graph, inputs))
+        return gradients
+
+    def _trace_backward(self, seeded: tuple[bool, ...]) -> tuple[Graph, Layout, list[int]]:
+        """Its inputs are the seeds, and then the saved values at the places that it also gives."""
+        recording, places = self._recording, []
+        place_of = {value_behind(each): i for i, each in enumerate(self._saved)}
+
+        def saved(x: Tensor) -> Tensor:
+            places.append(place_of.setdefault(value_behind(x), len(self._saved)))
+            if places[-1] == len(self._saved):
+                self._saved.append(x)
+            return trace.add_input(kind_of(x), "saved")
+
+        trace = recording.backward_trace(saved)
+        seeds = [
+            trace.add_input(kind_of(y), "gradient") if on else None
+            for y, on in zip(recording.outputs, seeded, strict=True)
+        ]
+        with trace.active():
+            layout, outputs = Layout.of(recording.gradients(recording.outputs, seeds))
+        return trace.finish(outputs)[0], layout, places

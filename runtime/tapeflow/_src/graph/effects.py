@@ -1,0 +1,168 @@
+"""Nodes that reach outside the graph: printing, assertions and Python callbacks."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tapeflow._native import Operand, Tensor, current_executor, to_tensor
+from tapeflow._src import dtypes, nest
+from tapeflow._src.aliases import TensorLike
+from tapeflow._src.errors import InvalidArgumentError, at_node, error
+from tapeflow._src.export import export
+from tapeflow._src.graph.ir import Kind, Message, Node
+
+_HOLE = "\0"
+
+
+class _Hole:
+    def __repr__(self) -> str:
+        return _HOLE
+
+
+def perform(node: Node, inputs: list[Tensor]) -> list[Tensor]:
+    """Carry out an assert, print or host node."""
+    if node.op == "host":
+        results: list[Tensor] = node.payload(inputs)
+        return results
+    if node.op == "print":
+        stream = sys.stdout if node.payload.stream == "stdout" else sys.stderr
+        stream.write(_filled(node.payload, inputs))
+        stream.flush()
+    elif not np.all(inputs[0].numpy()):
+        raise at_node(InvalidArgumentError, _filled(node.payload, inputs[1:]), node)
+    return []
+
+
+def effect(op: str, inputs: list[Tensor], payload: Any, kinds: Sequence[Kind] = ()) -> list[Tensor]:
+    """Add such a node to the trace, or with none, carry it out."""
+    trace: Any = current_executor()
+    if getattr(trace, "is_tracing", False):
+        results: list[Tensor] = trace.emit(op, inputs, kinds, payload=payload)
+        return results
+    return perform(Node(op, (), (), payload=payload, name=op), inputs)
+
+
+def runtime_check(condition: TensorLike, message: str, *data: TensorLike) -> None:
+    """Raise InvalidArgumentError unless all of `condition` holds. The data fill each "{}"."""
+    inputs = [to_tensor(condition, dtypes.bool), *map(to_tensor, data)]
+    effect("assert", inputs, Message(tuple(message.split("{}", len(data)))))
+
+
+def _filled(message: Message, data: list[Tensor]) -> str:
+    texts = [_format(np.asarray(each), message.summarize) for each in data]
+    return "".join(piece + text for piece, text in zip(message.pieces, [*texts, ""], strict=True))
+
+
+def _format(array: Any, edge: int, depth: int = 1) -> str:
+    """Like TensorFlow: bools as numbers, floats to full precision, and `edge` items at each end."""
+    if array.ndim == 0:
+        if array.dtype.kind in "biu":
+            return str(int(array))
+        for digits in (15, 17) if array.dtype == np.float64 else (6, 9):
+            text = f"{float(array):.{digits}g}"
+            if array.dtype.type(text) == array:
+                break
+        return text
+    is_cut = 0 <= 2 * edge < len(array)
+    rows = [*array[:edge], None, *array[len(array) - edge :]] if is_cut else list(array)
+    gap = "\n" * (array.ndim - 1) + " " * (depth if array.ndim > 1 else 1)
+    parts = ("..." if row is None else _format(row, edge, depth + 1) for row in rows)
+    return f"[{gap.join(parts)}]"
+
+
+def _template(items: Sequence[Any], gap: str) -> tuple[list[str], list[Tensor]]:
+    """The items as text, cut where their tensors go."""
+    pieces, data = [""], []
+
+    def hole_for(leaf: Any) -> Any:
+        if not isinstance(leaf, Operand):
+            return leaf
+        data.append(to_tensor(leaf))
+        return _Hole()
+
+    for position, item in enumerate(items):
+        holes_before = len(data)
+        has_tensors = any(isinstance(leaf, Operand) for leaf in nest.flatten(item))
+        shown = _in_key_order(nest.map_structure(hole_for, item)) if has_tensors else item
+        first, *rest = str(shown).split(_HOLE, len(data) - holes_before)
+        pieces[-1] += (gap if position else "") + first
+        pieces += rest
+    return pieces, data
+
+
+def _in_key_order(item: Any) -> Any:
+    """Dicts as `nest` visits them, so that the holes and the tensors are in one order."""
+    if isinstance(item, dict):
+        return {key: _in_key_order(item[key]) for key in sorted(item)}
+    if isinstance(item, (list, tuple)):
+        children = map(_in_key_order, item)
+        return type(item)(*children) if hasattr(item, "_fields") else type(item)(children)
+    return item
+
+
+@export("print")
+def print_(
+    *inputs: Any,
+    output_stream: Any = None,
+    summarize: int = 3,
+    sep: str = " ",
+    end: str = "\n",
+    name: str | None = None,
+) -> None:
+    """Print each time the code runs, traced or not, to `sys.stderr` or `sys.stdout`.
+
+    `summarize` is how many items to show at each end of a dimension, or -1 for all.
+    """
+    if output_stream is not None and output_stream not in (sys.stdout, sys.stderr):
+        raise error(ValueError, "output_stream must be sys.stdout or sys.stderr")
+    pieces, data = _template(inputs, sep)
+    pieces[-1] += end
+    stream = "stdout" if output_stream is sys.stdout else "stderr"
+    effect("print", data, Message(tuple(pieces), summarize, stream))
+
+
+@export("Assert", "debugging.Assert")
+def assert_(
+    condition: TensorLike,
+    data: Sequence[Any],
+    summarize: int | None = None,
+    name: str | None = None,
+) -> None:
+    """Raise InvalidArgumentError, showing `data`, unless `condition` holds."""
+    holds = to_tensor(condition, dtypes.bool)
+    if holds.dtype is not dtypes.bool:
+        raise error(TypeError, f"the condition must be bool, not {holds.dtype.name}")
+    pieces, tensors = _template(["assertion failed:", *data], " ")
+    effect(
+        "assert", [holds, *tensors], Message(tuple(pieces), 3 if summarize is None else summarize)
+    )
+
+
+@export("numpy_function")
+def numpy_function(
+    func: Callable[..., Any],
+    inp: Sequence[TensorLike],
+    Tout: Any,
+    stateful: bool = True,
+    name: str | None = None,
+) -> Any:
+    """Call `func` on NumPy arrays each time the code runs, traced or not.
+
+    `Tout` is the dtype of its result, or a list of those of its results. No gradient flows through.
+    """
+    gives_list = isinstance(Tout, (list, tuple))
+    wanted = [dtypes.as_dtype(each) for each in (Tout if gives_list else [Tout])]
+
+    def call(inputs: list[Tensor]) -> list[Tensor]:
+        returned = func(*(each.numpy() for each in inputs))
+        results = list(returned) if isinstance(returned, (list, tuple)) else [returned]
+        if wanted and len(results) != len(wanted):
+            raise error(InvalidArgumentError, f"func gave {len(results)} results for Tout={Tout}")
+        return [to_tensor(np.asarray(x), dtype) for x, dtype in zip(results, wanted, strict=False)]
+
+    results = effect("host", list(map(to_tensor, inp)), call, [(each, None) for each in wanted])
+    return results if gives_list else results[0]

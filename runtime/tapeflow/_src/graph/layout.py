@@ -1,0 +1,98 @@
+"""Taking the tensors out of a structure, and putting others in their places."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from tapeflow._native import Tensor, to_tensor
+from tapeflow._src import nest
+from tapeflow._src.errors import error
+from tapeflow._src.graph.tensor_array import TensorArray
+from tapeflow._src.indexed_slices import IndexedSlices
+
+_ONE_TENSOR = object()
+
+
+class Layout:
+    """A structure without its tensors. Leaves are None, IndexedSlices, TensorArrays or tensors."""
+
+    def __init__(self, skeleton: Any, leaves: list[Any]) -> None:
+        # Each leaf is None, _ONE_TENSOR, the count of an IndexedSlices' parts, or a TensorArray.
+        self.skeleton, self.leaves = skeleton, leaves
+        is_flat = type(skeleton) in (tuple, list) and all(each is None for each in skeleton)
+        all_tensors = all(leaf is _ONE_TENSOR for leaf in leaves)
+        self.is_one_tensor = skeleton is None and all_tensors
+        self._sequence_type = type(skeleton) if is_flat and all_tensors else None
+
+    @classmethod
+    def of(cls, structure: Any) -> tuple[Layout, list[Tensor]]:
+        """Variables are read, and other values converted."""
+        leaves: list[Any] = []
+        tensors: list[Tensor] = []
+        for leaf in nest.flatten(structure):
+            if leaf is None:
+                leaves.append(None)
+            elif isinstance(leaf, TensorArray):
+                leaves.append(leaf._with_items(None))
+                tensors.append(leaf.flow)
+            elif isinstance(leaf, IndexedSlices):
+                parts = nest.flatten(leaf, expand_composites=True)
+                leaves.append(len(parts))
+                tensors += parts
+            else:
+                leaves.append(_ONE_TENSOR)
+                tensors.append(_converted(leaf))
+        return cls(nest.pack_sequence_as(structure, [None] * len(leaves)), leaves), tensors
+
+    def rebuild(self, tensors: Sequence[Any]) -> Any:
+        if self._sequence_type:
+            return self._sequence_type(tensors)
+        rest = iter(tensors)
+        leaves = [_rebuilt(leaf, rest) for leaf in self.leaves]
+        return leaves[0] if self.skeleton is None else nest.pack_sequence_as(self.skeleton, leaves)
+
+    def describe(self, specs: Sequence[Any]) -> Any:
+        """Like `rebuild`, but for things that are no tensors: IndexedSlices become tuples."""
+        rest = iter(specs)
+        leaves = [
+            leaf and (tuple(islice(rest, leaf)) if isinstance(leaf, int) else next(rest))
+            for leaf in self.leaves
+        ]
+        return nest.pack_sequence_as(self.skeleton, leaves)
+
+    def merged(self, other: Layout) -> Layout:
+        """What holds for both. Raises TypeError or ValueError if they differ."""
+        nest.assert_same_structure(self.skeleton, other.skeleton, check_types=False)
+        leaves = []
+        for mine, theirs in zip(self.leaves, other.leaves, strict=True):
+            if isinstance(mine, TensorArray) and isinstance(theirs, TensorArray):
+                leaves.append(mine._merged(theirs))
+            elif mine == theirs:
+                leaves.append(mine)
+            else:
+                raise TypeError(f"one has {_name_of(mine)} where the other has {_name_of(theirs)}")
+        return Layout(self.skeleton, leaves)
+
+
+def _converted(leaf: Any) -> Tensor:
+    try:
+        return to_tensor(leaf)
+    except ValueError as cause:
+        message = f"traced code can give tensors, numbers and None, but not a {type(leaf).__name__}"
+        raise error(TypeError, message) from cause
+
+
+def _rebuilt(leaf: Any, tensors: Iterator[Any]) -> Any:
+    if leaf is _ONE_TENSOR:
+        return next(tensors)
+    if isinstance(leaf, TensorArray):
+        return leaf._with_items(next(tensors))
+    return leaf and IndexedSlices(*(next(tensors) for _ in range(leaf)))
+
+
+def _name_of(leaf: Any) -> str:
+    if isinstance(leaf, TensorArray):
+        return "a TensorArray"
+    return "a tensor" if leaf is _ONE_TENSOR else "None" if leaf is None else "IndexedSlices"
