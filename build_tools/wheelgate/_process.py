@@ -116,16 +116,6 @@ def run(
     return completed
 
 
-@contextmanager
-def running(
-    arguments: Arguments, *, log: Path, cwd: Path | None = None, env: Environment | None = None
-) -> Iterator[subprocess.Popen[bytes]]:
-    """Keep a server running for the block. Its log is not masked, so give it no secret."""
-    log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("ab") as out, _child(arguments, cwd, _environment(env), out, out, -1) as child:
-        yield child
-
-
 def stop_children() -> None:
     """Stop the children of every thread, as an interrupt reaches only the main one."""
     for child in _children.copy():

@@ -6,15 +6,13 @@ import http.client
 import re
 import socket
 import struct
-import sys
 import threading
-import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from release_kit import digests
 
-from wheelgate._process import running
+from wheelgate._publish.index_server import serving
 
 TOKEN = "a-secret-that-only-the-index-may-see"
 LOGIN = {"TWINE_USERNAME": "__token__", "TWINE_PASSWORD": TOKEN}
@@ -115,28 +113,14 @@ def faulty_index(folder):
     files.mkdir(parents=True)
     hashed = base64.b64encode(hashlib.sha1(TOKEN.encode()).digest()).decode()
     passwords.write_text(f"__token__:{{SHA}}{hashed}\n")
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        index = Index(files, spare.getsockname()[1])
-    command = [sys.executable, "-m", "pypiserver", "run", "-i", "127.0.0.1", "--disable-fallback"]
-    command += ["-p", str(index.backend_port), "-a", "update", "-P", passwords, files]
     with (
-        running(command, log=folder / "log") as server,
+        serving(files, ["-a", "update", "-P", str(passwords)]) as backend_port,
         ThreadingHTTPServer(("127.0.0.1", 0), _Exchange) as proxy,
     ):
-        _wait_for(server, index.backend_port)
-        proxy.index, index.url = index, f"http://127.0.0.1:{proxy.server_port}/"
+        index = proxy.index = Index(files, backend_port)
+        index.url = f"http://127.0.0.1:{proxy.server_port}/"
         threading.Thread(target=proxy.serve_forever, args=[0.02]).start()
         try:
             yield index
         finally:
             proxy.shutdown()
-
-
-def _wait_for(server, port):
-    for _ in range(1200):
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
-                return
-        assert server.poll() is None
-        time.sleep(0.05)
-    raise TimeoutError("pypiserver did not start")

@@ -5,8 +5,10 @@ Each test ends with the exact release on the index or a clear refusal, and no to
 
 import base64
 import hashlib
+import http.client
 import json
 import shutil
+import socket
 import subprocess
 import sys
 import threading
@@ -26,6 +28,8 @@ from faulty_index import (
     without_digests,
 )
 from release_kit import HERE, WHEELGATE, Project
+
+from wheelgate._publish.index_server import HOST, serving
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="builds Linux wheels")
 
@@ -297,3 +301,11 @@ def test_an_index_that_cannot_be_read_gets_no_upload(project, index):
 
     assert "Cannot read the index" in publish(project, *index.options, expect=2).stderr
     assert not index.uploads
+
+
+def test_an_idle_connection_does_not_hold_up_the_index(tmp_path):
+    with serving(tmp_path) as port, socket.create_connection((HOST, port)):
+        client = http.client.HTTPConnection(HOST, port, timeout=60)
+        client.request("GET", "/simple/")
+        assert client.getresponse().status == 200
+        client.close()

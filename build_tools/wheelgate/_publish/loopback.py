@@ -1,44 +1,30 @@
 """The rehearsal's index: pypiserver on loopback, for as long as the run lasts."""
 
 import os
-import socket
 import sys
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from packaging.tags import sys_tags
 from packaging.utils import parse_wheel_filename
 
-from wheelgate._errors import ToolError
-from wheelgate._process import run, running
+from wheelgate._process import run
 from wheelgate._progress import progress
 from wheelgate._publish.files import File
+from wheelgate._publish.index_server import HOST, serving
 from wheelgate._publish.repository import Repository
 from wheelgate._report import Finding
 from wheelgate._rules import publish as rules
 
-_HOST = "127.0.0.1"
-_START_SECONDS = 60
-_NO_PROXY = {"NO_PROXY": _HOST, "no_proxy": _HOST}
+_NO_PROXY = {"NO_PROXY": HOST, "no_proxy": HOST}
 
 
 @contextmanager
-def loopback_index(log: Path) -> Iterator[Repository]:
-    with socket.create_server((_HOST, 0)) as spare:
-        port = spare.getsockname()[1]
-    # By default pypiserver listens on every interface and sends unknown names on to PyPI.
-    command = [sys.executable, "-m", "pypiserver", "run", "-i", _HOST, "-p", str(port)]
-    command += ["--disable-fallback", "--authenticate", ".", "--passwords", "."]
-    with tempfile.TemporaryDirectory() as files, running([*command, files], log=log) as server:
-        deadline = time.monotonic() + _START_SECONDS
-        while not _accepts(port):
-            if server.poll() is not None or time.monotonic() > deadline:
-                raise ToolError(f"pypiserver did not start on {_HOST}:{port}.\nFull log: {log}")
-            time.sleep(0.05)
-        url = f"http://{_HOST}:{port}/"
+def loopback_index() -> Iterator[Repository]:
+    with tempfile.TemporaryDirectory() as files, serving(Path(files)) as port:
+        url = f"http://{HOST}:{port}/"
         yield Repository(
             upload_url=url,
             index_url=f"{url}simple/",
@@ -84,9 +70,3 @@ def install_from(repository: Repository, wheel: File, log: Path) -> Iterator[Fin
         yield rules.INSTALL.finding(
             f"pip {pip.ending}:\n{pip.tail(4)}\nFull log: {log}", wheel.name
         )
-
-
-def _accepts(port: int) -> bool:
-    with suppress(OSError), socket.create_connection((_HOST, port), timeout=1):
-        return True
-    return False

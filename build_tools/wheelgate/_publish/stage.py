@@ -104,7 +104,7 @@ def publish(
 
     log = beside(dist, LOGS_FOLDER) / "publish.log"
     log.unlink(missing_ok=True)
-    with nullcontext(real) if real else loopback.loopback_index(log) as destination:
+    with nullcontext(real) if real else loopback.loopback_index() as destination:
         transfer = Transfer(destination, patience, log)
         missing = _judge_index(run, transfer)
         if run.refused:
