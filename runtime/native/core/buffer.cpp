@@ -17,7 +17,7 @@ namespace {
 
 // Below this, malloc is quick and a cache line's alignment gains nothing.
 constexpr int64_t kSmallBytes = 960;
-constexpr uintptr_t kCacheLine = 64;
+constexpr int64_t kCacheLine = 64, kHugePage = 2 << 20;
 
 #ifdef TAPEFLOW_SANITIZE
 constexpr bool kRecycle = false;  // Spare capacity and reuse would hide faults from the sanitizer.
@@ -46,10 +46,15 @@ char* align_up(void* pointer, uintptr_t alignment) {
   return static_cast<char*>(pointer) + (-reinterpret_cast<uintptr_t>(pointer) & (alignment - 1));
 }
 
+// A large block starts on a huge page, so that all of it can have them. The gap is never touched.
+uintptr_t alignment_for(int64_t bytes) {
+  if (!kRecycle || bytes <= kSmallBytes) return 1;
+  return bytes >= 2 * kHugePage ? kHugePage : kCacheLine;
+}
+
 void advise_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] int64_t bytes) {
 #ifdef MADV_HUGEPAGE
-  constexpr int64_t kTwoHugePages = int64_t{4} << 20;
-  if (bytes >= kTwoHugePages) madvise(align_up(data, 4096), bytes - 4096, MADV_HUGEPAGE);
+  if (alignment_for(bytes) == kHugePage) madvise(data, bytes, MADV_HUGEPAGE);
 #endif
 }
 
@@ -106,7 +111,7 @@ Buffer Buffer::allocate(int64_t bytes) {
     block = Cache::instance().take(size_class.index);
   }
   const bool is_fresh = block == nullptr;
-  const uintptr_t alignment = kRecycle && bytes > kSmallBytes ? kCacheLine : 1;
+  const uintptr_t alignment = alignment_for(bytes);
   if (is_fresh) block = std::malloc(sizeof(Header) + bytes + alignment - 1);
   if (!block) fail(ErrorKind::kResourceExhausted, "cannot allocate ", bytes, " bytes");
   Header* header = new (block) Header;

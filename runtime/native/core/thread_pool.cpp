@@ -41,21 +41,39 @@ void relax() {
 #endif
 }
 
+// Each thread starts on its own share of the chunks, which is the same for every loop of one size,
+// so it finds in its cache what it wrote in the loop before. Then it helps with the others' shares.
 struct Job {
-  void work() {
-    for (int64_t first; (first = next.fetch_add(chunk)) < count;) {
-      try {
-        function(body, first, std::min(count, first + chunk));
-      } catch (...) {
-        if (!failed.exchange(true)) error = std::current_exception();
+  struct alignas(64) Share {
+    std::atomic<int64_t> taken{0};
+  };
+
+  void work(int thread) {
+    const int64_t total = threads * chunks_per_thread, size = count / total, rest = count % total;
+    const auto start_of = [&](int64_t chunk) { return chunk * size + chunk * rest / total; };
+    for (int turn = 0; turn < threads; ++turn) {
+      const int owner = (thread + turn) % threads;
+      std::atomic<int64_t>& taken = shares[owner].taken;
+      for (int64_t index; taken < chunks_per_thread && (index = taken++) < chunks_per_thread;) {
+        const int64_t chunk = owner * chunks_per_thread + index;
+        run(start_of(chunk), start_of(chunk + 1));
       }
     }
   }
 
-  const int64_t count, chunk;
+  void run(int64_t first, int64_t last) {
+    try {
+      function(body, first, last);
+    } catch (...) {
+      if (!failed.exchange(true)) error = std::current_exception();
+    }
+  }
+
+  const int64_t count, chunks_per_thread;
+  const int threads;
   const detail::RangeFunction function;
   const void* const body;
-  std::atomic<int64_t> next{0};
+  Share* shares = nullptr;
   std::atomic<bool> failed{false};
   std::exception_ptr error{};
 };
@@ -63,17 +81,19 @@ struct Job {
 class Pool {
  public:
   // Returns false if the pool is in use, by another thread or by an enclosing loop.
-  bool try_run(Job& job, int threads) {
+  bool try_run(Job& job) {
     if (busy_.exchange(true)) return false;
-    start_workers(threads - 1);
-    wanted_workers_ = threads - 1;
+    start_workers(job.threads - 1);
+    job.shares = shares_;
+    for (int i = 0; i < job.threads; ++i) shares_[i].taken.store(0, std::memory_order_relaxed);
+    wanted_workers_.store(job.threads - 1, std::memory_order_relaxed);
     job_ = &job;
     ++epoch_;
     if (sleepers_ > 0) {
       const std::lock_guard lock(mutex_);
       wake_.notify_all();
     }
-    job.work();
+    job.work(0);
     job_ = nullptr;
     for (int spins = 0; visitors_ > 0; ++spins) spins < 4096 ? relax() : std::this_thread::yield();
     busy_ = false;
@@ -99,7 +119,7 @@ class Pool {
       seen = epoch_;
       // The job lives on its caller's stack, and the caller waits until no worker is visiting.
       ++visitors_;
-      if (Job* job = job_; job && index < wanted_workers_) job->work();
+      if (Job* job = job_; job && index + 1 < job->threads) job->work(index + 1);
       --visitors_;
     }
   }
@@ -121,7 +141,8 @@ class Pool {
 
   std::atomic<bool> busy_{false};
   int workers_ = 0;
-  std::atomic<Job*> job_{nullptr};
+  Job::Share shares_[kMaxThreads];
+  alignas(64) std::atomic<Job*> job_{nullptr};
   std::atomic<uint64_t> epoch_{0};
   std::atomic<int> wanted_workers_{0}, visitors_{0}, sleepers_{0};
   std::mutex mutex_;
@@ -143,10 +164,11 @@ void set_thread_count(int count) {
 }
 
 void detail::run_in_pool(int64_t count, int64_t grain, RangeFunction function, const void* body) {
-  const int threads = thread_count();
-  const int64_t chunks = std::min(count / grain, threads * kChunksPerThread);
-  Job job{count, ceil_div(count, chunks), function, body};
-  if (threads == 1 || !pool->try_run(job, threads)) return function(body, 0, count);
+  if (thread_count() == 1) return function(body, 0, count);
+  const int64_t grains = count / grain;
+  const int threads = static_cast<int>(std::min<int64_t>(thread_count(), grains));
+  Job job{count, std::min(grains / threads, kChunksPerThread), threads, function, body};
+  if (!pool->try_run(job)) return function(body, 0, count);
   if (job.error) std::rethrow_exception(job.error);
 }
 

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "core/thread_pool.h"
-#include "kernels/simd/transpose.h"
+#include "kernels/isa.h"
 #include "kernels/walk.h"
 
 namespace tapeflow {
@@ -29,14 +29,30 @@ void copy_runs(const Walk<2>& walk, const T* source, T* target) {
   });
 }
 
+template <class T>
+void transpose_block(const T* source, int64_t source_stride, T* target, int64_t target_stride,
+                     int64_t rows, int64_t columns) {
+  if constexpr (sizeof(T) >= 4) {
+    const FloatKernels& table = sizeof(T) == 4 ? kernels().float32 : kernels().float64;
+    table.transpose(source, source_stride, target, target_stride, rows, columns);
+  } else {
+    for (int64_t c = 0; c < columns; ++c) {
+      for (int64_t r = 0; r < rows; ++r)
+        target[c * target_stride + r] = source[r * source_stride + c];
+    }
+  }
+}
+
 // The target is contiguous along the last axis and the source along `across`: the plane of the two
 // goes in tiles, so that both sides use whole cache lines.
 template <class T>
 void copy_tiles(const Walk<2>& walk, int across, const T* source, T* target) {
-  constexpr int64_t kRows = 64, kColumns = 64;
+  constexpr int64_t kColumns = 64;
   const int inner = walk.shape.size() - 1;
   const int64_t rows = walk.shape[inner], columns = walk.shape[across];
   const int64_t source_stride = walk.step(kSource), target_stride = walk.strides[kTarget][across];
+  // Rows a round number of bytes apart share few cache sets, and so few of them can be kept.
+  const int64_t height = source_stride * sizeof(T) % 256 == 0 ? 16 : 256;
   Dims planes = walk.shape;
   planes[inner] = planes[across] = 1;
   const Walk<2> outer(planes, walk.strides);
@@ -46,10 +62,10 @@ void copy_tiles(const Walk<2>& walk, int across, const T* source, T* target) {
     for (int64_t task = first; task < last; ++task) {
       const int64_t plane = task / bands, c = task % bands * kColumns;
       outer.visit(plane, plane + 1, [&](int64_t, const auto& offsets, int64_t) {
-        for (int64_t r = 0; r < rows; r += kRows) {
+        for (int64_t r = 0; r < rows; r += height) {
           transpose_block(source + offsets[kSource] + r * source_stride + c, source_stride,
                           target + offsets[kTarget] + c * target_stride + r, target_stride,
-                          std::min(kRows, rows - r), std::min(kColumns, columns - c));
+                          std::min(height, rows - r), std::min(kColumns, columns - c));
         }
       });
     }

@@ -1,5 +1,7 @@
 #include "kernels/elementwise.h"
 
+#include <cstring>
+
 #include "core/thread_pool.h"
 #include "kernels/cast.h"
 #include "kernels/walk.h"
@@ -7,7 +9,37 @@
 namespace tapeflow {
 namespace {
 
-constexpr int64_t kHalfBlock = 512;
+constexpr int64_t kHalfBlock = 512, kTiledRowBytes = 2048;
+
+// Whether `x` is one row that repeats to fill `out`, as a bias does.
+bool is_repeated_row(const Array& x, const Array& out) {
+  int axis = 1;
+  for (int64_t covered = 1; covered < x.size; ++axis) {
+    if (x.dim(-axis) != out.dim(-axis)) return false;
+    covered *= x.dim(-axis);
+  }
+  return true;
+}
+
+// A short row is first repeated into a long one, so that the kernel is called less often.
+void map_rows(const BinaryKernel& kernel, int cost, const Array& whole, const Array& row,
+              bool row_is_first, const Array& out) {
+  alignas(64) char tiled[kTiledRowBytes];
+  const int64_t bytes = row.bytes();
+  const int64_t copies =
+      std::clamp<int64_t>(kTiledRowBytes / bytes, 1, 1 + out.size / row.size / 8);
+  for (int64_t i = 0; copies > 1 && i < copies; ++i)
+    std::memcpy(tiled + i * bytes, row.at(0), bytes);
+  const char* const repeated = copies > 1 ? tiled : row.at(0);
+  const int64_t length = copies * row.size, width = size_of(row.dtype);
+  parallel_for(out.size, grain_for(cost), [&](int64_t first, int64_t last) {
+    for (int64_t offset = first % length, count; first < last; first += count, offset = 0) {
+      count = std::min(length - offset, last - first);
+      const char *x = whole.at(first), *y = repeated + offset * width;
+      kernel(row_is_first ? y : x, row_is_first ? x : y, out.at(first), count, Repeat::kNeither);
+    }
+  });
+}
 
 }  // namespace
 
@@ -60,6 +92,8 @@ void map_broadcast(const BinaryKernel& kernel, int cost, const Array& x, const A
              last - first, repeat);
     });
   }
+  if (x_is_whole && is_repeated_row(y, out)) return map_rows(kernel, cost, x, y, false, out);
+  if (y_is_whole && is_repeated_row(x, out)) return map_rows(kernel, cost, y, x, true, out);
   const Walk<2> walk(
       out.shape, {broadcast_strides(x.shape, out.rank()), broadcast_strides(y.shape, out.rank())});
   const Repeat repeat = walk.step(0) == 0   ? Repeat::kFirst

@@ -27,33 +27,69 @@ struct MatrixView {
   int64_t row_stride, column_stride;
 };
 
+// What becomes of the sums of a product as they are stored.
+struct Epilogue {
+  const void* addend;  // Null, or a matrix like the result. It may be one row, with a stride of 0.
+  int64_t addend_row_stride;
+  bool rectifies;
+};
+
 // c = a b, for an m x k matrix a and a k x n matrix b. No size is zero.
 struct Product {
   int64_t m, k, n;
   MatrixView a, b;
   void* c;
   int64_t c_row_stride;
+  Epilogue epilogue = {};
+  // If set, these replace the strides of a: its element (i, j) is at a_rows[i] + a_columns[j].
+  // Then only a tiled product can read it.
+  const int64_t *a_rows = nullptr, *a_columns = nullptr;
 };
 
-// Blocks of a tiled product: the rows of a, the depth and the columns of b that are packed at once.
-constexpr int64_t kRowBlock = 144, kDepthBlock = 256, kColumnBlockBytes = 4096;
-constexpr int64_t kProductScratchBytes =
-    kDepthBlock * kColumnBlockBytes + kRowBlock * (kDepthBlock + 16) * 8;
+// The limits of a block of a, which stays in the second cache, and room for packed copies.
+constexpr int64_t kRowBlock = 516, kDepthBlock = 512, kBlockBytesOfA = 288 << 10;
+constexpr int64_t kScratchBytesOfA = kBlockBytesOfA + kRowBlock * 128, kScratchBytesOfB = 2 << 20;
+
+// A product whose elements are rows of `channels` values, multiplied channel by channel:
+// c[i] is the sum over j of a[a_rows[i] + a_columns[j]] * b[j].
+struct ChannelProduct {
+  const void* a;
+  const int64_t *a_rows, *a_columns;
+  int64_t m, k, channels;
+  const void* b;
+  void* c;
+};
+
+// Adjacent outputs of a window, whose taps lie at the same offsets from each one's origin.
+struct WindowRun {
+  const int64_t* taps;
+  int64_t tap_count, outputs, origin_step, channels;
+};
 
 struct FusedInstruction;
 
 struct FloatKernels {
   UnaryLoop negative, abs, square, reciprocal, sqrt, rsqrt, exp, log, tanh, sigmoid, relu;
+  UnaryLoop erf, erfc, gelu_tanh;
   BinaryLoop add, subtract, multiply, divide, maximum, minimum;
-  BinaryLoop relu_gradient, tanh_gradient, sigmoid_gradient;
+  BinaryLoop relu_gradient, tanh_gradient, sigmoid_gradient, gelu_tanh_gradient;
   BinaryLoop equal, not_equal, less, less_equal;
   ReduceLoops sum, product, max, min;
   RowLoop softmax, log_softmax;
-  // Each element is summed in runs of `depth` terms, at most kDepthBlock.
+  // Each element is summed in runs of `depth` terms, at most kDepthBlock. The scratch has
+  // kScratchBytesOfA + kScratchBytesOfB bytes.
   void (*tiled_product)(const Product& product, int64_t depth, void* scratch);
   // For a thin product whose operands are both contiguous along k.
   void (*dot_product)(const Product& product);
   void (*fused)(const FusedInstruction* program, int64_t count);
+  void (*channel_product)(const ChannelProduct& product);
+  void (*max_pool)(const WindowRun& run, const void* images, void* pooled);
+  // Adds each of `upstream` to `gradient` at the place of its window's first maximum.
+  void (*max_unpool)(const WindowRun& run, const void* images, const void* upstream,
+                     void* gradient);
+  // target[c][r] = source[r][c], for a block that fits the cache. It only moves bits.
+  void (*transpose)(const void* source, int64_t source_stride, void* target, int64_t target_stride,
+                    int64_t rows, int64_t columns);
 };
 
 struct KernelTable {

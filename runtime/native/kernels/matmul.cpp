@@ -1,17 +1,22 @@
 #include "kernels/matmul.h"
 
+#include <bit>
 #include <cstring>
 
 #include "core/thread_pool.h"
 #include "kernels/arithmetic.h"
+#include "kernels/copy.h"
 #include "kernels/isa.h"
+#include "kernels/reduce.h"
 #include "kernels/walk.h"
 
 namespace tapeflow {
 namespace {
 
 // The multiply-adds that are worth a thread.
-constexpr int64_t kWorkPerThread = 1 << 18;
+constexpr int64_t kWorkPerThread = 1 << 17;
+// A small result with long sums is computed in slabs of terms, which are then added pairwise.
+constexpr int64_t kTermsPerSlab = 4 * kDepthBlock, kElementsOfAllSlabs = 1 << 16;
 
 double work_of(const Product& p) { return static_cast<double>(p.m) * p.n * p.k; }
 
@@ -19,20 +24,101 @@ double work_of(const Product& p) { return static_cast<double>(p.m) * p.n * p.k; 
 // so that results do not depend on the number of threads.
 struct Method {
   explicit Method(const Product& p) {
-    const bool along_depth = p.a.column_stride == 1 && p.b.row_stride == 1;
+    const bool along_depth = !p.a_rows && p.a.column_stride == 1 && p.b.row_stride == 1;
     uses_dots = along_depth && std::min(p.m, p.n) <= 4 && p.k >= 16;
-    // With few rows, reading a large b in order matters more than keeping the sums in registers.
+    // With few rows, reading a large b nearly in order matters more than long runs in registers.
     const bool streams_b = p.m <= 12 && p.b.column_stride == 1 && p.n >= 256;
-    depth = streams_b ? 8 : ceil_div(p.k, ceil_div(p.k, kDepthBlock));
+    const int64_t deepest = streams_b ? 64 : kDepthBlock;
+    depth = p.k <= deepest ? p.k : ceil_div(p.k, ceil_div(p.k, deepest));
   }
   bool uses_dots;
   int64_t depth;
 };
 
+template <class Pointer>
+Pointer* moved(Pointer* pointer, int64_t elements, DType dtype) {
+  using Byte = std::conditional_t<std::is_const_v<Pointer>, const char, char>;
+  return static_cast<Byte*>(pointer) + elements * size_of(dtype);
+}
+
+// The product that starts at a row, a term and a column of `p`. The caller sets its sizes.
+Product starting_at(DType dtype, Product p, int64_t row, int64_t term, int64_t column) {
+  if (p.a_rows) {
+    p.a_rows += row;
+    p.a_columns += term;
+  } else {
+    p.a.data = moved(p.a.data, row * p.a.row_stride + term * p.a.column_stride, dtype);
+  }
+  p.b.data = moved(p.b.data, term * p.b.row_stride + column * p.b.column_stride, dtype);
+  p.c = moved(p.c, row * p.c_row_stride + column, dtype);
+  if (Epilogue& e = p.epilogue; e.addend)
+    e.addend = moved(e.addend, row * e.addend_row_stride + column, dtype);
+  return p;
+}
+
 void multiply_part(DType dtype, const Product& p, const Method& method) {
   const FloatKernels& table = float_kernels(dtype);
-  if (method.uses_dots) return table.dot_product(p);
-  table.tiled_product(p, method.depth, Scratch<char>(kProductScratchBytes).get());
+  if (method.uses_dots) {
+    table.dot_product(p);
+    return apply_epilogue(dtype, p.epilogue, p.c, p.c_row_stride, p.m, p.n);
+  }
+  thread_local const Scratch<char> scratch(kScratchBytesOfA + kScratchBytesOfB);
+  table.tiled_product(p, method.depth, scratch.get());
+}
+
+void multiply_in_parts(DType dtype, const Product& p, int64_t parts) {
+  struct Grid {
+    int64_t height, width, across;
+    // Each part reads its own share of a and b, which costs about as much as 8 rows or columns.
+    int64_t cost() const { return (height + 8) * (width + 8); }
+  };
+  const auto grid_of = [&](int64_t down) {
+    return Grid{ceil_div(p.m, down * 2) * 2, ceil_div(p.n, parts / down * 16) * 16, parts / down};
+  };
+  // Rows win a tie, since elementwise kernels are cut that way too and find them in their cache.
+  Grid grid = grid_of(parts);
+  for (int64_t down = parts / 2; down > 0; --down) {
+    if (parts % down == 0 && grid_of(down).cost() < grid.cost()) grid = grid_of(down);
+  }
+  const Method method(p);
+  parallel_for(parts, 1, [&](int64_t first, int64_t last) {
+    for (int64_t index = first; index < last; ++index) {
+      const int64_t row = index / grid.across * grid.height,
+                    column = index % grid.across * grid.width;
+      if (row >= p.m || column >= p.n) continue;
+      Product part = starting_at(dtype, p, row, 0, column);
+      part.m = std::min(grid.height, p.m - row);
+      part.n = std::min(grid.width, p.n - column);
+      multiply_part(dtype, part, method);
+    }
+  });
+}
+
+void multiply_whole(DType dtype, const Product& p, int threads) {
+  const auto parts = static_cast<int64_t>(std::min<double>(threads, work_of(p) / kWorkPerThread));
+  if (parts < 2) return multiply_part(dtype, p, Method(p));
+  // A tall product loses nothing by more parts, and then a slow thread delays nobody.
+  multiply_in_parts(dtype, p, parts * std::clamp<int64_t>(p.m / (parts * 1024), 1, 4));
+}
+
+void multiply_in_slabs(DType dtype, const Product& p, int64_t most_slabs, int threads) {
+  const int64_t terms = ceil_div(p.k, most_slabs), slabs = ceil_div(p.k, terms), size = p.m * p.n;
+  const Array sums = Array::uninitialized(dtype, {slabs, size});
+  const bool splits_slabs = threads > 1 && (slabs % threads == 0 || slabs >= 4 * threads);
+  parallel_for(slabs, splits_slabs ? 1 : slabs, [&](int64_t first, int64_t last) {
+    for (int64_t index = first; index < last; ++index) {
+      Product slab = starting_at(dtype, p, 0, index * terms, 0);
+      slab.k = std::min(terms, p.k - index * terms);
+      slab.c = sums.at(index * size);
+      slab.c_row_stride = p.n;
+      slab.epilogue = {};
+      multiply_whole(dtype, slab, splits_slabs ? 1 : threads);
+    }
+  });
+  const Array total = Array::uninitialized(dtype, {size});
+  reduce(Reducer::kSum, sums, 1, total);
+  copy_strided(dtype, {p.m, p.n}, total.at(0), {p.n, 1}, p.c, {p.c_row_stride, 1});
+  apply_epilogue(dtype, p.epilogue, p.c, p.c_row_stride, p.m, p.n);
 }
 
 template <class T>
@@ -63,45 +149,46 @@ void multiply_any(DType dtype, const Product& p, int threads) {
 
 }  // namespace
 
-void multiply(DType dtype, const Product& p, int threads) {
-  const Method method(p);
-  const auto parts = static_cast<int64_t>(std::min<double>(threads, work_of(p) / kWorkPerThread));
-  if (parts < 2) return multiply_part(dtype, p, method);
-  // Each part packs its own share of a and b, so parts close to square repeat the least.
-  int64_t down = 1;
-  const auto perimeter = [&](int64_t rows) {
-    return ceil_div(p.m, rows) + ceil_div(p.n, parts / rows);
-  };
-  for (int64_t rows = 2; rows <= parts; ++rows) {
-    if (parts % rows == 0 && perimeter(rows) < perimeter(down)) down = rows;
-  }
-  const int64_t across = parts / down, bytes = size_of(dtype);
-  const int64_t height = ceil_div(p.m, down * 6) * 6, width = ceil_div(p.n, across * 16) * 16;
-  parallel_for(parts, 1, [&](int64_t first, int64_t last) {
-    for (int64_t index = first; index < last; ++index) {
-      const int64_t row = index / across * height, column = index % across * width;
-      if (row >= p.m || column >= p.n) continue;
-      Product part = p;
-      part.m = std::min(height, p.m - row);
-      part.n = std::min(width, p.n - column);
-      part.a.data = static_cast<const char*>(p.a.data) + row * p.a.row_stride * bytes;
-      part.b.data = static_cast<const char*>(p.b.data) + column * p.b.column_stride * bytes;
-      part.c = static_cast<char*>(p.c) + (row * p.c_row_stride + column) * bytes;
-      multiply_part(dtype, part, method);
+void apply_epilogue(DType dtype, const Epilogue& epilogue, void* c, int64_t row_stride,
+                    int64_t rows, int64_t columns) {
+  if (!epilogue.addend && !epilogue.rectifies) return;
+  const FloatKernels& table = float_kernels(dtype);
+  for (int64_t r = 0; r < rows; ++r) {
+    void* row = moved(c, r * row_stride, dtype);
+    if (epilogue.addend) {
+      table.add(row, moved(epilogue.addend, r * epilogue.addend_row_stride, dtype), row, columns,
+                Repeat::kNeither);
     }
-  });
+    if (epilogue.rectifies) table.relu(row, row, columns);
+  }
 }
 
-void matmul(const Array& a, bool transpose_a, const Array& b, bool transpose_b, const Array& out) {
+void multiply(DType dtype, const Product& p, int threads) {
+  if (p.k >= 2 * kTermsPerSlab) {
+    const auto slabs =
+        static_cast<uint64_t>(std::min(p.k / kTermsPerSlab, kElementsOfAllSlabs / (p.m * p.n)));
+    // A power of two is shared evenly by the usual numbers of threads.
+    if (slabs >= 2)
+      return multiply_in_slabs(dtype, p, static_cast<int64_t>(std::bit_floor(slabs)), threads);
+  }
+  multiply_whole(dtype, p, threads);
+}
+
+void matmul(const Array& a, bool transpose_a, const Array& b, bool transpose_b, const Array& out,
+            const Epilogue& epilogue) {
   Product whole = {out.dim(-2),
                    a.dim(transpose_a ? -2 : -1),
                    out.dim(-1),
                    view_of(a, transpose_a),
                    view_of(b, transpose_b),
                    out.at(0),
-                   out.dim(-1)};
-  if (whole.k == 0) return void(std::memset(out.at(0), 0, out.bytes()));
-  const int64_t batch = out.size / (whole.m * whole.n);
+                   out.dim(-1),
+                   epilogue};
+  if (whole.k == 0) {
+    std::memset(out.at(0), 0, out.bytes());
+    return apply_epilogue(out.dtype, epilogue, whole.c, whole.n, out.size / whole.n, whole.n);
+  }
+  const int64_t batch = product(out.shape, 0, out.rank() - 2);
   const int threads = thread_count();
   // A stack of matrices times a single one is one tall product.
   if (batch == 1 || (b.size == whole.k * whole.n && !transpose_a)) {
@@ -121,6 +208,10 @@ void matmul(const Array& a, bool transpose_a, const Array& b, bool transpose_b, 
         one.a.data = a.at(offsets[0] + i * walk.step(0));
         one.b.data = b.at(offsets[1] + i * walk.step(1));
         one.c = out.at((position + i) * whole.m * whole.n);
+        if (epilogue.addend) {
+          one.epilogue.addend = moved(
+              epilogue.addend, (position + i) * whole.m * epilogue.addend_row_stride, out.dtype);
+        }
         multiply_any(out.dtype, one, splits_batch ? 1 : threads);
       }
     });

@@ -1,7 +1,10 @@
 #include "kernels/pooling.h"
 
+#include <cstring>
+
 #include "core/thread_pool.h"
 #include "kernels/arithmetic.h"
+#include "kernels/isa.h"
 
 namespace tapeflow {
 namespace {
@@ -30,20 +33,58 @@ bool beats(T x, T best) {
   return !(x <= best) & (best == best);
 }
 
+// Calls `visit(run, offset of its first output)` for some lines of outputs.
+template <class Visit>
+void for_each_run(const Window& window, int64_t channels, int64_t first_line, int64_t last_line,
+                  const Visit& visit) {
+  SmallVector<int64_t, 64> taps;
+  window.for_each_run(first_line, last_line, [&](int64_t output, int64_t count) {
+    while (!taps.empty()) taps.pop_back();
+    window.for_each_tap(output,
+                        [&](int64_t, int64_t position) { taps.push_back(position * channels); });
+    visit(WindowRun{taps.begin(), taps.size(), count, window.axes[2].stride * channels, channels},
+          output * channels);
+  });
+}
+
 }  // namespace
 
 void max_pool(const Window& window, const Array& images, const Array& pooled) {
   const int64_t channels = images.dim(-1);
-  visit<kNumbers>(images.dtype, [&]<class T>(T) {
+  if (is_floating(images.dtype)) {
+    const int64_t lines = window.outputs() / window.axes[2].output;
+    return parallel_for(
+        lines, grain_for(images.size / lines * 2), [&](int64_t first, int64_t last) {
+          for_each_run(window, channels, first, last, [&](const WindowRun& run, int64_t offset) {
+            float_kernels(images.dtype).max_pool(run, images.at(0), pooled.at(offset));
+          });
+        });
+  }
+  visit<kIntegers>(images.dtype, [&]<class T>(T) {
     for_each_output(window, images, [&](int64_t output) {
       T* __restrict best = pooled.data<T>() + output * channels;
       std::fill_n(best, channels, scalar::Maximum::neutral<T>());
       window.for_each_tap(output, [&](int64_t, int64_t position) {
         const T* x = images.data<T>() + position * channels;
-        for (int64_t c = 0, n = channels; c < n; ++c)
-          best[c] = beats(x[c], best[c]) ? x[c] : best[c];
+        for (int64_t c = 0, n = channels; c < n; ++c) best[c] = std::max(x[c], best[c]);
       });
     });
+  });
+}
+
+void max_unpool(const Window& window, const Array& images, const Array& upstream,
+                const Array& gradient) {
+  const int64_t lines = window.axes[0].output * window.axes[1].output;
+  const int64_t per_image = images.size / window.batch;
+  parallel_for(window.batch, grain_for(per_image * 4), [&](int64_t first, int64_t last) {
+    for (int64_t image = first; image < last; ++image) {
+      std::memset(gradient.at(image * per_image), 0, per_image * size_of(gradient.dtype));
+      for_each_run(window, images.dim(-1), image * lines, (image + 1) * lines,
+                   [&](const WindowRun& run, int64_t offset) {
+                     float_kernels(images.dtype)
+                         .max_unpool(run, images.at(0), upstream.at(offset), gradient.at(0));
+                   });
+    }
   });
 }
 

@@ -7,6 +7,9 @@
 namespace tapeflow {
 
 void max_pool(const Window& window, const Array& images, const Array& pooled);
+// The first maximum of each window gets all of that window's gradient.
+void max_unpool(const Window& window, const Array& images, const Array& upstream,
+                const Array& gradient);
 // The flat index into the images of the first maximum of each window and channel; -1 for a window
 // that lies wholly on padding.
 void max_pool_positions(const Window& window, const Array& images, const Array& positions);

@@ -184,13 +184,4 @@ void scan(Reducer reducer, const Array& x, int axis, bool exclusive, bool revers
   });
 }
 
-void softmax(bool logarithmic, const Array& x, const Array& out) {
-  const FloatKernels& table = float_kernels(x.dtype);
-  const RowLoop loop = logarithmic ? table.log_softmax : table.softmax;
-  const int64_t length = x.dim(-1);
-  parallel_for(x.size / length, grain_for(length * 6), [&](int64_t first, int64_t last) {
-    loop(x.at(first * length), out.at(first * length), last - first, length);
-  });
-}
-
 }  // namespace tapeflow

@@ -18,7 +18,4 @@ void arg_extreme(bool largest, const Array& x, int axis, const Array& out);
 void scan(Reducer reducer, const Array& x, int axis, bool exclusive, bool reverse,
           const Array& out);
 
-// Along the last axis.
-void softmax(bool logarithmic, const Array& x, const Array& out);
-
 }  // namespace tapeflow

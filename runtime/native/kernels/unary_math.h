@@ -21,6 +21,9 @@ using Exp = FromTable<&FloatKernels::exp, 4>;
 using Log = FromTable<&FloatKernels::log, 6>;
 using Tanh = FromTable<&FloatKernels::tanh, 5>;
 using Sigmoid = FromTable<&FloatKernels::sigmoid, 5>;
+using Erf = FromTable<&FloatKernels::erf, 12>;
+using Erfc = FromTable<&FloatKernels::erfc, 12>;
+using GeluTanh = FromTable<&FloatKernels::gelu_tanh, 7>;
 
 struct LibraryCall {
   static constexpr DTypeSet kDTypes = kFloats;
@@ -47,8 +50,6 @@ TAPEFLOW_FROM_LIBM(Cosh, cosh)
 TAPEFLOW_FROM_LIBM(Asinh, asinh)
 TAPEFLOW_FROM_LIBM(Acosh, acosh)
 TAPEFLOW_FROM_LIBM(Atanh, atanh)
-TAPEFLOW_FROM_LIBM(Erf, erf)
-TAPEFLOW_FROM_LIBM(Erfc, erfc)
 TAPEFLOW_FROM_LIBM(Lgamma, lgamma)
 TAPEFLOW_FROM_LIBM(Floor, floor)
 TAPEFLOW_FROM_LIBM(Ceil, ceil)

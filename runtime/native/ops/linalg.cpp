@@ -3,6 +3,7 @@
 #include "kernels/linalg/decompositions.h"
 #include "kernels/linalg/solvers.h"
 #include "kernels/matmul.h"
+#include "ops/epilogue.h"
 #include "ops/families.h"
 
 namespace tapeflow {
@@ -60,6 +61,17 @@ void matmul_rule(Call& call) {
 
 void matmul_kernel(Call& call) {
   matmul(call.in(0), call.attributes[0], call.in(1), call.attributes[1], call.out());
+}
+
+void fused_matmul_rule(Call& call) {
+  matmul_rule(call);
+  check_addend(call.in(2), call.out());
+}
+
+void fused_matmul_kernel(Call& call) {
+  const FusedEpilogue fused(call.in(2), call.attributes[2], call.out());
+  matmul(call.in(0), call.attributes[0], call.in(1), call.attributes[1], call.out(),
+         fused.epilogue);
 }
 
 void solve_rule(Call& call) {
@@ -148,6 +160,8 @@ constexpr DTypeSet kSolvable = kWideFloats | set_of(DType::kFloat16);
 constexpr Definition kLinalgFamily[] = {
     {"matmul", "a b", "transpose_a transpose_b", kNumbers, matmul_rule, matmul_kernel,
      kWidensHalves | kBroadcasts},
+    {"fused_matmul", "a b addend", "transpose_a transpose_b relu", kWideFloats, fused_matmul_rule,
+     fused_matmul_kernel},
     {"solve", "a b", "", kSolvable, solve_rule, each_matrix<solve>, kWidensFloats},
     {"triangular_solve", "a b", "lower", kSolvable, solve_rule, each_matrix<triangular_solve>,
      kWidensFloats},

@@ -1,4 +1,5 @@
 #include "kernels/reduce.h"
+#include "kernels/softmax.h"
 #include "ops/families.h"
 
 namespace tapeflow {
@@ -76,6 +77,32 @@ constexpr Definition normalization(const char* name) {
   return {name, "logits", "", kFloats, rule, kernel, kWidensHalves};
 }
 
+// The logits and the labels are the last two operands.
+void check_labels(const Call& call) {
+  const Array &logits = call.in(call.inputs.size() - 2), &labels = call.in(call.inputs.size() - 1);
+  require(logits.rank() > 0 && labels.shape == logits.shape.slice(0, logits.rank() - 1),
+          "logits of shape ", logits.shape, " need one label for each row, not shape ",
+          labels.shape);
+}
+
+void cross_entropy_rule(Call& call) {
+  check_labels(call);
+  call.declare(call.in(0).dtype, call.in(1).shape);
+}
+
+void cross_entropy_kernel(Call& call) { sparse_cross_entropy(call.in(0), call.in(1), call.out()); }
+
+void cross_entropy_gradient_rule(Call& call) {
+  check_labels(call);
+  require(call.in(0).shape == call.in(2).shape, "the gradient has shape ", call.in(0).shape,
+          ", but the labels ", call.in(2).shape);
+  call.declare(call.in(1).dtype, call.in(1).shape);
+}
+
+void cross_entropy_gradient_kernel(Call& call) {
+  sparse_cross_entropy_gradient(call.in(0), call.in(1), call.in(2), call.out());
+}
+
 constexpr Definition kReductionFamily[] = {
     reduction<Reducer::kSum>("reduce_sum", kNumbers),
     reduction<Reducer::kProduct>("reduce_prod", kNumbers),
@@ -90,6 +117,10 @@ constexpr Definition kReductionFamily[] = {
     cumulative<Reducer::kProduct>("cumprod"),
     normalization<false>("softmax"),
     normalization<true>("log_softmax"),
+    {"sparse_cross_entropy", "logits labels:index", "", kFloats, cross_entropy_rule,
+     cross_entropy_kernel, kWidensHalves},
+    {"sparse_cross_entropy_gradient", "upstream logits labels:index", "", kFloats,
+     cross_entropy_gradient_rule, cross_entropy_gradient_kernel, kWidensHalves},
 };
 
 }  // namespace

@@ -5,10 +5,12 @@
 namespace tapeflow {
 namespace {
 
+constexpr int64_t kWholeAxis = -1;
+
 void argsort_rule(Call& call) {
   Dims shape = call.in(0).shape;
   require(!shape.empty(), "the input must have at least one dimension");
-  const int64_t count = call.attributes[0];
+  const int64_t count = call.attributes[0] == kWholeAxis ? shape.back() : call.attributes[0];
   require(count >= 0 && count <= shape.back(), "k is ", count, ", but must be in [0, ",
           shape.back(), "]");
   shape.back() = count;

@@ -65,6 +65,7 @@ constexpr Definition kUnaryFamily[] = {
     unary<scalar::Sigmoid>("sigmoid"),
     unary<scalar::Softplus>("softplus"),
     unary<scalar::Relu>("relu"),
+    unary<scalar::GeluTanh>("gelu_tanh"),
     unary<scalar::Erf>("erf"),
     unary<scalar::Erfc>("erfc"),
     unary<scalar::Lgamma>("lgamma"),

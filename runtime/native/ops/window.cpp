@@ -3,6 +3,7 @@
 // and the padding before and after. If `same` is set, the padding is chosen as TensorFlow's "SAME".
 #include "kernels/convolution.h"
 #include "kernels/pooling.h"
+#include "ops/epilogue.h"
 #include "ops/families.h"
 
 namespace tapeflow {
@@ -12,9 +13,12 @@ constexpr int kNumbersPerAxis = 5;
 constexpr int64_t kLargestSetting = INT32_MAX;
 
 struct Geometry {
-  Geometry(const Call& call, const Dims& images, const Dims* filters = nullptr) {
-    const int spatial = (call.attributes.size() - 1) / kNumbersPerAxis;
-    require(spatial >= 1 && spatial <= 3 && call.attributes.size() == 1 + spatial * kNumbersPerAxis,
+  Geometry(const Call& call, const Dims& images, const Dims* filters = nullptr)
+      : Geometry(call.attributes, images, filters) {}
+
+  Geometry(const Dims& settings, const Dims& images, const Dims* filters) {
+    const int spatial = (settings.size() - 1) / kNumbersPerAxis;
+    require(spatial >= 1 && spatial <= 3 && settings.size() == 1 + spatial * kNumbersPerAxis,
             "a window has one to three axes");
     require(images.size() == spatial + 2, "the input must have ", spatial + 2,
             " dimensions, not shape ", images);
@@ -24,7 +28,7 @@ struct Geometry {
     result = images;
     if (filters) result.back() = filters->back();
     for (int i = 0; i < spatial; ++i) {
-      const int64_t* given = &call.attributes[1 + i * kNumbersPerAxis];
+      const int64_t* given = &settings[1 + i * kNumbersPerAxis];
       Window::Axis& axis = window.axes[3 - spatial + i];
       axis = {images[i + 1], 0, filters ? (*filters)[i] : given[0], given[1], given[2], given[3]};
       for (int64_t setting : {axis.size, axis.stride, axis.dilation}) {
@@ -36,8 +40,8 @@ struct Geometry {
         require(padding >= 0 && padding <= kLargestSetting,
                 "padding must be a 32-bit integer of at least zero, not ", padding);
       }
-      const int64_t span = (axis.size - 1) * axis.dilation + 1;
-      if (call.attributes[0]) {
+      const int64_t span = axis.span();
+      if (settings[0]) {
         axis.output = ceil_div(axis.input, axis.stride);
         axis.padding =
             std::max<int64_t>(0, (axis.output - 1) * axis.stride + span - axis.input) / 2;
@@ -80,6 +84,21 @@ void convolve_kernel(Call& call) {
   convolve(Geometry(call, images.shape, &filters.shape).window, images, filters, call.out());
 }
 
+// Its attributes are `relu`, then the window's.
+Geometry fused_geometry(const Call& call) {
+  return Geometry(call.attributes.from(1), call.in(0).shape, &call.in(1).shape);
+}
+
+void fused_convolve_rule(Call& call) {
+  call.declare(call.in(0).dtype, fused_geometry(call).result);
+  check_addend(call.in(2), call.out());
+}
+
+void fused_convolve_kernel(Call& call) {
+  const FusedEpilogue fused(call.in(2), call.attributes[0], call.out());
+  convolve(fused_geometry(call).window, call.in(0), call.in(1), call.out(), fused.epilogue);
+}
+
 void to_images_rule(Call& call) {
   call.declare(call.in(0).dtype, call.integers(2));
   Geometry(call, call.out().shape, &call.in(1).shape).require_result(call.in(0));
@@ -110,6 +129,15 @@ void positions_rule(Call& call) {
   call.declare(DType::kInt64, Geometry(call, call.in(0).shape).result);
 }
 
+void max_pool_gradient_rule(Call& call) {
+  Geometry(call, call.in(1).shape).require_result(call.in(0));
+  call.declare(call.in(1).dtype, call.in(1).shape);
+}
+
+void max_pool_gradient_kernel(Call& call) {
+  max_unpool(Geometry(call, call.in(1).shape).window, call.in(1), call.in(0), call.out());
+}
+
 template <void (*Pool)(const Window&, const Array&, const Array&)>
 void pool_kernel(Call& call) {
   Pool(Geometry(call, call.in(0).shape).window, call.in(0), call.out());
@@ -128,11 +156,15 @@ constexpr const char* kWindow = "window*";
 
 constexpr Definition kWindowFamily[] = {
     {"convolve", "images filters", kWindow, kFloats, convolve_rule, convolve_kernel, kWidensHalves},
+    {"fused_convolve", "images filters addend", "relu window*", kWideFloats, fused_convolve_rule,
+     fused_convolve_kernel},
     {"convolve_to_images", "features filters shape:index", kWindow, kFloats, to_images_rule,
      to_images_kernel, kWidensHalves},
     {"convolve_to_filters", "features images shape:index", kWindow, kFloats, to_filters_rule,
      to_filters_kernel, kWidensHalves},
     {"max_pool", "images", kWindow, kNumbers, pool_rule, pool_kernel<max_pool>, kWidensHalves},
+    {"max_pool_gradient", "upstream images", kWindow, kFloats, max_pool_gradient_rule,
+     max_pool_gradient_kernel, kWidensHalves},
     {"max_pool_positions", "images", kWindow, kFloats, positions_rule,
      pool_kernel<max_pool_positions>, kWidensHalves},
     {"average_pool", "images", kWindow, kFloats, pool_rule, pool_kernel<average_pool>,

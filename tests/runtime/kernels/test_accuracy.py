@@ -1,5 +1,8 @@
 """The vector kernels against wider arithmetic, under each instruction set."""
 
+import functools
+import math
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -16,6 +19,8 @@ FUNCTIONS = {
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "reciprocal": np.reciprocal,
 }
+# In float64, these are the C library's.
+OF_FLOAT32 = {"erf": np.vectorize(math.erf), "erfc": np.vectorize(math.erfc)}
 
 
 def inputs(dtype):
@@ -28,13 +33,23 @@ def inputs(dtype):
     return np.concatenate([patterns, np.concatenate([*spread, edges]).astype(dtype)])
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("name", FUNCTIONS)
-def test_error_in_ulps(name, dtype, isa):
+@functools.cache
+def reference(name, dtype):
     x = inputs(dtype)
+    with np.errstate(all="ignore"):
+        wide = x.astype(np.longdouble if dtype == "float64" else "float64")
+        return x, (FUNCTIONS | OF_FLOAT32)[name](wide)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [(name, "float32") for name in FUNCTIONS | OF_FLOAT32]
+    + [(name, "float64") for name in FUNCTIONS],
+)
+def test_error_in_ulps(name, dtype, isa):
+    x, exact = reference(name, dtype)
     got = getattr(tf.math, name)(x).numpy()
     with np.errstate(all="ignore"):
-        exact = FUNCTIONS[name](x.astype(np.longdouble if dtype == "float64" else "float64"))
         rounded = exact.astype(dtype)
         is_finite = np.isfinite(rounded)
         errors = abs(got - exact)[is_finite] / np.spacing(abs(rounded[is_finite]))
@@ -66,17 +81,19 @@ def test_halves_convert_exactly(half, isa):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_a_result_does_not_depend_on_its_position(dtype, isa):
-    x = np.random.default_rng(0).uniform(0.1, 3, 70).astype(dtype)
+    x = np.random.default_rng(0).uniform(0.1, 3, 150).astype(dtype)
     for op in (
         tf.exp,
         tf.math.log,
         tf.tanh,
         tf.sigmoid,
+        tf.math.erfc,
+        lambda x: tf.nn.gelu(x, approximate=True),
         lambda x: 3 / tf.constant(x),
         lambda x: tf.less(x, 1),
     ):
         whole = op(x).numpy()
-        for length in range(1, 36):
+        for length in range(1, 90):
             np.testing.assert_array_equal(op(x[-length:]), whole[-length:])
 
 

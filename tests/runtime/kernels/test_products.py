@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 
 import tapeflow as tf
+from tapeflow._src.primitives import p
 
 SIZES = {
-    "packs both": (150, 300, 530),
-    "two column blocks": (14, 20, 1100),
+    "keeps the panels of b": (530, 37, 75),
+    "two column blocks": (150, 500, 1100),
+    "packs a": (25, 530, 2051),
+    "slabs": (9, 8300, 21),
     "streams b": (7, 50, 301),
     "dots": (3, 4200, 19),
     "matrix times vector": (77, 90, 1),
@@ -41,3 +44,45 @@ def test_padding_does_not_spread_an_infinity(isa):
     a, b = np.ones((7, 3), "float32"), np.ones((3, 5), "float32")
     a[2, 1] = np.inf
     np.testing.assert_array_equal(tf.matmul(a, b), np.einsum("ik,kj", a, b))
+
+
+def fractions(*shape):
+    return np.random.default_rng(shape).uniform(-1, 1, shape).astype("float32")
+
+
+@pytest.mark.parametrize("path", SIZES)
+def test_a_fused_product_has_the_bits_of_separate_ops(path, isa):
+    m, k, n = SIZES[path]
+    a, b = tf.constant(fractions(m, k)), tf.constant(fractions(n, k))
+    for right, flip in ((b, True), (tf.transpose(b), False)):
+        plain = tf.matmul(a, right, transpose_b=flip)
+        for addend, relu in ((fractions(n), True), (fractions(m, n), False)):
+            expected = tf.nn.relu(plain + addend) if relu else plain + addend
+            assert np.array_equal(p.fused_matmul(a, right, addend, False, flip, relu), expected)
+
+
+@pytest.mark.parametrize("addend", [(), (9,), (1, 9), (7, 1), (7, 9), (3, 7, 9)])
+@pytest.mark.parametrize(("stack", "depth"), [((), 5), ((3,), 5), ((3,), 0)])
+def test_a_fused_product_broadcasts(stack, depth, addend):
+    a, b, c = fractions(3, 7, depth), fractions(*stack, depth, 9), fractions(*addend)
+    assert np.array_equal(p.fused_matmul(a, b, c, False, False, True), p.relu(tf.matmul(a, b) + c))
+
+
+def test_an_addend_cannot_widen_the_product():
+    with pytest.raises(tf.errors.InvalidArgumentError, match="cannot broadcast an addend"):
+        p.fused_matmul(fractions(2, 3), fractions(3, 4), fractions(5, 2, 4), False, False, False)
+
+
+@pytest.mark.parametrize("path", SIZES)
+def test_products_do_not_depend_on_the_threads(path, set_threads):
+    m, k, n = SIZES[path]
+    a, b, addend, outcomes = fractions(m, k), fractions(k, n), fractions(m, n), set()
+    for threads in (1, 2, 3, 8):
+        set_threads(threads)
+        outcomes.add(p.fused_matmul(a, b, addend, False, False, False).numpy().tobytes())
+    assert len(outcomes) == 1
+
+
+def test_a_long_product_keeps_its_precision(isa):
+    a, b = abs(fractions(400_000, 7)) + 1, abs(fractions(400_000, 9)) + 1
+    np.testing.assert_allclose(tf.matmul(a, b, True), a.T.astype(float) @ b, rtol=3e-7)

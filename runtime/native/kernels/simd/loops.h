@@ -1,4 +1,4 @@
-// Elementwise, reduction and softmax loops over contiguous memory.
+// Elementwise and reduction loops over contiguous memory.
 #pragma once
 
 #include "kernels/kernel_table.h"
@@ -11,8 +11,15 @@ namespace {
 template <class T, class Compute>
 TAPEFLOW_INLINE void map_vectors(T* out, int64_t count, Compute compute) {
   int64_t i = 0;
-  for (; i + kLanes<T> <= count; i += kLanes<T>) {
-    store(out + i, compute([i](const T* p) { return load(p + i); }));
+  const auto whole_at = [&](int64_t j) { return compute([j](const T* p) { return load(p + j); }); };
+  for (; i + 2 * kLanes<T> <= count; i += 2 * kLanes<T>) {
+    const Vector<T> first = whole_at(i), second = whole_at(i + kLanes<T>);
+    store(out + i, first);
+    store(out + i + kLanes<T>, second);
+  }
+  if (i + kLanes<T> <= count) {
+    store(out + i, whole_at(i));
+    i += kLanes<T>;
   }
   if (const int64_t rest = count - i) {
     store_part(out + i, compute([i, rest](const T* p) { return load_part(p + i, rest); }), rest);
@@ -145,34 +152,6 @@ template <class T>
 using Max = Reduction<T, maximum<T>, lowest>;
 template <class T>
 using Min = Reduction<T, minimum<T>, highest>;
-
-// Softmax needs no care for NaN here: one in the row makes the sum NaN anyway.
-template <class T>
-TAPEFLOW_INLINE Vector<T> larger(Vector<T> x, Vector<T> y) {
-  return x > y ? x : y;
-}
-template <class T>
-using Peak = Reduction<T, larger<T>, lowest>;
-
-template <class T, bool Logarithmic>
-void softmax_rows(const void* input, void* output, int64_t rows, int64_t length) {
-  for (int64_t r = 0; r < rows; ++r) {
-    const T* x = static_cast<const T*>(input) + r * length;
-    T* out = static_cast<T*>(output) + r * length;
-    const T peak = Peak<T>::row(x, length);
-    map_vectors(out, length, [=](auto read) __attribute__((always_inline)) {
-      return exponential<T>(read(x) - peak);
-    });
-    const T sum = Sum<T>::row(out, length);
-    if constexpr (Logarithmic) {
-      const T log_sum = logarithm<T>(splat(sum))[0];
-      map_vectors(out, length, [=](auto read) { return read(x) - peak - log_sum; });
-    } else {
-      const T scale = 1 / sum;
-      map_vectors(out, length, [=](auto read) { return read(out) * scale; });
-    }
-  }
-}
 
 }  // namespace
 }  // namespace tapeflow

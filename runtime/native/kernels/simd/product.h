@@ -1,91 +1,15 @@
-// Matrix products on one thread: a register tile, and the packing that keeps it fed.
+// Matrix products on one thread: the blocking and packing that keep the register tile fed.
+//
+// A block of a stays in the second cache while it meets all of b, one panel at a time. The panel is
+// packed straight into the first cache, from lines that the tiles of the one before have asked for.
 #pragma once
 
 #include "kernels/kernel_table.h"
-#include "kernels/simd/math.h"
+#include "kernels/simd/tile.h"
 #include "kernels/simd/transpose.h"
 
 namespace tapeflow {
 namespace {
-
-// The accumulators take three quarters of the vector registers.
-constexpr int kTileRows = 6, kTileVectors = TAPEFLOW_VECTOR_REGISTERS / 8;
-template <class T>
-constexpr int kTileColumns = kTileVectors * kLanes<T>;
-
-template <class T>
-struct Tile {
-  int64_t depth;
-  const T* a;
-  int64_t a_row_stride, a_depth_stride;
-  const T* b;  // Whole vectors can be read from each of its rows.
-  int64_t b_row_stride;
-  T* c;
-  int64_t c_row_stride;
-  int64_t columns;
-  bool accumulate;
-};
-
-// Out of line, or every shape of tile would carry a copy for each of its rows.
-template <class T>
-[[gnu::noinline]] void finish_part(T* target, Vector<T> sums, int64_t lanes, bool accumulate) {
-  store_part(target, accumulate ? load_part(target, lanes) + sums : sums, lanes);
-}
-
-// Out of line, so that the loops around it take none of its registers.
-template <class T, int Rows, int Vectors>
-[[gnu::noinline]] void multiply_tile(const Tile<T>& tile) {
-  constexpr int L = kLanes<T>;
-  const int64_t a_row_stride = tile.a_row_stride, a_depth_stride = tile.a_depth_stride;
-  const int64_t b_row_stride = tile.b_row_stride, c_row_stride = tile.c_row_stride;
-  T* const c = tile.c;
-  Vector<T> sums[Rows][Vectors];
-  TAPEFLOW_UNROLL
-  for (int r = 0; r < Rows; ++r) {
-    __builtin_prefetch(c + r * c_row_stride, 1);
-    TAPEFLOW_UNROLL
-    for (int v = 0; v < Vectors; ++v) sums[r][v] = Vector<T>{};
-  }
-  const T *a = tile.a, *b = tile.b;
-  _Pragma("GCC unroll 2") for (int64_t left = tile.depth; left > 0;
-                               --left, a += a_depth_stride, b += b_row_stride) {
-    Vector<T> b_row[Vectors];
-    TAPEFLOW_UNROLL
-    for (int v = 0; v < Vectors; ++v) b_row[v] = load(b + v * L);
-    TAPEFLOW_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      const Vector<T> factor = splat(a[r * a_row_stride]);
-      TAPEFLOW_UNROLL
-      for (int v = 0; v < Vectors; ++v) sums[r][v] = multiply_add<T>(factor, b_row[v], sums[r][v]);
-    }
-  }
-  const bool accumulate = tile.accumulate;
-  const int64_t last_lanes = tile.columns - (Vectors - 1) * L;
-  TAPEFLOW_UNROLL
-  for (int r = 0; r < Rows; ++r) {
-    TAPEFLOW_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      T* target = c + r * c_row_stride + v * L;
-      if (v + 1 < Vectors || last_lanes == L) {
-        store(target, accumulate ? load(target) + sums[r][v] : sums[r][v]);
-      } else {
-        finish_part(target, sums[r][v], last_lanes, accumulate);
-      }
-    }
-  }
-}
-
-template <class T, int Rows = kTileRows, int Vectors = kTileVectors>
-TAPEFLOW_INLINE void multiply_tile_of(int64_t rows, const Tile<T>& tile) {
-  if constexpr (Vectors > 1 && Rows == kTileRows) {
-    if (tile.columns <= (Vectors - 1) * kLanes<T>)
-      return multiply_tile_of<T, Rows, Vectors - 1>(rows, tile);
-  }
-  if constexpr (Rows > 1) {
-    if (rows < Rows) return multiply_tile_of<T, Rows - 1, Vectors>(rows, tile);
-  }
-  multiply_tile<T, Rows, Vectors>(tile);
-}
 
 template <class T>
 TAPEFLOW_INLINE const T* element(const MatrixView& matrix, int64_t row, int64_t column) {
@@ -93,149 +17,172 @@ TAPEFLOW_INLINE const T* element(const MatrixView& matrix, int64_t row, int64_t 
          column * matrix.column_stride;
 }
 
-// Copies depth x columns of b into panels of a tile's width. The last is filled up with zeros.
-template <class T>
-void pack_b(const MatrixView& b, const T* corner, int64_t depth, int64_t columns, T* packed) {
-  constexpr int L = kLanes<T>, W = kTileColumns<T>;
-  const int64_t whole = columns - columns % W;
-  if (whole < columns) __builtin_memset(packed + whole * depth, 0, depth * W * sizeof(T));
-  if (b.column_stride != 1) {
-    for (int64_t j = 0; j < columns; j += W) {
-      transpose_block(corner + j * b.column_stride, b.column_stride, packed + j * depth, W,
-                      smaller(W, columns - j), depth);
-    }
-    return;
-  }
-  // Eight rows at a time: each is read in order, and each panel gets whole cache lines.
-  for (int64_t first = 0; first < depth; first += 8) {
-    const int64_t last = smaller(depth, first + 8);
-    for (int64_t j = 0; j < columns; j += W) {
-      for (int64_t p = first; p < last; ++p) {
-        const T* source = corner + p * b.row_stride + j;
-        T* target = packed + j * depth + p * W;
-        if (j < whole) {
-          TAPEFLOW_UNROLL
-          for (int v = 0; v < W; v += L) store(target + v, load(source + v));
-        } else {
-          for (int64_t v = 0; j + v < columns; v += L)
-            store(target + v, load_part(source + v, smaller(L, columns - j - v)));
-        }
-      }
-    }
-  }
+TAPEFLOW_INLINE void fill_multiples(int64_t* table, int64_t count, int64_t step) {
+  for (int64_t i = 0, multiple = 0; i < count; ++i, multiple += step) table[i] = multiple;
 }
 
-// Copies rows x depth of a so that it is contiguous along the depth, with a stride that does not
-// map its rows to the same cache sets.
+// Each row of the copy is filled up with zeros to a whole vector.
 template <class T>
-MatrixView pack_a(const MatrixView& a, const T* corner, int64_t rows, int64_t depth, T* packed) {
-  const int64_t stride = depth + 64 / sizeof(T);
-  if (a.column_stride == 1) {
-    for (int64_t r = 0; r < rows; ++r)
-      __builtin_memcpy(packed + r * stride, corner + r * a.row_stride, depth * sizeof(T));
-  } else {
-    for (int64_t p = 0; p < depth; p += 16) {
-      transpose_block(corner + p * a.column_stride, a.column_stride, packed + p, stride,
-                      smaller(16, depth - p), rows);
-    }
-  }
-  return {packed, stride, 1};
-}
-
-template <class T>
-void tiled_product(const Product& p, int64_t depth_block, void* scratch) {
-  constexpr int64_t W = kTileColumns<T>, kColumnBlock = kColumnBlockBytes / sizeof(T),
-                    kL1Elements = 24 * 1024 / sizeof(T);
-  T* const packed_b = static_cast<T*>(scratch);
-  T* const packed_a = packed_b + kDepthBlock * kColumnBlock;
-  // Packing pays when the copy is used often and the original would not stay in the first cache.
-  const int64_t most_depth = smaller(p.k, depth_block);
-  const bool packs_b =
-      p.b.column_stride != 1 || (p.m > 2 * kTileRows && most_depth * p.b.row_stride > kL1Elements);
-  const bool packs_a = p.a.column_stride == 1
-                           ? p.n >= 512 && p.m > 2 * kTileRows && p.k > kDepthBlock
-                           : p.n > 4 * W && most_depth * p.a.column_stride > kL1Elements;
-
-  for (int64_t j0 = 0; j0 < p.n; j0 += kColumnBlock) {
-    const int64_t columns = smaller(kColumnBlock, p.n - j0);
-    // A last panel that ends inside a vector is always packed, or the tile would read past b.
-    const int64_t unpacked = packs_b ? 0 : columns % kLanes<T> ? columns - columns % W : columns;
-    for (int64_t k0 = 0; k0 < p.k; k0 += depth_block) {
-      const int64_t depth = smaller(depth_block, p.k - k0);
-      if (unpacked < columns)
-        pack_b(p.b, element<T>(p.b, k0, j0 + unpacked), depth, columns - unpacked, packed_b);
-      for (int64_t i0 = 0; i0 < p.m; i0 += kRowBlock) {
-        const int64_t rows = smaller(kRowBlock, p.m - i0);
-        const T* corner = element<T>(p.a, i0, k0);
-        const MatrixView a = packs_a ? pack_a(p.a, corner, rows, depth, packed_a)
-                                     : MatrixView{corner, p.a.row_stride, p.a.column_stride};
-        Tile<T> tile = {depth,          nullptr, a.row_stride, a.column_stride, nullptr, 0, nullptr,
-                        p.c_row_stride, 0,       k0 > 0};
-        for (int64_t j = 0; j < columns; j += W) {
-          tile.b = j < unpacked ? element<T>(p.b, k0, j0 + j) : packed_b + (j - unpacked) * depth;
-          tile.b_row_stride = j < unpacked ? p.b.row_stride : W;
-          tile.columns = smaller(W, columns - j);
-          for (int64_t i = 0, height; i < rows; i += height) {
-            // Two middling tiles beat a full one and a sliver, whose few sums wait on each other.
-            height =
-                rows - i > kTileRows && rows - i < kTileRows + 4 ? 4 : smaller(kTileRows, rows - i);
-            tile.a = element<T>(a, i, 0);
-            tile.c = static_cast<T*>(p.c) + (i0 + i) * p.c_row_stride + j0 + j;
-            multiply_tile_of(height, tile);
-          }
-        }
-      }
-    }
-  }
-}
-
-// The dot products of `Count` vectors, `stride` apart, with one other.
-template <class T, int Count>
-void dots(const T* many, int64_t stride, const T* one, int64_t length, T* out, int64_t out_stride) {
+TAPEFLOW_INLINE void copy_rows(const T* source, int64_t source_stride, T* target,
+                               int64_t target_stride, int64_t rows, int64_t columns) {
   constexpr int L = kLanes<T>;
-  Vector<T> totals[Count] = {};
-  for (int64_t i = 0; i < length;) {
-    Vector<T> sums[Count] = {};
-    const int64_t run_end = smaller(length, i + kDepthBlock * L);
-    for (; i + L <= run_end; i += L) {
-      const Vector<T> factor = load(one + i);
-      TAPEFLOW_UNROLL
-      for (int r = 0; r < Count; ++r)
-        sums[r] = multiply_add<T>(load(many + r * stride + i), factor, sums[r]);
-    }
-    if (const int64_t rest = run_end - i) {
-      const Vector<T> factor = load_part(one + i, rest);
-      TAPEFLOW_UNROLL
-      for (int r = 0; r < Count; ++r)
-        sums[r] = multiply_add<T>(load_part(many + r * stride + i, rest), factor, sums[r]);
-      i = run_end;
-    }
-    TAPEFLOW_UNROLL
-    for (int r = 0; r < Count; ++r) totals[r] += sums[r];
+  for (; rows > 0; --rows, source += source_stride, target += target_stride) {
+    int64_t j = 0;
+    for (; j + L <= columns; j += L) store(target + j, load(source + j));
+    if (j < columns) store(target + j, load_part(source + j, columns - j));
   }
-  TAPEFLOW_UNROLL
-  for (int r = 0; r < Count; ++r) out[r * out_stride] = fold_lanes<T, add<T>>(totals[r]);
 }
 
+// The size of the fewest equal pieces of `total` that are at most `limit`, a multiple of `unit`.
+TAPEFLOW_INLINE int64_t even_piece(int64_t total, int64_t limit, int64_t unit) {
+  if (total <= limit) return total;
+  const int64_t units = (total + unit - 1) / unit, most = limit / unit;
+  const int64_t pieces = (units + most - 1) / most;
+  return (units + pieces - 1) / pieces * unit;
+}
+
+struct Span {
+  int64_t first, count;
+};
+
 template <class T>
-void dot_product(const Product& p) {
-  struct Side {
-    const T* data;
-    int64_t count, stride, out_stride;
-  };
-  const Side a = {static_cast<const T*>(p.a.data), p.m, p.a.row_stride, p.c_row_stride};
-  const Side b = {static_cast<const T*>(p.b.data), p.n, p.b.column_stride, 1};
-  const Side &many = p.m > p.n ? a : b, &few = p.m > p.n ? b : a;
-  constexpr int kGroup = 8;
-  for (int64_t i = 0, group; i < many.count; i += group) {
-    group = many.count - i >= kGroup ? kGroup : 1;
-    for (int64_t j = 0; j < few.count; ++j) {
-      T* out = static_cast<T*>(p.c) + i * many.out_stride + j * few.out_stride;
-      (group == 1 ? dots<T, 1> : dots<T, kGroup>)(many.data + i * many.stride, many.stride,
-                                                  few.data + j * few.stride, p.k, out,
-                                                  many.out_stride);
+class TiledProduct {
+ public:
+  TiledProduct(const Product& product, void* scratch)
+      : p_(product),
+        packed_a_(static_cast<T*>(scratch)),
+        packed_b_(packed_a_ + kScratchBytesOfA / kBytes) {}
+
+  void run(int64_t depth) {
+    const bool is_small = p_.m <= kRowBlock && p_.m * depth * kBytes <= kBlockBytesOfA;
+    const int64_t height =
+        is_small ? p_.m
+                 : even_piece(p_.m, smaller(kRowBlock, kBlockBytesOfA / kBytes / depth), kTileRows);
+    const int64_t width = is_small ? p_.n : even_piece(p_.n, kScratchBytesOfB / kBytes / depth, W);
+    keeps_panels_ = !is_small;
+    for (int64_t column = 0; column < p_.n; column += width) {
+      for (int64_t term = 0; term < p_.k; term += depth) {
+        for (int64_t row = 0; row < p_.m; row += height) {
+          multiply_block({row, smaller(height, p_.m - row)}, {term, smaller(depth, p_.k - term)},
+                         {column, smaller(width, p_.n - column)});
+        }
+      }
     }
   }
+
+ private:
+  static constexpr int64_t W = kTileColumns<T>, kBytes = sizeof(T), kLine = 64 / kBytes;
+  static constexpr int64_t kFirstCacheElements = 24 * 1024 / kBytes;
+
+  void multiply_block(Span rows, Span terms, Span columns) {
+    const int64_t end_term = terms.first + terms.count, end_column = columns.first + columns.count;
+    const Epilogue epilogue = end_term == p_.k ? p_.epilogue : Epilogue{};
+    const T* const addend = static_cast<const T*>(epilogue.addend);
+    const int64_t* const row_table = place_a(rows, terms, columns.count);
+    panel_.depth = terms.count;
+    panel_.c_row_stride = p_.c_row_stride;
+    panel_.accumulates = terms.first > 0;
+    panel_.rectifies = epilogue.rectifies;
+    panel_.addend_row_stride = epilogue.addend_row_stride;
+    for (int64_t column = columns.first; column < end_column; column += W) {
+      panel_.rows = row_table;
+      panel_.columns = smaller(W, end_column - column);
+      panel_.c = static_cast<T*>(p_.c) + rows.first * p_.c_row_stride + column;
+      panel_.addend = addend ? addend + rows.first * epilogue.addend_row_stride + column : nullptr;
+      T* const packed = packed_b_ + (keeps_panels_ ? (column - columns.first) * terms.count : 0);
+      if (rows.first > 0) {
+        reuse_panel(packed);
+      } else {
+        place_panel(element<T>(p_.b, terms.first, column), packed);
+        look_ahead(column + W < end_column
+                       ? element<T>(p_.b, terms.first, column + W)
+                       : element<T>(p_.b, end_term < p_.k ? end_term : 0, columns.first));
+      }
+      multiply_panel(panel_, rows.count);
+    }
+  }
+
+  // Returns the table of rows.
+  const int64_t* place_a(Span rows, Span terms, int64_t columns) {
+    if (p_.a_rows) {
+      panel_.a = static_cast<const T*>(p_.a.data);
+      panel_.terms = p_.a_columns + terms.first;
+      return p_.a_rows + rows.first;
+    }
+    const T* const corner = element<T>(p_.a, rows.first, terms.first);
+    MatrixView a = {corner, p_.a.row_stride, p_.a.column_stride};
+    // An odd number of cache lines, so that the rows fall in different sets.
+    const MatrixView packed = {packed_a_, ((terms.count / kLine + 1) | 1) * kLine, 1};
+    // Packing pays when the copy is used often, and the original is scattered.
+    if (a.column_stride == 1 && columns >= 32 * W && p_.m > 2 * kTileRows &&
+        a.row_stride > terms.count) {
+      copy_rows(corner, a.row_stride, packed_a_, packed.row_stride, rows.count, terms.count);
+      a = packed;
+    } else if (a.column_stride != 1 && columns > 2 * W &&
+               terms.count * a.column_stride > kFirstCacheElements) {
+      for (int64_t i = 0; i < terms.count; i += kLine) {
+        transpose_block(corner + i * a.column_stride, a.column_stride, packed_a_ + i,
+                        packed.row_stride, smaller(kLine, terms.count - i), rows.count);
+      }
+      a = packed;
+    }
+    fill_multiples(rows_, rows.count, a.row_stride);
+    fill_multiples(terms_, terms.count, a.column_stride);
+    panel_.a = static_cast<const T*>(a.data);
+    panel_.terms = terms_;
+    return rows_;
+  }
+
+  void place_panel(const T* corner, T* packed) {
+    const int64_t depth = panel_.depth, columns = panel_.columns, stride = p_.b.row_stride;
+    // A tile would read past the end of b.
+    const bool is_ragged = columns % kLanes<T> != 0;
+    const bool is_scattered =
+        p_.m > 2 * kTileRows && stride > W && depth * stride > kFirstCacheElements;
+    panel_.b = packed;
+    panel_.b_row_stride = W;
+    if (p_.b.column_stride != 1) {
+      if (is_ragged) __builtin_memset(packed, 0, depth * W * kBytes);
+      transpose_block(corner, p_.b.column_stride, packed, W, columns, depth);
+    } else if (!keeps_panels_ && !is_ragged && !is_scattered) {
+      panel_.b = corner;
+      panel_.b_row_stride = stride;
+    } else if (columns == W) {
+      copy_rows(corner, stride, packed, W, depth, W);  // The constant unrolls the copy.
+    } else {
+      copy_rows(corner, stride, packed, W, depth, columns);
+    }
+  }
+
+  void reuse_panel(const T* packed) {
+    constexpr int64_t kTiles = 8, kStep = 2 * W * kBytes / kTiles;
+    panel_.b = packed;
+    panel_.b_row_stride = W;
+    panel_.ahead = {reinterpret_cast<uintptr_t>(packed) + panel_.depth * W * kBytes, kStep,
+                    panel_.depth / 2 * kStep, kTiles};
+  }
+
+  // A tile makes one request for every two terms.
+  void look_ahead(const T* next_corner) {
+    const auto start = reinterpret_cast<uintptr_t>(next_corner);
+    if (p_.b.column_stride != 1) {
+      panel_.ahead = {start, 2 * kBytes, p_.b.column_stride * kBytes, W};
+    } else {
+      const int64_t step = p_.b.row_stride * kBytes;
+      panel_.ahead = {start + W * kBytes - 1, step, panel_.depth / 2 * step, 2};
+    }
+  }
+
+  const Product& p_;
+  T *const packed_a_, *const packed_b_;
+  bool keeps_panels_;  // For the blocks of rows after the first.
+  Panel<T> panel_;
+  int64_t rows_[kRowBlock], terms_[kDepthBlock];
+};
+
+template <class T>
+void tiled_product(const Product& product, int64_t depth, void* scratch) {
+  TiledProduct<T>(product, scratch).run(depth);
 }
 
 }  // namespace

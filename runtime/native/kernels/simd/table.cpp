@@ -1,9 +1,13 @@
 // Compiled once for each instruction set. The table is the only symbol that a copy defines, and it
 // is a constant, so nothing here runs on a CPU that lacks the instructions.
+#include "kernels/simd/dots.h"
 #include "kernels/simd/fused.h"
 #include "kernels/simd/half.h"
 #include "kernels/simd/loops.h"
+#include "kernels/simd/pooling.h"
 #include "kernels/simd/product.h"
+#include "kernels/simd/softmax.h"
+#include "kernels/simd/transcendental.h"
 
 namespace tapeflow {
 namespace {
@@ -16,11 +20,14 @@ constexpr FloatKernels kFloatKernels = {
     .reciprocal = unary_loop<T, reciprocal<T>>,
     .sqrt = unary_loop<T, square_root<T>>,
     .rsqrt = unary_loop<T, inverse_root<T>>,
-    .exp = unary_loop<T, exponential<T>>,
+    .exp = batch_loop<T, Exp>,
     .log = unary_loop<T, logarithm<T>>,
-    .tanh = unary_loop<T, hyperbolic_tangent<T>>,
-    .sigmoid = unary_loop<T, sigmoid<T>>,
+    .tanh = batch_loop<T, Tanh>,
+    .sigmoid = batch_loop<T, Sigmoid>,
     .relu = unary_loop<T, relu<T>>,
+    .erf = error_function_loop<T, false>,
+    .erfc = error_function_loop<T, true>,
+    .gelu_tanh = batch_loop<T, GeluTanh>,
     .add = binary_loop<T, add<T>>,
     .subtract = binary_loop<T, subtract<T>>,
     .multiply = binary_loop<T, multiply<T>>,
@@ -30,6 +37,7 @@ constexpr FloatKernels kFloatKernels = {
     .relu_gradient = binary_loop<T, relu_gradient<T>>,
     .tanh_gradient = binary_loop<T, tanh_gradient<T>>,
     .sigmoid_gradient = binary_loop<T, sigmoid_gradient<T>>,
+    .gelu_tanh_gradient = batch_pair_loop<T, GeluTanhGradient>,
     .equal = compare_loop<T, equal<T>>,
     .not_equal = compare_loop<T, not_equal<T>>,
     .less = compare_loop<T, less<T>>,
@@ -43,6 +51,10 @@ constexpr FloatKernels kFloatKernels = {
     .tiled_product = tiled_product<T>,
     .dot_product = dot_product<T>,
     .fused = fused_loop<T>,
+    .channel_product = channel_product<T>,
+    .max_pool = max_pool_run<T>,
+    .max_unpool = max_unpool_run<T>,
+    .transpose = transpose_loop<T>,
 };
 
 }  // namespace

@@ -122,6 +122,20 @@ TAPEFLOW_INLINE void store_part(T* target, Vector<T> v, int64_t count) {
 #endif
 }
 
+// Calls `visit(offset, read, write)` for each vector of `count` elements. Those two load and store
+// only the lanes that exist.
+template <class T, class Visit>
+TAPEFLOW_INLINE void for_each_vector(int64_t count, Visit visit) {
+  int64_t i = 0;
+  for (; i + kLanes<T> <= count; i += kLanes<T>)
+    visit(i, [](const T* x) { return load(x); }, [](T* x, Vector<T> v) { store(x, v); });
+  if (const int64_t rest = count - i) {
+    visit(
+        i, [rest](const T* x) { return load_part(x, rest); },
+        [rest](T* x, Vector<T> v) { store_part(x, v, rest); });
+  }
+}
+
 // a * b + c, rounded once where the instruction set can. The compiler never fuses by itself.
 template <class T>
 TAPEFLOW_INLINE Vector<T> multiply_add(Vector<T> a, Vector<T> b, Vector<T> c) {

@@ -63,16 +63,7 @@ def gelu(features: TensorLike, approximate: bool = False, name: str | None = Non
     """x times the normal distribution function of x, or its approximation by tanh."""
     x = floats(features, ValueError)
     if approximate:
-        return (
-            0.5
-            * x
-            * (
-                1
-                + p.tanh(
-                    math.sqrt(2 / math.pi) * (x + _through_float32(0.044715, x) * x * p.square(x))
-                )
-            )
-        )
+        return p.gelu_tanh(x)
     return 0.5 * x * p.erfc(x * _through_float32(-math.sqrt(0.5), x))
 
 

@@ -9,7 +9,6 @@ from tapeflow._src.errors import error
 from tapeflow._src.export import export
 from tapeflow._src.nn.activations import log_softmax
 from tapeflow._src.ops.reductions import reduce_sum
-from tapeflow._src.ops.search import take_along_last
 from tapeflow._src.primitives import p
 
 
@@ -39,7 +38,7 @@ def sparse_softmax_cross_entropy_with_logits(
             ValueError,
             f"logits {describe(scores)} need one label for each row, not {describe(classes)}",
         )
-    return -take_along_last(p.log_softmax(scores), classes)
+    return p.sparse_cross_entropy(scores, classes)
 
 
 def _binary_inputs(labels: TensorLike | None, logits: TensorLike | None) -> tuple[Tensor, Tensor]:

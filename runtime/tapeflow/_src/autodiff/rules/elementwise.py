@@ -155,6 +155,11 @@ def relu(g: Tensor, result: Tensor) -> Tensor:
     return p.relu_gradient(g, result)
 
 
+@gradient(p.gelu_tanh)
+def gelu_tanh(g: Tensor, x: Tensor) -> Tensor:
+    return p.gelu_tanh_gradient(g, x)
+
+
 @gradient(p.erf)
 def erf(g: Tensor, x: Tensor) -> Tensor:
     return g * (2 / math.sqrt(math.pi)) * p.exp(-p.square(x))
@@ -284,6 +289,19 @@ def sigmoid_gradient_x(g: Tensor, y: Tensor) -> Tensor:
 @gradient(p.sigmoid_gradient, "y")
 def sigmoid_gradient_y(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return g * x * (1 - 2 * y)
+
+
+@gradient(p.gelu_tanh_gradient, "x")
+def gelu_tanh_gradient_x(g: Tensor, y: Tensor) -> Tensor:
+    return p.gelu_tanh_gradient(g, y)
+
+
+@gradient(p.gelu_tanh_gradient, "y")
+def gelu_tanh_gradient_y(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    linear = math.sqrt(2 / math.pi)
+    cubic = linear * 0.044714998453855515 * p.square(y)  # 0.044715 as a float32
+    t, slope = p.tanh(y * (linear + cubic)), linear + 3 * cubic
+    return p.tanh_gradient(g * x, t) * (slope + 3 * cubic - y * t * p.square(slope))
 
 
 @gradient(p.select, "x")

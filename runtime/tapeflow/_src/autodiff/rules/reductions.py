@@ -6,6 +6,7 @@ from tapeflow._native import Tensor
 from tapeflow._src.aliases import Shape
 from tapeflow._src.autodiff.registry import gradient
 from tapeflow._src.ops.creation import zeros_like
+from tapeflow._src.ops.search import take_along_last
 from tapeflow._src.ops.shapes import permute, swap_with_last
 from tapeflow._src.primitives import p
 
@@ -84,3 +85,18 @@ def softmax(g: Tensor, result: Tensor) -> Tensor:
 @gradient(p.log_softmax)
 def log_softmax(g: Tensor, result: Tensor) -> Tensor:
     return g - p.reduce_sum(g, True, -1) * p.exp(result)
+
+
+@gradient(p.sparse_cross_entropy)
+def sparse_cross_entropy(g: Tensor, logits: Tensor, labels: Tensor) -> Tensor:
+    return p.sparse_cross_entropy_gradient(g, logits, labels)
+
+
+@gradient(p.sparse_cross_entropy_gradient, "upstream")
+def sparse_cross_entropy_gradient_upstream(g: Tensor, logits: Tensor, labels: Tensor) -> Tensor:
+    return p.reduce_sum(g * p.softmax(logits), False, -1) - take_along_last(g, labels)
+
+
+@gradient(p.sparse_cross_entropy_gradient, "logits")
+def sparse_cross_entropy_gradient_logits(g: Tensor, upstream: Tensor, logits: Tensor) -> Tensor:
+    return softmax(g * upstream[..., None], p.softmax(logits))

@@ -1,11 +1,9 @@
 """Gradients of convolution and pooling."""
 
-import math
-
 from tapeflow._native import Tensor
 from tapeflow._src.aliases import Shape
 from tapeflow._src.autodiff.registry import gradient
-from tapeflow._src.ops.creation import full
+from tapeflow._src.ops.creation import zeros_like
 from tapeflow._src.primitives import SKIP_NEGATIVE, p
 
 
@@ -45,10 +43,18 @@ def convolve_to_filters_images(
 
 @gradient(p.max_pool)
 def max_pool(g: Tensor, images: Tensor, window: Shape) -> Tensor:
-    """The first maximum of each window gets all of its gradient."""
-    zeros = full((math.prod(images._dims),), 0, g.dtype)
-    flat = p.scatter_add(zeros, p.max_pool_positions(images, window), g, 0, 0, False, SKIP_NEGATIVE)
-    return p.reshape(flat, images._dims)
+    return p.max_pool_gradient(g, images, window)
+
+
+@gradient(p.max_pool_gradient, "upstream")
+def max_pool_gradient_upstream(g: Tensor, images: Tensor, window: Shape) -> Tensor:
+    positions = p.max_pool_positions(images, window)
+    return p.gather(p.reshape(g, (-1,)), positions, 0, 0, False, SKIP_NEGATIVE)
+
+
+@gradient(p.max_pool_gradient, "images")
+def max_pool_gradient_images(g: Tensor) -> Tensor:
+    return zeros_like(g)
 
 
 @gradient(p.average_pool)

@@ -1,0 +1,154 @@
+"""Each path of convolution and max pooling, against sums over taps. Small integers make them exact."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from tapeflow._src.primitives import p
+
+
+class Axis(NamedTuple):
+    pixels: int
+    size: int
+    stride: int = 1
+    dilation: int = 1
+    before: int = 0
+    after: int = 0
+
+    def outputs(self):
+        span = (self.size - 1) * self.dilation + 1
+        return (self.pixels + self.before + self.after - span) // self.stride + 1
+
+    def pairs(self, tap):
+        """The outputs whose tap falls on the image, and those pixels."""
+        pixels = np.arange(self.outputs()) * self.stride + tap * self.dilation - self.before
+        inside = (pixels >= 0) & (pixels < self.pixels)
+        return np.flatnonzero(inside), pixels[inside]
+
+
+def padded(pixels, size=3, stride=1):
+    return Axis(pixels, size, stride, 1, size // 2, size // 2)
+
+
+# The batch, the axes, and then the channels, groups and features.
+CONVOLUTIONS = {
+    "padded": (3, [padded(9), padded(11)], 9, 1, 21),
+    "in place": (2, [Axis(9, 2), Axis(8, 3)], 11, 1, 5),
+    "one channel": (9, [padded(23), padded(25)], 1, 1, 13),
+    "strided": (2, [padded(17, 7, 2), padded(20, 7, 2)], 3, 1, 17),
+    "pointwise": (2, [Axis(7, 1), Axis(5, 1)], 19, 1, 67),
+    "pointwise and strided": (1, [Axis(7, 1, 2), Axis(6, 1, 2)], 10, 1, 9),
+    "deep": (1, [padded(5), padded(4)], 131, 1, 70),
+    "blocks of rows": (2, [padded(19), padded(21)], 8, 1, 35),
+    "dilated": (2, [Axis(9, 3, 1, 2, 2, 1), Axis(10, 2, 1, 3, 0, 3)], 8, 1, 9),
+    "more padding than window": (1, [Axis(5, 2, 1, 1, 3, 2), Axis(6, 1, 1, 1, 1, 0)], 9, 1, 4),
+    "vast dilation": (2, [Axis(4, 3, 1, 2**29, 2**29, 2**29), padded(5)], 8, 1, 3),
+    "vast stride": (2, [padded(5), Axis(4, 3, 2**30, 1, 2**30, 1)], 2, 1, 3),
+    "groups": (2, [padded(6), padded(7)], 27, 3, 15),
+    "strided groups": (2, [padded(6, 3, 2), padded(7)], 4, 2, 6),
+    "depthwise": (3, [padded(9), padded(10)], 21, 21, 21),
+    "strided depthwise": (2, [padded(9, 3, 2), padded(6, 5, 2)], 5, 5, 5),
+    "depthwise with copies": (2, [padded(5), padded(6)], 7, 7, 21),
+    "one axis": (3, [padded(31, 5)], 9, 1, 10),
+    "three axes": (2, [padded(4), Axis(5, 2), padded(6)], 8, 1, 11),
+}
+POOLS = {
+    "halving": [Axis(8, 2, 2), Axis(9, 2, 2)],
+    "overlapping": [padded(9, 3, 2), padded(12, 3, 2)],
+    "dilated": [Axis(7, 2, 1, 2), Axis(9, 3, 1, 2, 1, 1)],
+    "wider than the image": [padded(3, 9), padded(2, 9)],
+    "three axes": [Axis(4, 2), padded(3), padded(5, 3, 2)],
+}
+
+
+def window_of(axes):
+    return (False, *(number for axis in axes for number in axis[1:]))
+
+
+def taps_of(axes):
+    """Each tap, with indices of the outputs and of the pixels that it joins."""
+    for tap in itertools.product(*(range(axis.size) for axis in axes)):
+        outputs, pixels = zip(*map(Axis.pairs, axes, tap), strict=True)
+        yield tap, (slice(None), *np.ix_(*outputs)), (slice(None), *np.ix_(*pixels))
+
+
+def operands(name, dtype):
+    batch, axes, channels, groups, width = CONVOLUTIONS[name]
+    shapes = (
+        (batch, *(axis.pixels for axis in axes), channels),
+        (*(axis.size for axis in axes), channels // groups, width),
+        (batch, *(axis.outputs() for axis in axes), width),
+    )
+    rng = np.random.default_rng(0)
+    return [rng.integers(-3, 4, shape).astype(dtype) for shape in shapes]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", CONVOLUTIONS)
+def test_convolution_and_its_transposes(name, dtype, isa):
+    _, axes, channels, groups, width = CONVOLUTIONS[name]
+    images, filters, features = operands(name, dtype)
+    to_images, to_filters, to_features = map(np.zeros_like, (images, filters, features))
+    in_group = np.kron(np.eye(groups), np.ones((channels // groups, width // groups)))
+    for tap, outputs, pixels in taps_of(axes):
+        weights = np.tile(filters[tap], (groups, 1)) * in_group
+        to_features[outputs] += images[pixels] @ weights
+        to_images[pixels] += features[outputs] @ weights.T
+        pairs = images[pixels].reshape(-1, channels).T @ features[outputs].reshape(-1, width)
+        to_filters[tap] = (pairs * in_group).reshape(groups, -1, width).sum(0)
+    window = window_of(axes)
+    assert np.array_equal(p.convolve(images, filters, window), to_features)
+    assert np.array_equal(p.convolve_to_images(features, filters, images.shape, window), to_images)
+    assert np.array_equal(
+        p.convolve_to_filters(features, images, filters.shape, window), to_filters
+    )
+
+
+@pytest.mark.parametrize("name", CONVOLUTIONS)
+def test_a_fused_convolution_has_the_bits_of_separate_ops(name, isa):
+    images, filters, residual = (x / 7 for x in operands(name, "float32"))
+    window = window_of(CONVOLUTIONS[name][1])
+    plain = p.convolve(images, filters, window)
+    for addend in (residual, residual.reshape(-1, residual.shape[-1])[0], residual[:1, ..., :1]):
+        assert np.array_equal(
+            p.fused_convolve(images, filters, addend, False, window), plain + addend
+        )
+        rectified = p.fused_convolve(images, filters, addend, True, window)
+        assert np.array_equal(rectified, p.relu(plain + addend))
+
+
+@pytest.mark.parametrize("name", ["one channel", "blocks of rows", "strided", "depthwise"])
+def test_convolutions_do_not_depend_on_the_threads(name, set_threads):
+    images, filters, features = (x / 7 for x in operands(name, "float32"))
+    window, outcomes = window_of(CONVOLUTIONS[name][1]), set()
+    for threads in (1, 2, 3, 7):
+        set_threads(threads)
+        results = (
+            p.convolve(images, filters, window),
+            p.convolve_to_images(features, filters, images.shape, window),
+            p.convolve_to_filters(features, images, filters.shape, window),
+        )
+        outcomes.add(b"".join(each.numpy().tobytes() for each in results))
+    assert len(outcomes) == 1
+
+
+@pytest.mark.parametrize(("channels", "dtype"), [(1, "float32"), (35, "float32"), (11, "float64")])
+@pytest.mark.parametrize("name", POOLS)
+def test_max_pool_gives_its_gradient_to_the_first_maximum(name, channels, dtype, isa):
+    axes, rng = POOLS[name], np.random.default_rng(0)
+    values = np.array([-np.inf, -1, 0, 1, 2, np.nan], dtype)
+    shape = (3, *(axis.pixels for axis in axes), channels)
+    images = rng.choice(values, shape, p=[0.3, 0.2, 0.2, 0.2, 0.08, 0.02])
+    pooled = np.full((3, *(axis.outputs() for axis in axes), channels), -np.inf, dtype)
+    for _, outputs, pixels in taps_of(axes):
+        pooled[outputs] = np.maximum(pooled[outputs], images[pixels])
+    upstream = rng.integers(1, 9, pooled.shape).astype(dtype)
+    unspent, gradient = upstream.copy(), np.zeros_like(images)
+    for _, outputs, pixels in taps_of(axes):
+        share = unspent[outputs] * ((images[pixels] == pooled[outputs]) | np.isnan(images[pixels]))
+        gradient[pixels] += share
+        unspent[outputs] -= share
+    np.testing.assert_array_equal(p.max_pool(images, window_of(axes)), pooled)
+    np.testing.assert_array_equal(p.max_pool_gradient(upstream, images, window_of(axes)), gradient)
