@@ -14,7 +14,11 @@ from tapeflow._src.ops.debugging import (
     assert_less as assert_less,
     assert_less_equal as assert_less_equal,
     assert_near as assert_near,
+    assert_negative as assert_negative,
+    assert_non_negative as assert_non_negative,
+    assert_non_positive as assert_non_positive,
     assert_none_equal as assert_none_equal,
+    assert_positive as assert_positive,
     check_numerics as check_numerics,
 )
 
@@ -27,7 +31,11 @@ __all__ = [
     "assert_less",
     "assert_less_equal",
     "assert_near",
+    "assert_negative",
+    "assert_non_negative",
+    "assert_non_positive",
     "assert_none_equal",
+    "assert_positive",
     "check_numerics",
 ]
 

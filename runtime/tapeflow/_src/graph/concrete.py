@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src import nest
 from tapeflow._src.aliases import named_in_types
-from tapeflow._src.errors import error
+from tapeflow._src.errors import error, invalid
 from tapeflow._src.export import export
 from tapeflow._src.graph import keys
 from tapeflow._src.graph.calls import call_graph
@@ -18,11 +18,12 @@ from tapeflow._src.graph.layout import Layout
 from tapeflow._src.graph.tensor_spec import TensorSpec
 from tapeflow._src.graph.trace import Trace
 from tapeflow._src.primitives import p
+from tapeflow._src.tensor_shape import TensorShape
 from tapeflow._src.variable import Variable
 
 if TYPE_CHECKING:
     from tapeflow._src.graph.profile import Profile
-    from tapeflow._src.graph.views import FuncGraph
+    from tapeflow._src.graph.views import FuncGraph, GraphTensor
 
 
 @export("types.ConcreteFunction")
@@ -71,6 +72,26 @@ class ConcreteFunction:
         return self._layout.describe([TensorSpec(x.shape, x.dtype) for x in self._graph.outputs])
 
     @property
+    def output_shapes(self) -> Any:
+        """The result, with the shape of each tensor."""
+        return self._layout.describe(TensorShape(each.shape) for each in self._graph.outputs)
+
+    @property
+    def output_dtypes(self) -> Any:
+        """The result, with the dtype of each tensor."""
+        return self._layout.describe(each.dtype for each in self._graph.outputs)
+
+    @property
+    def inputs(self) -> list[GraphTensor]:
+        """The inputs of `graph`."""
+        return self.graph.inputs
+
+    @property
+    def outputs(self) -> list[GraphTensor]:
+        """The outputs of `graph`."""
+        return self.graph.outputs
+
+    @property
     def variables(self) -> tuple[Variable, ...]:
         """The variables that the graph reads or writes."""
         return tuple(each for each in variables_of(self._graph) if not each._is_random_state)
@@ -99,12 +120,16 @@ class ConcreteFunction:
             default = self._signature.parameters[name].default
             if name not in given and default is inspect.Parameter.empty:
                 raise error(TypeError, f"{self.name}() lacks the argument `{name}`")
-            call = keys.take_apart({name: converted_like(template, given.get(name, default), name)})
+            value = given.get(name, default)
+            if isinstance(value, Tensor) and len(kinds) == 1 and value.dtype is not kinds[0][0]:
+                # The class that TensorFlow raises here, unlike for an input_signature.
+                raise invalid(f"`{name}` must be {kinds[0][0].name}, not {value.dtype.name}")
+            call = keys.take_apart({name: converted_like(template, value, name)})
             if call.keys[0][1] != traced[name]:
                 raise error(
                     TypeError,
                     f"{self.name}() was traced for `{name}`={template!r:.200}, "
-                    f"and cannot take {given.get(name, default)!r:.200}",
+                    f"and cannot take {value!r:.200}",
                 )
             inputs += call.tensors
         if extra := given.keys() - self._arguments.keys():

@@ -84,10 +84,7 @@ def traced_cond(
         with trace.active():
             flat.append(Layout.of(result))
     (true_layout, if_true), (false_layout, if_false) = flat
-    try:
-        layout = true_layout.merged(false_layout)
-    except (TypeError, ValueError) as cause:
-        raise error(TypeError, f"both branches must give the same structure, but {cause}") from None
+    layout = true_layout.merged(false_layout, "the branches")
     for one, other in zip(if_true, if_false, strict=True):
         if one.dtype is not other.dtype:
             raise error(
@@ -182,22 +179,20 @@ def while_loop(
     )
 
 
-def _next_values(step: Callable[..., Any], values: Any) -> tuple[Any, bool]:
-    """The body's result, and whether it had to be put in a tuple."""
+def _next_values(step: Callable[..., Any], values: Any) -> Any:
     result = step(*values)
-    is_bare = len(values) == 1 and not isinstance(result, (list, tuple))
-    return ((result,) if is_bare else result), is_bare
+    following = [result] if len(values) == 1 and not isinstance(result, (list, tuple)) else result
+    nest.assert_same_structure(values, following, check_types=False)
+    return following
 
 
 def _run_loop(
     test: Callable[..., Any], step: Callable[..., Any], values: Any, limit: IntLike | None
 ) -> Any:
-    rounds, most, is_bare = 0, None if limit is None else int(to_tensor(limit)), False
+    rounds, most = 0, None if limit is None else int(to_tensor(limit))
     while (most is None or rounds < most) and test(*values):
-        following, is_bare = _next_values(step, values)
-        nest.assert_same_structure(values, following, check_types=False)
-        values, rounds = following, rounds + 1
-    return values[0] if is_bare else values  # As in TensorFlow.
+        values, rounds = _next_values(step, values), rounds + 1
+    return values
 
 
 def _trace_loop(
@@ -222,14 +217,13 @@ def _trace_loop(
             goes_on = goes_on & (inputs[count] < limit)
     with body_trace.active():
         inputs = [body_trace.add_input(kind, "carried") for kind in kinds]
-        following, _ = _next_values(step, layout.rebuild(inputs[:count]))
-        nest.assert_same_structure(layout.skeleton, following, check_types=False)
+        following = _next_values(step, layout.rebuild(inputs[:count]))
         following = nest.map_structure(
             _converted_like, layout.rebuild(inputs[:count]), following, check_types=False
         )
         final_layout, outputs = Layout.of(following)
         outputs += [each + 1 for each in inputs[count:]]
-    layout = layout.merged(final_layout)
+    layout = layout.merged(final_layout, "the loop variables before and after the body")
     for position, (kind, output) in enumerate(zip(kinds, outputs, strict=True)):
         _check_unchanged(position, kind, kind_of(output))
     results = while_of_traces(test_trace, goes_on, body_trace, outputs, start)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -140,29 +140,3 @@ def assert_(
     effect(
         "assert", [holds, *tensors], Message(tuple(pieces), 3 if summarize is None else summarize)
     )
-
-
-@export("numpy_function")
-def numpy_function(
-    func: Callable[..., Any],
-    inp: Sequence[TensorLike],
-    Tout: Any,
-    stateful: bool = True,
-    name: str | None = None,
-) -> Any:
-    """Call `func` on NumPy arrays each time the code runs, traced or not.
-
-    `Tout` is the dtype of its result, or a list of those of its results. No gradient flows through.
-    """
-    gives_list = isinstance(Tout, (list, tuple))
-    wanted = [dtypes.as_dtype(each) for each in (Tout if gives_list else [Tout])]
-
-    def call(inputs: list[Tensor]) -> list[Tensor]:
-        returned = func(*(each.numpy() for each in inputs))
-        results = list(returned) if isinstance(returned, (list, tuple)) else [returned]
-        if wanted and len(results) != len(wanted):
-            raise error(InvalidArgumentError, f"func gave {len(results)} results for Tout={Tout}")
-        return [to_tensor(np.asarray(x), dtype) for x, dtype in zip(results, wanted, strict=False)]
-
-    results = effect("host", list(map(to_tensor, inp)), call, [(each, None) for each in wanted])
-    return results if gives_list else results[0]

@@ -154,5 +154,9 @@ def difference(old: Call, new: Call) -> str:
             advice = "give it an input_signature with None for such sizes, or reduce_retracing=True"
             return f"`{name}` was {was} and is now {became}; {advice}"
         if old_keys.get(name) != key:
+            if any(isinstance(each.get(), Variable) for each in new.objects):
+                return (
+                    f"`{name}` is another object each time, and each variable needs its own trace"
+                )
             return f"`{name}` has another Python value each time; pass it as a tensor"
     return "the context of the call has changed"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice, repeat
 from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
@@ -53,7 +53,7 @@ class Layout:
         leaves = [_rebuilt(leaf, rest) for leaf in self.leaves]
         return leaves[0] if self.skeleton is None else nest.pack_sequence_as(self.skeleton, leaves)
 
-    def describe(self, specs: Sequence[Any]) -> Any:
+    def describe(self, specs: Iterable[Any]) -> Any:
         """Like `rebuild`, but for things that are no tensors: IndexedSlices become tuples."""
         rest = iter(specs)
         leaves = [
@@ -62,9 +62,18 @@ class Layout:
         ]
         return nest.pack_sequence_as(self.skeleton, leaves)
 
-    def merged(self, other: Layout) -> Layout:
-        """What holds for both. Raises TypeError or ValueError if they differ."""
-        nest.assert_same_structure(self.skeleton, other.skeleton, check_types=False)
+    def merged(self, other: Layout, both: str) -> Layout:
+        """What holds for the two, which `both` names in case they differ."""
+        try:
+            nest.assert_same_structure(self.skeleton, other.skeleton, check_types=False)
+            is_alike = _keys_in(self.skeleton) == _keys_in(other.skeleton)
+        except ValueError:
+            is_alike = False
+        if not is_alike:
+            shown = (each.describe(repeat(...)) for each in (self, other))
+            raise error(
+                TypeError, f"{both} must be nested alike, not as {' and '.join(map(repr, shown))}"
+            )
         leaves = []
         for mine, theirs in zip(self.leaves, other.leaves, strict=True):
             if isinstance(mine, TensorArray) and isinstance(theirs, TensorArray):
@@ -72,8 +81,15 @@ class Layout:
             elif mine == theirs:
                 leaves.append(mine)
             else:
-                raise TypeError(f"one has {_name_of(mine)} where the other has {_name_of(theirs)}")
+                raise error(
+                    ValueError, f"{both} differ: {_name_of(mine)} against {_name_of(theirs)}"
+                )
         return Layout(self.skeleton, leaves)
+
+
+def _keys_in(skeleton: Any) -> list[Any]:
+    own = sorted(skeleton) if isinstance(skeleton, Mapping) else None
+    return [own, *map(_keys_in, nest.children_of(skeleton, 0) or ())]
 
 
 def _converted(leaf: Any) -> Tensor:

@@ -9,7 +9,7 @@ from tapeflow._src import dtypes
 from tapeflow._src.aliases import DTypeLike, IntLike, ShapeLike, TensorLike
 from tapeflow._src.conversion import convert_to_tensor
 from tapeflow._src.errors import InvalidArgumentError, OutOfRangeError, error
-from tapeflow._src.executors import executing_eagerly
+from tapeflow._src.executors import executing_eagerly, init_scope
 from tapeflow._src.export import export
 from tapeflow._src.primitives import FAIL, p
 from tapeflow._src.tensor_shape import TensorShape
@@ -139,7 +139,8 @@ class TensorArray:
         tensor = convert_to_tensor(value, dtype_hint=self._dtype)
         if tensor.dtype is not self._dtype:
             message = f"cannot put {tensor.dtype.name} in an array of {self._dtype.name}"
-            raise error(InvalidArgumentError, f"{message}; convert it with tf.cast")
+            with init_scope():  # TensorFlow raises this class while tracing too.
+                raise error(InvalidArgumentError, f"{message}; convert it with tf.cast")
         return tensor
 
     def _check_index(self, index: IntLike, may_grow: bool) -> None:

@@ -155,3 +155,35 @@ def assert_greater_equal(
 ) -> None:
     """Assert x >= y for each pair of elements, showing the first `summarize` that fail."""
     _require(p.greater_equal(x, y), "x >= y", x, y, message, summarize)
+
+
+@export("debugging.assert_positive")
+def assert_positive(
+    x: TensorLike, message: str | None = None, summarize: int | None = None, name: str | None = None
+) -> None:
+    """Assert x > 0 for each element, showing the first `summarize` that fail."""
+    assert_greater(x, 0, message, summarize)
+
+
+@export("debugging.assert_negative")
+def assert_negative(
+    x: TensorLike, message: str | None = None, summarize: int | None = None, name: str | None = None
+) -> None:
+    """Assert x < 0 for each element, showing the first `summarize` that fail."""
+    assert_less(x, 0, message, summarize)
+
+
+@export("debugging.assert_non_negative")
+def assert_non_negative(
+    x: TensorLike, message: str | None = None, summarize: int | None = None, name: str | None = None
+) -> None:
+    """Assert x >= 0 for each element, showing the first `summarize` that fail."""
+    assert_greater_equal(x, 0, message, summarize)
+
+
+@export("debugging.assert_non_positive")
+def assert_non_positive(
+    x: TensorLike, message: str | None = None, summarize: int | None = None, name: str | None = None
+) -> None:
+    """Assert x <= 0 for each element, showing the first `summarize` that fail."""
+    assert_less_equal(x, 0, message, summarize)
