@@ -1,4 +1,4 @@
-"""Each path of convolution and max pooling, against sums over taps. Small integers make them exact."""
+"""Each path of convolution and max pooling. Small integers make every sum exact."""
 
 import itertools
 from typing import NamedTuple
