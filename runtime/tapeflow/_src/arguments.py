@@ -8,14 +8,51 @@ from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import DTypeLike, IntLike, IntsLike, Shape, TensorLike
 from tapeflow._src.dtypes import DType, as_dtype
-from tapeflow._src.errors import InvalidArgumentError, error, invalid
+from tapeflow._src.errors import InvalidArgumentError, error, invalid, wrong_dtype
+
+
+class OpenDims(tuple[Any, ...]):
+    """The `_dims` of a traced tensor, some of which are scalars taken from its shape, `vector`."""
+
+    vector: Tensor
+
+
+def static_dims(x: Any) -> tuple[Any, ...] | None:
+    """Like `x._dims`, but with None for what is unknown, so that it adds nothing to a graph."""
+    dims: tuple[Any, ...] | None = x._dims if x._handle is None else x.shape._dims
+    return dims
+
+
+def known_integers(x: Tensor) -> tuple[Any, ...] | None:
+    """The elements of an integer scalar or vector, with None for those that are not at hand."""
+    if x._handle is None:
+        return tuple(x.numpy().reshape(-1).tolist())
+    traced = getattr(x._handle, "value", None)
+    if traced is None or not x.dtype.is_integer:
+        return None
+    return traced.elements if traced.constant is None else known_integers(traced.constant)
+
+
+def _settled_integers(x: Tensor) -> Shape:
+    is_traced = hasattr(x._handle, "value")
+    known = known_integers(x) if is_traced else tuple(x.numpy().reshape(-1).tolist())
+    if known is None or None in known:
+        raise error(
+            TypeError,
+            f"this argument must be known while tracing, but {describe(x)} is computed by the "
+            "graph; pass Python integers",
+        )
+    return known
 
 
 def as_int(value: IntLike) -> int:
     if type(value) is int:
         return value
-    if isinstance(value, Operand) and (value._dims or not value.dtype.is_integer):
-        raise invalid(f"expected an integer scalar, not {describe(value)}")
+    if isinstance(value, Operand):
+        if static_dims(value) or not value.dtype.is_integer:
+            raise invalid(f"expected an integer scalar, not {describe(value)}")
+        x = to_tensor(value)
+        return int(x._item()) if x._handle is None else _settled_integers(x)[0]
     if value is None:
         raise error(ValueError, "expected an integer, not None; sizes must be known here")
     if isinstance(value, (list, tuple)):
@@ -30,16 +67,16 @@ def as_ints(value: IntsLike) -> Shape:
     if isinstance(value, (list, tuple, range)):
         return tuple(map(as_int, value))
     tensor = to_tensor(value)
-    if tensor.ndim > 1 or not (tensor.dtype.is_integer or tensor._dims == (0,)):
+    if (tensor.ndim or 0) > 1 or not (tensor.dtype.is_integer or static_dims(tensor) == (0,)):
         raise invalid(f"expected integers, not {describe(tensor)}")
-    return tuple(tensor.numpy().reshape(-1).tolist())
+    return _settled_integers(tensor)
 
 
-def as_vector(what: str, value: IntsLike) -> Shape:
-    """`as_ints` for the ops that, in TensorFlow, take no single integer."""
+def refuse_scalar(what: str, value: IntsLike) -> IntsLike:
+    """For the ops that, in TensorFlow, take no single integer in place of a list."""
     if isinstance(value, int) or getattr(value, "ndim", None) == 0:
         raise invalid(f"{what} must be a list, such as [{value}]")
-    return as_ints(value)
+    return value
 
 
 def checked_axis(axis: IntLike, rank: int, kind: type[Exception] = InvalidArgumentError) -> int:
@@ -50,21 +87,29 @@ def checked_axis(axis: IntLike, rank: int, kind: type[Exception] = InvalidArgume
     return index % rank
 
 
+def axis_of(x: Tensor, axis: IntLike) -> int:
+    """`checked_axis`, but left to the primitive if the rank is unknown."""
+    return as_int(axis) if x.ndim is None else checked_axis(axis, x.ndim)
+
+
 def describe(x: Operand) -> str:
-    return f"{x.dtype.name}{list(x._dims)}"
+    dims = static_dims(x)
+    sizes = "..." if dims is None else ", ".join("?" if n is None else str(n) for n in dims)
+    return f"{x.dtype.name}[{sizes}]"
 
 
-def floats(value: TensorLike, kind: type[Exception] = InvalidArgumentError) -> Tensor:
+def floats(value: TensorLike, kind: type[Exception] | None = None) -> Tensor:
     x = to_tensor(value)
     if not x.dtype.is_floating:
-        raise error(kind, f"expected floats, not {describe(x)}; convert with tf.cast")
+        message = f"expected floats, not {describe(x)}; convert with tf.cast"
+        raise error(kind, message) if kind else wrong_dtype(message)
     return x
 
 
 def index_dtype(dtype: DTypeLike | None) -> DType:
     chosen = dtypes.int32 if dtype is None else as_dtype(dtype)
     if chosen is not dtypes.int32 and chosen is not dtypes.int64:
-        raise invalid(f"the result must be int32 or int64, not {chosen.name}")
+        raise wrong_dtype(f"the result must be int32 or int64, not {chosen.name}")
     return chosen
 
 

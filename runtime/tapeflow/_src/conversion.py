@@ -9,7 +9,7 @@ import numpy as np
 from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import DTypeLike, IntsLike, TensorLike
-from tapeflow._src.arguments import as_ints, describe
+from tapeflow._src.arguments import OpenDims, as_ints, describe, static_dims
 from tapeflow._src.dtypes import DType, as_dtype, optional_dtype
 from tapeflow._src.errors import error, invalid
 from tapeflow._src.export import export
@@ -93,18 +93,29 @@ def bitcast(input: TensorLike, type: DTypeLike, name: str | None = None) -> Tens
 
 def pack(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
     """Stack tensors along a new axis, counted from the start."""
-    dims = tensors[0]._dims
+    first, dims = tensors[0], static_dims(tensors[0])
     for other in tensors:
-        if other._dims != dims:
-            raise invalid(f"cannot stack {describe(tensors[0])} with {describe(other)}")
-    shape = to_tensor((*dims[:axis], 1, *dims[axis:]))
+        if static_dims(other) != dims and not other.shape.is_compatible_with(dims):
+            raise invalid(f"cannot stack {describe(first)} with {describe(other)}")
+    if any(each._handle is not None and not each.shape.is_fully_defined() for each in tensors):
+        # Each keeps its own sizes, for concat to compare.
+        return p.concat([_with_new_axis(each, axis) for each in tensors], axis)
+    shape = to_tensor((*first._dims[:axis], 1, *first._dims[axis:]))
     return p.concat([p.reshape(each, shape) for each in tensors], axis)
+
+
+def _with_new_axis(x: Tensor, axis: int) -> Tensor:
+    if x.ndim is None:
+        return x[(slice(None),) * axis + (None,)]
+    return p.reshape(x, (*x._dims[:axis], 1, *x._dims[axis:]))
 
 
 def convert_unusual(value: Any, dtype: DType | None) -> Tensor:
     """Convert what native code has passed over."""
     if isinstance(value, IndexedSlices):
         return to_dense(value)
+    if isinstance(value, OpenDims):
+        return cast_tensor(value.vector, dtype or dtypes.int64)
     if isinstance(value, TensorShape):
         value.assert_is_fully_defined()
         return to_tensor(value.as_list(), dtype or (None if len(value) else dtypes.int32))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.aliases import IntsLike, TensorLike
+from tapeflow._src.arguments import known_integers
 from tapeflow._src.dtypes import DType
 from tapeflow._src.errors import error
 from tapeflow._src.export import export
@@ -39,7 +40,7 @@ class IndexedSlices:
     @property
     def shape(self) -> TensorShape:
         """`dense_shape` as a TensorShape."""
-        return TensorShape(self._dense_shape)
+        return TensorShape(None if self._dense_shape is None else known_integers(self._dense_shape))
 
     @property
     def dtype(self) -> DType:

@@ -22,3 +22,5 @@ p = _Primitives()
 
 # What gather and scatter do with an index that is out of range.
 FAIL, SKIP_NEGATIVE, SKIP = range(3)
+# The `count` with which argsort orders all of the last axis.
+WHOLE_AXIS = -1

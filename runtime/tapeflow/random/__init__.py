@@ -9,7 +9,6 @@ from tapeflow._src.random.generator import Generator as Generator
 from tapeflow._src.random.seeded import (
     categorical as categorical,
     normal as normal,
-    set_seed as set_seed,
     shuffle as shuffle,
     truncated_normal as truncated_normal,
     uniform as uniform,
@@ -22,6 +21,7 @@ from tapeflow._src.random.stateless import (
     stateless_truncated_normal as stateless_truncated_normal,
     stateless_uniform as stateless_uniform,
 )
+from tapeflow._src.random.streams import set_seed as set_seed
 
 from tapeflow.random import experimental as experimental
 

@@ -6,13 +6,14 @@ from typing import Any, Self
 
 from tapeflow._native import Operand, Tape, Tensor, to_tensor
 from tapeflow._src import nest
-from tapeflow._src.arguments import describe
+from tapeflow._src.arguments import describe, static_dims
 from tapeflow._src.autodiff.registry import load_rules
 from tapeflow._src.autodiff.tape import UnconnectedGradients, operands_in, wants_zeros
 from tapeflow._src.conversion import convert_to_tensor
 from tapeflow._src.errors import error
 from tapeflow._src.export import export
 from tapeflow._src.ops.creation import ones_like, zeros_like
+from tapeflow._src.sizes import may_have_shape
 
 
 def _derive_tangents(
@@ -56,7 +57,7 @@ class ForwardAccumulator:
         directions = nest.flatten(tangents) if nest.is_nested(primals) else [tangents]
         for primal, direction in zip(operands_in(primals), directions, strict=True):
             tangent = convert_to_tensor(direction, primal.dtype)
-            if tangent._dims != primal._dims:
+            if not may_have_shape(tangent, static_dims(primal)):
                 raise error(
                     ValueError,
                     f"a tangent {describe(tangent)} does not fit its primal {describe(primal)}",

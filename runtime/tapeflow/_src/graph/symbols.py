@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from tapeflow._native import Operand, Tensor, attach
+from tapeflow._src.arguments import OpenDims
 from tapeflow._src.errors import OperatorNotAllowedInGraphError, error
 from tapeflow._src.export import export
 from tapeflow._src.graph.ir import Shape, Value
@@ -27,11 +28,12 @@ _REFUSALS: dict[str, tuple[type[Exception], str]] = {
 
 
 class Symbol:
-    __slots__ = ("trace", "value")
+    __slots__ = ("_dims", "trace", "value")
     device_name = ""
 
     def __init__(self, trace: Trace, value: Value) -> None:
         self.trace, self.value = trace, value
+        self._dims: OpenDims | None = None
 
     @property
     def executor(self) -> Executor:
@@ -51,11 +53,17 @@ class Symbol:
             )
         if None not in self.value.shape:
             return self.value.shape
-        sizes = p.shape(tensor)
-        return tuple(
-            p.slice(sizes, (i,), (i + 1,), (1,), _ONE_INDEX) if size is None else size
+        if self._dims and self.trace.is_open:
+            return self._dims
+        vector = p.shape(tensor)
+        dims = OpenDims(
+            p.slice(vector, (i,), (i + 1,), (1,), _ONE_INDEX) if size is None else size
             for i, size in enumerate(self.value.shape)
         )
+        dims.vector = vector
+        if vector._handle.trace is self.trace:  # Those of an inner trace end with it.
+            self._dims = dims
+        return dims
 
     def fetch(self, use: str) -> Tensor:
         if not self.trace.is_open:
@@ -63,6 +71,10 @@ class Symbol:
         if self.value.constant is not None:
             return self.value.constant
         kind, advice = _REFUSALS[use]
+        if kind is OperatorNotAllowedInGraphError:
+            from tapeflow._src.autograph.convert import why_unconverted
+
+            advice += f". {why_unconverted()}"
         raise error(kind, f"a tensor has no value while tf.function traces it; {advice}")
 
     def describe(self, tensor: Tensor) -> str:
@@ -83,6 +95,7 @@ def refined(tensor: Tensor, shape: Shape) -> Tensor:
     symbol = tensor._handle
     if type(symbol) is Symbol and symbol.value.shape != shape:
         symbol.value.shape = tensor.shape.merge_with(TensorShape(shape))._dims
+        symbol._dims = None
         attach(tensor, tensor.dtype, symbol.value.shape, symbol)
     return tensor
 

@@ -7,11 +7,13 @@ Strides and dilations are one number, one for each spatial axis, or one for each
 from tapeflow._native import Tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import IntsLike, TensorLike
-from tapeflow._src.arguments import as_ints, describe, same_dtype
+from tapeflow._src.arguments import same_dtype
+from tapeflow._src.checks import require
 from tapeflow._src.errors import invalid
 from tapeflow._src.export import export
 from tapeflow._src.nn.windows import Layout, Padding
 from tapeflow._src.primitives import p
+from tapeflow._src.sizes import as_sizes, with_rank
 
 
 def _convolve(
@@ -40,7 +42,7 @@ def _transposed(
     padding: Padding,
     dilations: IntsLike | None,
 ) -> Tensor:
-    (x, weights), sizes = same_dtype(input, filters), as_ints(output_shape)
+    (x, weights), sizes = same_dtype(input, filters), as_sizes(output_shape)
     if len(sizes) != layout.spatial + 2:
         raise invalid(f"output_shape must have {layout.spatial + 2} sizes, not {list(sizes)}")
     window = layout.window(None, strides, dilations, padding)
@@ -137,8 +139,9 @@ def depthwise_conv2d(
 ) -> Tensor:
     """Convolve each channel on its own. The filter is [height, width, channels, multiplier]."""
     layout, (x, weights) = Layout(2, data_format), same_dtype(input, filter)
-    if x.ndim != 4 or weights.ndim != 4 or weights._dims[2] != layout.channels_last(x._dims)[-1]:
-        raise invalid(f"a filter {describe(weights)} does not fit the input {describe(x)}")
+    x, weights = with_rank(x, 4), with_rank(weights, 4)
+    fits = x.ndim == weights.ndim == 4 and weights._dims[2] == layout.channels_last(x._dims)[-1]
+    require(fits, "a filter {kind} does not fit the input {kind}", weights, x)
     height, width, channels, multiplier = weights._dims
     return _convolve(
         layout,

@@ -1,13 +1,15 @@
 """Biases, normalization, embeddings and dropout."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import IntsLike, ShapeLike, TensorLike
-from tapeflow._src.arguments import as_ints, describe, floats, same_dtype
+from tapeflow._src.arguments import floats, same_dtype
+from tapeflow._src.checks import require
 from tapeflow._src.conversion import cast_tensor, convert_to_tensor
-from tapeflow._src.errors import error, invalid
+from tapeflow._src.errors import error
 from tapeflow._src.export import export
 from tapeflow._src.ops.clipping import clip_by_norm
 from tapeflow._src.ops.creation import full
@@ -15,6 +17,7 @@ from tapeflow._src.ops.lookup import gather
 from tapeflow._src.ops.reductions import reduce_mean
 from tapeflow._src.primitives import FAIL, p
 from tapeflow._src.random.seeded import uniform
+from tapeflow._src.sizes import are_equal, as_shape, ranked, shape_of, size_at, with_rank
 from tapeflow._src.tensor_shape import TensorShape
 
 
@@ -27,10 +30,10 @@ def bias_add(
     if not layout.startswith("NC") and not (layout.startswith("N") and layout.endswith("C")):
         raise error(ValueError, f"data_format must be like 'N...C' or 'NC...', not {data_format!r}")
     x, vector = same_dtype(value, bias)
-    axis = 1 if layout.startswith("NC") else x.ndim - 1
-    if x.ndim < 2 or vector._dims != (x._dims[axis],):
-        raise invalid(f"a bias {describe(vector)} does not match the channels of {describe(x)}")
-    trailing = x.ndim - 1 - axis
+    axis, vector = 1 if layout.startswith("NC") else -1, with_rank(vector, 1)
+    fits = x.ndim not in (0, 1) and are_equal(vector._dims, [size_at(x, axis)])
+    require(fits, "a bias {kind} does not match the channels of {kind}", vector, x)
+    trailing = ranked(x).ndim - 2 if axis == 1 else 0
     return x + (p.reshape(vector, vector._dims + (1,) * trailing) if trailing else vector)
 
 
@@ -47,7 +50,7 @@ def moments(
     values = p.cast(given, dtypes.float32) if given.dtype is dtypes.float16 else given
     mean = reduce_mean(values, axes, keepdims=True)
     variance = reduce_mean(p.square(values - p.stop_gradient(mean)), axes, keepdims)
-    return cast_tensor(p.reshape(mean, variance._dims), given.dtype), cast_tensor(
+    return cast_tensor(p.reshape(mean, shape_of(variance)), given.dtype), cast_tensor(
         variance, given.dtype
     )
 
@@ -77,11 +80,14 @@ def _gather_shards(shards: list[Tensor], ids: Tensor) -> Tensor:
     for shard in shards:
         # Ids beyond either end go to the end shards, whose gather reports them.
         is_here = ((flat >= start) | (shard is shards[0])) & (
-            (flat < start + len(shard)) | (shard is shards[-1])
+            (flat < start + shard._dims[0]) | (shard is shards[-1])
         )
         places = p.where(is_here)
         found = gather(shard, p.gather(flat, places, 0, 0, True, FAIL) - start)
-        rows, start = p.scatter_update(rows, places, found, 0, 0, True, FAIL), start + len(shard)
+        rows, start = (
+            p.scatter_update(rows, places, found, 0, 0, True, FAIL),
+            start + shard._dims[0],
+        )
     return p.reshape(rows, ids._dims + rows._dims[1:])
 
 
@@ -104,7 +110,7 @@ def embedding_lookup(
     rows = gather(shards[0], ids) if len(shards) == 1 else _gather_shards(shards, to_tensor(ids))
     if max_norm is None:
         return rows
-    row_axes = range(rows.ndim - shards[0].ndim + 1, rows.ndim)
+    row_axes = range(1 - ranked(shards[0]).ndim, 0)
     return to_tensor(clip_by_norm(rows, max_norm, row_axes))
 
 
@@ -122,12 +128,22 @@ def dropout(
     """
     values = floats(x, ValueError)
     threshold = convert_to_tensor(rate, values.dtype)
-    if threshold.ndim or not 0 <= float(to_tensor(rate, dtypes.float64)) < 1:
-        raise error(ValueError, f"rate must be a scalar in [0, 1), not {rate}")
-    if not isinstance(rate, Operand) and not threshold:
+    # A Python number is checked before it is rounded.
+    given = threshold if isinstance(rate, Operand) else to_tensor(rate, dtypes.float64)
+    number = given if given._handle is not None or given.ndim else float(given)
+    is_valid = not given.ndim and (number >= 0) & (number < 1)
+    require(is_valid, "rate must be a scalar in [0, 1), not {}", number, kind=ValueError)
+    if not isinstance(rate, Operand) and not number:
         uniform((0,), seed=seed)  # TensorFlow takes a seed here too, which later draws depend on.
         return values
-    sizes = TensorShape(values._dims if noise_shape is None else noise_shape).as_list()
-    shape = [values._dims[i] if size is None else size for i, size in enumerate(sizes)]
-    is_kept = uniform(as_ints(shape), dtype=values.dtype, seed=seed) >= threshold
+    is_kept = uniform(_noise_shape(values, noise_shape), dtype=values.dtype, seed=seed) >= threshold
     return p.select(is_kept, values / (1 - threshold), 0)
+
+
+def _noise_shape(x: Tensor, given: Any) -> IntsLike:
+    if given is None:
+        return shape_of(x)
+    if isinstance(given, Operand):
+        return as_shape(given)
+    sizes = given if isinstance(given, (list, tuple)) else TensorShape(given)
+    return [size_at(x, i) if size is None else size for i, size in enumerate(sizes)]

@@ -3,13 +3,14 @@
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import IntLike, TensorLike
-from tapeflow._src.arguments import as_int, describe, floats
+from tapeflow._src.arguments import as_int, describe, floats, static_dims
 from tapeflow._src.conversion import cast_tensor
 from tapeflow._src.errors import error
 from tapeflow._src.export import export
 from tapeflow._src.nn.activations import log_softmax
 from tapeflow._src.ops.reductions import reduce_sum
 from tapeflow._src.primitives import p
+from tapeflow._src.sizes import may_have_shape, size_at, with_rank
 
 
 def _widened(x: Tensor) -> Tensor:
@@ -33,7 +34,13 @@ def sparse_softmax_cross_entropy_with_logits(
 ) -> Tensor:
     """The cross-entropy between integer classes and softmax(logits), along the last axis."""
     scores, classes = to_tensor(logits), to_tensor(labels)
-    if not scores.ndim or classes._dims != scores._dims[:-1]:
+    if scores.ndim is None and classes.ndim is None:
+        rows = p.reshape(scores, (-1, size_at(scores, -1)))
+        losses = sparse_softmax_cross_entropy_with_logits(p.reshape(classes, (-1,)), rows)
+        return p.reshape(losses, p.shape(classes))
+    rank = classes.ndim + 1 if scores.ndim is None else scores.ndim
+    scores, classes = with_rank(scores, rank), with_rank(classes, max(rank - 1, 0))
+    if not rank or not may_have_shape(classes, (static_dims(scores) or ())[:-1]):
         raise error(
             ValueError,
             f"logits {describe(scores)} need one label for each row, not {describe(classes)}",
@@ -45,7 +52,7 @@ def _binary_inputs(labels: TensorLike | None, logits: TensorLike | None) -> tupl
     if labels is None or logits is None:
         raise error(ValueError, "pass both labels and logits")
     targets, scores = to_tensor(labels), to_tensor(logits)
-    if targets._dims != scores._dims:
+    if not may_have_shape(targets, static_dims(scores)):
         raise error(
             ValueError,
             f"labels {describe(targets)} and logits {describe(scores)} must have one shape",

@@ -7,6 +7,7 @@ from tapeflow._src.errors import invalid
 from tapeflow._src.export import export
 from tapeflow._src.nn.windows import Layout, Padding
 from tapeflow._src.primitives import p
+from tapeflow._src.sizes import ranked, with_rank
 
 
 def _pool(
@@ -18,7 +19,7 @@ def _pool(
     padding: Padding,
     data_format: str | None,
 ) -> Tensor:
-    x = to_tensor(input)
+    x = ranked(input) if spatial is None else with_rank(to_tensor(input), spatial + 2)
     if spatial not in (None, x.ndim - 2):
         raise invalid(f"expected a batch, {spatial} spatial axes and channels, not {describe(x)}")
     layout = Layout(x.ndim - 2, data_format)

@@ -9,6 +9,7 @@ from tapeflow._src.arguments import as_ints, describe, one_of
 from tapeflow._src.errors import InvalidArgumentError, UnimplementedError, error, invalid
 from tapeflow._src.ops.shapes import permute
 from tapeflow._src.primitives import p
+from tapeflow._src.sizes import with_rank
 
 Padding = str | Sequence[Sequence[int]]
 
@@ -32,7 +33,7 @@ class Layout:
         return [items[0], *items[2:], items[1]] if self._channels_first else list(items)
 
     def enter(self, value: TensorLike) -> Tensor:
-        x = to_tensor(value)
+        x = with_rank(to_tensor(value), self.spatial + 2)
         if x.ndim < self.spatial + 2:
             raise invalid(
                 f"the input must have {self.spatial + 2} dimensions, not be {describe(x)}"
@@ -44,7 +45,7 @@ class Layout:
     def leave(self, result: Tensor, original: Tensor) -> Tensor:
         if self._channels_first:
             result = p.transpose(result, (0, self.spatial + 1, *range(1, self.spatial + 1)))
-        if original.ndim == result.ndim:
+        if original.ndim in (None, result.ndim):
             return result
         return p.reshape(result, original._dims[: -self.spatial - 1] + result._dims[1:])
 

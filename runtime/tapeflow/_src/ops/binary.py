@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src.aliases import TensorLike
 from tapeflow._src.arguments import describe, same_dtype
+from tapeflow._src.checks import require
 from tapeflow._src.conversion import hinted
 from tapeflow._src.division import as_floats, true_divide
-from tapeflow._src.errors import error, invalid
+from tapeflow._src.errors import error
 from tapeflow._src.export import export
 from tapeflow._src.indexed_slices import IndexedSlices, with_values
 from tapeflow._src.primitives import p
+from tapeflow._src.sizes import have_same_shape
 
 
 @export("math.add", "add")
@@ -128,11 +130,9 @@ def add_n(inputs: Sequence[TensorLike], name: str | None = None) -> Tensor:
     terms = [to_tensor(each) for each in inputs]
     if not terms:
         raise error(ValueError, "expected a list of at least one tensor")
-    for term in terms:
-        if term._dims != terms[0]._dims:
-            raise invalid(
-                f"cannot add {describe(terms[0])} and {describe(term)}: shapes must be equal"
-            )
+    for term in terms[1:]:
+        is_same = have_same_shape(terms[0], term)
+        require(is_same, "cannot add {kind} and {kind}: shapes must be equal", terms[0], term)
     return functools.reduce(p.add, terms)
 
 

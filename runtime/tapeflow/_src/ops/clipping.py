@@ -5,18 +5,19 @@ from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.aliases import IntsLike, TensorLike
-from tapeflow._src.arguments import describe
+from tapeflow._src.arguments import describe, static_dims
 from tapeflow._src.errors import error
 from tapeflow._src.export import export
 from tapeflow._src.indexed_slices import IndexedSlices, with_values
 from tapeflow._src.ops.norms import euclidean_length, global_norm, stored_values
 from tapeflow._src.primitives import p
+from tapeflow._src.sizes import may_have_shape
 
 
 def _in_place_of(original: TensorLike, before: Tensor, after: Tensor) -> Any:
-    if after._dims != before._dims:
+    if not may_have_shape(after, static_dims(before)):
         raise error(
-            ValueError, f"the limits would broadcast {describe(before)} to {list(after._dims)}"
+            ValueError, f"the limits would broadcast {describe(before)} to {describe(after)}"
         )
     return with_values(original, after) if isinstance(original, IndexedSlices) else after
 

@@ -4,22 +4,35 @@ from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src import dtypes
-from tapeflow._src.aliases import DTypeLike, IntLike, IntsLike, Shape, TensorLike
+from tapeflow._src.aliases import DTypeLike, IntLike, IntsLike, TensorLike
 from tapeflow._src.arguments import (
-    as_int,
-    as_ints,
     checked_axis,
     describe,
     one_of,
     refuse,
     same_dtype,
+    static_dims,
 )
+from tapeflow._src.checks import require
 from tapeflow._src.conversion import cast_tensor, convert_to_tensor, hinted
 from tapeflow._src.dtypes import DType, as_dtype, optional_dtype
-from tapeflow._src.errors import error, invalid
+from tapeflow._src.errors import error, invalid, wrong_dtype
 from tapeflow._src.export import export
 from tapeflow._src.ops.shapes import expand_dims
 from tapeflow._src.primitives import p
+from tapeflow._src.sizes import (
+    Size,
+    Sizes,
+    all_of,
+    as_number,
+    as_shape,
+    as_size,
+    as_sizes,
+    is_known,
+    larger,
+    ranked,
+    shape_of,
+)
 
 _RANGE_DTYPES = (
     dtypes.int32,
@@ -31,11 +44,11 @@ _RANGE_DTYPES = (
 )
 
 
-def full(shape: Shape, value: float, dtype: DType) -> Tensor:
+def full(shape: Sizes | Tensor, value: float, dtype: DType) -> Tensor:
     return p.broadcast_to(to_tensor(bool(value) if dtype.is_bool else value, dtype), shape)
 
 
-def count_to(limit: int) -> Tensor:
+def count_to(limit: Size) -> Tensor:
     """0, 1, ... as int64."""
     return p.range(0, to_tensor(limit, dtypes.int64), 1)
 
@@ -46,7 +59,7 @@ def zeros(
 ) -> Tensor:
     """A tensor of zeros."""
     refuse("layout", layout)
-    return full(as_ints(shape), 0, as_dtype(dtype))
+    return full(as_shape(shape), 0, as_dtype(dtype))
 
 
 @export("ones")
@@ -55,7 +68,7 @@ def ones(
 ) -> Tensor:
     """A tensor of ones."""
     refuse("layout", layout)
-    return full(as_ints(shape), 1, as_dtype(dtype))
+    return full(as_shape(shape), 1, as_dtype(dtype))
 
 
 @export("fill")
@@ -63,9 +76,9 @@ def fill(dims: IntsLike, value: TensorLike, name: str | None = None, layout: Non
     """A tensor with one scalar in every element."""
     refuse("layout", layout)
     scalar = to_tensor(value)
-    if scalar._dims not in ((), (1,)):
+    if static_dims(scalar) not in ((), (1,), (None,), None):
         raise invalid(f"the value must be a scalar, not {describe(scalar)}")
-    return p.broadcast_to(p.reshape(scalar, ()), as_ints(dims))
+    return p.broadcast_to(p.reshape(scalar, ()), as_shape(dims))
 
 
 @export("zeros_like")
@@ -74,7 +87,7 @@ def zeros_like(
 ) -> Tensor:
     """Zeros with the shape of `input`, and by default its dtype."""
     x = to_tensor(input)
-    return zeros(x._dims, x.dtype if dtype is None else dtype, layout=layout)
+    return zeros(shape_of(x), x.dtype if dtype is None else dtype, layout=layout)
 
 
 @export("ones_like")
@@ -83,7 +96,7 @@ def ones_like(
 ) -> Tensor:
     """Ones with the shape of `input`, and by default its dtype."""
     x = to_tensor(input)
-    return ones(x._dims, x.dtype if dtype is None else dtype, layout=layout)
+    return ones(shape_of(x), x.dtype if dtype is None else dtype, layout=layout)
 
 
 @export("eye", "linalg.eye")
@@ -95,13 +108,13 @@ def eye(
     name: str | None = None,
 ) -> Tensor:
     """An identity matrix, or a stack of them."""
-    rows = as_int(num_rows)
-    columns = rows if num_columns is None else as_int(num_columns)
-    if min(rows, columns) < 0:
-        raise invalid(f"the sizes must not be negative, but are {rows} and {columns}")
+    rows = as_size(num_rows)
+    columns = rows if num_columns is None else as_size(num_columns)
+    is_valid = all_of((rows >= 0, columns >= 0))
+    require(is_valid, "the sizes must not be negative, but are {} and {}", rows, columns)
     matrix = p.cast(p.equal(count_to(rows)[:, None], count_to(columns)), as_dtype(dtype))
     return p.broadcast_to(
-        matrix, (*as_ints(() if batch_shape is None else batch_shape), rows, columns)
+        matrix, (*as_sizes(() if batch_shape is None else batch_shape), rows, columns)
     )
 
 
@@ -114,6 +127,17 @@ def range_(
     name: str = "range",
 ) -> Tensor:
     """The numbers from `start` up to but not including `limit`; or, given one, from 0 up to it."""
+    bounds, wanted = range_bounds(start, limit, delta, dtype)
+    return cast_tensor(p.range(*bounds), wanted)
+
+
+def range_bounds(
+    start: TensorLike,
+    limit: TensorLike | None = None,
+    delta: TensorLike = 1,
+    dtype: DTypeLike | None = None,
+) -> tuple[list[Tensor], DType]:
+    """Start, limit and delta in the dtype that a range is computed in, and that of its items."""
     wanted = optional_dtype(dtype)
     given = (0, start, delta) if limit is None else (start, limit, delta)
     bounds = [to_tensor(each, wanted) for each in given]
@@ -122,9 +146,9 @@ def range_(
             (bound.dtype for bound in bounds), key=lambda each: (each.is_floating, each.size)
         )
     if not all(each in _RANGE_DTYPES for each in (wanted, *(bound.dtype for bound in bounds))):
-        raise invalid(f"a range must be of int32, int64 or floats, not {describe(bounds[1])}")
+        raise wrong_dtype(f"a range must be of int32, int64 or floats, not {describe(bounds[1])}")
     working = dtypes.float32 if wanted.size == 2 else wanted
-    return cast_tensor(p.range(*(cast_tensor(bound, working) for bound in bounds)), wanted)
+    return [cast_tensor(bound, working) for bound in bounds], wanted
 
 
 @export("linspace")
@@ -134,10 +158,10 @@ def linspace(
     """`num` evenly spaced values from `start` to `stop`, along a new axis."""
     first = to_tensor(start)
     last = convert_to_tensor(stop, first.dtype)
-    count = as_int(num)
-    if count < 0:
-        raise invalid(f"num must not be negative, but is {count}")
-    step = (last - first) / max(count - 1, 1)
+    count = as_size(num)
+    require(count >= 0, "num must not be negative, but is {}", count)
+    intervals = larger(count - 1, 1)
+    step = ranked((last - first) / as_number(intervals, first.dtype))
     position = checked_axis(axis, step.ndim + 1)
     first, last, step = (
         expand_dims(p.broadcast_to(cast_tensor(each, step.dtype), step._dims), position)
@@ -145,7 +169,7 @@ def linspace(
     )
     index = p.reshape(count_to(count), (count,) + (1,) * (step.ndim - position - 1))
     inner = p.select(p.equal(index, 0), first, first + step * p.cast(index, step.dtype))
-    return p.select(p.equal(index, max(count - 1, 1)), last, inner)
+    return p.select(p.equal(index, intervals), last, inner)
 
 
 @export("one_hot")
@@ -172,16 +196,18 @@ def one_hot(
         full((), default, chosen) if each is None else each
         for each, default in zip(given, (1, 0), strict=True)
     )
-    labels, size = to_tensor(indices), as_int(depth)
-    if not labels.dtype.is_integer or size < 0 or on.ndim or off.ndim:
+    labels, size = to_tensor(indices), as_size(depth)
+    if not labels.dtype.is_integer or (is_known(size) and size < 0) or on.ndim or off.ndim:
         raise invalid(
             f"expected integer indices, scalar values and a depth of at least 0, "
             f"not {describe(labels)} and {size}"
         )
     if axis is not None and axis < -1:
         raise invalid(f"axis must be -1 or count from the start, not be {axis}")
-    position = checked_axis(-1 if axis is None else axis, labels.ndim + 1)
-    classes = p.reshape(count_to(size), (size,) + (1,) * (labels.ndim - position))
+    position = -1 if axis is None or axis == -1 else checked_axis(axis, ranked(labels).ndim + 1)
+    classes = count_to(size)
+    if position >= 0:
+        classes = p.reshape(classes, (size,) + (1,) * (labels.ndim - position))
     return p.select(
         p.equal(expand_dims(cast_tensor(labels, dtypes.int64), position), classes), on, off
     )
@@ -193,9 +219,9 @@ def meshgrid(*args: TensorLike, indexing: str = "xy", name: str = "meshgrid") ->
     swaps = one_of("indexing", indexing, ("ij", "xy")) and len(args) > 1
     vectors = [p.reshape(each, (-1,)) for each in same_dtype(*args)]
     axes: list[Any] = [1, 0, *range(2, len(args))] if swaps else list(range(len(args)))
-    shape = [len(vectors[axis]) for axis in axes]
+    shape = [vectors[axis]._dims[0] for axis in axes]
     return [
-        p.broadcast_to(p.reshape(vector, (len(vector),) + (1,) * (len(args) - axis - 1)), shape)
+        p.broadcast_to(p.reshape(vector, vector._dims + (1,) * (len(args) - axis - 1)), shape)
         for vector, axis in zip(vectors, axes, strict=True)
     ]
 
@@ -210,5 +236,5 @@ def sequence_mask(
     """For each length, a row that is true in that many first places."""
     limits = cast_tensor(to_tensor(lengths), dtypes.int64)
     if maxlen is None:
-        maxlen = p.maximum(p.reduce_max(limits, False, tuple(range(limits.ndim))), 0)
-    return cast_tensor(count_to(as_int(maxlen)) < limits[..., None], as_dtype(dtype))
+        maxlen = p.maximum(p.reduce_max(p.reshape(limits, (-1,)), False, 0), 0)
+    return cast_tensor(count_to(as_size(maxlen)) < limits[..., None], as_dtype(dtype))

@@ -6,18 +6,20 @@ diagonals are rows, highest first, and `align` says on which side the upper and 
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.aliases import IntLike, IntsLike, TensorLike
-from tapeflow._src.arguments import as_int, as_ints, describe, one_of, same_dtype
+from tapeflow._src.arguments import as_ints, describe, one_of, same_dtype
+from tapeflow._src.checks import require
 from tapeflow._src.conversion import pack
 from tapeflow._src.errors import invalid
 from tapeflow._src.export import export
 from tapeflow._src.ops.creation import count_to
 from tapeflow._src.primitives import SKIP, p
+from tapeflow._src.sizes import Size, all_of, as_size, either, is_known, larger, ranked, smaller
 
 _ALIGNMENTS = ("LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT")
 
 
 def matrices(value: TensorLike) -> Tensor:
-    x = to_tensor(value)
+    x = ranked(value)
     if x.ndim < 2:
         raise invalid(f"expected a matrix or a stack of them, not {describe(x)}")
     return x
@@ -30,17 +32,23 @@ def _band(k: IntsLike) -> tuple[int, int]:
     return bounds[0], bounds[-1]
 
 
-def _coordinates(rows: int, columns: int, k: IntsLike, align: str) -> Tensor:
+def _coordinates(rows: Size, columns: Size, k: IntsLike, align: str) -> Tensor:
     """The row and column of each place in the band. Those of padding lie outside the matrix."""
     low, high = _band(k)
     upper_right, lower_right = divmod(one_of("align", align, _ALIGNMENTS), 2)
-    if not all(each == 0 or -rows < each < columns for each in (low, high)):
-        raise invalid(f"diagonals {low} to {high} are not all in a {rows} by {columns} matrix")
-    longest = min(rows + min(high, 0), columns - max(low, 0))
+    is_inside = all_of((-rows < each) & (each < columns) for each in (low, high) if each)
+    require(
+        is_inside, "diagonals {} to {} are not all in a {} by {} matrix", low, high, rows, columns
+    )
+    longest = smaller(rows + min(high, 0), columns - max(low, 0))
     corners = []
     for d in range(high, low - 1, -1):
         is_right = (d >= 0 and upper_right) or (d <= 0 and lower_right)
-        lead = longest - min(rows + min(d, 0), columns - max(d, 0)) if is_right else 0
+        lead = (
+            longest - smaller(rows + min(d, 0), columns - max(d, 0))
+            if is_right and low < high
+            else 0
+        )
         corners.append([[max(-d, 0) - lead, max(d, 0) - lead]])
     steps = count_to(longest)
     places = pack([steps, steps], 1) + corners
@@ -62,15 +70,17 @@ def diag(
     align: str = "RIGHT_LEFT",
 ) -> Tensor:
     """Matrices with the given diagonals, by default the smallest square ones."""
-    values, (low, high) = to_tensor(diagonal), _band(k)
+    values, (low, high) = ranked(diagonal), _band(k)
     batch_rank = values.ndim - (1 if low == high else 2)
     if batch_rank < 0:
         raise invalid(f"{describe(values)} has too few dimensions to hold the diagonals")
     least_rows, least_columns = values._dims[-1] - min(high, 0), values._dims[-1] + max(low, 0)
-    rows, columns = as_int(num_rows), as_int(num_cols)
-    if rows == columns == -1:
-        rows = columns = max(least_rows, least_columns)
-    shape = (least_rows if rows == -1 else rows, least_columns if columns == -1 else columns)
+    rows, columns = as_size(num_rows), as_size(num_cols)
+    is_square, side = (rows == -1) & (columns == -1), larger(least_rows, least_columns)
+    shape = tuple(
+        either(is_square, side, either(given == -1, least, given))
+        for given, least in ((rows, least_rows), (columns, least_columns))
+    )
     background = p.broadcast_to(_padding(padding_value, values), values._dims[:batch_rank] + shape)
     return set_diag(background, values, k=k, align=align)
 
@@ -111,14 +121,14 @@ def band_part(
     input: TensorLike, num_lower: IntLike, num_upper: IntLike, name: str | None = None
 ) -> Tensor:
     """Keep so many diagonals below and above the main one (all if negative); zero the rest."""
-    x, lower, upper = matrices(input), as_int(num_lower), as_int(num_upper)
+    x, lower, upper = matrices(input), as_size(num_lower), as_size(num_upper)
     rows, columns = x._dims[-2:]
-    if lower > rows or upper > columns:
-        raise invalid(f"a band of {lower} below and {upper} above does not fit {describe(x)}")
+    limits = ((lower, rows), (upper, columns))
+    fits = all_of((is_known(width) and width <= 0) or width <= size for width, size in limits)
+    require(fits, "a band of {} below and {} above does not fit {kind}", lower, upper, x)
+    below, above = (either(width < 0, size, width) for width, size in limits)
     diagonal = count_to(columns) - count_to(rows)[:, None]
-    is_kept = (diagonal >= (-rows if lower < 0 else -lower)) & (
-        diagonal <= (columns if upper < 0 else upper)
-    )
+    is_kept = (diagonal >= -below) & (diagonal <= above)
     return p.select(is_kept, x, False)
 
 

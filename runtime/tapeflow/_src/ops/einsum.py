@@ -8,15 +8,19 @@ from typing import NamedTuple
 from tapeflow._native import Tensor
 from tapeflow._src.aliases import TensorLike
 from tapeflow._src.arguments import describe, one_of, same_dtype
+from tapeflow._src.checks import require
 from tapeflow._src.errors import error, invalid
 from tapeflow._src.export import export
 from tapeflow._src.ops.creation import count_to
 from tapeflow._src.ops.products import contract
 from tapeflow._src.ops.shapes import permute
 from tapeflow._src.primitives import FAIL, p
+from tapeflow._src.sizes import Size, ranked, with_rank
 
 # A letter, or for an axis under an ellipsis, its place counted from the ellipsis's end.
 _Label = str | int
+# For choosing the order of the products, in place of a size that is unknown.
+_ASSUMED_SIZE = 64
 _SUBSCRIPTS = r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)"
 
 
@@ -63,6 +67,7 @@ def _split(subscripts: str) -> tuple[str, str | None, str]:
 
 def _labelled(x: Tensor, subscripts: str) -> _Term:
     before, ellipsis, after = _split(subscripts)
+    x = ranked(x) if ellipsis else with_rank(x, len(before))
     hidden = x.ndim - len(before) - len(after)
     if hidden < 0 or (hidden and not ellipsis):
         raise invalid(f"the subscripts {subscripts!r} do not fit {describe(x)}")
@@ -89,12 +94,14 @@ def _output_labels(terms: list[_Term], subscripts: str | None) -> list[_Label]:
 
 
 def _check_sizes(terms: list[_Term]) -> None:
-    sizes: dict[_Label, int] = {}
+    sizes: dict[_Label, Size] = {}
     for term in terms:
         for label, size in zip(term.labels, term.value._dims, strict=True):
             # Axes under an ellipsis broadcast, which matmul checks.
-            if isinstance(label, str) and sizes.setdefault(label, size) != size:
-                raise invalid(f"label {label!r} has both size {sizes[label]} and size {size}")
+            if isinstance(label, str) and (first := sizes.setdefault(label, size)) is not size:
+                require(
+                    first == size, "label '{}' has both size {} and size {}", label, first, size
+                )
 
 
 def _take_diagonals(term: _Term) -> _Term:
@@ -127,9 +134,9 @@ def _contract_cheapest(terms: list[_Term], output: list[_Label]) -> list[_Term]:
 
     def result_size(pair: tuple[_Term, _Term]) -> int:
         sizes = {
-            label: n
+            label: _ASSUMED_SIZE if n is None else n
             for term in pair
-            for label, n in zip(term.labels, term.value._dims, strict=True)
+            for label, n in zip(term.labels, term.value.shape, strict=True)
         }
         return math.prod(sizes[label] for label in needed_after(pair) & sizes.keys())
 

@@ -8,18 +8,36 @@ from tapeflow._src.aliases import IntLike, IntsLike, TensorLike
 from tapeflow._src.arguments import (
     as_int,
     as_ints,
-    as_vector,
+    axis_of,
     checked_axis,
     describe,
     one_of,
+    refuse_scalar,
     same_dtype,
+    static_dims,
 )
+from tapeflow._src.checks import require
 from tapeflow._src.conversion import cast_tensor, pack
 from tapeflow._src.errors import error, invalid
 from tapeflow._src.export import export
+from tapeflow._src.nest import flatten
 from tapeflow._src.ops.creation import count_to
+from tapeflow._src.ops.shapes import expand_dims, squeeze
 from tapeflow._src.ops.slicing import NO_MASKS, along
 from tapeflow._src.primitives import FAIL, p
+from tapeflow._src.sizes import (
+    Size,
+    all_of,
+    as_size,
+    as_sizes,
+    is_known,
+    larger,
+    may_have_shape,
+    ranked,
+    refined,
+    size_at,
+    with_rank,
+)
 
 _MOST_PIECES = 2**24
 
@@ -39,13 +57,16 @@ def stack(values: Sequence[TensorLike] | Tensor, axis: IntLike = 0, name: str = 
     tensors = same_dtype(*values)
     if not tensors:
         raise error(ValueError, "there is nothing to stack")
+    if any(each.ndim is None for each in tensors):
+        return concat([expand_dims(each, axis) for each in tensors], axis)
     return pack(tensors, checked_axis(axis, tensors[0].ndim + 1, ValueError))
 
 
 def _equal_pieces(x: Tensor, count: int, axis: int) -> list[Tensor]:
-    if not 0 < count <= _MOST_PIECES or x._dims[axis] % count:
+    size = size_at(x, axis)
+    if not 0 < count <= _MOST_PIECES or (is_known(size) and size % count):
         raise invalid(f"cannot split axis {axis} of {describe(x)} into {count} equal pieces")
-    return p.split.many(x, [x._dims[axis] // count] * count, axis)
+    return p.split.many(x, [size // count] * count, axis)
 
 
 @export("unstack")
@@ -54,11 +75,17 @@ def unstack(
 ) -> list[Tensor]:
     """The inverse of `stack`."""
     x = to_tensor(value)
-    position = checked_axis(axis, x.ndim, ValueError)
-    count, shape = x._dims[position], x._dims[:position] + x._dims[position + 1 :]
-    if num not in (None, count):
-        raise invalid(f"num is {num}, but axis {position} of {describe(x)} has {count} items")
-    return [p.reshape(piece, shape) for piece in _equal_pieces(x, count, position)] if count else []
+    position = as_int(axis) if x.ndim is None else checked_axis(axis, x.ndim, ValueError)
+    size = size_at(x, position)
+    count = size if num is None else num
+    if isinstance(count, Tensor):
+        raise error(ValueError, f"axis {position} of {describe(x)} has an unknown size; pass num")
+    require(size == count, "num is {}, but axis {} of {kind} has {} items", num, position, x, size)
+    pieces = p.split.many(x, [1] * count, position) if count else []
+    if x.ndim is None:
+        return [squeeze(piece, position) for piece in pieces]
+    shape = to_tensor(x._dims[:position] + x._dims[position + 1 :], dtypes.int64)
+    return [p.reshape(piece, shape) for piece in pieces]
 
 
 @export("split")
@@ -70,9 +97,13 @@ def split(
     name: str = "split",
 ) -> list[Tensor]:
     """Cut into so many equal pieces, or into pieces of these sizes, of which one may be -1."""
-    x, sizes = to_tensor(value), as_ints(num_or_size_splits)
-    position = checked_axis(axis, x.ndim)
-    if not to_tensor(num_or_size_splits).ndim:
+    x, given = to_tensor(value), num_or_size_splits
+    if isinstance(given, Tensor) and num is not None and given.shape == [None]:
+        given = refined(given, [num])
+    sizes, position = as_sizes(given), axis_of(x, axis)
+    if not isinstance(given, (list, tuple)) and not to_tensor(given).ndim:
+        if not is_known(*sizes):
+            raise error(ValueError, "the number of pieces must be known while tracing")
         return _equal_pieces(x, sizes[0], position)
     if num not in (None, len(sizes)):
         raise invalid(f"num is {num}, but there are {len(sizes)} sizes")
@@ -82,9 +113,10 @@ def split(
 @export("tile")
 def tile(input: TensorLike, multiples: IntsLike, name: str | None = None) -> Tensor:
     """Repeat the whole tensor so many times along each axis."""
-    x, counts = to_tensor(input), as_ints(multiples)
-    if len(counts) != x.ndim or min(counts, default=0) < 0:
-        raise invalid(f"{describe(x)} needs {x.ndim} multiples of at least 0, not {list(counts)}")
+    counts = as_sizes(multiples)
+    x = with_rank(to_tensor(input), len(counts))
+    fits = len(counts) == x.ndim and all_of(count >= 0 for count in counts)
+    require(fits, "{kind} needs {} multiples of at least 0, not {}", x, x.ndim, counts)
     pairs = list(zip(counts, x._dims, strict=True))
     spread = p.reshape(x, [size for _, n in pairs for size in (1, n)])
     copies = p.broadcast_to(spread, [size for pair in pairs for size in pair])
@@ -97,25 +129,28 @@ def repeat(
 ) -> Tensor:
     """Repeat each item along an axis, or by default each element of the flattened tensor."""
     x, counts = to_tensor(input), cast_tensor(to_tensor(repeats), dtypes.int64)
-    if axis is None or not x.ndim:
+    if axis is None or not ranked(x).ndim:
         x = p.reshape(x, (-1,))
     position = checked_axis(0 if axis is None else axis, x.ndim, ValueError)
     length = x._dims[position]
-    if counts._dims not in ((), (1,), (length,)):
-        raise error(ValueError, f"expected one count or {length}, not {describe(counts)}")
-    counts = p.broadcast_to(counts, (length,))
-    ends = p.cumsum(counts, 0, False, False)
-    if p.reduce_any((counts < 0) | (ends < 0), False, 0):
-        raise invalid("the counts must not be negative, nor their sum overflow")
-    sources = p.search_sorted(ends, count_to(int(ends[-1]) if length else 0), True)
+    is_single = static_dims(counts) in ((), (1,))
+    if not is_single and not may_have_shape(counts, [x.shape[position]]):
+        raise error(
+            ValueError, f"expected one count or {x.shape[position]}, not {describe(counts)}"
+        )
+    each = p.broadcast_to(counts, (length,))
+    ends = p.cumsum(each, 0, False, False)
+    require((each >= 0) & (ends >= 0), "the counts must not be negative, nor their sum overflow")
+    total = as_sizes(counts)[0] * length if is_single else as_size(p.reduce_sum(each, False, 0))
+    sources = p.search_sorted(ends, count_to(total), True)
     return p.gather(x, sources, position, 0, False, FAIL)
 
 
 @export("reverse")
 def reverse(tensor: TensorLike, axis: IntsLike, name: str | None = None) -> Tensor:
     """Reverse the order along the given axes."""
-    x = to_tensor(tensor)
-    axes = [checked_axis(each, x.ndim) for each in as_vector("axis", axis)]
+    x = ranked(tensor)
+    axes = [checked_axis(each, x.ndim) for each in as_ints(refuse_scalar("axis", axis))]
     if len(set(axes)) < len(axes):
         raise invalid(f"the axes {axes} hold one twice")
     return x[tuple(slice(None, None, -1 if i in axes else 1) for i in range(x.ndim))]
@@ -124,13 +159,14 @@ def reverse(tensor: TensorLike, axis: IntsLike, name: str | None = None) -> Tens
 @export("roll")
 def roll(input: TensorLike, shift: IntsLike, axis: IntsLike, name: str | None = None) -> Tensor:
     """Shift items toward higher indices along the given axes, wrapping around."""
-    x, shifts, axes = p.identity(input), as_ints(shift), as_ints(axis)
+    x, shifts, axes = p.identity(input), as_sizes(shift), as_ints(axis)
     if len(shifts) != len(axes):
         raise invalid(f"there are {len(shifts)} shifts for {len(axes)} axes")
     for amount, each in zip(shifts, axes, strict=True):
-        position = checked_axis(each, x.ndim)
-        head, tail = p.split.many(x, (-1, amount % max(1, x._dims[position])), position)
-        x = p.concat([tail, head], position)
+        position = axis_of(x, each)
+        head, tail = p.split.many(x, (-1, amount % larger(1, size_at(x, position))), position)
+        rolled = p.concat([tail, head], position)
+        x = rolled if x.ndim is None else refined(rolled, x._dims)
     return x
 
 
@@ -143,15 +179,10 @@ def pad(
     name: str | None = None,
 ) -> Tensor:
     """Add `paddings[axis] = [before, after]` items. "REFLECT" and "SYMMETRIC" mirror the edges."""
-    x, amounts = to_tensor(tensor), to_tensor(paddings)
     kind = one_of("mode", mode.upper(), ("SYMMETRIC", "REFLECT", "CONSTANT"))
-    if amounts._dims != (x.ndim, 2) or not amounts.dtype.is_integer:
-        raise invalid(
-            f"{describe(x)} needs integer paddings of shape [{x.ndim}, 2], not {describe(amounts)}"
-        )
-    pairs = amounts.numpy().tolist()
-    if any(min(pair) < 0 for pair in pairs):
-        raise invalid(f"the paddings {pairs} must not be negative")
+    x, pairs = _with_pairs(to_tensor(tensor), paddings)
+    is_valid = all_of(amount >= 0 for pair in pairs for amount in pair)
+    require(is_valid, "the paddings {} must not be negative", pairs)
     if mode.upper() != "CONSTANT":
         return _mirror(x, pairs, skipped=kind)
     is_default = type(constant_values) is int and constant_values == 0
@@ -166,16 +197,40 @@ def pad(
     return p.update_slice(background, x, begin, end, (1,) * x.ndim, NO_MASKS)
 
 
-def _mirror(x: Tensor, pairs: list[list[int]], skipped: int) -> Tensor:
+def _with_pairs(x: Tensor, paddings: TensorLike) -> tuple[Tensor, Sequence[Sequence[Size]]]:
+    """The tensor with a known rank, and the amounts before and after each of its axes."""
+    if isinstance(paddings, (list, tuple)) and any(
+        isinstance(n, Operand) for n in flatten(paddings)
+    ):
+        # As one tensor, they would lose those of the amounts that are known.
+        pairs = [as_sizes(pair) for pair in paddings]
+        x = with_rank(x, len(pairs))
+        if len(pairs) == x.ndim and all(len(pair) == 2 for pair in pairs):
+            return x, pairs
+    amounts = to_tensor(paddings)
+    x = (
+        ranked(x if amounts.shape[0] is None else with_rank(x, amounts.shape[0]))
+        if x.ndim is None
+        else x
+    )
+    if not may_have_shape(amounts, (x.ndim, 2)) or not amounts.dtype.is_integer:
+        raise invalid(
+            f"{describe(x)} needs integer paddings of shape [{x.ndim}, 2], not {describe(amounts)}"
+        )
+    if amounts._handle is None:
+        return x, amounts.numpy().tolist()
+    sizes = as_sizes(p.reshape(refined(amounts, (x.ndim, 2)), (-1,)))
+    return x, list(zip(sizes[::2], sizes[1::2], strict=True))
+
+
+def _mirror(x: Tensor, pairs: Sequence[Sequence[Size]], skipped: int) -> Tensor:
     """`skipped` is 1 if the edge item is left out of the mirror image."""
     for axis, (before, after) in enumerate(pairs):
-        if before == after == 0:
+        if is_known(before, after) and before == after == 0:
             continue
-        stop = x._dims[axis] - skipped
-        if max(before, after) > stop:
-            raise invalid(
-                f"axis {axis} can be mirrored by at most {stop}, not {max(before, after)}"
-            )
+        stop, most = x._dims[axis] - skipped, larger(before, after)
+        is_valid = (most == 0) | (most <= stop)
+        require(is_valid, "axis {} can be mirrored by at most {}, not {}", axis, stop, most)
         head = reverse(along(x, axis, slice(skipped, skipped + before)), [axis])
         tail = reverse(along(x, axis, slice(stop - after, stop)), [axis])
         x = p.concat([head, x, tail], axis)

@@ -5,7 +5,7 @@ from tapeflow._src import dtypes
 from tapeflow._src.aliases import TensorLike
 from tapeflow._src.arguments import describe
 from tapeflow._src.conversion import cast_tensor
-from tapeflow._src.errors import error, invalid
+from tapeflow._src.errors import error, wrong_dtype
 from tapeflow._src.export import export
 from tapeflow._src.primitives import p
 
@@ -13,13 +13,13 @@ from tapeflow._src.primitives import p
 def _bools(value: TensorLike) -> Tensor:
     x = to_tensor(value, dtypes.bool)
     if not x.dtype.is_bool:
-        raise invalid(f"expected bools, not {describe(x)}")
+        raise wrong_dtype(f"expected bools, not {describe(x)}")
     return x
 
 
 def _integers(x: Tensor) -> Tensor:
     if not x.dtype.is_integer:
-        raise invalid(f"expected integers, not {describe(x)}; for bools, use the logical ops")
+        raise wrong_dtype(f"expected integers, not {describe(x)}; for bools, use the logical ops")
     return x
 
 

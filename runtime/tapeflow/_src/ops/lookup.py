@@ -3,10 +3,11 @@
 from tapeflow._native import Primitive, Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import IntLike, IntsLike, TensorLike
-from tapeflow._src.arguments import as_int, as_ints, checked_axis, one_of
+from tapeflow._src.arguments import as_int, axis_of, one_of
 from tapeflow._src.export import export
 from tapeflow._src.ops.creation import full
 from tapeflow._src.primitives import FAIL, SKIP, p
+from tapeflow._src.sizes import as_shape, ranked
 
 
 def _policy(name: str) -> int:
@@ -33,8 +34,8 @@ def gather(
     x = to_tensor(params)
     if getattr(indices, "dtype", None) is dtypes.int16:
         indices = p.cast(indices, dtypes.int32)
-    batch = batch_dims + to_tensor(indices).ndim if batch_dims < 0 else batch_dims
-    position = checked_axis(batch if axis is None else axis, x.ndim)
+    batch = batch_dims + ranked(indices).ndim if batch_dims < 0 else batch_dims
+    position = axis_of(x, batch if axis is None else axis)
     return (p.gather if position or batch else p.gather_rows)(
         x, indices, position, batch, False, FAIL
     )
@@ -78,7 +79,7 @@ def scatter_nd(
     values = to_tensor(updates)
     primitive = p.scatter_update if values.dtype.is_bool else p.scatter_add
     return _scatter(
-        primitive, full(as_ints(shape), 0, values.dtype), indices, values, bad_indices_policy
+        primitive, full(as_shape(shape), 0, values.dtype), indices, values, bad_indices_policy
     )
 
 

@@ -6,13 +6,14 @@ from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.aliases import IntsLike, TensorLike
-from tapeflow._src.arguments import as_ints, checked_axis, floats
+from tapeflow._src.arguments import as_ints, axis_of, floats
 from tapeflow._src.errors import error
 from tapeflow._src.export import export
 from tapeflow._src.indexed_slices import IndexedSlices
 from tapeflow._src.ops.reductions import reduce_max, reduce_sum
-from tapeflow._src.ops.shapes import permute
+from tapeflow._src.ops.shapes import permute, squeeze
 from tapeflow._src.primitives import p
+from tapeflow._src.sizes import ranked
 
 
 def euclidean_length(x: Tensor, axes: IntsLike | None) -> Tensor:
@@ -22,7 +23,7 @@ def euclidean_length(x: Tensor, axes: IntsLike | None) -> Tensor:
     return p.select(is_zero, 0, p.sqrt(p.select(is_zero, 1, squares)))
 
 
-def _vector_norm(x: Tensor, order: Any, axes: list[int]) -> Tensor:
+def _vector_norm(x: Tensor, order: Any, axes: list[int] | None) -> Tensor:
     if order in ("euclidean", "fro", 2):
         return euclidean_length(x, axes)
     if order == 1:
@@ -34,7 +35,7 @@ def _vector_norm(x: Tensor, order: Any, axes: list[int]) -> Tensor:
 
 def _matrix_norm(x: Tensor, order: Any, axes: list[int]) -> Tensor:
     if order == 2:
-        others = [axis for axis in range(x.ndim) if axis not in axes]
+        others = [axis for axis in range(ranked(x).ndim) if axis not in axes]
         largest = reduce_max(p.svd(permute(x, others + axes), False, False), -1)
         return p.reshape(largest, [1 if axis in axes else n for axis, n in enumerate(x._dims)])
     summed, maximized = axes if order == 1 else reversed(axes)
@@ -54,13 +55,9 @@ def norm(
     A vector's `ord` is "euclidean" or a positive number; a matrix's is "fro", 1, 2 or infinity.
     """
     x = to_tensor(tensor)
-    axes = (
-        list(range(x.ndim))
-        if axis is None
-        else [checked_axis(each, x.ndim) for each in as_ints(axis)]
-    )
-    is_matrix = axis is not None and len(axes) != 1
-    if is_matrix and (len(axes) != 2 or axes[0] == axes[1]):
+    axes = None if axis is None else [axis_of(x, each) for each in as_ints(axis)]
+    is_matrix = axes is not None and len(axes) != 1
+    if is_matrix and not len(axes or ()) == len(set(axes or ())) == 2:
         raise error(ValueError, f"axis must be None, one axis or two different ones, not {axis}")
     is_vector_order = ord == "euclidean" or (not isinstance(ord, str) and ord > 0)
     if not (ord in ("euclidean", "fro", 1, 2, math.inf) if is_matrix else is_vector_order):
@@ -69,14 +66,11 @@ def norm(
         )
     if ord not in (1, math.inf):
         floats(x, ValueError)
-    result = (_matrix_norm if is_matrix and not isinstance(ord, str) else _vector_norm)(
-        x, ord, axes
-    )
-    return (
-        result
-        if keepdims
-        else p.reshape(result, [n for i, n in enumerate(x._dims) if i not in axes])
-    )
+    is_entrywise = not is_matrix or isinstance(ord, str)
+    result = _vector_norm(x, ord, axes) if is_entrywise or not axes else _matrix_norm(x, ord, axes)
+    if keepdims:
+        return result
+    return squeeze(result, axes) if axes else p.reshape(result, ())
 
 
 @export("linalg.global_norm")

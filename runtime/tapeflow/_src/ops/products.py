@@ -6,12 +6,14 @@ from typing import Any
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.aliases import DTypeLike, TensorLike
 from tapeflow._src.arguments import as_int, as_ints, checked_axis, describe, same_dtype
+from tapeflow._src.checks import require
 from tapeflow._src.conversion import cast_tensor
 from tapeflow._src.dtypes import as_dtype
-from tapeflow._src.errors import error, invalid
+from tapeflow._src.errors import error
 from tapeflow._src.export import export
 from tapeflow._src.ops.shapes import expand_dims, permute
 from tapeflow._src.primitives import p
+from tapeflow._src.sizes import are_equal, ranked
 
 
 @export("linalg.matmul", "matmul")
@@ -59,7 +61,7 @@ def matvec(
     """The product of matrices and vectors."""
     matrices, vectors = same_dtype(a, b)
     columns = matmul(matrices, expand_dims(vectors, -1), transpose_a, adjoint_a=adjoint_a)
-    return p.reshape(columns, columns._dims[:-1])
+    return columns[..., 0] if columns.ndim is None else p.reshape(columns, columns._dims[:-1])
 
 
 def _paired_axes(a: Tensor, b: Tensor, axes: Any) -> tuple[list[int], list[int]]:
@@ -80,10 +82,10 @@ def _paired_axes(a: Tensor, b: Tensor, axes: Any) -> tuple[list[int], list[int]]
 @export("linalg.tensordot", "tensordot")
 def tensordot(a: TensorLike, b: TensorLike, axes: TensorLike, name: str | None = None) -> Tensor:
     """Sum the products over paired axes: two lists of them, or so many last of a and first of b."""
-    x, y = same_dtype(a, b)
+    x, y = map(ranked, same_dtype(a, b))
     x_axes, y_axes = _paired_axes(x, y, axes)
-    if [x._dims[i] for i in x_axes] != [y._dims[i] for i in y_axes]:
-        raise invalid(f"axes {x_axes} of {describe(x)} do not match axes {y_axes} of {describe(y)}")
+    fits = are_equal([x._dims[i] for i in x_axes], [y._dims[i] for i in y_axes])
+    require(fits, "axes {} of {kind} do not match axes {} of {kind}", x_axes, x, y_axes, y)
     return contract(x, y, ([], []), (x_axes, y_axes))
 
 

@@ -1,17 +1,16 @@
 """Reductions and scans. `axis` is one axis, several, or None for all."""
 
-import math
-
 from tapeflow._native import Primitive, Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import DTypeLike, IntLike, IntsLike, TensorLike
 from tapeflow._src.arguments import as_int, as_ints, floats
 from tapeflow._src.conversion import cast_tensor
 from tapeflow._src.dtypes import as_dtype
-from tapeflow._src.errors import invalid
+from tapeflow._src.errors import wrong_dtype
 from tapeflow._src.export import export
 from tapeflow._src.ops.unary import is_finite
 from tapeflow._src.primitives import p
+from tapeflow._src.sizes import as_number, count_of, larger, shape_of
 
 
 def _reduce(
@@ -20,7 +19,10 @@ def _reduce(
     if type(axis) is int:
         return primitive(value, bool(keepdims), axis)
     x = to_tensor(value)
-    return primitive(x, bool(keepdims), tuple(range(x.ndim)) if axis is None else as_ints(axis))
+    if axis is not None or x.ndim is not None:
+        return primitive(x, bool(keepdims), tuple(range(x.ndim)) if axis is None else as_ints(axis))
+    result = primitive(p.reshape(x, (-1,)), False, 0)
+    return p.reshape(result, p.shape(x) * 0 + 1) if keepdims else result
 
 
 @export("math.reduce_sum", "reduce_sum")
@@ -104,7 +106,8 @@ def reduce_mean(
     total = reduce_sum(
         cast_tensor(x, dtypes.uint64 if is_unsigned else dtypes.int64), axis, keepdims
     )
-    count = max(1, math.prod(x._dims) // max(1, math.prod(total._dims)))
+    terms = count_of(shape_of(x)) // larger(1, count_of(shape_of(total)))
+    count = as_number(larger(1, terms), total.dtype)
     mean = (
         total // count if is_unsigned else p.select(total < 0, total + (count - 1), total) // count
     )
@@ -123,7 +126,7 @@ def reduce_logsumexp(
     peak = reduce_max(p.stop_gradient(x), axis, keepdims=True)
     shift = p.select(is_finite(peak), peak, 0)
     result = p.log(reduce_sum(p.exp(x - shift), axis, keepdims))
-    return result + p.reshape(shift, result._dims)
+    return result + p.reshape(shift, shape_of(result))
 
 
 @export("math.reduce_variance")
@@ -178,7 +181,7 @@ def _position(
 ) -> Tensor:
     dtype = as_dtype(output_type)
     if not dtype.is_integer:
-        raise invalid(f"output_type must be an integer dtype, not {dtype.name}")
+        raise wrong_dtype(f"output_type must be an integer dtype, not {dtype.name}")
     return cast_tensor(primitive(x, 0 if axis is None else as_int(axis)), dtype)
 
 

@@ -5,15 +5,16 @@ from typing import NamedTuple
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import DTypeLike, IntLike, TensorLike, named_in_types
-from tapeflow._src.arguments import as_int, checked_axis, describe, floats, index_dtype, one_of
+from tapeflow._src.arguments import checked_axis, floats, index_dtype, one_of
+from tapeflow._src.checks import require
 from tapeflow._src.conversion import cast_tensor
 from tapeflow._src.dtypes import as_dtype
-from tapeflow._src.errors import invalid
 from tapeflow._src.export import export
 from tapeflow._src.ops.creation import full
 from tapeflow._src.ops.shapes import swap_with_last
 from tapeflow._src.ops.unary import is_finite
-from tapeflow._src.primitives import FAIL, SKIP, p
+from tapeflow._src.primitives import FAIL, SKIP, WHOLE_AXIS, p
+from tapeflow._src.sizes import are_equal, as_number, as_size, is_known, ranked, size_at, with_rank
 
 
 @export("types.TopK")
@@ -45,14 +46,20 @@ class UniqueWithCounts(NamedTuple):
 
 
 def take_along_last(x: Tensor, indices: TensorLike, policy: int = FAIL) -> Tensor:
-    return p.gather(x, indices, x.ndim - 1, x.ndim - 1, False, policy)
+    return p.gather(x, indices, ranked(x).ndim - 1, x.ndim - 1, False, policy)
+
+
+def ordering(x: Tensor, *, descending: bool) -> Tensor:
+    """The indices that sort the last axis."""
+    length = x.shape[-1] if x.ndim else None
+    return p.argsort(x, WHOLE_AXIS if length is None else length, descending)
 
 
 def _rows_and_order(values: TensorLike, axis: IntLike, direction: str) -> tuple[Tensor, Tensor]:
     descending = one_of("direction", direction, ("ASCENDING", "DESCENDING"))
-    x = to_tensor(values)
+    x = ranked(values)
     rows = swap_with_last(x, checked_axis(axis, x.ndim))
-    return rows, p.argsort(rows, rows._dims[-1], descending)
+    return rows, ordering(rows, descending=bool(descending))
 
 
 @export("sort")
@@ -85,7 +92,15 @@ def top_k(
 ) -> TopK:
     """The k largest values of each row, always largest first, and their indices."""
     x, dtype = to_tensor(input), as_dtype(index_type)
-    indices = p.argsort(x, as_int(k), True)
+    count = as_size(k)
+    require(count >= 0, "k is {}, but must not be negative", count)
+    if is_known(count):
+        indices = p.argsort(x, count, True)
+    else:
+        require(
+            count <= size_at(x, -1), "k is {}, which is more than a row of {kind} has", count, x
+        )
+        indices = ordering(x, descending=True)[..., :count]
     return TopK(
         take_along_last(x, indices),
         cast_tensor(indices, dtype if dtype is dtypes.int16 else index_dtype(dtype)),
@@ -100,17 +115,16 @@ def in_top_k(
 
     False for a target that is out of range, and for a row that is not all finite.
     """
-    scores, labels = floats(predictions), to_tensor(targets)
-    if scores.ndim != 2 or labels._dims != scores._dims[:1]:
-        raise invalid(
-            f"{describe(scores)} must be a matrix with a row for each of {describe(labels)}"
-        )
+    scores, labels = with_rank(floats(predictions), 2), with_rank(to_tensor(targets), 1)
+    fits = scores.ndim == 2 and are_equal(labels._dims, scores._dims[:1])
+    require(fits, "{kind} must be a matrix with a row for each of {kind}", scores, labels)
     own = take_along_last(scores, labels, SKIP)
     higher = p.reduce_sum(p.cast(scores > own[:, None], dtypes.int64), False, 1)
-    is_valid = (
-        (labels >= 0) & (labels < scores._dims[1]) & p.reduce_all(is_finite(scores), False, 1)
+    classes = as_number(scores._dims[1], labels.dtype)
+    is_valid: Tensor = (
+        (labels >= 0) & (labels < classes) & p.reduce_all(is_finite(scores), False, 1)
     )
-    return is_valid & (higher < as_int(k))
+    return is_valid & p.less(higher, as_size(k))
 
 
 @export("searchsorted")
@@ -131,7 +145,9 @@ def unique(x: TensorLike, out_idx: DTypeLike = dtypes.int32, name: str | None = 
     """The distinct values `y` of a vector in order of first appearance, with `y[idx] == x`."""
     values = p.stop_gradient(x)
     firsts, groups = p.unique.many(values)
-    return Unique(take_along_last(values, firsts), cast_tensor(groups, index_dtype(out_idx)))
+    return Unique(
+        p.gather(values, firsts, 0, 0, False, FAIL), cast_tensor(groups, index_dtype(out_idx))
+    )
 
 
 @export("unique_with_counts")

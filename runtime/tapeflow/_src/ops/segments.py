@@ -3,42 +3,44 @@
 from tapeflow._native import Primitive, Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import DTypeLike, IntLike, TensorLike
-from tapeflow._src.arguments import as_int, describe
+from tapeflow._src.checks import require
 from tapeflow._src.conversion import cast_tensor, hinted
 from tapeflow._src.dtypes import as_dtype
-from tapeflow._src.errors import error, invalid
+from tapeflow._src.errors import error
 from tapeflow._src.export import export
 from tapeflow._src.ops.creation import full
-from tapeflow._src.ops.reductions import reduce_any, reduce_max
+from tapeflow._src.ops.reductions import reduce_max
 from tapeflow._src.primitives import SKIP, SKIP_NEGATIVE, p
+from tapeflow._src.sizes import Size, are_equal, as_size, larger, ranked, shape_of, smaller
 
 
 def _combine(
     scatter: Primitive, start: float, x: Tensor, ids: TensorLike, count: IntLike
 ) -> Tensor:
     indices = hinted(ids, dtypes.int64)
-    table = full((as_int(count), *x._dims[indices.ndim :]), start, x.dtype)
+    table = full((as_size(count), *ranked(x)._dims[ranked(indices).ndim :]), start, x.dtype)
     return scatter(table, indices, x, 0, 0, False, SKIP_NEGATIVE)
 
 
 def _sizes(x: Tensor, ids: TensorLike, count: IntLike) -> Tensor:
     """The number of rows in each segment, shaped to broadcast against the segments."""
     indices = hinted(ids, dtypes.int64)
-    ones = full(indices._dims + (1,) * (x.ndim - indices.ndim), 1, dtypes.int64)
+    ones = full(indices._dims + (1,) * (len(x._dims) - len(indices._dims)), 1, dtypes.int64)
     return _combine(p.scatter_add, 0, ones, indices, count)
 
 
-def _sorted_count(x: Tensor, ids: TensorLike) -> int:
+def _count_up_to(ids: Tensor) -> Size:
+    """One more than the largest, or 0 if there are none."""
+    return larger(as_size(reduce_max(cast_tensor(ids, dtypes.int64))), -1) + 1
+
+
+def _sorted_count(x: Tensor, ids: TensorLike) -> Size:
     indices = hinted(ids, dtypes.int64)
-    if indices.ndim != 1 or indices._dims != x._dims[:1]:
-        raise invalid(
-            f"there must be one id for each row of {describe(x)}, not {describe(indices)}"
-        )
-    if not len(indices):
-        return 0
-    if indices[0] < 0 or reduce_any(indices[1:] < indices[:-1]):
-        raise invalid("segment ids must be sorted and not negative; otherwise use the unsorted ops")
-    return int(indices[-1]) + 1
+    fits = len(indices._dims) == 1 and are_equal(indices._dims, x._dims[:1])
+    require(fits, "there must be one id for each row of {kind}, not {kind}", x, indices)
+    message = "segment ids must be sorted and not negative; otherwise use the unsorted ops"
+    require(indices >= p.concat([[0], indices], 0)[:-1], message)
+    return _count_up_to(indices)
 
 
 def _sorted_extreme(scatter: Primitive, sign: int, data: TensorLike, ids: TensorLike) -> Tensor:
@@ -132,12 +134,11 @@ def bincount(
     if axis not in (None, 0, -1):
         raise error(ValueError, f"axis must be None, 0 or -1, not {axis}")
     values = cast_tensor(to_tensor(arr), dtypes.int64)
-    if reduce_any(values < 0):
-        raise invalid("the values must not be negative")
-    length = max(int(reduce_max(values)) + 1, 0 if minlength is None else as_int(minlength), 0)
+    require(values >= 0, "the values must not be negative")
+    length = larger(_count_up_to(values), 0 if minlength is None else as_size(minlength))
     if maxlength is not None:
-        length = min(length, as_int(maxlength))
-    terms = full(values._dims, 1, as_dtype(dtype)) if weights is None else to_tensor(weights)
+        length = smaller(length, as_size(maxlength))
+    terms = full(shape_of(values), 1, as_dtype(dtype)) if weights is None else to_tensor(weights)
     rows = values._dims[:-1] if axis == -1 else ()
     scatter = p.scatter_max if binary_output else p.scatter_add
     return scatter(

@@ -1,16 +1,19 @@
 """Ops that ask for or change the shape of one tensor."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
+from tapeflow._src import dtypes
 from tapeflow._src.aliases import DTypeLike, IntLike, IntsLike, Shape, ShapeLike, TensorLike
-from tapeflow._src.arguments import as_ints, checked_axis, describe, index_dtype
+from tapeflow._src.arguments import as_int, as_ints, checked_axis, describe, index_dtype
+from tapeflow._src.checks import require
+from tapeflow._src.conversion import cast_tensor
 from tapeflow._src.errors import error, invalid
 from tapeflow._src.export import export
 from tapeflow._src.indexed_slices import IndexedSlices, with_values
-from tapeflow._src.primitives import p
+from tapeflow._src.primitives import FAIL, p
+from tapeflow._src.sizes import Sizes, all_of, count_of, either, ranked, refined, shape_of
 from tapeflow._src.tensor_shape import TensorShape
 
 
@@ -28,8 +31,10 @@ def identity_n(input: Sequence[TensorLike], name: str | None = None) -> list[Ten
     return [p.identity(each) for each in input]
 
 
-def _sizes_as_tensor(sizes: int | Shape, out_type: DTypeLike | None) -> Tensor:
+def _sizes_as_tensor(sizes: int | Shape | Tensor, out_type: DTypeLike | None) -> Tensor:
     dtype = index_dtype(out_type)
+    if isinstance(sizes, Tensor):
+        return cast_tensor(sizes, dtype)
     if max(sizes if isinstance(sizes, tuple) else (sizes,), default=0) >> (8 * dtype.size - 1):
         raise invalid(f"{sizes} does not fit in {dtype.name}; pass out_type=tf.int64")
     return to_tensor(sizes, dtype)
@@ -38,19 +43,20 @@ def _sizes_as_tensor(sizes: int | Shape, out_type: DTypeLike | None) -> Tensor:
 @export("shape")
 def shape_(input: TensorLike, out_type: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """The sizes of the dimensions, as a vector."""
-    return _sizes_as_tensor(to_tensor(input)._dims, out_type)
+    return _sizes_as_tensor(shape_of(to_tensor(input)), out_type)
 
 
 @export("size")
 def size(input: TensorLike, out_type: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """The number of elements."""
-    return _sizes_as_tensor(math.prod(to_tensor(input)._dims), out_type)
+    return _sizes_as_tensor(count_of(shape_of(to_tensor(input))), out_type)
 
 
 @export("rank")
 def rank(input: TensorLike, name: str | None = None) -> Tensor:
     """The number of dimensions."""
-    return to_tensor(to_tensor(input).ndim)
+    x = to_tensor(input)
+    return size(p.shape(x), dtypes.int32) if x.ndim is None else to_tensor(x.ndim)
 
 
 @export("ensure_shape")
@@ -59,7 +65,8 @@ def ensure_shape(x: TensorLike, shape: ShapeLike, name: str | None = None) -> Te
     tensor = p.identity(x)
     if not tensor.shape.is_compatible_with(shape):
         raise invalid(f"{describe(tensor)} does not fit shape {TensorShape(shape)}")
-    return tensor
+    sizes = TensorShape(shape).dims
+    return tensor if sizes is None else refined(tensor, sizes)
 
 
 @export("reshape")
@@ -74,6 +81,9 @@ def expand_dims(input: TensorLike, axis: IntLike, name: str | None = None) -> Te
     x, axes = to_tensor(input), as_ints(axis)
     if len(axes) != 1:
         raise invalid(f"expected one axis, not {list(axes)}")
+    if x.ndim is None:
+        whole = (slice(None),) * max(axes[0], ~axes[0])
+        return x[(*whole, None) if axes[0] >= 0 else (..., None, *whole)]
     position = checked_axis(axes[0], x.ndim + 1)
     return p.reshape(x, (*x._dims[:position], 1, *x._dims[position:]))
 
@@ -81,12 +91,23 @@ def expand_dims(input: TensorLike, axis: IntLike, name: str | None = None) -> Te
 @export("squeeze")
 def squeeze(input: TensorLike, axis: IntsLike | None = None, name: str | None = None) -> Tensor:
     """Remove the given dimensions of size 1, or by default all of them."""
-    x = to_tensor(input)
-    given = {checked_axis(each, x.ndim) for each in as_ints(() if axis is None else axis)}
+    x, axes = to_tensor(input), as_ints(() if axis is None else axis)
+    if x.ndim is None or not (axes or x.shape.is_fully_defined()):
+        shape = p.shape(x)
+        is_kept = ~axis_mask(shape, axes) if axes else p.not_equal(shape, 1)
+        return p.reshape(x, p.gather(shape, p.where(is_kept), 0, 0, True, FAIL))
+    given, dims = {checked_axis(each, x.ndim) for each in axes}, x._dims
     for each in given:
-        if x._dims[each] != 1:
-            raise invalid(f"cannot squeeze axis {each} of {describe(x)}: its size is not 1")
-    return p.reshape(x, [n for i, n in enumerate(x._dims) if (i not in given if given else n != 1)])
+        require(dims[each] == 1, "cannot squeeze axis {} of {kind}: its size is not 1", each, x)
+    return p.reshape(x, [n for i, n in enumerate(dims) if (i not in given if given else n != 1)])
+
+
+def axis_mask(shape: Tensor, axes: Shape) -> Tensor:
+    """For each dimension of a shape of unknown length, whether it is among the axes."""
+    length, given = p.shape(shape), to_tensor(axes, dtypes.int64)
+    places = p.select(given < 0, given + length, given)
+    marks = to_tensor([True] * len(axes), dtypes.bool)
+    return p.scatter_update(p.broadcast_to(False, length), places, marks, 0, 0, False, FAIL)
 
 
 @export("transpose")
@@ -94,8 +115,10 @@ def transpose(
     a: TensorLike, perm: IntsLike | None = None, conjugate: bool = False, name: str = "transpose"
 ) -> Tensor:
     """Permute the axes, or by default reverse them. Real numbers are their own conjugates."""
-    x = to_tensor(a)
-    return p.transpose(x, tuple(reversed(range(x.ndim))) if perm is None else as_ints(perm))
+    if perm is not None:
+        return p.transpose(a, as_ints(perm))
+    x = ranked(a)
+    return p.transpose(x, tuple(reversed(range(x.ndim))))
 
 
 def permute(x: Tensor, order: Sequence[int]) -> Tensor:
@@ -105,7 +128,9 @@ def permute(x: Tensor, order: Sequence[int]) -> Tensor:
 
 def swap_with_last(x: Tensor, axis: IntLike) -> Tensor:
     """Its own inverse."""
-    order, position = list(range(x.ndim)), checked_axis(axis, x.ndim)
+    if x.ndim is None and as_int(axis) == -1:
+        return x
+    order, position = list(range(ranked(x).ndim)), checked_axis(axis, x.ndim)
     order[position], order[-1] = order[-1], order[position]
     return permute(x, order)
 
@@ -115,7 +140,7 @@ def matrix_transpose(
     a: TensorLike, name: str = "matrix_transpose", conjugate: bool = False
 ) -> Tensor:
     """Swap the last two axes."""
-    x = to_tensor(a)
+    x = ranked(a)
     if x.ndim < 2:
         raise error(ValueError, f"expected a matrix or a stack of them, not {describe(x)}")
     return swap_with_last(x, -2)
@@ -127,9 +152,9 @@ def broadcast_to(input: TensorLike, shape: IntsLike, name: str | None = None) ->
     return p.broadcast_to(input, shape)
 
 
-def broadcast_shapes(a: Shape, b: Shape) -> Shape:
+def broadcast_shapes(a: Sizes, b: Sizes) -> Sizes:
     length = max(len(a), len(b))
     pairs = list(zip((1,) * (length - len(a)) + a, (1,) * (length - len(b)) + b, strict=True))
-    if any(m != n and 1 not in (m, n) for m, n in pairs):
-        raise invalid(f"shapes {list(a)} and {list(b)} do not broadcast")
-    return tuple(n if m == 1 else m for m, n in pairs)
+    fits = all_of((m == n) | (m == 1) | (n == 1) for m, n in pairs)
+    require(fits, "shapes {} and {} do not broadcast", a, b)
+    return tuple(either(m == 1, n, m) for m, n in pairs)

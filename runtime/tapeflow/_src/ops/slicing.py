@@ -12,11 +12,25 @@ import numpy as np
 from tapeflow._native import Operand, Tensor, to_tensor, update_variable
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import IntLike, IntsLike, TensorLike
-from tapeflow._src.arguments import as_ints, checked_axis, describe
+from tapeflow._src.arguments import as_int, checked_axis, describe, static_dims
+from tapeflow._src.checks import require
 from tapeflow._src.conversion import cast_tensor, convert_to_tensor
 from tapeflow._src.errors import error, invalid
 from tapeflow._src.export import export
 from tapeflow._src.primitives import FAIL, p
+from tapeflow._src.sizes import (
+    Size,
+    all_of,
+    are_equal,
+    as_size,
+    as_sizes,
+    either,
+    ranked,
+    refined,
+    shape_of,
+    size_at,
+    with_rank,
+)
 
 if TYPE_CHECKING:
     from tapeflow._src.variable import Variable
@@ -26,20 +40,28 @@ newaxis: None = export("newaxis")(None)
 _LARGEST_INDEX = 2**63 - 1
 NO_MASKS = (0, 0, 0, 0, 0)
 # The arguments of the slice primitives: begin, end, strides and masks.
-_Selection = tuple[Sequence[int], Sequence[int], Sequence[int], Sequence[int]]
+_Selection = tuple[Sequence[Size], Sequence[Size], Sequence[Size], Sequence[int]]
 
 # By the id of a tensor that was sliced from a variable. Tensors have no attributes of their own.
 _origins: dict[int, tuple[object, Variable, _Selection]] = {}
 
 
-def _integer(value: Any) -> int:
+def _integer(value: Any) -> Size:
+    if type(value) is not int and isinstance(value, Operand):
+        if value.dtype.is_integer and not static_dims(value):
+            value = as_size(value)
+            return value if isinstance(value, Tensor) else _integer(value)
+        raise _wrong_index(describe(value))
     try:
         if not isinstance(value, bool):
             return max(-_LARGEST_INDEX, min(operator.index(value), _LARGEST_INDEX))
     except TypeError:
         pass
-    what = describe(value) if isinstance(value, Operand) else f"{value!r:.40}"
-    raise error(
+    raise _wrong_index(f"{value!r:.40}")
+
+
+def _wrong_index(what: str) -> Exception:
+    return error(
         TypeError,
         f"an index is an integer, a slice, ... or None, not {what}; for several, use tf.gather",
     )
@@ -100,7 +122,7 @@ def assignment_of(part: Tensor) -> Callable[[TensorLike], Variable]:
     _, variable, selection = _origins[id(part)]
 
     def assign(value: TensorLike, name: str | None = None) -> Variable:
-        values = p.broadcast_to(convert_to_tensor(value, variable.dtype), part._dims)
+        values = p.broadcast_to(convert_to_tensor(value, variable.dtype), shape_of(part))
         update_variable(variable, p.update_slice, values, *selection)
         return variable
 
@@ -122,27 +144,28 @@ def strided_slice(
     name: str | None = None,
 ) -> Tensor:
     """What `x[...]` does, spelled out. Bit i of each mask says how to read index i."""
-    starts = as_ints(begin)
-    steps = (1,) * len(starts) if strides is None else as_ints(strides)
+    starts = as_sizes(begin)
+    steps = (1,) * len(starts) if strides is None else as_sizes(strides)
     masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
-    return _sliced(input_, (starts, as_ints(end), steps, masks), var)
+    return _sliced(input_, (starts, as_sizes(end), steps, masks), var)
 
 
 @export("slice")
 def slice_(input_: TensorLike, begin: IntsLike, size: IntsLike, name: str | None = None) -> Tensor:
     """The block of `size` that starts at `begin`. A size of -1 reaches to the end."""
-    x, starts, sizes = to_tensor(input_), as_ints(begin), as_ints(size)
+    x, starts, sizes = to_tensor(input_), as_sizes(begin), as_sizes(size)
+    x = with_rank(x, len(starts))
     if not len(starts) == len(sizes) == x.ndim:
         raise invalid(f"begin and size must have one number for each dimension of {describe(x)}")
-    ends = [
-        n if count == -1 else start + count
+    lengths = [
+        either(count == -1, n - start, count)
         for start, count, n in zip(starts, sizes, x._dims, strict=True)
     ]
-    if not all(0 <= start <= end <= n for start, end, n in zip(starts, ends, x._dims, strict=True)):
-        raise invalid(
-            f"a block of size {list(sizes)} at {list(starts)} does not fit in {describe(x)}"
-        )
-    return p.slice(x, starts, ends, (1,) * x.ndim, NO_MASKS)
+    ends = [start + length for start, length in zip(starts, lengths, strict=True)]
+    blocks = zip(starts, ends, x._dims, strict=True)
+    fits = all_of((start >= 0) & (start <= end) & (end <= n) for start, end, n in blocks)
+    require(fits, "a block of size {} at {} does not fit in {kind}", sizes, starts, x)
+    return refined(p.slice(x, starts, ends, (1,) * x.ndim, NO_MASKS), lengths)
 
 
 def along(x: Tensor, axis: int, part: slice) -> Tensor:
@@ -154,11 +177,13 @@ def boolean_mask(
     tensor: TensorLike, mask: TensorLike, axis: IntLike | None = None, name: str = "boolean_mask"
 ) -> Tensor:
     """The parts where `mask` is true. Its dimensions, from `axis` on, become one."""
-    x, flags = to_tensor(tensor), to_tensor(mask)
-    first = checked_axis(0 if axis is None else axis, x.ndim, ValueError)
-    if not flags.ndim or x._dims[first : first + flags.ndim] != flags._dims:
-        raise error(
-            ValueError,
-            f"a mask of shape {list(flags._dims)} does not fit {describe(x)} at axis {first}",
-        )
+    x, flags, first = to_tensor(tensor), ranked(mask), as_int(0 if axis is None else axis)
+    if x.ndim is None and first >= 0:
+        covered = [size_at(x, first + i) for i in range(flags.ndim)]
+    else:
+        first = checked_axis(first, ranked(x).ndim, ValueError)
+        covered = list(x._dims[first : first + flags.ndim])
+    fits = flags.ndim > 0 and are_equal(covered, flags._dims)
+    message = "a mask of shape {} does not fit {kind} at axis {}"
+    require(fits, message, flags._dims, x, first, kind=ValueError)
     return p.gather(x, p.where(cast_tensor(flags, dtypes.bool)), first, 0, True, FAIL)

@@ -13,6 +13,7 @@ from tapeflow._src.ops.creation import eye
 from tapeflow._src.ops.diagonals import matrices
 from tapeflow._src.ops.shapes import broadcast_shapes, matrix_transpose
 from tapeflow._src.primitives import p
+from tapeflow._src.sizes import as_number, branch_on, larger, ranked, smaller
 
 
 @export("types.SignAndLog")
@@ -144,6 +145,11 @@ def eigvalsh(tensor: TensorLike, name: str | None = None) -> Tensor:
     return p.eigh(tensor, False)
 
 
+def _rounding_error(a: Tensor) -> Any:
+    """The dtype's epsilon, times the longer side."""
+    return as_number(larger(*a._dims[-2:]), a.dtype) * float(np.finfo(a.dtype.name).eps)
+
+
 @export("linalg.pinv")
 def pinv(
     a: TensorLike,
@@ -155,12 +161,12 @@ def pinv(
 
     The arguments are always validated.
     """
-    x = floats(a, TypeError)
+    x = ranked(floats(a, TypeError))
     if x.ndim < 2:
         raise error(ValueError, f"expected a matrix or a stack of them, not {describe(x)}")
     s, u, v = svd(x)
     if rcond is None:
-        rcond = 10 * max(x._dims[-2:]) * float(np.finfo(x.dtype.name).eps)
+        rcond = 10 * _rounding_error(x)
     cutoff = to_tensor(rcond, x.dtype)[..., None] * p.reduce_max(s, True, -1)
     return p.matmul(v / p.select(s > cutoff, s, np.inf)[..., None, :], u, False, True)
 
@@ -181,10 +187,15 @@ def lstsq(
     a, b = _system(matrix, rhs, adjoint=False)
     rows, columns = a._dims[-2:]
     if not fast:
-        return pinv(floats(a), max(rows, columns) * float(np.finfo(a.dtype.name).eps)) @ b
-    is_tall = rows >= columns
-    ridge = eye(min(rows, columns), dtype=a.dtype) * l2_regularizer
-    factor = cholesky(p.matmul(a, a, is_tall, not is_tall) + ridge)
-    if is_tall:
+        return pinv(floats(a), _rounding_error(a)) @ b
+    ridge = eye(smaller(rows, columns), dtype=a.dtype) * l2_regularizer
+
+    def tall() -> Tensor:
+        factor = cholesky(p.matmul(a, a, True, False) + ridge)
         return cholesky_solve(factor, p.matmul(a, b, True, False))
-    return p.matmul(a, cholesky_solve(factor, b), True, False)
+
+    def wide() -> Tensor:
+        factor = cholesky(p.matmul(a, a, False, True) + ridge)
+        return p.matmul(a, cholesky_solve(factor, b), True, False)
+
+    return branch_on(rows >= columns, tall, wide)

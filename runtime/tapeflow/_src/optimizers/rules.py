@@ -1,8 +1,7 @@
 """The update rules."""
 
-import math
-
 from tapeflow._native import Tensor, to_tensor
+from tapeflow._src import dtypes
 from tapeflow._src.errors import error
 from tapeflow._src.export import export
 from tapeflow._src.indexed_slices import IndexedSlices, with_values
@@ -51,7 +50,7 @@ class SGD(Optimizer):
     def _slot_names(self) -> list[str]:
         return ["momentum"] if self.momentum else []
 
-    def _update(self, variable: Variable, gradient: Gradient, rate: Tensor, step: int) -> None:
+    def _update(self, variable: Variable, gradient: Gradient, rate: Tensor) -> None:
         if self.momentum:
             descent, velocity = rate * gradient, self._slot(variable, "momentum")
             velocity.assign(velocity * self.momentum - descent)
@@ -106,7 +105,12 @@ class Adam(Optimizer):
     def _slot_names(self) -> list[str]:
         return ["momentum", "velocity", *(["velocity_peak"] if self.amsgrad else [])]
 
-    def _update(self, variable: Variable, gradient: Gradient, rate: Tensor, step: int) -> None:
+    def _correction(self, step: Tensor) -> Tensor:
+        """Undoes the bias of moments that start at zero."""
+        steps = p.cast(step, dtypes.float64)
+        return p.sqrt(1 - p.pow(self.beta_2, steps)) / (1 - p.pow(self.beta_1, steps))
+
+    def _update(self, variable: Variable, gradient: Gradient, rate: Tensor) -> None:
         dense = to_tensor(gradient)
         mean, power = self._slot(variable, "momentum"), self._slot(variable, "velocity")
         mean.assign_add((dense - mean) * (1 - self.beta_1))
@@ -114,8 +118,7 @@ class Adam(Optimizer):
         if self.amsgrad:
             peak = self._slot(variable, "velocity_peak")
             power = peak.assign(p.maximum(peak, power))
-        correction = math.sqrt(1 - self.beta_2**step) / (1 - self.beta_1**step)
-        variable.assign_sub(mean * (rate * correction) / (p.sqrt(power) + self.epsilon))
+        variable.assign_sub(mean * rate / (p.sqrt(power) + self.epsilon))
 
 
 @export("optimizers.AdamW")

@@ -4,25 +4,28 @@ import math
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src import dtypes
-from tapeflow._src.aliases import DTypeLike, IntLike, Shape, TensorLike
-from tapeflow._src.arguments import as_int, describe, floats, index_dtype
+from tapeflow._src.aliases import DTypeLike, IntLike, TensorLike
+from tapeflow._src.arguments import floats, index_dtype
+from tapeflow._src.checks import require
 from tapeflow._src.conversion import cast_tensor, convert_to_tensor
 from tapeflow._src.dtypes import DType, as_dtype
-from tapeflow._src.errors import error, invalid
+from tapeflow._src.errors import error
 from tapeflow._src.ops.unary import is_finite
 from tapeflow._src.primitives import p
+from tapeflow._src.sizes import Sizes, as_size, count_of, with_rank
 
 # A draw moves the counter on by this much for each number, so that retries never reach the next.
 STEPS_PER_NUMBER = 256
 
 
 def state_of(*words: int) -> Tensor:
-    return to_tensor([word % 2**64 for word in words], dtypes.uint64)
+    """As int64, to which any integer wraps."""
+    return to_tensor([(word + 2**63) % 2**64 - 2**63 for word in words], dtypes.int64)
 
 
 def uniform(
     state: Tensor,
-    shape: Shape,
+    shape: Sizes | Tensor,
     minval: TensorLike | None,
     maxval: TensorLike | None,
     dtype: DTypeLike,
@@ -47,17 +50,19 @@ def uniform(
 
 
 def _bounded_integers(
-    state: Tensor, shape: Shape, minval: TensorLike | None, maxval: TensorLike | None, dtype: DType
+    state: Tensor,
+    shape: Sizes | Tensor,
+    minval: TensorLike | None,
+    maxval: TensorLike | None,
+    dtype: DType,
 ) -> Tensor:
     if minval is None or maxval is None or dtype.is_unsigned:
         raise error(
             ValueError, "int32 and int64 need both minval and maxval; other integers take neither"
         )
     low, high = convert_to_tensor(minval, dtype), convert_to_tensor(maxval, dtype)
-    if low.ndim or high.ndim or (low >= high and math.prod(shape)):
-        raise invalid(
-            f"bounds must be scalars with minval < maxval, not {low.numpy()} and {high.numpy()}"
-        )
+    is_valid = not (low.ndim or high.ndim) and (low < high) | (count_of(shape) == 0)
+    require(is_valid, "bounds must be scalars with minval < maxval, not {} and {}", low, high)
     unsigned = dtypes.uint32 if dtype is dtypes.int32 else dtypes.uint64
     return low + p.cast(
         p.random_uniform(state, shape, unsigned) % p.cast(high - low, unsigned), dtype
@@ -66,7 +71,7 @@ def _bounded_integers(
 
 def normal(
     state: Tensor,
-    shape: Shape,
+    shape: Sizes | Tensor,
     mean: TensorLike,
     stddev: TensorLike,
     dtype: DTypeLike,
@@ -79,9 +84,9 @@ def normal(
 
 
 def class_scores(logits: TensorLike) -> Tensor:
-    scores = p.stop_gradient(floats(logits))
-    if scores.ndim != 2 or not scores._dims[1]:
-        raise invalid(f"logits must be a matrix with at least one class, not {describe(scores)}")
+    scores = with_rank(p.stop_gradient(floats(logits)), 2)
+    is_valid = scores.ndim == 2 and scores._dims[1] > 0
+    require(is_valid, "logits must be a matrix with at least one class, not {kind}", scores)
     return scores
 
 
@@ -90,6 +95,6 @@ def categorical(
 ) -> Tensor:
     wide = p.select(is_finite(scores), cast_tensor(scores, dtypes.float64), -math.inf)
     cumulative = p.cumsum(p.exp(wide - p.reduce_max(wide, True, 1)), 1, False, False)
-    draws = p.random_uniform(state, (scores._dims[0], as_int(num_samples)), dtypes.float64)
+    draws = p.random_uniform(state, (scores._dims[0], as_size(num_samples)), dtypes.float64)
     classes = p.search_sorted(cumulative, draws * cumulative[:, -1:], True)
     return cast_tensor(classes, dtypes.int64 if dtype is None else index_dtype(dtype))

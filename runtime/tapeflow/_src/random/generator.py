@@ -2,34 +2,36 @@
 
 from __future__ import annotations
 
-import math
 import os
 from typing import Any, Self
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src import dtypes
-from tapeflow._src.aliases import DTypeLike, IntsLike, Shape, TensorLike
-from tapeflow._src.arguments import as_int, as_ints
+from tapeflow._src.aliases import DTypeLike, IntsLike, TensorLike
 from tapeflow._src.conversion import cast_tensor
+from tapeflow._src.devices import scope
 from tapeflow._src.dtypes import as_dtype
 from tapeflow._src.errors import error
 from tapeflow._src.export import export
 from tapeflow._src.primitives import p
 from tapeflow._src.random import distributions
+from tapeflow._src.random.distributions import state_of
 from tapeflow._src.random.stateless import check_algorithm
+from tapeflow._src.sizes import Sizes, as_shape, as_size, as_sizes, count_of, is_known
 from tapeflow._src.variable import Variable
 
 _PHILOX = 1
 
 
-def _signed_state(*words: int) -> Tensor:
-    return p.cast(distributions.state_of(*words), dtypes.int64)
-
-
 def _state_from_seed(seed: Any) -> Tensor:
     if isinstance(seed, int):
-        return _signed_state(seed, seed >> 64, seed >> 128)
-    return _signed_state(*(0, 0, 0, *as_ints(seed)[:3])[-3:])
+        return state_of(seed, seed >> 64, seed >> 128)
+    words = (0, 0, 0, *as_sizes(seed)[:3])[-3:]
+    return state_of(*words) if is_known(*words) else to_tensor(words, dtypes.int64)
+
+
+def _as_state(value: TensorLike) -> Tensor:
+    return cast_tensor(to_tensor(value, dtypes.int64), dtypes.int64)
 
 
 @export("random.Generator", "random.experimental.Generator")
@@ -46,8 +48,8 @@ class Generator:
         initial = state if copy_from is None else copy_from.state
         if initial is None or (copy_from is not None and state is not None):
             raise error(ValueError, "pass either copy_from or state, or use Generator.from_seed")
-        self._state = Variable(_signed_state(0, 0, 0), trainable=False, name="StateVar")
-        self.reset(initial)
+        self._state = Variable(_as_state(initial), trainable=False, name="StateVar", shape=[3])
+        self._state._is_random_state = True
 
     @classmethod
     def from_seed(cls, seed: IntsLike, alg: str | int | None = None) -> Self:
@@ -81,7 +83,7 @@ class Generator:
 
     def reset(self, state: TensorLike) -> None:
         """Go on from this state."""
-        self._state.assign(cast_tensor(to_tensor(state, dtypes.int64), dtypes.int64))
+        self._state.assign(_as_state(state))
 
     def reset_from_seed(self, seed: IntsLike) -> None:
         """Start again as `from_seed` would."""
@@ -90,14 +92,17 @@ class Generator:
     def skip(self, delta: int) -> Tensor:
         """Move on as if that many numbers were drawn. Returns the state before."""
         before = self._state.read_value()
-        low, high, key = as_ints(p.cast(before, dtypes.uint64))
-        counter = low + (high << 64) + as_int(delta) * distributions.STEPS_PER_NUMBER
-        self._state.assign(_signed_state(counter, counter >> 64, key))
+        steps = as_size(delta) * distributions.STEPS_PER_NUMBER
+        step = state_of(steps, steps >> 64, 0) if is_known(steps) else steps * state_of(1, 0, 0)
+        after = before + step
+        # The counter's low word carries into its high one.
+        has_wrapped = p.cast(after, dtypes.uint64) < p.cast(before, dtypes.uint64)
+        self._state.assign(after + p.select(has_wrapped[0], state_of(0, 1, 0), 0))
         return before
 
-    def _reserve(self, shape: IntsLike) -> tuple[Tensor, Shape]:
-        dims = as_ints(shape)
-        return self.skip(math.prod(dims)), dims
+    def _reserve(self, shape: IntsLike) -> tuple[Tensor, Sizes | Tensor]:
+        dims = as_shape(shape)
+        return scope.distinct_on_replicas(self.skip(count_of(dims))), dims
 
     def uniform(
         self,
@@ -145,5 +150,5 @@ class Generator:
 
     def split(self, count: int = 1) -> list[Generator]:
         """New generators that are independent of this one and of each other."""
-        keys = as_ints(self.uniform_full_int((count,), dtypes.int64))
-        return [Generator(state=_signed_state(0, 0, key)) for key in keys]
+        keys = self.uniform_full_int((count,), dtypes.int64)
+        return [Generator(state=key * state_of(0, 0, 1)) for key in keys]

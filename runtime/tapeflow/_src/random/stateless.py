@@ -5,12 +5,13 @@ from typing import Any
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import DTypeLike, IntLike, IntsLike, TensorLike
-from tapeflow._src.arguments import as_int, as_ints, describe
+from tapeflow._src.arguments import describe
 from tapeflow._src.conversion import cast_tensor, pack
 from tapeflow._src.errors import error, invalid
 from tapeflow._src.export import export
 from tapeflow._src.primitives import p
 from tapeflow._src.random import distributions
+from tapeflow._src.sizes import as_shape, as_size, may_have_shape, refined
 
 _SCRAMBLING_KEY = 0x02461E293EC8F720
 
@@ -26,11 +27,11 @@ def _state(seed: TensorLike, alg: str) -> Tensor:
     """Scrambles the seed, so that neighbouring seeds give unrelated streams."""
     check_algorithm(alg)
     words = to_tensor(seed)
-    if words._dims != (2,) or not words.dtype.is_integer:
+    if not may_have_shape(words, (2,)) or not words.dtype.is_integer:
         raise invalid(f"a seed must be two integers, not {describe(words)}")
-    mixer = distributions.state_of(*as_ints(words), _SCRAMBLING_KEY)
-    key, counter = as_ints(p.random_uniform(mixer, (2,), dtypes.uint64))
-    return distributions.state_of(0, counter, key)
+    wide = cast_tensor(refined(words, (2,)), dtypes.int64)
+    key_and_counter = p.random_uniform(p.concat([wide, [_SCRAMBLING_KEY]], 0), (2,), dtypes.int64)
+    return p.concat([[0], key_and_counter[::-1]], 0)
 
 
 @export("random.stateless_uniform")
@@ -44,7 +45,7 @@ def stateless_uniform(
     alg: str = "auto_select",
 ) -> Tensor:
     """Uniform in [minval, maxval). Integers with both bounds None cover their whole range."""
-    return distributions.uniform(_state(seed, alg), as_ints(shape), minval, maxval, dtype)
+    return distributions.uniform(_state(seed, alg), as_shape(shape), minval, maxval, dtype)
 
 
 @export("random.stateless_normal")
@@ -59,7 +60,7 @@ def stateless_normal(
 ) -> Tensor:
     """Normally distributed."""
     return distributions.normal(
-        _state(seed, alg), as_ints(shape), mean, stddev, dtype, truncated=False
+        _state(seed, alg), as_shape(shape), mean, stddev, dtype, truncated=False
     )
 
 
@@ -75,7 +76,7 @@ def stateless_truncated_normal(
 ) -> Tensor:
     """Normally distributed within two standard deviations."""
     return distributions.normal(
-        _state(seed, alg), as_ints(shape), mean, stddev, dtype, truncated=True
+        _state(seed, alg), as_shape(shape), mean, stddev, dtype, truncated=True
     )
 
 
@@ -97,7 +98,7 @@ def stateless_categorical(
 def split(seed: TensorLike, num: IntLike = 2, alg: str = "auto_select") -> Tensor:
     """`num` independent seeds, as the rows of a matrix."""
     words = to_tensor(seed)
-    return stateless_uniform((as_int(num), 2), words, None, None, words.dtype, alg=alg)
+    return stateless_uniform((as_size(num), 2), words, None, None, words.dtype, alg=alg)
 
 
 @export("random.fold_in", "random.experimental.stateless_fold_in")

@@ -15,7 +15,8 @@ def reshape(g: Tensor, x_shape: Shape) -> Tensor:
 
 @gradient(p.transpose)
 def transpose(g: Tensor, permutation: Shape) -> Tensor:
-    return p.transpose(g, sorted(range(g.ndim), key=lambda i: permutation[i] % g.ndim))
+    rank = len(permutation)
+    return p.transpose(g, sorted(range(rank), key=lambda i: permutation[i] % rank))
 
 
 @gradient(p.concat)
@@ -56,9 +57,13 @@ def gather(
 
 
 @gradient(p.gather_rows)
-def gather_rows(g: Tensor, x_shape: Shape, indices: Tensor) -> IndexedSlices:
+def gather_rows(g: Tensor, x_shape: Shape | Tensor, indices: Tensor) -> IndexedSlices:
     flat = p.reshape(indices, (-1,))
-    return IndexedSlices(p.reshape(g, flat._dims + x_shape[1:]), flat, to_tensor(x_shape))
+    if isinstance(x_shape, Tensor):
+        rows = p.reshape(g, p.concat([p.shape(flat), x_shape[1:]], 0))
+    else:
+        rows = p.reshape(g, flat._dims + x_shape[1:])
+    return IndexedSlices(rows, flat, to_tensor(x_shape))
 
 
 @gradient(p.scatter_add, "x")

@@ -5,13 +5,14 @@ import math
 from tapeflow._native import Tensor
 from tapeflow._src.aliases import Shape
 from tapeflow._src.autodiff.registry import gradient
-from tapeflow._src.errors import error
+from tapeflow._src.checks import require
 from tapeflow._src.ops.creation import ones
 from tapeflow._src.ops.diagonals import band_part, diag, diag_part, set_diag
 from tapeflow._src.ops.reductions import reduce_any
 from tapeflow._src.ops.shapes import matrix_transpose
 from tapeflow._src.ops.solvers import inv
 from tapeflow._src.primitives import p
+from tapeflow._src.sizes import branch_on
 
 
 def _transpose_times(a: Tensor, b: Tensor) -> Tensor:
@@ -30,8 +31,10 @@ def matmul_a(g: Tensor, b: Tensor, transpose_a: int, transpose_b: int) -> Tensor
 
 
 @gradient(p.matmul, "b")
-def matmul_b(g: Tensor, a: Tensor, b_shape: Shape, transpose_a: int, transpose_b: int) -> Tensor:
-    if len(b_shape) == 2 < a.ndim and not transpose_a:
+def matmul_b(
+    g: Tensor, a: Tensor, b_shape: Shape | Tensor, transpose_a: int, transpose_b: int
+) -> Tensor:
+    if isinstance(b_shape, tuple) and len(b_shape) == 2 < (a.ndim or 0) and not transpose_a:
         # One tall product, in place of a product for each matrix and a sum over them.
         a, g = (p.reshape(each, (math.prod(each._dims[:-1]), each._dims[-1])) for each in (a, g))
     return (
@@ -63,12 +66,17 @@ def triangular_solve_a(g: Tensor, a: Tensor, result: Tensor, lower: int) -> Tens
 @gradient(p.det)
 def det(g: Tensor, a: Tensor, result: Tensor) -> Tensor:
     """The cofactors: from the inverse where there is one, and otherwise from the SVD."""
-    if not reduce_any(p.equal(result, 0)):
+
+    def by_svd() -> Tensor:
+        s, u, v = p.svd.many(a, True, False)
+        others = p.cumprod(s, -1, True, False) * p.cumprod(s, -1, True, True)
+        scale = g * p.stop_gradient(p.det(u) * p.det(v))
+        return _times_transpose(u * (scale[..., None] * others)[..., None, :], v)
+
+    def by_inverse() -> Tensor:
         return (g * result)[..., None, None] * inv(a, adjoint=True)
-    s, u, v = p.svd.many(a, True, False)
-    others = p.cumprod(s, -1, True, False) * p.cumprod(s, -1, True, True)
-    scale = g * p.stop_gradient(p.det(u) * p.det(v))
-    return _times_transpose(u * (scale[..., None] * others)[..., None, :], v)
+
+    return branch_on(reduce_any(p.equal(result, 0)), by_svd, by_inverse)
 
 
 @gradient(p.slogdet)
@@ -112,16 +120,15 @@ def _square_qr(q: Tensor, r: Tensor, gq: Tensor, gr: Tensor) -> Tensor:
 @gradient(p.qr)
 def qr(gs: list[Tensor], a: Tensor, results: list[Tensor]) -> Tensor:
     (q, r), (gq, gr), (rows, columns) = results, gs, a._dims[-2:]
-    if q._dims[-1] > columns:
-        raise error(
-            NotImplementedError,
-            "the full QR of a tall matrix has no gradient; use full_matrices=False",
-        )
-    if rows >= columns:
-        return _square_qr(q, r, gq, gr)
-    extra, g_extra = a[..., rows:], gr[..., rows:]
-    square = _square_qr(q, r[..., :rows], gq + _times_transpose(extra, g_extra), gr[..., :rows])
-    return p.concat([square, q @ g_extra], -1)
+    message = "the full QR of a tall matrix has no gradient; use full_matrices=False"
+    require(q._dims[-1] <= columns, message, kind=NotImplementedError)
+
+    def wide() -> Tensor:
+        extra, g_extra = a[..., rows:], gr[..., rows:]
+        square = _square_qr(q, r[..., :rows], gq + _times_transpose(extra, g_extra), gr[..., :rows])
+        return p.concat([square, q @ g_extra], -1)
+
+    return branch_on(rows >= columns, lambda: _square_qr(q, r, gq, gr), wide)
 
 
 @gradient(p.eigh)
@@ -137,15 +144,12 @@ def eigh(gs: list[Tensor], a: Tensor, results: list[Tensor], has_vectors: int) -
 def _singular_vectors(s: Tensor, u: Tensor, gu: Tensor, v: Tensor) -> Tensor:
     """What the gradient of the left singular vectors adds. `v` is in the thin form."""
     rank = s._dims[-1]
-    if u._dims[-1] > rank + 1:
-        raise error(
-            NotImplementedError,
-            "the full SVD of this shape has no gradient; use full_matrices=False",
-        )
+    message = "the full SVD of this shape has no gradient; use full_matrices=False"
+    require(u._dims[-1] <= rank + 1, message, kind=NotImplementedError)
     (u, spare), (gu, g_spare) = (p.split.many(each, (rank, -1), -1) for each in (u, gu))
     overlap, row = _transpose_times(u, gu), s[..., None, :]
     inside = u @ (_inverse_gaps(p.square(s)) * (overlap - matrix_transpose(overlap)) * row)
-    if u._dims[-2] == rank:
+    if (u._dims[-2] == rank) is True:
         return _times_transpose(inside, v)
     outside = gu - u @ overlap - spare @ _transpose_times(g_spare, u)
     return _times_transpose(inside + outside * _damped_reciprocal(row), v)

@@ -2,16 +2,20 @@
 
 import math
 
-from tapeflow._native import Tensor
+from tapeflow._native import Tensor, to_tensor
+from tapeflow._src import dtypes
 from tapeflow._src.aliases import Shape
 from tapeflow._src.autodiff.registry import gradient
 from tapeflow._src.ops.creation import zeros_like
 from tapeflow._src.ops.search import take_along_last
-from tapeflow._src.ops.shapes import permute, swap_with_last
+from tapeflow._src.ops.shapes import axis_mask, permute, swap_with_last
 from tapeflow._src.primitives import p
+from tapeflow._src.sizes import Size, Sizes, as_number, is_known, larger, ranked, refined
 
 
-def _with_kept_dims(reduced: Tensor, shape: Shape, axes: Shape) -> Tensor:
+def _with_kept_dims(reduced: Tensor, shape: Sizes | Tensor, axes: Shape) -> Tensor:
+    if isinstance(shape, Tensor):
+        return p.reshape(reduced, p.select(axis_mask(shape, axes), 1, shape))
     sizes = list(shape)
     for axis in axes:
         sizes[axis] = 1
@@ -19,27 +23,29 @@ def _with_kept_dims(reduced: Tensor, shape: Shape, axes: Shape) -> Tensor:
 
 
 @gradient(p.reduce_sum)
-def reduce_sum(g: Tensor, x_shape: Shape, axes: Shape) -> Tensor:
+def reduce_sum(g: Tensor, x_shape: Sizes | Tensor, axes: Shape) -> Tensor:
     return p.broadcast_to(_with_kept_dims(g, x_shape, axes), x_shape)
 
 
 @gradient(p.reduce_mean)
-def reduce_mean(g: Tensor, x_shape: Shape, axes: Shape) -> Tensor:
-    return reduce_sum(g * (1 / max(1, math.prod(x_shape[axis] for axis in axes))), x_shape, axes)
+def reduce_mean(g: Tensor, x_shape: Sizes | Tensor, axes: Shape) -> Tensor:
+    count = larger(1, math.prod(x_shape[axis] for axis in axes))
+    return reduce_sum(g * as_number(1 / count, g.dtype), x_shape, axes)
 
 
 @gradient(p.reduce_max)
 @gradient(p.reduce_min)
 def reduce_extreme(g: Tensor, x: Tensor, result: Tensor, axes: Shape) -> Tensor:
     """Ties share the gradient equally."""
-    winners = p.cast(p.equal(x, _with_kept_dims(result, x._dims, axes)), g.dtype)
-    return winners / p.reduce_sum(winners, True, axes) * _with_kept_dims(g, x._dims, axes)
+    shape = p.shape(x) if x.ndim is None else x._dims
+    winners = p.cast(p.equal(x, _with_kept_dims(result, shape, axes)), g.dtype)
+    return winners / p.reduce_sum(winners, True, axes) * _with_kept_dims(g, shape, axes)
 
 
 @gradient(p.reduce_prod)
 def reduce_prod(g: Tensor, x: Tensor, axes: Shape) -> Tensor:
     """The product of the others, from both sides, since dividing by x would fail at zeros."""
-    reduced = [axis % x.ndim for axis in axes]
+    reduced = [axis % ranked(x).ndim for axis in axes]
     order = reduced + [axis for axis in range(x.ndim) if axis not in reduced]
     moved = permute(x, order)
     lines = p.reshape(moved, (math.prod(moved._dims[: len(axes)]), *moved._dims[len(axes) :]))
@@ -56,9 +62,16 @@ def cumsum(g: Tensor, axis: int, exclusive: int, reverse: int) -> Tensor:
     return p.cumsum(g, axis, exclusive, not reverse)
 
 
-def _shifted(x: Tensor, steps: int) -> Tensor:
+def _shifted(x: Tensor, steps: Size) -> Tensor:
     """Moves the last axis toward its start, and fills its end with zeros."""
-    return p.concat([x[..., steps:], zeros_like(x[..., :steps])], -1)
+    return refined(p.concat([x[..., steps:], zeros_like(x[..., :steps])], -1), x._dims)
+
+
+def _with_twice_the_reach(
+    reach: Size, sums: Tensor, factors: Tensor
+) -> tuple[Size, Tensor, Tensor]:
+    further = p.multiply_no_nan(factors, _shifted(sums, reach))
+    return reach * 2, sums + further, factors * _shifted(factors, reach)
 
 
 @gradient(p.cumprod)
@@ -68,12 +81,16 @@ def cumprod(g: Tensor, x: Tensor, axis: int, exclusive: int, reverse: int) -> Te
     sums, values = (swap_with_last(each, axis)[..., order] for each in (g, x))
     if exclusive:
         sums = _shifted(sums, 1)
-    # Each round doubles the reach of every sum.
-    factors, reach = _shifted(values, 1), 1
-    while reach < values._dims[-1]:
-        sums += p.multiply_no_nan(factors, _shifted(sums, reach))
-        factors *= _shifted(factors, reach)
-        reach *= 2
+    state, length = (1, sums, _shifted(values, 1)), values._dims[-1]
+    if is_known(length):
+        while state[0] < length:
+            state = _with_twice_the_reach(*state)
+    else:
+        from tapeflow._src.graph.control import while_loop
+
+        start = to_tensor(1, dtypes.int64), *state[1:]
+        state = while_loop(lambda reach, *_: reach < length, _with_twice_the_reach, start)
+    sums = state[1]
     return swap_with_last((p.cumprod(values, -1, True, False) * sums)[..., order], axis)
 
 

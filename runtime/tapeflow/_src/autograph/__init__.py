@@ -1,0 +1,5 @@
+"""Python control flow on tensors.
+
+`rewrite` turns a function's statements into calls of the helpers in `running`, which do what Python
+would unless a condition is a tensor. `convert.converted` is the entry point.
+"""

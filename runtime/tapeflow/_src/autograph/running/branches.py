@@ -1,0 +1,109 @@
+"""`if`, conditional expressions, `and`, `or`, `not` and `assert`."""
+
+from collections.abc import Callable, Collection
+from types import FunctionType
+from typing import Any
+
+from tapeflow._native import Operand, Tensor
+from tapeflow._src.arguments import describe
+from tapeflow._src.autograph.running.merging import Merge
+from tapeflow._src.autograph.running.state import Changes, Slot, State
+from tapeflow._src.autograph.running.values import predicate
+from tapeflow._src.checks import require
+from tapeflow._src.errors import error
+from tapeflow._src.graph.control import traced_cond
+from tapeflow._src.graph.trace import is_symbolic
+from tapeflow._src.primitives import p
+
+Block = Callable[[], Any]
+# For each of the two branches, the names that may be read after it.
+Needed = tuple[Collection[str], Collection[str]]
+
+
+def if_(
+    test: Any, body: FunctionType, orelse: Block, changes: Callable[[], Changes], needed: Needed
+) -> None:
+    if is_symbolic(test):
+        branch(predicate(test, "`if`"), body, orelse, changes().seen_from(body), needed)
+    elif test:
+        body()
+    else:
+        orelse()
+
+
+def choose(test: Any, if_true: Block, if_false: Block) -> Any:
+    if is_symbolic(test):
+        return _either(test, if_true, if_false, "... if ... else ...")
+    return if_true() if test else if_false()
+
+
+def and_(first: Any, *rest: Block) -> Any:
+    if not rest:
+        return first
+    if is_symbolic(first):
+        return _either(first, lambda: and_(rest[0](), *rest[1:]), lambda: False, "and")
+    return first and and_(rest[0](), *rest[1:])
+
+
+def or_(first: Any, *rest: Block) -> Any:
+    if not rest:
+        return first
+    if is_symbolic(first):
+        return _either(first, lambda: True, lambda: or_(rest[0](), *rest[1:]), "or")
+    return first or or_(rest[0](), *rest[1:])
+
+
+def not_(value: Any) -> Any:
+    if not is_symbolic(value):
+        return not value
+    if not value.dtype.is_bool:
+        raise error(TypeError, f"`not` takes bools, not {describe(value)}; write x == 0")
+    return p.logical_not(value)
+
+
+def asserted(test: Any, message: Block) -> Any:
+    if not is_symbolic(test):
+        return test
+    require(predicate(test, "`assert`"), "assertion failed: {}", message())
+    return True
+
+
+def _either(test: Operand, if_true: Block, if_false: Block, label: str) -> Any:
+    result = Slot(label)
+    branch(
+        predicate(test, str(result)),
+        lambda: result.set(if_true()),
+        lambda: result.set(if_false()),
+        State([result], frozenset({label})),
+        ((), ()),
+    )
+    return result.get()
+
+
+def branch(condition: Tensor, body: Block, orelse: Block, state: State, needed: Needed) -> None:
+    """Trace both blocks from the same state, and leave in each slot what the cond gives for it."""
+    merges = [
+        Merge(
+            slot,
+            [slot.label in state.kept or slot.label in names for names in needed],
+            slot.label in state.captured,
+        )
+        for slot in state.slots
+    ]
+
+    def traced(block: Block) -> None:
+        try:
+            block()
+            for merge in merges:
+                merge.note_end_of_branch()
+        finally:
+            for merge in merges:
+                merge.restore()
+
+    def reconcile(*_: None) -> tuple[list[Any], list[Any]]:
+        pairs = [pair for merge in merges for pair in merge.plan()]
+        return [a for a, _ in pairs], [b for _, b in pairs]
+
+    outputs = iter(traced_cond(condition, lambda: traced(body), lambda: traced(orelse), reconcile))
+    for merge in merges:
+        merge.finish(outputs)

@@ -1,0 +1,68 @@
+"""Passing the value of a slot from one iteration of a graph's loop to the next."""
+
+from typing import Any
+
+from tapeflow._native import Operand
+from tapeflow._src import nest
+from tapeflow._src.autograph.running import values
+from tapeflow._src.autograph.running.state import UNSET, Slot
+from tapeflow._src.errors import error
+from tapeflow._src.tensor_shape import TensorShape
+
+
+class Carried:
+    """The loop holds the slot's data. Its other leaves must stay as they are."""
+
+    def __init__(self, slot: Slot, invariant: Any) -> None:
+        self.slot, self._initial = slot, values.snapshot(slot.get())
+        self._leaves = values.leaves_of(self._initial)
+        self._places = [i for i, leaf in enumerate(self._leaves) if values.is_data(leaf)]
+        self.start = [values.as_data(self._leaves[i]) for i in self._places]
+        if invariant is None:
+            shapes = [leaf.shape if isinstance(leaf, Operand) else None for leaf in self.start]
+        else:
+            given = nest.flatten(invariant) if nest.is_nested(self._initial) else [invariant]
+            if len(given) != len(self._leaves):
+                raise error(ValueError, f"{slot} needs a tf.TensorShape for each of its tensors")
+            shapes = [given[i] for i in self._places]
+        self.shapes = [TensorShape(shape) for shape in shapes]
+
+    def enter(self, data: list[Any]) -> None:
+        leaves = list(self._leaves)
+        for i, leaf in zip(self._places, data, strict=True):
+            leaves[i] = leaf
+        self.slot.set(values.with_leaves(self._initial, leaves))
+
+    def leave(self, entered: list[Any]) -> list[Any]:
+        """The data for the next iteration."""
+        value = self.slot.get()
+        if value is UNSET:
+            return entered
+        if not values.has_same_structure(self._initial, value):
+            kind = ValueError if value is None or self._initial is None else TypeError
+            raise self._changed(kind, "keep its structure; to collect values, use tf.TensorArray")
+        leaves = values.leaves_of(value)
+        for old, new in zip(self._leaves, leaves, strict=True):
+            if not (values.is_data(new) if values.is_data(old) else values.is_same(old, new)):
+                kind = ValueError if old is None or new is None else TypeError
+                raise self._changed(kind, "only tensors and numbers can change in this loop")
+        data = [values.as_data(leaves[i], x) for i, x in zip(self._places, self.start, strict=True)]
+        for old, new, shape in zip(self.start, data, self.shapes, strict=True):
+            if not values.is_alike(old, new):
+                raise self._changed(TypeError, "give it one dtype, with tf.cast")
+            if (
+                isinstance(new, Operand)
+                and shape.most_specific_compatible_shape(new.shape) != shape
+            ):
+                raise self._changed(
+                    ValueError,
+                    "keep its shape, or start the body with tf.autograph.experimental."
+                    f"set_loop_options(shape_invariants=[({self.slot.label}, shape)])",
+                )
+        return data
+
+    def _changed(self, kind: type[Exception], advice: str) -> Exception:
+        old, new = values.outline(self._initial), values.outline(self.slot.get())
+        return error(
+            kind, f"{self.slot} is {old} before the loop and {new} after an iteration; {advice}"
+        )

@@ -1,0 +1,94 @@
+"""What a traced `for` goes over, and the calls in its header that make it."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tapeflow._native import Tensor, to_tensor
+from tapeflow._src import dtypes
+from tapeflow._src.arguments import describe
+from tapeflow._src.checks import require
+from tapeflow._src.conversion import cast_tensor
+from tapeflow._src.errors import error
+from tapeflow._src.executors import executing_eagerly
+from tapeflow._src.graph.trace import is_symbolic
+from tapeflow._src.ops import creation
+from tapeflow._src.ops.shapes import shape_
+from tapeflow._src.primitives import p
+from tapeflow._src.sizes import known_size
+
+
+class Rows:
+    """Items that are computed from their position. A length below zero counts as zero."""
+
+    def __init__(self, length: Tensor, at: Callable[[Tensor], Any]) -> None:
+        self.length, self.at = length, at
+
+    def __iter__(self) -> Iterator[Any]:
+        """For when they are zipped with Python values, which unrolls the loop."""
+        length = known_size(self.length)
+        if length is None:
+            raise error(
+                TypeError,
+                "a tensor of unknown length cannot be zipped with Python values; "
+                "make tensors of those too",
+            )
+        return (self.at(to_tensor(i, self.length.dtype)) for i in range(length))
+
+
+def has_rows(value: object) -> bool:
+    return isinstance(value, Rows) or is_symbolic(value)
+
+
+def rows_of(iterable: Any) -> Rows:
+    if isinstance(iterable, Rows):
+        return iterable
+    x = to_tensor(iterable)
+    if x.ndim == 0:
+        raise error(ValueError, f"the scalar {describe(x)} has no rows; to count, use tf.range")
+    return Rows(shape_(x)[0], x.__getitem__)
+
+
+def tensor_range(*arguments: Any, name: str = "range", **keywords: Any) -> Any:
+    if executing_eagerly():
+        return creation.range_(*arguments, **keywords)
+    (start, limit, delta), dtype = creation.range_bounds(*arguments, **keywords)
+    if any(bound.ndim for bound in (start, limit, delta)):
+        raise error(ValueError, "start, limit and delta must be scalars")
+    if dtype.is_integer and (known_size(start), known_size(delta)) == (0, 1):
+        return Rows(limit, lambda i: cast_tensor(i, dtype))
+    require(p.not_equal(delta, 0), "the step of a range must not be zero")
+    if dtype.is_integer:
+        length = -((start - limit) // delta)
+    else:
+        length = p.cast(p.ceil((limit - start) / delta), dtypes.int64)
+    return Rows(length, lambda i: cast_tensor(start + cast_tensor(i, start.dtype) * delta, dtype))
+
+
+def range_(*bounds: Any) -> Any:
+    return tensor_range(*bounds) if any(map(is_symbolic, bounds)) else range(*bounds)
+
+
+def enumerate_(iterable: Any, start: Any = 0) -> Any:
+    if not has_rows(iterable):
+        return enumerate(iterable, start)
+    rows = rows_of(iterable)
+    return Rows(rows.length, lambda i: (cast_tensor(i, dtypes.int32) + start, rows.at(i)))
+
+
+def reversed_(iterable: Any) -> Any:
+    if not has_rows(iterable):
+        return reversed(iterable)
+    rows = rows_of(iterable)
+    last = rows.length - 1
+    return Rows(rows.length, lambda i: rows.at(last - cast_tensor(i, last.dtype)))
+
+
+def zip_(*iterables: Any, strict: bool = False) -> Any:
+    sources = [rows_of(each) if has_rows(each) else each for each in iterables]
+    if not sources or not all(isinstance(each, Rows) for each in sources):
+        return zip(*sources, strict=strict)
+    lengths = to_tensor([p.maximum(each.length, 0) for each in sources], dtypes.int64)
+    shortest = p.reduce_min(lengths, False, 0)
+    if strict:
+        require(p.equal(lengths, shortest), "the lengths {} of the zipped tensors differ", lengths)
+    return Rows(shortest, lambda i: tuple(each.at(i) for each in sources))
