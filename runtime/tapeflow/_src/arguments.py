@@ -92,6 +92,12 @@ def axis_of(x: Tensor, axis: IntLike) -> int:
     return as_int(axis) if x.ndim is None else checked_axis(axis, x.ndim)
 
 
+def index_along(axis: int, index: object) -> tuple[object, ...]:
+    """What applies `index` to one axis, whatever the rank."""
+    others = (slice(None),) * max(axis, ~axis)
+    return (*others, index) if axis >= 0 else (..., index, *others)
+
+
 def describe(x: Operand) -> str:
     dims = static_dims(x)
     sizes = "..." if dims is None else ", ".join("?" if n is None else str(n) for n in dims)

@@ -9,7 +9,7 @@ import numpy as np
 from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import DTypeLike, IntsLike, TensorLike
-from tapeflow._src.arguments import OpenDims, as_ints, describe, static_dims
+from tapeflow._src.arguments import OpenDims, as_ints, describe, index_along, static_dims
 from tapeflow._src.dtypes import DType, as_dtype, optional_dtype
 from tapeflow._src.errors import error, invalid
 from tapeflow._src.export import export
@@ -106,7 +106,7 @@ def pack(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
 
 def _with_new_axis(x: Tensor, axis: int) -> Tensor:
     if x.ndim is None:
-        return x[(slice(None),) * axis + (None,)]
+        return x[index_along(axis, None)]
     return p.reshape(x, (*x._dims[:axis], 1, *x._dims[axis:]))
 
 

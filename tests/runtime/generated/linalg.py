@@ -109,7 +109,7 @@ def diagonals(draw):
     }
 
     def round_trip(tf, x):
-        rows, columns = x.shape[-2:]
+        rows, columns = tf.shape(x)[-2], tf.shape(x)[-1]
         parts = tf.linalg.diag_part(x, padding_value=7, **band)
         return tf.linalg.diag(parts, num_rows=rows, num_cols=columns, **band), tf.linalg.set_diag(
             x * 0, parts, **band

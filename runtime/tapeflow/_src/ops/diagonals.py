@@ -13,7 +13,17 @@ from tapeflow._src.errors import invalid
 from tapeflow._src.export import export
 from tapeflow._src.ops.creation import count_to
 from tapeflow._src.primitives import SKIP, p
-from tapeflow._src.sizes import Size, all_of, as_size, either, is_known, larger, ranked, smaller
+from tapeflow._src.sizes import (
+    Size,
+    all_of,
+    as_size,
+    either,
+    is_known,
+    larger,
+    ranked,
+    size_at,
+    smaller,
+)
 
 _ALIGNMENTS = ("LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT")
 
@@ -121,8 +131,8 @@ def band_part(
     input: TensorLike, num_lower: IntLike, num_upper: IntLike, name: str | None = None
 ) -> Tensor:
     """Keep so many diagonals below and above the main one (all if negative); zero the rest."""
-    x, lower, upper = matrices(input), as_size(num_lower), as_size(num_upper)
-    rows, columns = x._dims[-2:]
+    x, lower, upper = to_tensor(input), as_size(num_lower), as_size(num_upper)
+    rows, columns = (size_at(x, -2), size_at(x, -1)) if x.ndim is None else matrices(x)._dims[-2:]
     limits = ((lower, rows), (upper, columns))
     fits = all_of((is_known(width) and width <= 0) or width <= size for width, size in limits)
     require(fits, "a band of {} below and {} above does not fit {kind}", lower, upper, x)

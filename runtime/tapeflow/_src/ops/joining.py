@@ -149,10 +149,14 @@ def repeat(
 @export("reverse")
 def reverse(tensor: TensorLike, axis: IntsLike, name: str | None = None) -> Tensor:
     """Reverse the order along the given axes."""
-    x = ranked(tensor)
-    axes = [checked_axis(each, x.ndim) for each in as_ints(refuse_scalar("axis", axis))]
+    x = to_tensor(tensor)
+    axes = [axis_of(x, each) for each in as_ints(refuse_scalar("axis", axis))]
     if len(set(axes)) < len(axes):
         raise invalid(f"the axes {axes} hold one twice")
+    if x.ndim is None:
+        for each in axes:
+            x = along(x, each, slice(None, None, -1))
+        return x
     return x[tuple(slice(None, None, -1 if i in axes else 1) for i in range(x.ndim))]
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import DTypeLike, IntLike, TensorLike, named_in_types
-from tapeflow._src.arguments import checked_axis, floats, index_dtype, one_of
+from tapeflow._src.arguments import floats, index_dtype, one_of
 from tapeflow._src.checks import require
 from tapeflow._src.conversion import cast_tensor
 from tapeflow._src.dtypes import as_dtype
@@ -14,7 +14,15 @@ from tapeflow._src.ops.creation import full
 from tapeflow._src.ops.shapes import swap_with_last
 from tapeflow._src.ops.unary import is_finite
 from tapeflow._src.primitives import FAIL, SKIP, WHOLE_AXIS, p
-from tapeflow._src.sizes import are_equal, as_number, as_size, is_known, ranked, size_at, with_rank
+from tapeflow._src.sizes import (
+    are_equal,
+    as_number,
+    as_size,
+    count_of,
+    is_known,
+    size_at,
+    with_rank,
+)
 
 
 @export("types.TopK")
@@ -46,7 +54,12 @@ class UniqueWithCounts(NamedTuple):
 
 
 def take_along_last(x: Tensor, indices: TensorLike, policy: int = FAIL) -> Tensor:
-    return p.gather(x, indices, ranked(x).ndim - 1, x.ndim - 1, False, policy)
+    """`indices` has the shape of the result."""
+    if x.ndim is not None:
+        return p.gather(x, indices, x.ndim - 1, x.ndim - 1, False, policy)
+    rows, shape = p.reshape(x, (count_of(p.shape(x)[:-1]), size_at(x, -1))), p.shape(indices)
+    places = p.reshape(indices, (rows._dims[0], -1))
+    return p.reshape(p.gather(rows, places, 1, 1, False, policy), shape)
 
 
 def ordering(x: Tensor, *, descending: bool) -> Tensor:
@@ -57,8 +70,7 @@ def ordering(x: Tensor, *, descending: bool) -> Tensor:
 
 def _rows_and_order(values: TensorLike, axis: IntLike, direction: str) -> tuple[Tensor, Tensor]:
     descending = one_of("direction", direction, ("ASCENDING", "DESCENDING"))
-    x = ranked(values)
-    rows = swap_with_last(x, checked_axis(axis, x.ndim))
+    rows = swap_with_last(to_tensor(values), axis)
     return rows, ordering(rows, descending=bool(descending))
 
 
@@ -143,7 +155,7 @@ def searchsorted(
 @export("unique")
 def unique(x: TensorLike, out_idx: DTypeLike = dtypes.int32, name: str | None = None) -> Unique:
     """The distinct values `y` of a vector in order of first appearance, with `y[idx] == x`."""
-    values = p.stop_gradient(x)
+    values = with_rank(p.stop_gradient(x), 1)
     firsts, groups = p.unique.many(values)
     return Unique(
         p.gather(values, firsts, 0, 0, False, FAIL), cast_tensor(groups, index_dtype(out_idx))

@@ -11,14 +11,27 @@ from tapeflow._src.export import export
 from tapeflow._src.ops.creation import full
 from tapeflow._src.ops.reductions import reduce_max
 from tapeflow._src.primitives import SKIP, SKIP_NEGATIVE, p
-from tapeflow._src.sizes import Size, are_equal, as_size, larger, ranked, shape_of, smaller
+from tapeflow._src.sizes import (
+    Size,
+    are_equal,
+    as_size,
+    larger,
+    shape_of,
+    size_at,
+    smaller,
+    with_rank,
+)
 
 
 def _combine(
     scatter: Primitive, start: float, x: Tensor, ids: TensorLike, count: IntLike
 ) -> Tensor:
     indices = hinted(ids, dtypes.int64)
-    table = full((as_size(count), *ranked(x)._dims[ranked(indices).ndim :]), start, x.dtype)
+    if x.ndim is None or indices.ndim is None:
+        row = p.shape(x)[size_at(p.shape(indices), 0) :]
+        table = full(p.concat([[as_size(count)], row], 0), start, x.dtype)
+    else:
+        table = full((as_size(count), *x._dims[indices.ndim :]), start, x.dtype)
     return scatter(table, indices, x, 0, 0, False, SKIP_NEGATIVE)
 
 
@@ -35,8 +48,8 @@ def _count_up_to(ids: Tensor) -> Size:
 
 
 def _sorted_count(x: Tensor, ids: TensorLike) -> Size:
-    indices = hinted(ids, dtypes.int64)
-    fits = len(indices._dims) == 1 and are_equal(indices._dims, x._dims[:1])
+    indices = with_rank(hinted(ids, dtypes.int64), 1)
+    fits = x.ndim != 0 and are_equal(indices._dims, [size_at(x, 0)])
     require(fits, "there must be one id for each row of {kind}, not {kind}", x, indices)
     message = "segment ids must be sorted and not negative; otherwise use the unsorted ops"
     require(indices >= p.concat([[0], indices], 0)[:-1], message)

@@ -6,14 +6,21 @@ from typing import Any
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import DTypeLike, IntLike, IntsLike, Shape, ShapeLike, TensorLike
-from tapeflow._src.arguments import as_int, as_ints, checked_axis, describe, index_dtype
+from tapeflow._src.arguments import (
+    as_int,
+    as_ints,
+    checked_axis,
+    describe,
+    index_along,
+    index_dtype,
+)
 from tapeflow._src.checks import require
 from tapeflow._src.conversion import cast_tensor
 from tapeflow._src.errors import error, invalid
 from tapeflow._src.export import export
 from tapeflow._src.indexed_slices import IndexedSlices, with_values
 from tapeflow._src.primitives import FAIL, p
-from tapeflow._src.sizes import Sizes, all_of, count_of, either, ranked, refined, shape_of
+from tapeflow._src.sizes import Sizes, all_of, count_of, either, ranked, refined, shape_of, size_at
 from tapeflow._src.tensor_shape import TensorShape
 
 
@@ -82,8 +89,7 @@ def expand_dims(input: TensorLike, axis: IntLike, name: str | None = None) -> Te
     if len(axes) != 1:
         raise invalid(f"expected one axis, not {list(axes)}")
     if x.ndim is None:
-        whole = (slice(None),) * max(axes[0], ~axes[0])
-        return x[(*whole, None) if axes[0] >= 0 else (..., None, *whole)]
+        return x[index_along(axes[0], None)]
     position = checked_axis(axes[0], x.ndim + 1)
     return p.reshape(x, (*x._dims[:position], 1, *x._dims[position:]))
 
@@ -95,6 +101,7 @@ def squeeze(input: TensorLike, axis: IntsLike | None = None, name: str | None = 
     if x.ndim is None or not (axes or x.shape.is_fully_defined()):
         shape = p.shape(x)
         is_kept = ~axis_mask(shape, axes) if axes else p.not_equal(shape, 1)
+        require(is_kept | p.equal(shape, 1), "cannot squeeze axes {} of shape {}", axes, shape)
         return p.reshape(x, p.gather(shape, p.where(is_kept), 0, 0, True, FAIL))
     given, dims = {checked_axis(each, x.ndim) for each in axes}, x._dims
     for each in given:
@@ -140,7 +147,11 @@ def matrix_transpose(
     a: TensorLike, name: str = "matrix_transpose", conjugate: bool = False
 ) -> Tensor:
     """Swap the last two axes."""
-    x = ranked(a)
+    x = to_tensor(a)
+    if x.ndim is None:
+        batch, rows, columns = p.shape(x)[:-2], size_at(x, -2), size_at(x, -1)
+        swapped = p.transpose(p.reshape(x, (count_of(batch), rows, columns)), (0, 2, 1))
+        return p.reshape(swapped, p.concat([batch, [columns, rows]], 0))
     if x.ndim < 2:
         raise error(ValueError, f"expected a matrix or a stack of them, not {describe(x)}")
     return swap_with_last(x, -2)

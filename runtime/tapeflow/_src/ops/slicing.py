@@ -12,7 +12,7 @@ import numpy as np
 from tapeflow._native import Operand, Tensor, to_tensor, update_variable
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import IntLike, IntsLike, TensorLike
-from tapeflow._src.arguments import as_int, checked_axis, describe, static_dims
+from tapeflow._src.arguments import as_int, checked_axis, describe, index_along, static_dims
 from tapeflow._src.checks import require
 from tapeflow._src.conversion import cast_tensor, convert_to_tensor
 from tapeflow._src.errors import error, invalid
@@ -169,7 +169,7 @@ def slice_(input_: TensorLike, begin: IntsLike, size: IntsLike, name: str | None
 
 
 def along(x: Tensor, axis: int, part: slice) -> Tensor:
-    return x[(slice(None),) * axis + (part,)]
+    return x[index_along(axis, part)]
 
 
 @export("boolean_mask")

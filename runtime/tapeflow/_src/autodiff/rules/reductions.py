@@ -45,7 +45,8 @@ def reduce_extreme(g: Tensor, x: Tensor, result: Tensor, axes: Shape) -> Tensor:
 @gradient(p.reduce_prod)
 def reduce_prod(g: Tensor, x: Tensor, axes: Shape) -> Tensor:
     """The product of the others, from both sides, since dividing by x would fail at zeros."""
-    reduced = [axis % ranked(x).ndim for axis in axes]
+    rank = ranked(x).ndim
+    reduced = [axis % rank for axis in axes]
     order = reduced + [axis for axis in range(x.ndim) if axis not in reduced]
     moved = permute(x, order)
     lines = p.reshape(moved, (math.prod(moved._dims[: len(axes)]), *moved._dims[len(axes) :]))
