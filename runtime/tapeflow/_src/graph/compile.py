@@ -8,20 +8,14 @@ from typing import Any
 from tapeflow._native import Program, Tensor, initialize_variable, primitives
 from tapeflow._src.graph import effects
 from tapeflow._src.graph.ir import Graph, Node, Value, is_static, kind_of
+from tapeflow._src.passes.options import generation as generation
+from tapeflow._src.passes.pipeline import optimize
 from tapeflow._src.variable import Variable
 
 # In the order of the native Step::Kind.
 _PRIMITIVE, _READ, _ASSIGN, _UPDATE, _CALL, _COND, _WHILE, _HOST, _HOST_UNLESS_TRUE = range(9)
 _NESTING = {"call": _CALL, "cond": _COND, "while": _WHILE}
 _ON_HOST = {"assert": _HOST_UNLESS_TRUE, "print": _HOST, "host": _HOST}
-
-
-def generation() -> int:
-    return 0
-
-
-def optimize(graph: Graph) -> Graph:
-    return graph
 
 
 def compiled(graph: Graph) -> Program:

@@ -1,0 +1,1 @@
+"""The optimizer: rewrites of a traced graph that make it faster and keep its results."""

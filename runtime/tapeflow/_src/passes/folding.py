@@ -1,0 +1,39 @@
+"""Computes, ahead of time, the nodes whose operands are all constants."""
+
+import math
+
+from tapeflow._native import Tensor, primitives
+from tapeflow._src.graph.ir import Node, Value
+from tapeflow._src.passes.inference import REFUSALS
+
+# In elements. They bound the time that one node takes, and the memory that all of them keep.
+_LARGEST_VALUE = 1 << 18
+_MOST_IN_ALL = 1 << 23
+_ALWAYS_WORTH_IT = 64
+
+
+def _size(value: Value) -> float:
+    shape = value.shape
+    return math.inf if shape is None or None in shape else math.prod(shape)  # type: ignore[arg-type]
+
+
+class Folder:
+    def __init__(self) -> None:
+        self._left: float = _MOST_IN_ALL
+
+    def fold(self, node: Node) -> list[Tensor]:
+        """The node's results, or none if they are left to run time."""
+        operands = []
+        for value in node.inputs:
+            if value.constant is None or _size(value) > _LARGEST_VALUE:
+                return []
+            operands.append(value.constant)
+        size = sum(map(_size, node.outputs))
+        if node.op.startswith("list_") or size > min(_LARGEST_VALUE, self._left + _ALWAYS_WORTH_IT):
+            return []
+        try:
+            results = primitives[node.op].apply(operands, node.attributes)
+        except REFUSALS:
+            return []  # It may never run, and if it does, the error names its line.
+        self._left = max(0, self._left - size)
+        return results

@@ -1,0 +1,69 @@
+"""The order of the passes."""
+
+from collections import Counter
+
+from tapeflow._src.executors import executing_on
+from tapeflow._src.graph.ir import Graph
+from tapeflow._src.passes import options
+from tapeflow._src.passes.fusion import fuse_elementwise
+from tapeflow._src.passes.products import fuse_products
+from tapeflow._src.passes.pruning import prune
+from tapeflow._src.passes.rewriter import Job, simplified
+from tapeflow._src.passes.shapes import SameShapes
+
+
+def optimize(graph: Graph) -> Graph:
+    """A graph with the same inputs, outputs and effects. The given one stays as it is."""
+    chosen = options.current()
+    if chosen.disable_meta_optimizer:
+        return graph
+    done: dict[Graph, Graph] = {}
+
+    def optimize_once(each: Graph) -> Graph:
+        if each not in done:
+            result = _optimized(each, job)
+            done[each] = done[result] = result
+        return done[each]
+
+    job = Job(chosen, optimize_once)
+    with executing_on(None, []):  # Folding and passes run ops, perhaps under a tape or a trace.
+        return _optimized(graph, job)
+
+
+def _optimized(graph: Graph, job: Job) -> Graph:
+    graph = _cleaned(graph, job)
+    for user_pass in options.user_passes() if job.options.use_plugin_optimizers else ():
+        if sum(map(user_pass, _with_nested(graph))):
+            graph = _cleaned(graph, job)
+    for each in _with_nested(graph):
+        _fuse(each, job.options)
+    return graph
+
+
+def _with_nested(graph: Graph) -> list[Graph]:
+    """Leaves out the graphs of calls, which were optimized on their own."""
+    graphs = [graph]
+    for each in graphs:
+        for node in each.nodes:
+            if node.op in ("cond", "while"):
+                graphs += node.graphs
+    return graphs
+
+
+def _cleaned(graph: Graph, job: Job) -> Graph:
+    graph = simplified(graph, job)
+    if not job.options.disable_model_pruning:
+        prune(graph, job.effects)
+    return graph
+
+
+def _fuse(graph: Graph, chosen: options.Options) -> None:
+    shapes = SameShapes()
+    for node in graph.nodes:
+        shapes.note(node)
+    uses = Counter([value for node in graph.nodes for value in node.inputs])
+    uses.update(graph.outputs)
+    if chosen.remapping:
+        fuse_products(graph, uses, shapes)
+    if chosen.elementwise_fusion:
+        fuse_elementwise(graph, uses, shapes)
