@@ -4,6 +4,8 @@
 # ruff: noqa
 """Settings of the whole process."""
 
+import typing as _typing
+
 from tapeflow import _namespace
 from tapeflow._src.graph.function import (
     functions_run_eagerly as functions_run_eagerly,
@@ -12,10 +14,19 @@ from tapeflow._src.graph.function import (
 
 from tapeflow.config import threading as threading
 
+if _typing.TYPE_CHECKING:
+    from tapeflow.config import optimizer as optimizer
+
 __all__ = [
     "functions_run_eagerly",
+    "optimizer",
     "run_functions_eagerly",
     "threading",
 ]
 
-_namespace.install(__name__)
+_namespace.install(
+    __name__,
+    lazy=[
+        "optimizer",
+    ],
+)

@@ -1,0 +1,1 @@
+"""Passes that users supply, in Python or as shared libraries."""

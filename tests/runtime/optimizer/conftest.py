@@ -1,0 +1,12 @@
+import pytest
+
+import tapeflow as tf
+
+
+@pytest.fixture(autouse=True)
+def default_optimizer():
+    yield
+    settings = tf.config.optimizer
+    settings.set_experimental_options(dict.fromkeys(settings.get_experimental_options()))
+    for name in settings.registered_passes():
+        settings.unregister_pass(name)

@@ -1,0 +1,116 @@
+import inspect
+
+import pytest
+from optimizer.kit import assert_same_bits, checked_ops, floats, only, ops, optimized, traced
+
+import tapeflow as tf
+
+X, W, B = floats(20, 30, specials=False), floats(30, 30, specials=False), floats(30)
+
+
+def test_a_chain_is_one_node_at_any_shape():
+    def function(x, y):
+        return tf.tanh(x * y + 0.5) * x + 2
+
+    for spec in (tf.TensorSpec([20, 30]), tf.TensorSpec([None, 30])):
+        assert checked_ops(lambda x: function(x, B), X, specs=[spec]) == ["fused_elementwise"]
+    assert checked_ops(function, X, B, specs=[tf.TensorSpec(None)] * 2).count("tanh") == 0
+
+
+def test_work_on_a_smaller_operand_is_not_repeated():
+    assert checked_ops(lambda x, b: (x + 1) * tf.exp(b), X, B) == ["exp", "fused_elementwise"]
+
+
+def test_a_chain_does_not_reach_around_another_node():
+    def function(x):
+        a = tf.exp(x) + 1
+        return a * tf.nn.softmax(a) + a
+
+    assert checked_ops(function, X) == ["fused_elementwise", "softmax", "fused_elementwise"]
+
+
+def test_a_long_chain_is_cut_into_programs():
+    def function(x):
+        for i in range(200):
+            x = tf.tanh(x) + i
+        return x
+
+    left = checked_ops(function, X)
+    assert set(left) == {"fused_elementwise"}
+    assert len(left) <= 11
+
+
+@pytest.mark.parametrize("sizes", [[None], [3]])
+def test_an_error_in_a_chain_names_the_line_that_has_it(sizes):
+    def function(x, y):
+        y = tf.exp(y) * 2
+        z = x + y
+        return tf.tanh(z) * 2
+
+    concrete = traced(function, tf.TensorSpec([None]), tf.TensorSpec(sizes))
+    line = inspect.getsourcelines(function)[1] + 2
+    with pytest.raises(tf.errors.InvalidArgumentError, match=f"line {line}\\b"):
+        concrete(floats(2), floats(3))
+
+
+def test_an_update_is_one_pass_and_leaves_earlier_reads_alone():
+    v = tf.Variable(X)
+
+    def step(g):
+        before = v.read_value()
+        v.assign_sub(0.1 * g + 0.01 * v)
+        return before
+
+    assert ops(optimized(step, X)) == ["read_variable", "update_variable"]
+    assert_same_bits(traced(step, X)(X + 1), X)
+    assert_same_bits(v, X - (0.1 * (X + 1) + 0.01 * X))
+
+
+def test_a_change_that_is_also_returned_is_still_computed():
+    v = tf.Variable(X)
+
+    def step(g):
+        scaled = 0.1 * g
+        v.assign_add(scaled + 1)
+        return scaled
+
+    assert_same_bits(traced(step, X)(X), 0.1 * X)
+    assert_same_bits(v, X + (0.1 * X + 1))
+
+
+@pytest.mark.parametrize(
+    ("function", "left"),
+    [
+        (lambda x: x @ W + B, ["fused_matmul"]),
+        (lambda x: tf.nn.relu(B + x @ W), ["fused_matmul"]),
+        (lambda x: tf.nn.relu(tf.nn.bias_add(x @ W, B)), ["fused_matmul"]),
+        (lambda x: x + x @ W, ["fused_matmul"]),
+        (lambda x: tf.tanh(x @ W + x @ -W + B), ["matmul", "fused_matmul", "fused_elementwise"]),
+        (lambda x: tf.nn.relu(x @ W + B) + B, ["fused_matmul", "add"]),
+        (lambda x: [y := x @ W, y + B], ["matmul", "add"]),
+        (lambda x: [y := x @ W + B, tf.nn.relu(y)], ["fused_matmul", "relu"]),
+        (lambda x: x @ W + floats(2, 1, 1), ["matmul", "add"]),
+    ],
+)
+def test_matmul_takes_a_bias_and_relu(function, left):
+    assert checked_ops(function, X) == left
+
+
+def test_a_layer_of_unknown_batch_size_is_fused():
+    specs = [tf.TensorSpec([None, 30])]
+    assert checked_ops(lambda x: tf.nn.relu(x @ W + B), X, specs=specs) == ["fused_matmul"]
+
+
+def test_convolution_takes_a_bias_and_relu():
+    def layer(images):
+        return tf.nn.relu(tf.nn.conv2d(images, floats(3, 3, 2, 30, specials=False), 1, "SAME") + B)
+
+    assert checked_ops(layer, floats(2, 6, 6, 2, specials=False)) == ["fused_convolve"]
+
+
+def test_fusion_reaches_into_loops():
+    def function(x):
+        return tf.while_loop(lambda i, _: i < 3, lambda i, h: (i + 1, tf.tanh(h) * x + 1), (0, x))
+
+    assert "fused_elementwise" in ops(only(optimized(function, X), "while").graphs[1])
+    checked_ops(function, X)
