@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 from tapeflow._src import nest
+from tapeflow._src.executors import executing_eagerly
 from tapeflow._src.export import export
 from tapeflow._src.name_scope import current_prefix
 from tapeflow._src.name_scope import name_scope as NameScope
@@ -68,9 +69,18 @@ class Module:
         @functools.wraps(method)
         def scoped(self: Module, *args: Any, **kwargs: Any) -> Any:
             with self.name_scope:
-                return method(self, *args, **kwargs)
+                return _as_traced(method)(self, *args, **kwargs)
 
         return cast("_Method", scoped)
+
+
+def _as_traced(method: Callable[..., Any]) -> Callable[..., Any]:
+    """While tracing, with its control flow converted, as a call from traced code would have it."""
+    if executing_eagerly():
+        return method
+    from tapeflow._src.graph.control import user_code  # This module loads with tapeflow.
+
+    return user_code("method", method)
 
 
 def _members(root: Module) -> Iterator[Variable | Module]:

@@ -12,10 +12,12 @@ from tapeflow._src.saving.checkpoint import (
     list_variables as list_variables,
 )
 from tapeflow._src.saving.manager import CheckpointManager as CheckpointManager
+from tapeflow._src.saving.random_state import GlobalRandomState as GlobalRandomState
 
 __all__ = [
     "Checkpoint",
     "CheckpointManager",
+    "GlobalRandomState",
     "RestoreStatus",
     "latest_checkpoint",
     "list_variables",

@@ -7,6 +7,13 @@ from files.web_server import serving
 import tapeflow as tf
 
 
+@pytest.fixture(autouse=True)
+def _no_global_seed():
+    tf.random.set_seed(None)
+    yield
+    tf.random.set_seed(None)
+
+
 @pytest.fixture(scope="session")
 def s3_options():
     """The settings of an S3 server on loopback. They are complete, so no client looks for more."""

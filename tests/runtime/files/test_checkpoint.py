@@ -22,14 +22,17 @@ class Dense(tf.Module):
 
 
 class Training:
-    def __init__(self, seed, optimizer):
+    def __init__(self, seed, optimizer, is_traced=False):
+        tf.random.set_seed(seed)
+        self.step = tf.function(self._step) if is_traced else self._step
         self.layers = [Dense(3, 8, seed), Dense(8, 1, seed + 1)]
         self.variables = [each for layer in self.layers for each in layer.variables]
         self.optimizer, self.random = optimizer(), tf.random.Generator.from_seed(seed)
         self.checkpoint = Checkpoint(layers=self.layers, opt=self.optimizer, random=self.random)
+        self.checkpoint.dropout = tf.train.GlobalRandomState()
 
-    def step(self):
-        x = self.random.normal([4, 3])
+    def _step(self):
+        x = tf.nn.dropout(self.random.normal([4, 3]), 0.2)
         with tf.GradientTape() as tape:
             loss = tf.reduce_mean((self.layers[1](tf.tanh(self.layers[0](x))) - x[:, :1]) ** 2)
         self.optimizer.apply(tape.gradient(loss, self.variables), self.variables)
@@ -53,12 +56,13 @@ def scalars(**values):
 
 @pytest.mark.parametrize("optimizer", OPTIMIZERS.values(), ids=OPTIMIZERS)
 @pytest.mark.parametrize("steps_before", [0, 5])
-def test_training_goes_on_bit_for_bit(tmp_path, optimizer, steps_before):
-    first = Training(1, optimizer)
+@pytest.mark.parametrize("is_traced", [False, True])
+def test_training_goes_on_bit_for_bit(tmp_path, optimizer, steps_before, is_traced):
+    first = Training(1, optimizer, is_traced)
     first.run(steps_before)
     path = first.checkpoint.save(tmp_path / "ckpt")
     expected = first.run(7)
-    for resumed in (Training(2, optimizer), first):
+    for resumed in (Training(2, optimizer, is_traced), first):
         resumed.checkpoint.restore(path).assert_consumed()
         assert resumed.run(7) == expected
 
@@ -73,7 +77,18 @@ def test_an_optimizer_can_be_saved_apart_from_its_variables(tmp_path):
     second.optimizer.build(second.variables)
     Checkpoint(second.optimizer).restore(tmp_path / "a")
     Checkpoint(layers=second.layers, random=second.random).restore(tmp_path / "b")
-    assert first.run(3) == second.run(3)
+    tf.random.set_seed(0)
+    expected = first.run(3)
+    tf.random.set_seed(0)
+    assert second.run(3) == expected
+
+
+def test_the_global_random_state_must_be_on_both_sides(tmp_path):
+    holds, lacks = Checkpoint(draws=tf.train.GlobalRandomState()), Checkpoint()
+    with pytest.raises(ValueError, match=r"Only in the file.*\n  a tf.train.GlobalRandomState"):
+        lacks.restore(holds.write(tmp_path / "c"))
+    with pytest.raises(ValueError, match=r"Not in the file.*\n  draws"):
+        holds.restore(lacks.write(tmp_path / "c"))
 
 
 def test_another_kind_of_optimizer_does_not_fit(tmp_path):

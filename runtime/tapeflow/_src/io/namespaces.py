@@ -5,3 +5,4 @@ from tapeflow._src.export import namespace
 namespace("io", doc="Files, and tensors in files.", lazy=True, lazy_functions=True)
 namespace("io.gfile", doc="One set of file functions for local and remote paths.", lazy=True)
 namespace("train", doc="Checkpoints.", lazy=True)
+namespace("saved_model", doc="Storing modules with their traced functions.", lazy=True)

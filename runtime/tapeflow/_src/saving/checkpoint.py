@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from typing import Any, Self
 
-from tapeflow._native import call_unrecorded
 from tapeflow._src import dtypes
 from tapeflow._src.arguments import refuse
 from tapeflow._src.errors import NotFoundError, error
@@ -119,13 +118,14 @@ class Checkpoint(objects.Holder):
         refuse("options", options)
         if save_path is None:
             return RestoreStatus(["everything, as the path is None"], [], has_matches=False)
+        tensor_io.require_eager()
         path, items = os.fsdecode(save_path), self._items()
         if path.lower().endswith(".safetensors") and not gfile.exists(path + INDEX):
             with tensor_io.opened(path, download=True) as file:
                 plan = Plan(items, file)
                 plan.match_names()
                 status = _checked(plan, path, allow_missing, allow_extra)
-                call_unrecorded(plan.apply)
+                plan.apply()
             return status
         bundle, content = _opened(path)
         with bundle.tensors(content) as file:
@@ -135,7 +135,7 @@ class Checkpoint(objects.Holder):
             plan.match_objects(stored)
             status = _checked(plan, path, allow_missing, allow_extra)
             bundle.verify(content, file, plan.tensor_names)
-            call_unrecorded(plan.apply)
+            plan.apply()
         return status
 
     def read(
@@ -160,6 +160,7 @@ class Checkpoint(objects.Holder):
         super().__setattr__(name, value)
 
     def _write_counted(self, prefix_of: Callable[[int], str]) -> str:
+        tensor_io.require_eager()
         self.save_counter.assign_add(1)
         try:
             return self.write(prefix_of(int(self.save_counter)))

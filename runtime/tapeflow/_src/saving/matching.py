@@ -3,7 +3,9 @@
 from typing import Any, NamedTuple
 
 from tapeflow._src.arguments import describe
+from tapeflow._src.executors import executing_on
 from tapeflow._src.ops.creation import zeros_like
+from tapeflow._src.random import streams
 from tapeflow._src.saving.objects import Item
 from tapeflow._src.saving.tensor_file import TensorFile
 from tapeflow._src.variable import Variable
@@ -28,6 +30,8 @@ class Plan:
         self._unused_slots: set[int] = set()
         self._missing_slots: list[str] = []
         self._converts_floats = False
+        self._random_state: dict[str, Any] | None = None
+        self._has_stored_random_state = False
 
     def match_names(self) -> None:
         """For another framework's file, whose names have dots where paths have slashes."""
@@ -47,10 +51,13 @@ class Plan:
                 if name in theirs and child not in partners:
                     partners[child] = theirs[name]
                     pending.append(child)
+        self._has_stored_random_state = any(item.kind == "random_state" for item in stored)
         for number, partner in partners.items():
             kinds = {self._live[number].kind, stored[partner].kind}
             if kinds == {"variable"}:
                 self._sources[number] = stored[partner].path
+            elif kinds == {"random_state"}:
+                self._random_state = stored[partner].value
             elif kinds == {"optimizer"}:
                 self._match_slots(self._live[number], stored[partner], stored, partners)
 
@@ -90,15 +97,18 @@ class Plan:
         return bool(set(self.tensor_names) - {_OPTIONAL})
 
     def missing(self) -> list[str]:
+        unmatched = ("variable",) if self._random_state else ("variable", "random_state")
         return self._missing_slots + [
             item.path
             for number, item in enumerate(self._live)
-            if item.kind == "variable" and item.path != _OPTIONAL
+            if item.kind in unmatched and item.path != _OPTIONAL
             if number not in self._sources and number not in self._unused_slots
         ]
 
     def extra(self) -> list[str]:
-        return sorted(self._file.entries.keys() - {*self.tensor_names, _OPTIONAL})
+        names = sorted(self._file.entries.keys() - {*self.tensor_names, _OPTIONAL})
+        is_unused = self._has_stored_random_state and not self._random_state
+        return [*names, "a tf.train.GlobalRandomState"] if is_unused else names
 
     def misshapen(self) -> list[str]:
         pairs = [(name, self._live[number].value) for number, name in self._sources.items()]
@@ -109,6 +119,7 @@ class Plan:
             if not self._fits(name, variable)
         ]
 
+    @executing_on(None, [])
     def apply(self) -> None:
         targets = [(name, self._live[number].value) for number, name in self._sources.items()]
         for name, variable in sorted(targets, key=lambda pair: self._file.entries[pair[0]].start):
@@ -117,6 +128,8 @@ class Plan:
             self._file.assign(name, slot.optimizer._slot(slot.variable, slot.name))
         for number in self._unused_slots:  # They had not been made yet, and so stood at zero.
             self._live[number].value.assign(zeros_like(self._live[number].value))
+        if self._random_state:
+            streams.set_state(self._random_state)
 
     def _fits(self, name: str, variable: Variable) -> bool:
         dtype = self._file.dtype(name)

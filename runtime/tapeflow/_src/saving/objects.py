@@ -10,8 +10,9 @@ from tapeflow._src import nest
 from tapeflow._src.errors import error
 from tapeflow._src.module import Module
 from tapeflow._src.optimizers.base import Optimizer
+from tapeflow._src.random import streams
 from tapeflow._src.random.generator import Generator
-from tapeflow._src.saving import fields
+from tapeflow._src.saving import fields, random_state
 from tapeflow._src.saving.fields import require
 from tapeflow._src.saving.tensor_file import METADATA
 from tapeflow._src.variable import Variable
@@ -48,6 +49,8 @@ def members_of(value: Any) -> tuple[str, Iterable[tuple[Any, Any]]] | None:
         return "optimizer", [("iterations", value._calls), ("learning_rate", value._rate)]
     if isinstance(value, Generator):
         return "generator", [("state", value.state)]
+    if isinstance(value, random_state.GlobalRandomState):
+        return "random_state", ()
     if not nest.is_nested(value) or isinstance(value, range):
         return None
     if isinstance(value, Mapping):
@@ -120,16 +123,8 @@ def _leading_to_state(found: _Found) -> set[int]:
     return useful
 
 
-def _slot_names(optimizer: Optimizer) -> list[str]:
-    shared = {
-        "average": optimizer._ema_momentum is not None,
-        "gradient_sum": optimizer._accumulation_steps > 1,
-    }
-    return sorted([*optimizer._slot_names(), *filter(shared.get, shared)])
-
-
 def _add_slots(optimizer: Item, items: list[Item], numbers: dict[int, int]) -> None:
-    optimizer.slot_names = _slot_names(optimizer.value)
+    optimizer.slot_names = sorted(optimizer.value._all_slot_names())
     for position, (reference, slots) in enumerate(optimizer.value._slots.items()):
         owner = numbers.get(id(reference.deref()))
         own = {}
@@ -151,6 +146,8 @@ def to_plain(item: Item) -> dict[str, Any]:
     record: dict[str, Any] = {"kind": item.kind}
     if item.kind == "variable":
         record["tensor"] = item.path
+    if item.kind == "random_state":
+        record["state"] = streams.get_state()
     if item.children:
         record["children"] = item.children
     if item.kind == "optimizer":
@@ -160,7 +157,7 @@ def to_plain(item: Item) -> dict[str, Any]:
 
 
 def from_plain(records: list[Any], tensor_names: Iterable[str]) -> list[Item]:
-    """Stored items have no value, and only variables have a path."""
+    """Of stored items, only variables have a path, and only a random state has a value."""
     require(records, "it has no root object")
     kinds, tensors = [fields.field(record, "kind", str) for record in records], set(tensor_names)
 
@@ -177,6 +174,8 @@ def from_plain(records: list[Any], tensor_names: Iterable[str]) -> list[Item]:
             tensors.remove(item.path)
         for name, child in (fields.optional(record, "children", dict) or {}).items():
             item.children[name] = fields.index(child, len(records), "object")
+        if kind == "random_state":
+            item.value = random_state.checked(record.get("state"))
         if kind == "optimizer":
             item.slot_names = fields.items(record, "slot_names", str)
             for entry in fields.items(record, "slots", dict):

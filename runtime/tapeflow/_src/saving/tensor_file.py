@@ -19,6 +19,7 @@ from tapeflow._src.conversion import cast_tensor
 from tapeflow._src.dlpack import from_dlpack
 from tapeflow._src.dtypes import DType
 from tapeflow._src.errors import UnimplementedError
+from tapeflow._src.executors import executing_on
 from tapeflow._src.io.failures import file_error, translated
 from tapeflow._src.io.storage import CHUNK_BYTES
 from tapeflow._src.primitives import p
@@ -81,15 +82,21 @@ def encode(
 
 
 def _chunks(tensor: Tensor) -> Iterator[memoryview]:
+    if tensor._handle is not None:
+        tensor = tensor._handle.fetch("array")
     step = CHUNK_BYTES // tensor.dtype.size
     starts = range(0, math.prod(tensor._dims), step)
     if tensor.dtype is dtypes.bfloat16:  # NumPy cannot view it, and a bitcast copies.
-        flat = p.reshape(tensor, (-1,))
-        parts = (np.asarray(p.bitcast(flat[at : at + step], dtypes.uint16)) for at in starts)
+        parts = (_bits_of(tensor, slice(at, at + step)) for at in starts)
     else:
         array = np.asarray(tensor).reshape(-1)
         parts = (array[at : at + step] for at in starts)
     return (part.view(np.uint8).data for part in parts)
+
+
+@executing_on(None, [])
+def _bits_of(tensor: Tensor, part: slice) -> Any:
+    return np.asarray(p.bitcast(p.reshape(tensor, (-1,))[part], dtypes.uint16))
 
 
 class Entry(NamedTuple):
@@ -126,6 +133,9 @@ class TensorFile:
             raise file_error(UnimplementedError, self.path, reason)
         return _DTYPES[code]
 
+    def is_large(self, name: str) -> bool:
+        return self.entries[name].end - self.entries[name].start > CHUNK_BYTES
+
     def checksum(self, name: str) -> int:
         entry, total = self.entries[name], 0
         buffer = memoryview(bytearray(min(1 << 20, entry.end - entry.start)))
@@ -142,8 +152,7 @@ class TensorFile:
     def assign(self, name: str, variable: Variable) -> None:
         """A large variable is overwritten in parts, so that it is never in memory twice."""
         entry, dtype = self.entries[name], self.dtype(name)
-        is_local = getattr(variable, "_handle", None) is None
-        if not is_local or variable._dims != entry.shape or entry.end - entry.start <= CHUNK_BYTES:
+        if variable._handle is not None or variable.shape != entry.shape or not self.is_large(name):
             variable.assign(cast_tensor(self.tensor(name), variable.dtype))
             return
         start = entry.start

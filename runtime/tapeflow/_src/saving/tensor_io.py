@@ -4,9 +4,10 @@ import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
 
-from tapeflow._native import Tensor, call_unrecorded, to_tensor
+from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.aliases import TensorLike
 from tapeflow._src.errors import NotFoundError, error
+from tapeflow._src.executors import executing_eagerly, executing_on
 from tapeflow._src.export import export
 from tapeflow._src.io import gfile
 from tapeflow._src.io.failures import file_error, translated
@@ -43,9 +44,16 @@ def save_safetensors(
     gfile.replace(os.fsdecode(path), encode(present_values(tensors), metadata, Checksums()))
 
 
+def require_eager() -> None:
+    if not executing_eagerly():
+        raise error(RuntimeError, "files cannot be saved or restored inside a tf.function")
+
+
 def present_values(tensors: Mapping[str, TensorLike]) -> dict[str, Tensor]:
     """Reading a variable copies nothing, and later updates leave what was read alone."""
-    return call_unrecorded(lambda: {name: to_tensor(value) for name, value in tensors.items()})
+    require_eager()
+    with executing_on(None, []):
+        return {name: to_tensor(value) for name, value in tensors.items()}
 
 
 @contextlib.contextmanager

@@ -1,0 +1,268 @@
+"""Traced functions as JSON data, and the functions that are made of such data."""
+
+import inspect
+import keyword
+import logging
+import re
+from collections.abc import Callable
+from typing import Any
+
+from tapeflow._native import Tensor, to_tensor
+from tapeflow._src import nest
+from tapeflow._src.errors import error
+from tapeflow._src.graph import keys
+from tapeflow._src.graph.concrete import ConcreteFunction, from_graph
+from tapeflow._src.graph.function import Function
+from tapeflow._src.graph.ir import Graph, is_within
+from tapeflow._src.graph.layout import Layout
+from tapeflow._src.graph.plain import Writer
+from tapeflow._src.graph.plain_reader import Reader
+from tapeflow._src.graph.tensor_spec import TensorSpec
+from tapeflow._src.indexed_slices import IndexedSlices
+from tapeflow._src.saving import fields
+from tapeflow._src.saving.fields import Malformed, field, items, require
+from tapeflow._src.saving.structures import Unstorable, decode, encode
+
+_Parameter = inspect.Parameter
+_KINDS = {kind.name.lower(): kind for kind in inspect._ParameterKind}
+_GATHERS = {"VAR_POSITIONAL": tuple, "VAR_KEYWORD": dict}
+# What stands at the leaves of a stored result: how many of the graph's outputs each takes.
+_TENSOR, _SLICES, _SLICES_WITH_SHAPE = 1, 2, 3
+_OPAQUE = {"type": "opaque"}
+_log = logging.getLogger("tapeflow")
+
+
+class _OpaqueDefault:
+    """In place of a default, such as a Python function, that could not be stored."""
+
+    def __repr__(self) -> str:
+        return "<the default>"
+
+
+def function_to_plain(function: Function[Any] | ConcreteFunction, writer: Writer) -> dict[str, Any]:
+    if isinstance(function, ConcreteFunction):
+        name, specs, traces = function.name, None, [function]
+    else:
+        name, specs = function._name, function.input_signature
+        if specs is not None:
+            function.get_concrete_function()
+        traces = function._concrete_functions()
+    parameters = [
+        _parameter_to_plain(each, writer) for each in function._signature.parameters.values()
+    ]
+    opaque = {each["name"] for each in parameters if each.get("default") == _OPAQUE}
+    stored = []
+    for trace in traces:
+        try:
+            stored.append(_trace_to_plain(trace, opaque, writer))
+        except Unstorable as reason:
+            _log.warning("a trace of %s() is not saved, as it takes or gives %s", name, reason)
+    if not traces:
+        _log.warning(
+            "%s() cannot be called after loading: call it, or give an input_signature", name
+        )
+    return {
+        "name": name,
+        "is_concrete": isinstance(function, ConcreteFunction),
+        "parameters": parameters,
+        "input_signature": encode(specs, writer),
+        "traces": stored,
+    }
+
+
+def _parameter_to_plain(parameter: _Parameter, writer: Writer) -> dict[str, Any]:
+    record: dict[str, Any] = {"name": parameter.name, "kind": parameter.kind.name.lower()}
+    if parameter.default is not _Parameter.empty:
+        try:
+            record["default"] = encode(parameter.default, writer)
+        except Unstorable:
+            record["default"] = _OPAQUE
+    return record
+
+
+def _trace_to_plain(trace: ConcreteFunction, opaque: set[str], writer: Writer) -> dict[str, Any]:
+    if trace._captures:
+        raise Unstorable("a tensor of another trace")
+    arguments, traced_keys = {}, dict(trace._call.keys)
+    for name, value in trace._arguments.items():
+        default = trace._signature.parameters[name].default
+        if (
+            name in opaque
+            and not trace._call.kinds_of(name)
+            and _key_of(default) == traced_keys[name]
+        ):
+            arguments[name] = _OPAQUE
+            continue
+        arguments[name] = encode(value, writer)
+        if _has_composite(traced_keys[name]):
+            raise Unstorable("IndexedSlices or a TensorArray")
+    counts = []
+    for leaf in trace._layout.leaves:
+        if leaf is not None and type(leaf) not in (object, int):
+            raise Unstorable("a TensorArray")
+        counts.append(_TENSOR if type(leaf) is object else leaf)
+    results = encode(nest.pack_sequence_as(trace._layout.skeleton, counts), writer)
+    return {"graph": writer.add(trace._graph), "arguments": arguments, "results": results}
+
+
+def _key_of(value: Any) -> Any:
+    return keys.take_apart({"": value}).keys[0][1]
+
+
+def _has_composite(key: Any) -> bool:
+    """Such an argument is remembered as a mere tuple of specs, which no call could match."""
+    if not isinstance(key, tuple) or len(key) != 3:
+        return False
+    return key[0].__name__ in ("IndexedSlices", "TensorArray") or any(map(_has_composite, key[2]))
+
+
+def function_from_plain(record: object, reader: Reader) -> Function[Any] | ConcreteFunction:
+    name = field(record, "name", str)
+    try:
+        signature = inspect.Signature(
+            [_parameter_from_plain(each, reader) for each in items(record, "parameters", dict)]
+        )
+    except ValueError as mistake:
+        raise Malformed(f"the parameters of {name!r:.60} are wrong: {mistake}") from None
+    traces = [_trace_from_plain(each, signature, reader) for each in items(record, "traces", dict)]
+    if field(record, "is_concrete", bool) and traces:
+        return traces[0]
+    specs = decode(fields.checked(record, dict, "a function").get("input_signature"), reader)
+    are_specs = type(specs) is tuple and all(isinstance(x, TensorSpec) for x in nest.flatten(specs))
+    require(specs is None or are_specs, "an input_signature holds only specs")
+    function = Function(_dispatcher(name, signature, traces), specs, autograph=False)
+    for trace in traces:  # A call that fits one exactly need not be traced again.
+        function._traces.setdefault((trace._call.keys, None), {})[trace._call.shapes] = trace
+    return function
+
+
+def _parameter_from_plain(record: dict[str, Any], reader: Reader) -> _Parameter:
+    name, kind = field(record, "name", str), field(record, "kind", str)
+    require(name.isidentifier() and kind in _KINDS, f"{name!r:.60} is no parameter")
+    default: Any = _Parameter.empty
+    if "default" in record:
+        is_opaque = record["default"] == _OPAQUE
+        default = _OpaqueDefault() if is_opaque else decode(record["default"], reader)
+    return _Parameter(name, _KINDS[kind], default=default)
+
+
+def _trace_from_plain(
+    record: dict[str, Any], signature: inspect.Signature, reader: Reader
+) -> ConcreteFunction:
+    graph, stored = reader.graph(record.get("graph")), field(record, "arguments", dict)
+    require(stored.keys() == signature.parameters.keys(), "a trace has the wrong arguments")
+    arguments = {
+        name: parameter.default if stored[name] == _OPAQUE else decode(stored[name], reader)
+        for name, parameter in signature.parameters.items()
+    }
+    for name, parameter in signature.parameters.items():
+        expected = _GATHERS.get(parameter.kind.name)
+        require(expected in (None, type(arguments[name])), f"the argument {name!r} is wrong")
+    counts = decode(record.get("results"), reader)
+    layout, outputs = Layout.of(nest.map_structure(_stand_in, counts))
+    require(len(outputs) == len(graph.outputs), "a trace has the wrong number of results")
+    trace = from_graph(graph, signature, arguments, layout)
+    specs = trace._call.tensors
+    fits = len(specs) == len(graph.inputs) and all(
+        isinstance(spec, TensorSpec)
+        and spec.dtype is x.dtype
+        and is_within(spec.shape._dims, x.shape)
+        for spec, x in zip(specs, graph.inputs, strict=True)
+    )
+    require(fits, "the arguments of a trace do not fit its graph")
+    return trace
+
+
+def _stand_in(count: object) -> Tensor | IndexedSlices | None:
+    if count is None:
+        return None
+    require(
+        type(count) is int and count in (_TENSOR, _SLICES, _SLICES_WITH_SHAPE), "a result is wrong"
+    )
+    zero = to_tensor([0])
+    return (
+        zero
+        if count == _TENSOR
+        else IndexedSlices(zero, zero, zero if count == _SLICES_WITH_SHAPE else None)
+    )
+
+
+def _dispatcher(
+    name: str, signature: inspect.Signature, traces: list[ConcreteFunction]
+) -> Callable[..., Any]:
+    """The Python side of a loaded function, for calls whose arguments need converting."""
+
+    def dispatch(*args: Any, **kwargs: Any) -> Any:
+        bound = signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        for trace in sorted(traces, key=_generality):
+            try:
+                inputs = trace._inputs(bound.args, bound.kwargs)
+            except TypeError:
+                continue
+            return trace._call_flat(inputs)
+        choices = "".join(f"\n  {trace!r}" for trace in traces) or " none, as it was never called"
+        given = ", ".join(f"{key}={value!r:.80}" for key, value in bound.arguments.items())
+        raise error(ValueError, f"{name}() was not saved for ({given}). Its traces are:{choices}")
+
+    dispatch.__name__ = dispatch.__qualname__ = name
+    vars(dispatch)["__signature__"] = signature
+    return dispatch
+
+
+def _generality(trace: ConcreteFunction) -> tuple[int, int, int]:
+    shapes = trace._call.shapes
+    return len(shapes), shapes.count(None), sum(shape.count(None) for shape in shapes if shape)
+
+
+def signature_to_plain(key: str, function: Any, writer: Writer) -> dict[str, Any]:
+    """A signature takes tensors by name, and gives a dict of tensors."""
+    if isinstance(function, Function) and function.input_signature is not None:
+        function = function.get_concrete_function()
+    if not isinstance(function, ConcreteFunction):
+        reason = "must be a concrete function, or a tf.function with an input_signature"
+        raise error(ValueError, f"the signature {key!r} {reason}")
+    inputs = [_identifier(each.node.name) for each in function._graph.inputs]
+    if len(set(inputs)) < len(inputs):
+        raise error(ValueError, f"give each TensorSpec of the signature {key!r} a name of its own")
+    return {
+        "graph": writer.add(function._graph),
+        "inputs": inputs,
+        "outputs": output_names(function),
+    }
+
+
+def _identifier(name: str) -> str:
+    text = re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
+    return f"{text}_" if keyword.iskeyword(text) else text
+
+
+def output_names(function: ConcreteFunction) -> list[str]:
+    """The keys of a flat dict of tensors; for any other result, output_0, output_1 and so on."""
+    results, count = function.structured_outputs, len(function._graph.outputs)
+    if isinstance(results, dict) and all(isinstance(each, TensorSpec) for each in results.values()):
+        return [str(key) for key in sorted(results)]
+    return [f"output_{number}" for number in range(count)]
+
+
+def signature_from_plain(record: object, reader: Reader) -> ConcreteFunction:
+    graph = reader.graph(field(record, "graph", int))
+    inputs, outputs = items(record, "inputs", str), items(record, "outputs", str)
+    fits = len(set(inputs)) == len(inputs) == len(graph.inputs)
+    fits &= len(set(outputs)) == len(outputs) == len(graph.outputs)
+    require(
+        fits and all(name and name == _identifier(name) for name in inputs),
+        "a signature has the wrong names",
+    )
+    specs = {
+        name: TensorSpec(x.shape, x.dtype, name)
+        for name, x in zip(inputs, graph.inputs, strict=True)
+    }
+    signature = inspect.Signature(
+        [_Parameter(name, _Parameter.POSITIONAL_OR_KEYWORD) for name in inputs]
+    )
+    by_name = dict(zip(outputs, graph.outputs, strict=True))
+    ordered = Graph(
+        graph.inputs, graph.nodes, [by_name[name] for name in sorted(by_name)], graph.name
+    )
+    return from_graph(ordered, signature, specs, Layout.of(dict.fromkeys(outputs, 0))[0])

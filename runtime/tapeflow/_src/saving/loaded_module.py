@@ -1,0 +1,37 @@
+"""What stands in for a module whose class is not there."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
+
+from tapeflow._src.errors import error
+from tapeflow._src.export import export
+from tapeflow._src.graph.concrete import ConcreteFunction
+from tapeflow._src.module import Module
+
+
+@export("saved_model.LoadedModule")
+class LoadedModule(Module):
+    """A module with the variables, functions and submodules of one that was saved."""
+
+    __slots__ = ("_signatures",)  # Apart from the attributes, which are searched for state.
+
+    def __init__(self) -> None:
+        """Use tf.saved_model.load to get one."""
+        super().__init__()
+        self._signatures: dict[str, ConcreteFunction] = {}
+
+    @property
+    def signatures(self) -> Mapping[str, ConcreteFunction]:
+        """The functions that were saved as signatures. They take and give tensors by name."""
+        return MappingProxyType(self._signatures)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Call the saved `__call__`."""
+        if "__call__" not in vars(self):
+            raise error(TypeError, "the saved object had no `__call__` that was a tf.function")
+        return vars(self)["__call__"](*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        saved = ", ".join(each for each in vars(self) if not each.startswith("_")) or "nothing"
+        raise AttributeError(f"{name!r} was not saved; this object has {saved}")

@@ -1,0 +1,168 @@
+"""Making a stored object again, with none of its code."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from tapeflow._native import Tensor
+from tapeflow._src import dtypes
+from tapeflow._src.arguments import refuse
+from tapeflow._src.dlpack import from_dlpack
+from tapeflow._src.errors import NotFoundError, UnimplementedError
+from tapeflow._src.executors import init_scope
+from tapeflow._src.export import export
+from tapeflow._src.graph.ir import kind_of
+from tapeflow._src.graph.plain_reader import Reader
+from tapeflow._src.io import gfile
+from tapeflow._src.io.failures import file_error, without_secrets
+from tapeflow._src.io.schemes import PathLike, join
+from tapeflow._src.random import streams
+from tapeflow._src.random.generator import Generator
+from tapeflow._src.saving import fields, functions, objects
+from tapeflow._src.saving.fields import damage_in, field, require
+from tapeflow._src.saving.loaded_module import LoadedModule
+from tapeflow._src.saving.objects import Item
+from tapeflow._src.saving.saved_model import bundle_in
+from tapeflow._src.saving.tensor_file import TensorFile
+from tapeflow._src.tensor_shape import TensorShape
+from tapeflow._src.variable import Variable
+
+
+@export("saved_model.load")
+def load(export_dir: PathLike, tags: Any = None, options: None = None) -> Any:
+    """The object that `save` stored, as a LoadedModule. No code from the files is run.
+
+    `tags` is ignored, as a directory holds one model.
+    """
+    refuse("options", options)
+    directory = os.fsdecode(export_dir)
+    bundle = bundle_in(directory)
+    try:
+        content = bundle.read()
+    except NotFoundError:
+        raise _absence(directory) from None
+    with bundle.tensors(content) as file, init_scope():
+        bundle.verify(content, file, file.entries)
+        with damage_in(bundle.manifest_path):
+            return _built(content, file)
+
+
+def _absence(directory: str) -> Exception:
+    if any(gfile.exists(join(directory, f"saved_model.{end}")) for end in ("pb", "pbtxt")):
+        reason = (
+            "this is TensorFlow's SavedModel, and tapeflow has a format of its own. Build the "
+            "model in tapeflow, and carry the weights over as safetensors"
+        )
+        return file_error(UnimplementedError, directory, reason)
+    reason = "there is no saved_model.json; pass the directory that tf.saved_model.save was given"
+    return FileNotFoundError(f"{without_secrets(directory)}: {reason}")  # An OSError, as in TF.
+
+
+def _built(content: dict[str, Any], file: TensorFile) -> Any:
+    records = field(content, "objects", list)
+    items = objects.from_plain(records, file.entries)
+    for item, record in zip(items, records, strict=True):
+        if item.kind == "variable":
+            item.value = _variable(record, item.path, file)
+    reader = Reader(_constants(content, file), _captured_variables(content, items))
+    reader.read(field(content, "graphs", list))
+    _Assembly(items, records, reader).run()
+    root, stored = items[0].value, field(content, "signatures", dict)
+    if isinstance(root, LoadedModule):
+        root._signatures = {
+            key: functions.signature_from_plain(stored[key], reader) for key in stored
+        }
+    return root
+
+
+def _variable(record: dict[str, Any], tensor_name: str, file: TensorFile) -> Variable:
+    if field(record, "is_global_stream", bool):
+        return streams._shared  # So that draws follow this process's seed, or lack of one.
+    shape, dtype = file.entries[tensor_name].shape, file.dtype(tensor_name)
+    declared = TensorShape(fields.partial_shape(record.get("shape")))
+    require(declared.is_compatible_with(shape), f"{tensor_name!r} does not fit its variable")
+    # Zeros that were never written take no memory, so a large variable is not there twice.
+    is_filled_later = dtype is not dtypes.bfloat16 and file.is_large(tensor_name)
+    value = (
+        from_dlpack(np.zeros(shape, dtype.name)) if is_filled_later else file.tensor(tensor_name)
+    )
+    name, trainable = field(record, "name", str), field(record, "trainable", bool)
+    variable = Variable(value, trainable, name=name, shape=declared)
+    variable._is_random_state = field(record, "is_random_state", bool)
+    if is_filled_later:
+        file.assign(tensor_name, variable)
+    return variable
+
+
+def _constants(content: dict[str, Any], file: TensorFile) -> list[Tensor]:
+    names = fields.items(content, "constants", str)
+    require(set(names) <= file.entries.keys(), "a constant is missing")
+    tensors = {name: file.tensor(name) for name in dict.fromkeys(names)}
+    return [tensors[name] for name in names]
+
+
+def _captured_variables(content: dict[str, Any], items: list[Item]) -> list[Variable]:
+    numbers = field(content, "variables", list)
+    found = [items[fields.index(each, len(items), "object")] for each in numbers]
+    require(all(item.kind == "variable" for item in found), "a graph's variable is none")
+    return [item.value for item in found]
+
+
+class _Assembly:
+    """Gives each item its value. Objects may hold each other, so they are made, and then filled."""
+
+    def __init__(self, items: list[Item], records: list[Any], reader: Reader) -> None:
+        self._items, self._records, self._reader = items, records, reader
+
+    def run(self) -> None:
+        for number in range(len(self._items)):
+            self._value(number, 0)
+        for item, record in zip(self._items, self._records, strict=True):
+            if item.kind == "list":
+                item.value += self._members(record, 0)
+            elif item.kind == "dict":
+                keys, members = field(record, "keys", list), self._members(record, 0)
+                are_keys = len(keys) == len(members) and all(type(x) in (str, int) for x in keys)
+                require(are_keys, "a dict has the wrong keys")
+                item.value.update(zip(keys, members, strict=True))
+            elif isinstance(item.value, LoadedModule):
+                held = {name: self._value(number, 0) for name, number in item.children.items()}
+                if item.kind == "optimizer":
+                    held["slots"] = [
+                        self._value(n, 0) for _, own in item.slots for n in own.values()
+                    ]
+                vars(item.value).update(held)
+
+    def _value(self, number: object, depth: int) -> Any:
+        place = fields.index(number, len(self._items), "object")
+        item = self._items[place]
+        if item.value is None:
+            require(depth < objects.MAX_DEPTH, "a tuple holds itself")
+            item.value = self._unfilled(item, self._records[place], depth)
+        return item.value
+
+    def _members(self, record: object, depth: int) -> list[Any]:
+        numbers = field(record, "members", list)
+        return [None if each is None else self._value(each, depth + 1) for each in numbers]
+
+    def _unfilled(self, item: Item, record: object, depth: int) -> Any:
+        match item.kind:
+            case "module" | "optimizer":
+                return LoadedModule()
+            case "list":
+                return []
+            case "dict":
+                return {}
+            case "tuple":
+                return tuple(self._members(record, depth))
+            case "function":
+                return functions.function_from_plain(record, self._reader)
+            case "generator":
+                state = self._items[item.children.get("state", 0)].value
+                is_state = isinstance(state, Variable) and kind_of(state) == (dtypes.int64, (3,))
+                require(is_state, "a generator has no proper state")
+                generator = Generator.from_seed(0)
+                generator._state = state
+                return generator
+        raise fields.Malformed(f"no object is of kind {item.kind!r:.40}")

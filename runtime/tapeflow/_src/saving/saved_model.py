@@ -1,0 +1,160 @@
+"""Storing an object with its variables and traced functions."""
+
+import math
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tapeflow._native import Tensor
+from tapeflow._src import dtypes
+from tapeflow._src.arguments import refuse
+from tapeflow._src.errors import error
+from tapeflow._src.export import export
+from tapeflow._src.graph.concrete import ConcreteFunction
+from tapeflow._src.graph.function import Function
+from tapeflow._src.graph.plain import Writer
+from tapeflow._src.graph.plain_reader import Reader
+from tapeflow._src.io.schemes import PathLike, join
+from tapeflow._src.random import streams
+from tapeflow._src.saving import functions, objects, tensor_io
+from tapeflow._src.saving.bundle import Bundle
+from tapeflow._src.saving.fields import Malformed
+from tapeflow._src.saving.loaded_module import LoadedModule
+from tapeflow._src.saving.manifest import Format
+from tapeflow._src.saving.objects import Item
+
+FORMAT = Format("tapeflow.saved_model", 1)
+DEFAULT_SIGNATURE: str = export("saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY")("serving_default")
+_MOST_ELEMENTS_COMPARED = 64
+
+
+def bundle_in(directory: str) -> Bundle:
+    return Bundle(join(directory, "saved_model"), ".json", FORMAT)
+
+
+@export("saved_model.save")
+def save(obj: Any, export_dir: PathLike, signatures: Any = None, options: None = None) -> None:
+    """Store a module's variables, and the traces of its tf.functions, in a directory.
+
+    A function with an `input_signature` is traced for that; any other keeps the traces that it has.
+    `signatures` is a concrete function, a tf.function with an `input_signature`, or a dict of such
+    by name. By default it is the object's only function with an `input_signature`, if it has one.
+    An old model in the directory stays until this one is whole.
+    """
+    refuse("options", options)
+    tensor_io.require_eager()
+    if (objects.members_of(obj) or ("list",))[0] in objects.CONTAINERS:
+        reason = f"expected a tf.Module, not a {type(obj).__name__}; make this an attribute of one"
+        raise error(ValueError, reason)
+    writer, items = Writer(keeps_directories=False), _traced_items(obj)
+    if signatures is None:
+        signatures = _default_signatures(items)
+    if not isinstance(signatures, Mapping):
+        signatures = {DEFAULT_SIGNATURE: signatures}
+    stored_signatures = {
+        str(key): functions.signature_to_plain(key, each, writer)
+        for key, each in signatures.items()
+    }
+    items = objects.collect(obj, _members_of)  # Tracing a signature may have made variables.
+    records = [_record(item, writer) for item in items]
+    numbers = {id(item.value): number for number, item in enumerate(items)}
+    for variable in writer.variables:
+        if id(variable) not in numbers:  # Only a function holds it.
+            numbers[id(variable)] = len(items)
+            items.append(Item("variable", f"%captured/{len(items)}", variable))
+            records.append(_record(items[-1], writer))
+    _check_graphs(writer)
+    constant_names, constants = _distinct_constants(writer.constants)
+    content = {
+        "objects": records,
+        "graphs": writer.graphs,
+        "constants": constant_names,
+        "variables": [numbers[id(variable)] for variable in writer.variables],
+        "signatures": stored_signatures,
+    }
+    bundle_in(os.fsdecode(export_dir)).write(content, objects.variables_of(items) | constants)
+
+
+def _members_of(value: Any) -> tuple[str, Iterable[tuple[Any, Any]]] | None:
+    """Besides state: functions, as attributes or as methods."""
+    if isinstance(value, (Function, ConcreteFunction)):
+        return "function", ()
+    described = objects.members_of(value)
+    if described is None or described[0] == "random_state":  # Loading leaves that alone.
+        return None
+    if described[0] != "module":
+        return described
+    attributes = {
+        name: each for base in type(value).__mro__[::-1] for name, each in vars(base).items()
+    }
+    methods = {
+        name: getattr(value, name)
+        for name, each in attributes.items()
+        if isinstance(each, Function)
+    }
+    return "module", sorted((methods | dict(described[1])).items())
+
+
+def _traced_items(root: Any) -> list[Item]:
+    """Tracing may make variables and modules, and may trace other functions, so it comes first."""
+    items = objects.collect(root, _members_of)
+    for item in items:
+        if isinstance(item.value, Function) and item.value.input_signature is not None:
+            item.value.get_concrete_function()
+    return items
+
+
+def _default_signatures(items: list[Item]) -> dict[str, Any]:
+    root = items[0].value
+    if isinstance(root, LoadedModule):
+        return dict(root.signatures)
+    held = [items[number].value for number in items[0].children.values()]
+    fixed = [
+        each for each in held if isinstance(each, Function) and each.input_signature is not None
+    ]
+    return {DEFAULT_SIGNATURE: fixed[0]} if len(fixed) == 1 else {}
+
+
+def _record(item: Item, writer: Writer) -> dict[str, Any]:
+    record, value = objects.to_plain(item), item.value
+    if item.kind == "function":
+        return record | functions.function_to_plain(value, writer)
+    if item.kind == "dict":
+        keys = [key for key in value if isinstance(key, (str, int)) and str(key) in item.children]
+        members = [item.children[str(key)] for key in keys]
+        plain_keys = [key if type(key) is int else str(key) for key in keys]
+        return record | {"keys": plain_keys, "members": members}
+    if item.kind in objects.CONTAINERS:
+        return record | {"members": [item.children.get(str(at)) for at in range(len(value))]}
+    if item.kind == "variable":
+        shape = value.shape._dims
+        return record | {
+            "name": value.name.removesuffix(":0"),
+            "shape": None if shape is None else list(shape),
+            "trainable": value.trainable,
+            "is_random_state": value._is_random_state,
+            "is_global_stream": value is streams._shared,
+        }
+    return record
+
+
+def _check_graphs(writer: Writer) -> None:
+    """What `load` would refuse is better refused now."""
+    if any(each.dtype is dtypes.LIST for each in writer.constants):
+        raise error(ValueError, "a function uses a TensorArray from outside; stack it first")
+    try:
+        Reader(writer.constants, writer.variables).read(writer.graphs)
+    except Malformed as mistake:
+        raise error(ValueError, f"a function cannot be stored: {mistake}") from mistake
+
+
+def _distinct_constants(tensors: list[Tensor]) -> tuple[list[str], dict[str, Tensor]]:
+    """The name of each, and the tensors by name. A graph has the same few scalars many times."""
+    names: dict[object, str] = {}
+    distinct, all_names = {}, []
+    for tensor in tensors:
+        is_small = math.prod(tensor._dims) <= _MOST_ELEMENTS_COMPARED
+        key = (tensor.dtype, tensor._dims, tensor.numpy().tobytes()) if is_small else id(tensor)
+        all_names.append(names.setdefault(key, f"%constants/{len(names)}"))
+        distinct[all_names[-1]] = tensor
+    return all_names, distinct
