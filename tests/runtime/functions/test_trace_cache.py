@@ -79,7 +79,7 @@ def test_an_instance_takes_its_traces_and_variables_with_it():
     watches = [weakref.ref(model), weakref.ref(model.factor)]
 
     del model
-    gc.collect()
+    gc.collect(), gc.collect()  # The first frees the instance, and the second its graphs.
 
     assert [each() for each in watches] == [None, None]
 

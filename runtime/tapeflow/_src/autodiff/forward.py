@@ -10,6 +10,8 @@ from tapeflow._src.arguments import describe, static_dims
 from tapeflow._src.autodiff.registry import load_rules
 from tapeflow._src.autodiff.tape import UnconnectedGradients, operands_in, wants_zeros
 from tapeflow._src.conversion import convert_to_tensor
+from tapeflow._src.dtypes import LIST
+from tapeflow._src.primitives import p
 from tapeflow._src.errors import error
 from tapeflow._src.export import export
 from tapeflow._src.ops.creation import ones_like, zeros_like
@@ -23,7 +25,7 @@ def _derive_tangents(
     sources = list(
         {id(each): each for each in operands if tape.tangent_of(each) is not None}.values()
     )
-    seeds = [ones_like(result) for result in results]
+    seeds = [p.list_new(0) if y.dtype is LIST else ones_like(y) for y in results]
     transpose = Tape(watches_variables=False)
     for seed in seeds:
         transpose.watch(seed)

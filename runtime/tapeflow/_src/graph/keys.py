@@ -77,34 +77,34 @@ class Call(NamedTuple):
 
 
 def take_apart(arguments: Mapping[str, Any]) -> Call:
+    keys, owners = [], []
     tensors: list[Any] = []
-    owners: list[str] = []
     objects: list[Identity] = []
-
-    def key_of(value: Any, depth: int) -> Any:
-        kind = type(value)
-        if _is_tensor(value):
-            tensors.append(value if kind is Tensor or kind is TensorSpec else to_tensor(value))
-            return tensors[-1].dtype.name
-        if kind in _LITERALS or kind is float:
-            return kind, repr(value) if kind is float else value  # NaN and -0.0 need the repr.
-        if isinstance(value, (IndexedSlices, TensorArray)):
-            layout, parts = Layout.of(value)
-            (leaf,) = layout.leaves
-            facts = tuple(vars(leaf).values()) if isinstance(leaf, TensorArray) else leaf
-            return kind, facts, tuple(key_of(each, depth) for each in parts)
-        children = nest.children_of(value, depth)
-        if children is None:
-            objects.append(Identity(value))
-            return objects[-1]
-        names = tuple(sorted(value)) if isinstance(value, Mapping) else None
-        return kind, names, tuple([key_of(each, depth + 1) for each in children])
-
-    keys = []
     for name, argument in arguments.items():
-        keys.append((name, key_of(argument, 0)))
+        keys.append((name, _key_of(argument, tensors, objects, 0)))
         owners += [name] * (len(tensors) - len(owners))
     return Call(tuple(keys), tensors, owners, objects)
+
+
+def _key_of(value: Any, tensors: list[Any], objects: list[Identity], depth: int) -> Any:
+    """Adds to the two lists what it finds for them."""
+    kind = type(value)
+    if kind is Tensor or _is_tensor(value):
+        tensors.append(value if kind is Tensor or kind is TensorSpec else to_tensor(value))
+        return tensors[-1].dtype.name
+    if kind in _LITERALS or kind is float:
+        return kind, repr(value) if kind is float else value  # NaN and -0.0 need the repr.
+    if isinstance(value, (IndexedSlices, TensorArray)):
+        layout, parts = Layout.of(value)
+        (leaf,) = layout.leaves
+        facts = tuple(vars(leaf).values()) if isinstance(leaf, TensorArray) else leaf
+        return kind, facts, _key_of(parts, tensors, objects, depth)
+    children = nest.children_of(value, depth)
+    if children is None:
+        objects.append(Identity(value))
+        return objects[-1]
+    names = tuple(sorted(value)) if isinstance(value, Mapping) else None
+    return kind, names, tuple([_key_of(each, tensors, objects, depth + 1) for each in children])
 
 
 def with_tensors(arguments: Mapping[str, Any], tensors: list[Any]) -> dict[str, Any]:
