@@ -1,6 +1,7 @@
 #include "bindings/context.h"
 #include "bindings/convert.h"
 #include "bindings/dispatch.h"
+#include "bindings/dispatcher_type.h"
 #include "bindings/dlpack.h"
 #include "bindings/program_type.h"
 #include "bindings/tape.h"
@@ -50,6 +51,7 @@ void bind(nb::module_& module) {
   bind_context(module);
   bind_variable(module);
   bind_program(module);
+  bind_dispatcher(module);
   bind_primitives(module);
   bind_tape(module);
   bind_dlpack(module);

@@ -153,21 +153,6 @@ class ProgramObject {
   nb::tuple steps_;  // Keeps alive what the program points at.
 };
 
-// The dtypes and shapes of the arguments as bytes, if a program can run on them with no more ado:
-// each is a tensor in this process, and no executor or tape is active. Otherwise None.
-nb::object plain_key(const nb::tuple& arguments) {
-  const Context& context = current_context();
-  if (context.executor || !context.recorders.empty()) return nb::none();
-  SmallVector<int64_t, 32> words;
-  for (nb::handle argument : arguments) {
-    if (!is_tensor(argument) || fields(argument).handle) return nb::none();
-    const Array& x = value_of(argument);
-    words.push_back(~static_cast<int64_t>(x.dtype));
-    words.append(x.shape.begin(), x.shape.end());
-  }
-  return nb::bytes(words.begin(), words.size() * sizeof(int64_t));
-}
-
 // The items of a list, with None for each empty place.
 nb::list list_items(nb::handle tensor) {
   const Array holder = checked_fields(tensor).value;
@@ -192,7 +177,6 @@ void bind_program(nb::module_& module) {
       .def("run", &ProgramObject::run)
       .def("run_for_one", &ProgramObject::run_for_one)
       .def("profile", &ProgramObject::profile);
-  module.def("plain_key", plain_key);
   module.def("list_items", list_items);
 }
 

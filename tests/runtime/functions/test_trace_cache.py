@@ -1,5 +1,6 @@
 """When tf.function traces, what it keeps alive, and what it says about mistakes."""
 
+import collections
 import copy
 import dataclasses
 import functools
@@ -117,7 +118,8 @@ def test_a_function_held_by_the_object_that_it_uses_follows_a_deep_copy():
 
 
 @pytest.mark.parametrize(
-    "callable_", [functools.partial(lambda a, x: a * x, 2.0), Scaler(2.0), tf.function(lambda x: x + x)]
+    "callable_",
+    [functools.partial(lambda a, x: a * x, 2.0), Scaler(2.0), tf.function(lambda x: x + x)],
 )
 def test_any_callable_can_be_traced(callable_):
     assert tf.function(callable_)(tf.constant(3.0)) == 6
@@ -230,3 +232,33 @@ def test_a_concrete_function_checks_its_arguments():
         cube(2.0)
     with pytest.raises(TypeError, match="lacks the argument `x`"):
         cube()
+
+
+def test_a_method_of_a_temporary_instance_can_be_traced():
+    assert Scaler(3.0).total.get_concrete_function()([1.0]) == 3
+
+
+def test_repeated_calls_tell_apart_all_that_first_calls_do():
+    point = collections.namedtuple("point", "a b")
+    function = tf.function(lambda x, y=0.0, *, z="": tf.nest.flatten(x)[0] * 10.0 + y + len(z))
+    one, two, queue = tf.constant(1.0), np.array(2, np.float32), collections.deque([1])
+    calls = [
+        (lambda: function(one, one), 11),
+        (lambda: function(one, two), 12),
+        (lambda: function(y=one, x=two), 21),
+        (lambda: function({"b": one, "a": two}), 20),
+        (lambda: function({"a": one, "b": two}), 10),
+        (lambda: function(point(two, one), 3), 23),
+        (lambda: function([one], 0.5, z="é"), 11.5),
+        (lambda: function([one], 0.5, z="ab"), 12.5),
+        (lambda: function(collections.OrderedDict(a=two)), 20),
+        (lambda: function(queue) - 10 * queue[0], 0),
+    ]
+    for _ in range(3):
+        queue[0] += 1
+        assert [float(call()) for call, _ in calls] == [wanted for _, wanted in calls]
+
+
+def test_an_object_is_not_taken_for_a_dead_one_at_the_same_address():
+    function = tf.function(lambda settings: settings.value)
+    assert [int(function(Mutable(i))) for i in range(4)] == [0, 1, 2, 3]

@@ -15,6 +15,7 @@ from tapeflow._src.graph import keys
 from tapeflow._src.graph.calls import call_graph
 from tapeflow._src.graph.ir import Graph, Shape, describe_kind, is_within, kind_of, variables_of
 from tapeflow._src.graph.layout import Layout
+from tapeflow._src.graph.shortcuts import Traced
 from tapeflow._src.graph.tensor_spec import TensorSpec
 from tapeflow._src.graph.trace import Trace
 from tapeflow._src.primitives import p
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 @export("types.ConcreteFunction")
 @named_in_types
-class ConcreteFunction:
+class ConcreteFunction(Traced):
     """One graph, and how a call's arguments and results map to its inputs and outputs.
 
     Get one from `get_concrete_function`. A call may leave out the arguments that hold no tensor.
@@ -44,9 +45,10 @@ class ConcreteFunction:
     def __init__(self) -> None:
         raise TypeError("use tf.function(...).get_concrete_function(...) to make one")
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Run the graph."""
-        return self._call_flat(self._inputs(args, kwargs))
+    if TYPE_CHECKING:
+
+        def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+            """Run the graph."""
 
     @property
     def name(self) -> str:
@@ -107,6 +109,11 @@ class ConcreteFunction:
 
         return profile_of(self._graph, self._inputs(args, kwargs) + self._captures, self._layout)
 
+    def _resolve(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[ConcreteFunction, list[Tensor]]:
+        return self, self._inputs(args, kwargs)
+
     def _call_flat(self, inputs: list[Tensor]) -> Any:
         return self._layout.rebuild(call_graph(self._graph, inputs + self._captures))
 
@@ -152,7 +159,8 @@ def from_graph(
     captures: Sequence[Tensor] = (),
 ) -> ConcreteFunction:
     """`arguments` has a value for each parameter, with TensorSpecs for the graph's first inputs."""
-    concrete = object.__new__(ConcreteFunction)
+    concrete = ConcreteFunction.__new__(ConcreteFunction)
+    Traced.__init__(concrete)
     concrete._graph, concrete._signature, concrete._layout = graph, signature, layout
     concrete._call, concrete._captures = keys.take_apart(arguments), list(captures)
     concrete._arguments = dict(arguments)

@@ -8,19 +8,18 @@ import logging
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
-from tapeflow._native import Program, plain_key
+from tapeflow._native import Tensor, forget_shortcuts
 from tapeflow._src import nest
 from tapeflow._src.aliases import named_in_types
 from tapeflow._src.devices import scope
 from tapeflow._src.errors import error
 from tapeflow._src.export import export
 from tapeflow._src.graph import keys
-from tapeflow._src.graph.calls import executor_within
-from tapeflow._src.graph.compile import compiled, generation
 from tapeflow._src.graph.concrete import ConcreteFunction, converted_like, traced
 from tapeflow._src.graph.ir import Shape, is_within, joined
+from tapeflow._src.graph.shortcuts import Traced
 from tapeflow._src.graph.tensor_spec import TensorSpec
 from tapeflow._src.graph.trace import Trace
 
@@ -28,21 +27,13 @@ _Result = TypeVar("_Result")
 
 # As in TensorFlow: a warning after so many traces, each within a few calls of the last.
 _RETRACES_TO_WARN, _CALLS_BETWEEN_RETRACES = 5, 10
-_MOST_SHORTCUTS = 256
 
 _runs_eagerly = False
 
 
-class _Shortcut(NamedTuple):
-    """The way to the program for a call whose arguments are all tensors, given by position."""
-
-    generation: int
-    run: Callable[[Sequence[Any]], Any]
-
-
 @export("types.Function")
 @named_in_types
-class Function(Generic[_Result]):
+class Function(Traced, Generic[_Result]):
     """What tf.function gives: call it as you would the Python function."""
 
     def __init__(
@@ -60,6 +51,7 @@ class Function(Generic[_Result]):
             and all(isinstance(each, TensorSpec) for each in nest.flatten(input_signature))
         ):
             raise error(TypeError, "input_signature must be a list of TensorSpecs, which may nest")
+        super().__init__()
         functools.update_wrapper(self, python_function, updated=())
         self._python_function, self._autograph = python_function, autograph
         self._name: str = getattr(python_function, "__name__", type(python_function).__name__)
@@ -69,36 +61,22 @@ class Function(Generic[_Result]):
         self._instance: Callable[[], Any] | None = None  # For a method, what gives `self`.
         self._methods: dict[int, Function[_Result]] = {}
         self._traces: dict[Hashable, dict[tuple[Shape, ...], ConcreteFunction]] = {}
-        self._shortcuts: dict[bytes | None, _Shortcut] = {}
         self._lock = threading.RLock()
-        self._trace_count = self._retraces = self._calls_since_trace = 0
+        self._trace_count = self._retraces = self._last_traced_at = 0
         self._last_traced: keys.Call | None = None
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> _Result:
-        """Run the graph for these arguments, tracing it first if it is new."""
-        if _runs_eagerly:
-            return self.python_function(*args, **kwargs)
-        self._calls_since_trace += 1
-        key = None if kwargs else plain_key(args)
-        shortcut = self._shortcuts.get(key)
-        if shortcut is not None and shortcut.generation == generation():
-            return shortcut.run(args)  # type: ignore[no-any-return]
-        concrete, call = self._concrete_for(args, kwargs, is_exact=False)
-        if any(isinstance(each, TensorSpec) for each in call.tensors):
-            raise error(TypeError, "a TensorSpec has no value; pass it to get_concrete_function")
-        if key is not None and not call.objects and len(call.tensors) == len(args):
-            self._add_shortcut(key, concrete)
-        return concrete._call_flat(call.tensors)  # type: ignore[no-any-return]
+    if TYPE_CHECKING:
+
+        def __call__(self, /, *args: Any, **kwargs: Any) -> _Result:
+            """Run the graph for these arguments, tracing it first if it is new."""
 
     def __get__(self, instance: object, owner: type | None = None) -> Function[_Result]:
         """Each instance has its own traces, which go when it does."""
         if instance is None or self._instance is not None:
             return self
         key = id(instance)
-        with self._lock:
-            if key not in self._methods:
-                self._methods[key] = self._method_of(instance)
-        return _BoundFunction(self._methods[key], instance)  # type: ignore[return-value]
+        method = self._methods.get(key) or self._methods.setdefault(key, self._method_of(instance))
+        return _BoundFunction(method, instance)  # type: ignore[return-value]
 
     @property
     def python_function(self) -> Callable[..., _Result]:
@@ -131,6 +109,21 @@ class Function(Generic[_Result]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Function, (self._python_function, *self._options())
+
+    def _call_slowly(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], key: bytes | None, found: list[Tensor]
+    ) -> Any:
+        if _runs_eagerly:
+            return self.python_function(*args, **kwargs)
+        return super()._call_slowly(args, kwargs, key, found)
+
+    def _resolve(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[ConcreteFunction, list[Tensor]]:
+        concrete, call = self._concrete_for(args, kwargs, is_exact=False)
+        if any(isinstance(each, TensorSpec) for each in call.tensors):
+            raise error(TypeError, "a TensorSpec has no value; pass it to get_concrete_function")
+        return concrete, call.tensors
 
     def _options(self) -> tuple[Any, ...]:
         return self._input_signature, self._autograph, self._reduces_retracing
@@ -193,7 +186,7 @@ class Function(Generic[_Result]):
             if not concrete._captures:  # Those belong to the trace around this one.
                 self._forget_dead_arguments()
                 self._traces.setdefault(family_key, {})[shapes] = concrete
-                self._shortcuts.clear()
+                self._drop_shortcuts()
             return concrete, call
 
     def _trace(
@@ -222,8 +215,11 @@ class Function(Generic[_Result]):
         return concrete
 
     def _note_retrace(self, call: keys.Call) -> None:
-        is_soon = self._calls_since_trace < _CALLS_BETWEEN_RETRACES
-        self._retraces, self._calls_since_trace = self._retraces + 1 if is_soon else 1, 0
+        is_soon = self._call_count - self._last_traced_at < _CALLS_BETWEEN_RETRACES
+        self._retraces, self._last_traced_at = (
+            self._retraces + 1 if is_soon else 1,
+            self._call_count,
+        )
         if self._retraces == _RETRACES_TO_WARN and self._last_traced:
             logging.getLogger("tapeflow").warning(
                 "%s() has been traced %d times, which is slow: %s",
@@ -240,14 +236,6 @@ class Function(Generic[_Result]):
             if any(each.get() is None for each in next(iter(family.values()))._call.objects):
                 del self._traces[key]
 
-    def _add_shortcut(self, key: bytes, concrete: ConcreteFunction) -> None:
-        if executor_within(concrete._graph) is not None:
-            return
-        if len(self._shortcuts) == _MOST_SHORTCUTS:
-            self._shortcuts.clear()
-        settings, program = generation(), compiled(concrete._graph)
-        self._shortcuts[key] = _Shortcut(settings, _runner(program, concrete))
-
 
 class _BoundFunction:
     """A method's Function, and its instance, which must live as long."""
@@ -258,6 +246,9 @@ class _BoundFunction:
         self._function, self.__self__, self.__call__ = function, instance, function
 
     __class__ = property(lambda self: Function)
+
+    def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> ConcreteFunction:
+        return self._function.get_concrete_function(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._function, name)
@@ -279,13 +270,6 @@ def _signature_of(function: Callable[..., Any]) -> inspect.Signature:
 
 def _openness(shapes: tuple[Shape, ...]) -> tuple[int, int]:
     return shapes.count(None), sum(shape.count(None) for shape in shapes if shape)
-
-
-def _runner(program: Program, concrete: ConcreteFunction) -> Callable[[Sequence[Any]], Any]:
-    if concrete._layout.is_one_tensor:
-        return program.run_for_one
-    run, rebuild = program.run, concrete._layout.rebuild
-    return lambda inputs: rebuild(run(inputs))
 
 
 @overload
@@ -331,6 +315,7 @@ def run_functions_eagerly(run_eagerly: bool) -> None:
     """Make every tf.function call its Python function instead of a graph, for debugging."""
     global _runs_eagerly
     _runs_eagerly = bool(run_eagerly)
+    forget_shortcuts()
 
 
 @export("config.functions_run_eagerly")

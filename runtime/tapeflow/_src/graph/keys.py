@@ -77,7 +77,8 @@ class Call(NamedTuple):
 
 
 def take_apart(arguments: Mapping[str, Any]) -> Call:
-    keys, owners = [], []
+    keys = []
+    owners: list[str] = []
     tensors: list[Any] = []
     objects: list[Identity] = []
     for name, argument in arguments.items():
@@ -89,7 +90,7 @@ def take_apart(arguments: Mapping[str, Any]) -> Call:
 def _key_of(value: Any, tensors: list[Any], objects: list[Identity], depth: int) -> Any:
     """Adds to the two lists what it finds for them."""
     kind = type(value)
-    if kind is Tensor or _is_tensor(value):
+    if kind is Tensor or is_tensor(value):
         tensors.append(value if kind is Tensor or kind is TensorSpec else to_tensor(value))
         return tensors[-1].dtype.name
     if kind in _LITERALS or kind is float:
@@ -116,11 +117,11 @@ def with_tensors(arguments: Mapping[str, Any], tensors: list[Any]) -> dict[str, 
             layout, parts = Layout.of(leaf)
             news = [next(rest) for _ in parts]
             return layout.rebuild(news) if isinstance(news[0], Tensor) else tuple(news)
-        return next(rest) if _is_tensor(leaf) else leaf
+        return next(rest) if is_tensor(leaf) else leaf
 
     def has_tensors(argument: Any) -> bool:
         leaves = nest.flatten(argument)
-        return any(_is_tensor(x) or isinstance(x, (IndexedSlices, TensorArray)) for x in leaves)
+        return any(is_tensor(x) or isinstance(x, (IndexedSlices, TensorArray)) for x in leaves)
 
     return {
         name: nest.map_structure(replaced, each) if has_tensors(each) else each
@@ -138,7 +139,7 @@ def without_objects(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {name: nest.map_structure(replaced, each) for name, each in arguments.items()}
 
 
-def _is_tensor(value: object) -> bool:
+def is_tensor(value: object) -> bool:
     return isinstance(value, _TENSORS) and not isinstance(value, str)
 
 

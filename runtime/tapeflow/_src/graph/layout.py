@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice, repeat
 from typing import Any
 
@@ -24,6 +24,7 @@ class Layout:
         is_flat = type(skeleton) in (tuple, list) and all(each is None for each in skeleton)
         all_tensors = all(leaf is _ONE_TENSOR for leaf in leaves)
         self.is_one_tensor = skeleton is None and all_tensors
+        self._build = _builder(skeleton)
         self._sequence_type = type(skeleton) if is_flat and all_tensors else None
 
     @classmethod
@@ -50,8 +51,7 @@ class Layout:
         if self._sequence_type:
             return self._sequence_type(tensors)
         rest = iter(tensors)
-        leaves = [_rebuilt(leaf, rest) for leaf in self.leaves]
-        return leaves[0] if self.skeleton is None else nest.pack_sequence_as(self.skeleton, leaves)
+        return self._build(iter([_rebuilt(leaf, rest) for leaf in self.leaves]))
 
     def describe(self, specs: Iterable[Any]) -> Any:
         """Like `rebuild`, but for things that are no tensors: IndexedSlices become tuples."""
@@ -85,6 +85,18 @@ class Layout:
                     ValueError, f"{both} differ: {_name_of(mine)} against {_name_of(theirs)}"
                 )
         return Layout(self.skeleton, leaves)
+
+
+def _builder(skeleton: Any) -> Callable[[Iterator[Any]], Any]:
+    """`nest.pack_sequence_as`, with the structure looked at once rather than on each call."""
+    children = nest.children_of(skeleton, 0)
+    if children is None:
+        return next
+    parts = list(map(_builder, children))
+    if type(skeleton) is not dict:
+        return lambda leaves: nest.rebuilt(skeleton, [part(leaves) for part in parts])
+    named = list(zip(sorted(skeleton), parts, strict=True))
+    return lambda leaves: skeleton | {key: part(leaves) for key, part in named}
 
 
 def _keys_in(skeleton: Any) -> list[Any]:

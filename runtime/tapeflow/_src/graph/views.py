@@ -13,12 +13,12 @@ from tapeflow._src.dtypes import DType
 from tapeflow._src.errors import InvalidArgumentError, error
 from tapeflow._src.export import export
 from tapeflow._src.graph import drawing
-from tapeflow._src.graph.compile import optimize
 from tapeflow._src.graph.concrete import ConcreteFunction, from_graph
 from tapeflow._src.graph.ir import Graph, Node, Value, describe_kind, new_input
 from tapeflow._src.graph.layout import Layout
 from tapeflow._src.graph.naming import unique_names
 from tapeflow._src.graph.tensor_spec import TensorSpec
+from tapeflow._src.passes.pipeline import optimize
 from tapeflow._src.tensor_shape import TensorShape
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from tapeflow._native import forget_shortcuts
 from tapeflow._src.errors import error
 from tapeflow._src.export import export, namespace
 from tapeflow._src.graph.ir import Graph
@@ -65,6 +66,7 @@ def set_user_passes(passes: Sequence[UserPass]) -> None:
     global _user_passes, _generation
     _user_passes = passes
     _generation += 1
+    forget_shortcuts()
 
 
 @export("config.optimizer.set_experimental_options")
@@ -82,6 +84,7 @@ def set_experimental_options(options: Mapping[str, bool | int | None]) -> None:
             raise error(TypeError, f"set {name} to True, False or None, not {value!r}")
     _chosen = {name: value for name, value in {**_chosen, **options}.items() if value is not None}
     _generation += 1
+    forget_shortcuts()
 
 
 @export("config.optimizer.get_experimental_options")

@@ -1,0 +1,128 @@
+// The base of traced functions. It finds the program for a call that is like an earlier one without
+// running any Python; see tapeflow._src.graph.shortcuts.
+#include "bindings/dispatcher_type.h"
+
+#include <bit>
+
+#include "bindings/buffer_protocol.h"
+#include "bindings/context.h"
+
+// After Python.h, which the headers above bring.
+#include <structmember.h>
+
+namespace tapeflow {
+namespace {
+
+constexpr int kDeepestArgument = 32;
+
+struct DispatcherObject {
+  PyObject_HEAD Py_ssize_t call_count;
+};
+
+int64_t shortcut_epoch = 0;
+
+// Writes down all that tells one kind of call from another, and collects the call's tensors.
+class CallReader {
+ public:
+  // False if the call can have no shortcut.
+  bool read(PyObject* arguments, PyObject* keywords) {
+    const Context& context = current_context();
+    words_.push_back(shortcut_epoch * 2 + !context.recorders.empty());
+    return !context.executor && add(arguments, 0) && (!keywords || add(keywords, 0));
+  }
+
+  nb::object key() const { return nb::bytes(words_.begin(), words_.size() * sizeof(int64_t)); }
+
+  nb::list tensors;
+
+ private:
+  bool add(PyObject* value, int depth) {
+    if (is_tensor(value)) return !fields(value).handle && add_tensor(nb::borrow(value));
+    words_.push_back(reinterpret_cast<intptr_t>(Py_TYPE(value)));
+    if (PyTuple_Check(value) || PyList_CheckExact(value) || PyDict_CheckExact(value))
+      return depth < kDeepestArgument && add_items(value, depth + 1);
+    if (PyFloat_CheckExact(value)) {
+      words_.push_back(std::bit_cast<int64_t>(PyFloat_AsDouble(value)));
+    } else if (PyLong_CheckExact(value)) {
+      int overflow = 0;
+      words_.push_back(PyLong_AsLongLongAndOverflow(value, &overflow));
+      return !overflow;
+    } else if (PyUnicode_CheckExact(value)) {
+      return add_text(value);
+    } else if (std::optional<Array> array = import_buffer(value)) {
+      return add_tensor(make_tensor(std::move(*array)));
+    } else {
+      words_.push_back(reinterpret_cast<intptr_t>(value));
+    }
+    return true;
+  }
+
+  bool add_items(PyObject* items, int depth) {
+    words_.push_back(PyObject_Size(items));
+    if (PyTuple_Check(items)) {
+      for (Py_ssize_t i = 0, count = PyTuple_Size(items); i < count; ++i) {
+        if (!add(PyTuple_GetItem(items, i), depth)) return false;
+      }
+      return true;
+    }
+    // A copy, as an object's buffer may be given by Python code that changes the list or dict.
+    const bool is_dict = PyDict_Check(items);
+    const nb::object copy = checked(is_dict ? PyDict_Items(items) : PyList_AsTuple(items));
+    for (nb::handle item : copy) {
+      if (!add(item.ptr(), depth)) return false;
+    }
+    return true;
+  }
+
+  bool add_text(PyObject* text) {
+    Py_ssize_t length = 0;
+    const char* letters = PyUnicode_AsUTF8AndSize(text, &length);
+    if (!letters) PyErr_Clear();
+    words_.push_back(length);
+    for (Py_ssize_t i = 0; letters && i < length; ++i) words_.push_back(letters[i]);
+    return letters;
+  }
+
+  bool add_tensor(const nb::object& tensor) {
+    const Array& x = value_of(tensor);
+    words_.push_back(x.rank() * kDTypeCount + static_cast<int>(x.dtype));
+    words_.append(x.shape.begin(), x.shape.end());
+    tensors.append(tensor);
+    return true;
+  }
+
+  SmallVector<int64_t, 48> words_;
+};
+
+PyObject* call_dispatcher(PyObject* self, PyObject* arguments, PyObject* keywords) {
+  return guarded([&] {
+    static PyObject* const shortcuts_name = PyUnicode_InternFromString("_shortcuts");
+    ++reinterpret_cast<DispatcherObject*>(self)->call_count;
+    CallReader reader;
+    nb::object key = nb::none();
+    if (reader.read(arguments, keywords)) {
+      key = reader.key();
+      const nb::object shortcuts = checked(PyObject_GetAttr(self, shortcuts_name));
+      if (PyObject* shortcut = PyDict_GetItem(shortcuts.ptr(), key.ptr()))
+        return call_python(nb::borrow(shortcut), reader.tensors);
+    }
+    return call_method(self, "_call_slowly", arguments,
+                       keywords ? nb::borrow(keywords) : nb::dict(), key, reader.tensors);
+  });
+}
+
+PyMemberDef dispatcher_members[] = {
+    {"_call_count", T_PYSSIZET, offsetof(DispatcherObject, call_count), READONLY, nullptr}, {}};
+
+}  // namespace
+
+void bind_dispatcher(nb::module_& module) {
+  PyType_Slot slots[] = {
+      {Py_tp_call, as_slot(call_dispatcher)}, {Py_tp_members, dispatcher_members}, {}};
+  PyType_Spec spec = {"tapeflow._native.Dispatcher", sizeof(DispatcherObject), 0,
+                      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+  module.attr("Dispatcher") = checked(PyType_FromSpec(&spec));
+  module.def("forget_shortcuts", [] { ++shortcut_epoch; });
+}
+
+}  // namespace tapeflow

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "bindings/python.h"
+
+namespace tapeflow {
+
+void bind_dispatcher(nb::module_& module);
+
+}  // namespace tapeflow
