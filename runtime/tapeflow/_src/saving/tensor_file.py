@@ -76,12 +76,12 @@ def encode(
     yield opening
     for name in names:
         sums.tensors[name] = 0
-        for chunk in _chunks(tensors[name]):
+        for chunk in chunks_of(tensors[name]):
             sums.tensors[name] = zlib.crc32(chunk, sums.tensors[name])
             yield chunk
 
 
-def _chunks(tensor: Tensor) -> Iterator[memoryview]:
+def chunks_of(tensor: Tensor) -> Iterator[memoryview]:
     if tensor._handle is not None:
         tensor = tensor._handle.fetch("array")
     step = CHUNK_BYTES // tensor.dtype.size
