@@ -1,8 +1,9 @@
 // The backward pass over a tape. It runs ordinary ops, so that other tapes can record it.
 #include <algorithm>
+#include <span>
 #include <stdexcept>
-#include <unordered_map>
 
+#include "bindings/backward_plan.h"
 #include "bindings/convert.h"
 #include "bindings/dispatch.h"
 #include "bindings/gradient_rules.h"
@@ -10,37 +11,6 @@
 
 namespace tapeflow {
 namespace {
-
-// The gradients that have reached one result so far.
-class Sum {
- public:
-  explicit operator bool() const { return dense_.is_valid() || !sparse_.empty(); }
-
-  void add(nb::object term) {
-    static const Primitive &plus = primitive_named("add"), &list_plus = primitive_named("list_add");
-    if (is_tensor(term)) {
-      const bool is_list = value_of(term).dtype == DType::kList;
-      dense_ = dense_ ? apply(is_list ? list_plus : plus, {dense_, term}) : std::move(term);
-    } else if (!term.is_none()) {
-      sparse_.push_back(std::move(term));
-    }
-  }
-
-  // A tensor, an IndexedSlices or None. Slices are joined all at once, in linear time.
-  nb::object total() {
-    if (sparse_.size() + dense_.is_valid() > 1) {
-      nb::list terms;
-      for (const nb::object& term : std::exchange(sparse_, {})) terms.append(term);
-      if (dense_) terms.append(std::exchange(dense_, {}));
-      add(call_python(hooks.sum_gradients, terms));
-    }
-    return dense_ ? dense_ : sparse_.empty() ? nb::none() : sparse_[0];
-  }
-
- private:
-  nb::object dense_;
-  std::vector<nb::object> sparse_;
-};
 
 nb::object shape_of(nb::handle tensor) {
   static const Primitive& shape = primitive_named("shape");
@@ -67,9 +37,10 @@ nb::object sum_to_shape(nb::object gradient, const Node::Operand& operand) {
   const Dims& shape = operand.shape;
   if (operand.has_open_shape) return apply(sum_to, {gradient, shape_of(operand.kept)});
   if (fields(gradient).has_open_shape) return apply(sum_to, {gradient, index_tensor(shape)});
+  if (value_of(gradient).shape == shape) return gradient;
   const Dims wide = value_of(gradient).shape;
   const int lead = wide.size() - shape.size();
-  if (wide == shape || lead < 0) return gradient;
+  if (lead < 0) return gradient;
   Dims attributes = {lead == 0};
   for (int axis = 0; axis < wide.size(); ++axis) {
     if (axis < lead || wide[axis] != shape[axis - lead]) attributes.push_back(axis);
@@ -94,129 +65,86 @@ class Pass {
   }
 
   nb::list run(const nb::list& targets, const nb::list& seeds, const nb::list& sources) {
-    std::vector<Edge> wanted;
-    for (nb::handle source : sources) {
-      wanted.push_back(origin_of(source));
-      if (!wanted.back()) continue;
-      visit(wanted.back()).is_source = true;
-      oldest_source_ = std::min(oldest_source_, wanted.back().node->order);
-    }
-    std::vector<Edge> starts;
-    for (nb::handle target : targets) starts.push_back(origin_of(target));
-    if (starts.size() != seeds.size())
+    if (targets.size() != seeds.size())
       fail(ErrorKind::kValue, "there must be one seed for each target");
-    const std::vector<Visit*> order = plan(starts);
-    for (size_t i = 0; i < starts.size(); ++i) send(starts[i], seeds[i]);
-    for (auto step = order.rbegin(); step != order.rend(); ++step) propagate(**step);
+    BackwardPlan plan(origins_of(targets), origins_of(sources));
+    for (size_t i = 0; i < plan.targets.size(); ++i) send(plan.targets[i], seeds[i]);
+    for (auto step = plan.steps.rbegin(); step != plan.steps.rend(); ++step) propagate(**step);
 
     nb::list gradients;
-    for (const Edge& source : wanted)
-      gradients.append(source ? visit(source).sums[source.output].total() : nb::none());
+    for (GradientSum* source : plan.sources) gradients.append(source ? source->total() : nb::none());
     return gradients;
   }
 
  private:
-  struct Visit {
-    std::shared_ptr<Node> node;
-    std::vector<Sum> sums;
-    bool is_planned = false, is_source = false, leads_to_source = false;
-  };
-
-  Edge origin_of(nb::handle operand) const {
-    checked_fields(operand);
-    const Edge* origin = tape_.origin_of(operand);
-    return origin ? *origin : Edge();
-  }
-
-  Visit& visit(const Edge& edge) {
-    Visit& found = visits_[edge.node.get()];
-    if (!found.node) {
-      found.node = edge.node;
-      found.sums.resize(std::max<size_t>(1, edge.node->results.size()));
+  std::vector<Edge> origins_of(const nb::list& operands) const {
+    std::vector<Edge> origins;
+    origins.reserve(operands.size());
+    for (nb::handle operand : operands) {
+      checked_fields(operand);
+      const Edge* origin = tape_.origin_of(operand);
+      origins.push_back(origin ? *origin : Edge());
     }
-    return found;
+    return origins;
   }
 
-  // Null unless a source's gradient depends on what reaches this edge.
-  Visit* needed(const Edge& edge) {
-    const auto found = visits_.find(edge.node.get());
-    return found != visits_.end() && (found->second.is_source || found->second.leads_to_source)
-               ? &found->second
-               : nullptr;
+  static void send(GradientSum* receiver, nb::object gradient) {
+    if (receiver) receiver->add(std::move(gradient));
   }
 
-  // The nodes between the sources and the targets, oldest first.
-  std::vector<Visit*> plan(const std::vector<Edge>& starts) {
-    std::vector<Visit*> order;
-    const auto reach = [&](const Edge& edge) {
-      if (!edge || edge.node->order < oldest_source_) return;
-      if (Visit& found = visit(edge); !std::exchange(found.is_planned, true))
-        order.push_back(&found);
-    };
-    for (const Edge& start : starts) reach(start);
-    for (size_t i = 0; i < order.size(); ++i) {
-      for (const Node::Operand& operand : order[i]->node->operands) reach(operand.origin);
-    }
-    std::sort(order.begin(), order.end(),
-              [](Visit* a, Visit* b) { return a->node->order < b->node->order; });
-    for (Visit* step : order) {
-      for (const Node::Operand& operand : step->node->operands)
-        step->leads_to_source |= needed(operand.origin) != nullptr;
-    }
-    return order;
-  }
-
-  void send(const Edge& edge, nb::object gradient) {
-    if (Visit* receiver = needed(edge)) receiver->sums[edge.output].add(std::move(gradient));
-  }
-
-  void propagate(Visit& step) {
+  void propagate(const Visit& step) {
     Node& node = *step.node;
-    const bool is_reached =
-        std::any_of(step.sums.begin(), step.sums.end(), [](const Sum& sum) { return bool(sum); });
+    const std::span<GradientSum> sums(step.sums, node.results.size());
+    const bool is_reached = std::any_of(sums.begin(), sums.end(), [](const GradientSum& sum) { return bool(sum); });
     if (step.leads_to_source && is_reached) {
       if (node.primitive == &identity_primitive()) {
         // Slices stay sparse on their way to a variable.
-        send(node.operands[0].origin, step.sums[0].total());
+        send(step.receivers[0], sums[0].total());
       } else {
         References upstream;
-        for (size_t i = 0; i < node.results.size(); ++i) {
-          upstream.push_back(step.sums[i]     ? to_tensor(step.sums[i].total())
+        for (size_t i = 0; i < sums.size(); ++i) {
+          upstream.push_back(sums[i]          ? to_tensor(sums[i].total())
                              : node.primitive ? zeros_like(node.results[i])
                                               : nb::none());
         }
-        node.primitive ? propagate_primitive(step.node, upstream)
-                       : send_each(node, call_python(node.backward, upstream.to_list()));
+        node.primitive ? propagate_primitive(step, upstream)
+                       : send_each(step, call_python(node.backward, upstream.to_list()));
       }
     }
-    if (!step.is_source) step.sums.clear();
+    if (!step.is_source) std::fill(sums.begin(), sums.end(), GradientSum());
     if (consumes_) node.clear();
   }
 
-  void propagate_primitive(const std::shared_ptr<Node>& node, const References& upstream) {
-    const Primitive& primitive = *node->primitive;
+  void propagate_primitive(const Visit& step, const References& upstream) {
+    const Primitive& primitive = *step.node->primitive;
     if (primitive.takes_list())
-      return send_each(*node, call_rule(*gradient_rule(primitive, 0), node, upstream));
-    for (size_t i = 0; i < node->operands.size(); ++i) {
-      const Node::Operand& operand = node->operands[i];
-      if (!needed(operand.origin)) continue;
-      nb::object gradient =
-          call_rule(*gradient_rule(primitive, static_cast<int>(i)), node, upstream);
+      return send_each(step, call_rule(*gradient_rule(primitive, 0), step.node, upstream));
+    for (size_t i = 0; i < step.node->operands.size(); ++i) {
+      if (!step.receivers[i]) continue;
+      nb::object gradient = call_rule(*gradient_rule(primitive, static_cast<int>(i)), step.node, upstream);
       if (primitive.has(kBroadcasts) && is_tensor(gradient))
-        gradient = sum_to_shape(std::move(gradient), operand);
-      send(operand.origin, std::move(gradient));
+        gradient = sum_to_shape(std::move(gradient), step.node->operands[i]);
+      send(step.receivers[i], std::move(gradient));
     }
   }
 
-  void send_each(const Node& node, nb::handle returned) {
+  static void send_each(const Visit& step, nb::handle returned) {
     const nb::list gradients(returned);
-    if (gradients.size() != node.operands.size())
+    if (gradients.size() != step.node->operands.size())
       fail(ErrorKind::kValue, "there must be one gradient for each operand");
-    for (size_t i = 0; i < node.operands.size(); ++i) send(node.operands[i].origin, gradients[i]);
+    for (size_t i = 0; i < gradients.size(); ++i) send(step.receivers[i], gradients[i]);
   }
 
   nb::object call_rule(const GradientRule& rule, const std::shared_ptr<Node>& node,
                        const References& upstream) {
+    if (rule.primitive == &identity_primitive()) return nb::borrow(upstream[0]);
+    if (rule.primitive) {
+      References operands;
+      operands.push_back(nb::borrow(upstream[0]));
+      for (const GradientRule::Argument& argument : rule.arguments)
+        operands.push_back(argument_value(argument, node));
+      return apply(*rule.primitive, operands);
+    }
     const nb::object arguments =
         checked(PyTuple_New(static_cast<Py_ssize_t>(rule.arguments.size()) + 1));
     Py_ssize_t count = 0;
@@ -270,8 +198,6 @@ class Pass {
 
   Tape& tape_;
   const bool consumes_;
-  uint64_t oldest_source_ = UINT64_MAX;
-  std::unordered_map<Node*, Visit> visits_;
 };
 
 }  // namespace

@@ -51,7 +51,7 @@ void compute_here(const Primitive& primitive, const References& operands, const 
 
 }  // namespace
 
-void dispatch(const Primitive& primitive, const References& operands, const Dims& attributes,
+[[gnu::flatten]] void dispatch(const Primitive& primitive, const References& operands, const Dims& attributes,
               References& results) {
   const Context& context = current_context();
   if (const nb::object executor = executor_for(context, operands)) [[unlikely]] {

@@ -27,6 +27,7 @@ nb::object infer(const Primitive& primitive, const References& operands, const D
 void read_arguments(const Primitive& primitive, std::span<PyObject* const> arguments,
                     References& operands, Dims& attributes);
 
+bool is_primitive(nb::handle object);
 // The primitive behind a Python Primitive object.
 const Primitive& primitive_of(nb::handle object);
 

@@ -1,5 +1,7 @@
 #include "bindings/gradient_rules.h"
 
+#include "bindings/dispatch.h"
+
 namespace tapeflow {
 namespace {
 
@@ -58,6 +60,12 @@ void set_gradient_rule(const Primitive& primitive, const std::string& operand, n
     } else {
       rule.arguments.push_back(resolve(primitive, name));
     }
+  }
+  if (is_primitive(function)) {
+    const auto is_tensor = [](Argument each) { return each.kind == Argument::kValue || each.kind == Argument::kResult; };
+    if (rule.takes_upstream_list || !std::all_of(rule.arguments.begin(), rule.arguments.end(), is_tensor))
+      fail(ErrorKind::kValue, "a primitive that serves as a gradient can only be given tensors");
+    rule.primitive = &primitive_of(function);
   }
   rule.function = function.inc_ref();
   rules_of(primitive)[index] = std::move(rule);

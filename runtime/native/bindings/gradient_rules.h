@@ -5,6 +5,8 @@
 //   an operand's name its value; with _shape or _dtype added, only that
 //   result, results   the result, or the list of them
 //   an attribute      its value; a tuple for a list
+//
+// A primitive that takes only tensors may stand in place of the function, and then no Python runs.
 #pragma once
 
 #include <vector>
@@ -22,6 +24,7 @@ struct GradientRule {
   };
 
   nb::handle function;
+  const Primitive* primitive = nullptr;  // Set if the function is one.
   bool takes_upstream_list = false;
   std::vector<Argument> arguments;  // After the first.
 };

@@ -22,7 +22,7 @@ const Primitive& primitive() {
 // Converts the operand that is not ours to the dtype of the one that is. Returns false if it cannot
 // be, but is of a foreign class with a `slot` of its own to try.
 bool convert_pair(PyObject* x, PyObject* y, int slot, References& operands) {
-  const bool x_leads = is_tensor(x) || is_variable(x);
+  const bool x_leads = is_tensor(x) || (!PyFloat_CheckExact(x) && is_variable(x));
   PyObject *leader = x_leads ? x : y, *other = x_leads ? y : x;
   const DType dtype = checked_fields(leader).value.dtype;
   const auto may_defer = [&] {
@@ -45,7 +45,13 @@ template <class Body>
 PyObject* with_tensors(PyObject* x, PyObject* y, int slot, const Body& body) {
   return guarded([&]() -> nb::object {
     References operands;
-    return convert_pair(x, y, slot, operands) ? body(operands) : nb::borrow(Py_NotImplemented);
+    if (is_tensor(x) && is_tensor(y)) {
+      operands.push_back(nb::borrow(x));
+      operands.push_back(nb::borrow(y));
+    } else if (!convert_pair(x, y, slot, operands)) {
+      return nb::borrow(Py_NotImplemented);
+    }
+    return body(operands);
   });
 }
 

@@ -35,6 +35,7 @@ nb::object to_index_tensor(nb::handle value) {
 
 // Operands that share a dtype take it from the first that is a tensor already, else from the first.
 void convert_operands(const Primitive& primitive, References& operands) {
+  if (std::all_of(operands.begin(), operands.end(), is_tensor)) return;
   std::optional<DType> shared;
   for (int i = 0; i < operands.size() && !shared; ++i) {
     const bool has_dtype = is_tensor(operands[i]) || is_variable(operands[i]);
@@ -199,8 +200,10 @@ void read_arguments(const Primitive& primitive, std::span<PyObject* const> argum
   }
 }
 
+bool is_primitive(nb::handle object) { return Py_TYPE(object.ptr()) == primitive_type; }
+
 const Primitive& primitive_of(nb::handle object) {
-  if (Py_TYPE(object.ptr()) != primitive_type) fail(ErrorKind::kType, "expected a primitive");
+  if (!is_primitive(object)) fail(ErrorKind::kType, "expected a primitive");
   return unwrap(object.ptr());
 }
 

@@ -8,14 +8,14 @@ namespace {
 
 // Nodes own the nodes before them. Freeing a long chain by recursion would overflow the stack, so
 // what a node held is queued, and the outermost caller works the queue off.
-void free_without_recursion(std::vector<Node::Operand> operands) {
-  static auto* const queue = new std::vector<std::vector<Node::Operand>>;
+void free_without_recursion(BlockVector<Node::Operand> operands) {
+  static auto* const queue = new std::vector<BlockVector<Node::Operand>>;
   static bool is_draining = false;
   if (operands.empty()) return;
-  queue->push_back(std::move(operands));
-  if (std::exchange(is_draining, true)) return;
+  if (std::exchange(is_draining, true)) return queue->push_back(std::move(operands));
+  operands.clear();
   while (!queue->empty()) {
-    const std::vector<Node::Operand> last = std::move(queue->back());
+    const BlockVector<Node::Operand> last = std::move(queue->back());
     queue->pop_back();
   }
   is_draining = false;
@@ -46,7 +46,7 @@ void Node::clear() {
   tape = nullptr;
   // Moved out first: letting go of them may run Python code, and may free this very node.
   const nb::object function = std::move(backward), derivative = std::move(tangent);
-  const std::vector<Result> kept = std::move(results);
+  const BlockVector<Result> kept = std::move(results);
   free_without_recursion(std::move(operands));
 }
 
@@ -63,7 +63,8 @@ const Edge* Tape::origin_of(nb::handle operand) const {
 }
 
 void Tape::set_origin(nb::handle operand, Edge origin) const {
-  std::vector<Edge>& origins = fields(operand).origins;
+  BlockVector<Edge>& origins = fields(operand).origins;
+  if (origins.empty() && origin) return origins.push_back(std::move(origin));
   // The replaced node dies last, when the list is whole again.
   const Edge* old = origin_of(operand);
   const Edge replaced = old ? *old : Edge();
@@ -75,7 +76,7 @@ void Tape::set_origin(nb::handle operand, Edge origin) const {
 void Tape::watch(nb::handle operand, nb::handle tangent) {
   const bool is_new = !origin_of(operand);
   if (!is_new && !tangent) return;
-  auto node = std::make_shared<Node>(*this);
+  auto node = std::allocate_shared<Node>(BlockAllocator<Node>(), *this);
   node->tangent = nb::borrow(tangent);
   set_origin(operand, {std::move(node), 0});
   if (is_new && !is_tensor(operand)) variables_.push_back(nb::borrow(operand));
@@ -99,7 +100,7 @@ void Tape::record(const Operation& operation, nb::handle self, size_t depth,
   for (int i = 0; i < operands.size() && !is_tracked; ++i) is_tracked = tracked_origin(i);
   if (!is_tracked) return;
 
-  const auto node = std::make_shared<Node>(*this);
+  const auto node = std::allocate_shared<Node>(BlockAllocator<Node>(), *this);
   node->primitive = operation.primitive;
   node->attributes = operation.attributes;
   node->backward = nb::borrow(operation.backward);
@@ -108,15 +109,22 @@ void Tape::record(const Operation& operation, nb::handle self, size_t depth,
     const Edge* origin = tracked_origin(i);
     const Array& value = value_of(operands[i]);
     const bool is_open = fields(operands[i]).has_open_shape;
-    node->operands.push_back({origin ? *origin : Edge(), value.dtype, value.shape, is_open,
-                              is_open ? nb::borrow(operands[i]) : nb::object()});
+    Node::Operand& operand = node->operands.emplace_back();
+    if (origin) operand.origin = *origin;
+    operand.dtype = value.dtype;
+    operand.shape = value.shape;
+    operand.has_open_shape = is_open;
+    if (is_open) operand.kept = nb::borrow(operands[i]);
   }
   node->results.reserve(results.size());
   for (int i = 0; i < results.size(); ++i) {
     const Array& value = value_of(results[i]);
     const bool is_open = fields(results[i]).has_open_shape;
-    node->results.push_back(
-        {Array(value.dtype, value.shape), is_open ? nb::borrow(results[i]) : nb::object()});
+    Node::Result& result = node->results.emplace_back();
+    result.value.dtype = value.dtype;
+    result.value.size = value.size;
+    result.value.shape = value.shape;
+    if (is_open) result.kept = nb::borrow(results[i]);
     if (is_differentiable(results[i])) set_origin(results[i], {node, i});
   }
   if (operation.primitive) keep_needed(operation, *node, is_only_recorder);

@@ -53,8 +53,10 @@ struct Node {
   const Primitive* primitive = nullptr;
   Dims attributes;
   nb::object backward, tangent;
-  std::vector<Operand> operands;
-  std::vector<Result> results;
+  BlockVector<Operand> operands;
+  BlockVector<Result> results;
+  // Its place among the visits of the backward pass that last planned, which checks it before use.
+  size_t visit = 0;
 };
 
 class Tape {

@@ -23,7 +23,7 @@ void deallocate(PyObject* self) {
   std::destroy_at(&tensor.origins);
   Py_XDECREF(tensor.handle);
   // A Python subclass of Variable takes part in garbage collection, and is freed to match.
-  type == tensor_type ? PyObject_Free(self)
+  type == tensor_type ? give_block(self, sizeof(TensorObject))
                       : reinterpret_cast<freefunc>(PyType_GetSlot(type, Py_tp_free))(self);
   Py_DECREF(reinterpret_cast<PyObject*>(type));
 }
@@ -164,10 +164,16 @@ TensorObject& checked_fields(nb::handle object) {
 }
 
 nb::object make_tensor(Array&& value, PyTypeObject* type) {
-  nb::object object = checked(PyType_GenericAlloc(type, 0));
-  std::construct_at(&fields(object).origins);
-  std::construct_at(&fields(object).value, std::move(value));
-  return object;
+  const nb::handle object =
+      type == tensor_type ? PyObject_Init(static_cast<PyObject*>(take_block(sizeof(TensorObject))), type)
+                          : checked(PyType_GenericAlloc(type, 0)).release();
+  TensorObject& tensor = fields(object);
+  std::construct_at(&tensor.value, std::move(value));
+  std::construct_at(&tensor.origins);
+  std::construct_at(&tensor.lock);
+  tensor.weak_references = tensor.handle = nullptr;
+  tensor.has_open_shape = tensor.is_trainable = false;
+  return nb::steal(object);
 }
 
 References tensors_in(nb::handle iterable) {

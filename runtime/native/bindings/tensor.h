@@ -3,10 +3,10 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "bindings/python.h"
 #include "core/array.h"
+#include "core/small_blocks.h"
 #include "core/spin_lock.h"
 
 namespace tapeflow {
@@ -24,7 +24,7 @@ struct Edge {
 struct TensorObject {
   PyObject_HEAD PyObject* weak_references;
   Array value;
-  std::vector<Edge> origins;  // Where the value came from, on each tape that tracks it.
+  BlockVector<Edge> origins;  // Where the value came from, on each tape that tracks it.
   // Set if the value is elsewhere, and `value` has no buffer; see tapeflow._src.executors.
   PyObject* handle;
   bool has_open_shape;  // Then only the handle knows the shape.

@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "core/fork.h"
+#include "core/small_blocks.h"
 
 #ifdef __linux__
 #include <sys/mman.h>
@@ -15,8 +16,8 @@
 namespace tapeflow {
 namespace {
 
-// Below this, malloc is quick and a cache line's alignment gains nothing.
-constexpr int64_t kSmallBytes = 960;
+// Up to this, the data follows its header in a small block, and is not aligned to a cache line.
+constexpr int64_t kSmallBytes = kLargestSmallBlock - 64;
 constexpr int64_t kCacheLine = 64, kHugePage = 2 << 20;
 
 #ifdef TAPEFLOW_SANITIZE
@@ -39,7 +40,7 @@ struct SizeClass {
 };
 
 bool is_recycled(int64_t bytes) {
-  return kRecycle && bytes > kSmallBytes && bytes <= kCacheLimitBytes;
+  return kRecycle && bytes <= kCacheLimitBytes;
 }
 
 char* align_up(void* pointer, uintptr_t alignment) {
@@ -48,7 +49,7 @@ char* align_up(void* pointer, uintptr_t alignment) {
 
 // A large block starts on a huge page, so that all of it can have them. The gap is never touched.
 uintptr_t alignment_for(int64_t bytes) {
-  if (!kRecycle || bytes <= kSmallBytes) return 1;
+  if (!kRecycle) return 1;
   return bytes >= 2 * kHugePage ? kHugePage : kCacheLine;
 }
 
@@ -104,6 +105,14 @@ class Buffer::Cache {
 };
 
 Buffer Buffer::allocate(int64_t bytes) {
+  if (bytes > kSmallBytes) return allocate_large(bytes);
+  Header* header = new (take_block(sizeof(Header) + bytes)) Header;
+  header->data = header + 1;
+  header->capacity = bytes;
+  return Buffer(header);
+}
+
+[[gnu::noinline]] Buffer Buffer::allocate_large(int64_t bytes) {
   void* block = nullptr;
   if (is_recycled(bytes)) {
     const SizeClass size_class(bytes);
@@ -131,7 +140,9 @@ Buffer Buffer::borrow(void* data, void* owner, Release release) {
 
 void Buffer::destroy(Header* header) {
   if (header->release) header->release(header->owner);
-  if (is_recycled(header->capacity)) {
+  if (header->capacity <= kSmallBytes) {
+    give_block(header, sizeof(Header) + header->capacity);
+  } else if (is_recycled(header->capacity)) {
     Cache::instance().give(header);
   } else {
     std::free(header);

@@ -26,7 +26,8 @@ class Buffer {
     return *this;
   }
   ~Buffer() {
-    if (header_ && header_->references.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+    // The only owner needs no atomic update, which takes longer than many a small kernel.
+    if (header_ && (!is_shared() || header_->references.fetch_sub(1, std::memory_order_acq_rel) == 1)) {
       destroy(header_);
     }
   }
@@ -39,7 +40,7 @@ class Buffer {
   bool is_sole_owner() const { return !is_shared() && !is_borrowed(); }
 
  private:
-  struct Header {
+  struct alignas(16) Header {
     std::atomic<int64_t> references{1};
     void* data = nullptr;
     int64_t capacity = 0;
@@ -49,6 +50,7 @@ class Buffer {
   class Cache;
 
   explicit Buffer(Header* header) : header_(header) {}
+  static Buffer allocate_large(int64_t bytes);
   static void destroy(Header* header);
 
   Header* header_ = nullptr;

@@ -28,9 +28,12 @@ void parallel_for(int64_t count, int64_t grain, const Body& body) {
   detail::run_in_pool(count, grain, call, &body);
 }
 
+// Work of fewer simple operations than this is not worth a thread.
+inline constexpr int64_t kCostOfGrain = 32768;
+
 // The fewest items worth a thread, when each takes about `cost` simple operations on one element.
 inline int64_t grain_for(int64_t cost) {
-  return std::max<int64_t>(1, 32768 / std::max<int64_t>(1, cost));
+  return std::max<int64_t>(1, kCostOfGrain / std::max<int64_t>(1, cost));
 }
 
 }  // namespace tapeflow

@@ -10,7 +10,8 @@ template <bool GivesBool>
 void broadcast_rule(Call& call) {
   const Array &x = call.in(0), &y = call.in(1);
   const DType dtype = GivesBool ? DType::kBool : x.dtype;
-  if (x.shape == y.shape || y.rank() == 0) return call.declare(dtype, x.shape);
+  if (x.shape == y.shape || y.rank() == 0) return call.declare_like(dtype, x);
+  if (x.rank() == 0) return call.declare_like(dtype, y);
   call.declare(dtype, broadcast_shapes(x.shape, y.shape));
 }
 

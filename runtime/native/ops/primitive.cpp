@@ -27,6 +27,11 @@ std::vector<Parameter> parse_parameters(std::string_view text) {
   return parameters;
 }
 
+int plain_count(const std::vector<Parameter>& parameters) {
+  const auto is_plain = [](const Parameter& each) { return each.kind == Parameter::kShared && !each.is_list; };
+  return std::all_of(parameters.begin(), parameters.end(), is_plain) ? static_cast<int>(parameters.size()) : -1;
+}
+
 void require_dtype(const std::string& name, DType dtype, DTypeSet allowed) {
   if (!contains(allowed, dtype))
     fail(ErrorKind::kDType, name, " must be ", describe(allowed), ", not ", dtype);
@@ -60,7 +65,9 @@ DType Call::dtype_attribute(int i, DTypeSet allowed) const {
 Primitive::Primitive(const Definition& definition)
     : operands(parse_parameters(definition.operands)),
       attributes(parse_parameters(definition.attributes)),
-      definition_(definition) {}
+      definition_(definition),
+      plain_operands_(plain_count(operands)),
+      plain_attributes_(plain_count(attributes)) {}
 
 bool Primitive::shares_first_operand() const { return definition_.kernel == share_first_operand; }
 
@@ -93,7 +100,10 @@ void Primitive::check_arguments(const Call& call) const {
 }
 
 void Primitive::infer(Call& call) const {
-  check_arguments(call);
+  bool is_plain = call.inputs.size() == plain_operands_ && call.attributes.size() == plain_attributes_ &&
+                  contains(definition_.dtypes, call.in(0).dtype);
+  for (int i = 1; is_plain && i < plain_operands_; ++i) is_plain = call.in(i).dtype == call.in(0).dtype;
+  if (!is_plain) check_arguments(call);
   definition_.rule(call);
 }
 

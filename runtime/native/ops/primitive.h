@@ -30,13 +30,8 @@ class Call {
   Array& out(int i = 0) { return i == 0 ? first_ : rest_[i - 1]; }
   int output_count() const { return output_count_; }
 
-  void declare(DType dtype, const Dims& shape) {
-    if (output_count_++ > 0) rest_.emplace_back();
-    Array& result = out(output_count_ - 1);
-    result.dtype = dtype;
-    result.size = checked_size(shape);
-    result.shape = shape;
-  }
+  void declare(DType dtype, const Dims& shape) { declare(dtype, shape, checked_size(shape)); }
+  void declare_like(DType dtype, const Array& like) { declare(dtype, like.shape, like.size); }
 
   // An operand whose data a rule reads. While tracing it may have none, and then this throws.
   const Array& known(int i) const {
@@ -53,6 +48,14 @@ class Call {
   uint64_t expendable = 0;
 
  private:
+  void declare(DType dtype, const Dims& shape, int64_t size) {
+    if (output_count_++ > 0) rest_.emplace_back();
+    Array& result = out(output_count_ - 1);
+    result.dtype = dtype;
+    result.size = size;
+    result.shape = shape;
+  }
+
   Array first_;
   std::vector<Array> rest_;
   int output_count_ = 0;
@@ -122,13 +125,16 @@ class Primitive {
   void compute_widened(Call& call, DType wide) const;
 
   Definition definition_;
+  // Their number, if there is no list among them and all share one dtype; else -1. Most calls can
+  // then be checked at a glance.
+  const int plain_operands_, plain_attributes_;
 };
 
 std::span<const Primitive> all_primitives();
 const Primitive& primitive_named(const std::string& name);
 
 // The rule of a primitive whose result is like its first operand.
-inline void like_first_operand(Call& call) { call.declare(call.in(0).dtype, call.in(0).shape); }
+inline void like_first_operand(Call& call) { call.declare_like(call.in(0).dtype, call.in(0)); }
 // The kernel of a primitive that changes no byte.
 inline void share_first_operand(Call& call) { call.out().buffer = call.in(0).buffer; }
 
