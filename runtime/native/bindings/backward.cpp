@@ -72,7 +72,8 @@ class Pass {
     for (auto step = plan.steps.rbegin(); step != plan.steps.rend(); ++step) propagate(**step);
 
     nb::list gradients;
-    for (GradientSum* source : plan.sources) gradients.append(source ? source->total() : nb::none());
+    for (GradientSum* source : plan.sources)
+      gradients.append(source ? source->total() : nb::none());
     return gradients;
   }
 
@@ -95,7 +96,8 @@ class Pass {
   void propagate(const Visit& step) {
     Node& node = *step.node;
     const std::span<GradientSum> sums(step.sums, node.results.size());
-    const bool is_reached = std::any_of(sums.begin(), sums.end(), [](const GradientSum& sum) { return bool(sum); });
+    const bool is_reached =
+        std::any_of(sums.begin(), sums.end(), [](const GradientSum& sum) { return bool(sum); });
     if (step.leads_to_source && is_reached) {
       if (node.primitive == &identity_primitive()) {
         // Slices stay sparse on their way to a variable.
@@ -121,7 +123,8 @@ class Pass {
       return send_each(step, call_rule(*gradient_rule(primitive, 0), step.node, upstream));
     for (size_t i = 0; i < step.node->operands.size(); ++i) {
       if (!step.receivers[i]) continue;
-      nb::object gradient = call_rule(*gradient_rule(primitive, static_cast<int>(i)), step.node, upstream);
+      nb::object gradient =
+          call_rule(*gradient_rule(primitive, static_cast<int>(i)), step.node, upstream);
       if (primitive.has(kBroadcasts) && is_tensor(gradient))
         gradient = sum_to_shape(std::move(gradient), step.node->operands[i]);
       send(step.receivers[i], std::move(gradient));

@@ -41,8 +41,9 @@ class GradientSum {
 
 struct Visit {
   std::shared_ptr<Node> node;
-  GradientSum* sums = nullptr;        // One for each result.
-  GradientSum** receivers = nullptr;  // One for each operand: null unless a source depends on its gradient.
+  GradientSum* sums = nullptr;  // One for each result.
+  GradientSum** receivers =
+      nullptr;  // One for each operand: null unless a source depends on its gradient.
   bool is_planned = false, is_source = false, leads_to_source = false;
 };
 
@@ -68,7 +69,8 @@ class BackwardPlan {
 
  private:
   Visit* find(const Edge& edge) {
-    const bool is_known = edge && edge.node->visit < visits_.size() && visits_[edge.node->visit].node == edge.node;
+    const bool is_known =
+        edge && edge.node->visit < visits_.size() && visits_[edge.node->visit].node == edge.node;
     return is_known ? &visits_[edge.node->visit] : nullptr;
   }
 
@@ -81,7 +83,8 @@ class BackwardPlan {
 
   GradientSum* receiver(const Edge& edge) {
     const Visit* found = find(edge);
-    return found && (found->is_source || found->leads_to_source) ? found->sums + edge.output : nullptr;
+    return found && (found->is_source || found->leads_to_source) ? found->sums + edge.output
+                                                                 : nullptr;
   }
 
   void find_steps(const std::vector<Edge>& starts, uint64_t oldest_source) {
@@ -95,13 +98,17 @@ class BackwardPlan {
       for (const Node::Operand& operand : reached[i]->operands) reach(operand.origin);
     }
     steps.reserve(reached.size());
-    for (auto node = reached.rbegin(); node != reached.rend(); ++node) steps.push_back(&visits_[(*node)->visit]);
-    std::sort(steps.begin(), steps.end(), [](Visit* a, Visit* b) { return a->node->order < b->node->order; });
+    for (auto node = reached.rbegin(); node != reached.rend(); ++node)
+      steps.push_back(&visits_[(*node)->visit]);
+    std::sort(steps.begin(), steps.end(),
+              [](Visit* a, Visit* b) { return a->node->order < b->node->order; });
   }
 
   void connect() {
     // A watched value has no results, but it has a gradient.
-    const auto sums_of = [](const Visit& each) { return std::max<size_t>(1, each.node->results.size()); };
+    const auto sums_of = [](const Visit& each) {
+      return std::max<size_t>(1, each.node->results.size());
+    };
     size_t sums = 0, operands = 0;
     for (const Visit& each : visits_) {
       sums += sums_of(each);

@@ -51,8 +51,8 @@ void compute_here(const Primitive& primitive, const References& operands, const 
 
 }  // namespace
 
-[[gnu::flatten]] void dispatch(const Primitive& primitive, const References& operands, const Dims& attributes,
-              References& results) {
+[[gnu::flatten]] void dispatch(const Primitive& primitive, const References& operands,
+                               const Dims& attributes, References& results) {
   const Context& context = current_context();
   if (const nb::object executor = executor_for(context, operands)) [[unlikely]] {
     delegate(executor, primitive, operands, attributes, results);

@@ -62,8 +62,11 @@ void set_gradient_rule(const Primitive& primitive, const std::string& operand, n
     }
   }
   if (is_primitive(function)) {
-    const auto is_tensor = [](Argument each) { return each.kind == Argument::kValue || each.kind == Argument::kResult; };
-    if (rule.takes_upstream_list || !std::all_of(rule.arguments.begin(), rule.arguments.end(), is_tensor))
+    const auto is_tensor = [](Argument each) {
+      return each.kind == Argument::kValue || each.kind == Argument::kResult;
+    };
+    if (rule.takes_upstream_list ||
+        !std::all_of(rule.arguments.begin(), rule.arguments.end(), is_tensor))
       fail(ErrorKind::kValue, "a primitive that serves as a gradient can only be given tensors");
     rule.primitive = &primitive_of(function);
   }

@@ -165,8 +165,9 @@ TensorObject& checked_fields(nb::handle object) {
 
 nb::object make_tensor(Array&& value, PyTypeObject* type) {
   const nb::handle object =
-      type == tensor_type ? PyObject_Init(static_cast<PyObject*>(take_block(sizeof(TensorObject))), type)
-                          : checked(PyType_GenericAlloc(type, 0)).release();
+      type == tensor_type
+          ? PyObject_Init(static_cast<PyObject*>(take_block(sizeof(TensorObject))), type)
+          : checked(PyType_GenericAlloc(type, 0)).release();
   TensorObject& tensor = fields(object);
   std::construct_at(&tensor.value, std::move(value));
   std::construct_at(&tensor.origins);

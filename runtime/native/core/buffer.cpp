@@ -39,9 +39,7 @@ struct SizeClass {
   int index;
 };
 
-bool is_recycled(int64_t bytes) {
-  return kRecycle && bytes <= kCacheLimitBytes;
-}
+bool is_recycled(int64_t bytes) { return kRecycle && bytes <= kCacheLimitBytes; }
 
 char* align_up(void* pointer, uintptr_t alignment) {
   return static_cast<char*>(pointer) + (-reinterpret_cast<uintptr_t>(pointer) & (alignment - 1));

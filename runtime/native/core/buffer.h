@@ -27,7 +27,8 @@ class Buffer {
   }
   ~Buffer() {
     // The only owner needs no atomic update, which takes longer than many a small kernel.
-    if (header_ && (!is_shared() || header_->references.fetch_sub(1, std::memory_order_acq_rel) == 1)) {
+    if (header_ &&
+        (!is_shared() || header_->references.fetch_sub(1, std::memory_order_acq_rel) == 1)) {
       destroy(header_);
     }
   }

@@ -28,7 +28,8 @@ thread_local Shelf shelves[kLargestSmallBlock / kBlockStep];
 
 struct OpenShelves {
   OpenShelves() {
-    for (size_t i = 0; i != kShelves; ++i) shelves[i].room = kBytesPerShelf / ((i + 1) * kBlockStep);
+    for (size_t i = 0; i != kShelves; ++i)
+      shelves[i].room = kBytesPerShelf / ((i + 1) * kBlockStep);
   }
   ~OpenShelves() {
     for (Shelf& shelf : shelves) {

@@ -88,7 +88,8 @@ void map_broadcast(const BinaryKernel& kernel, int cost, const Array& x, const A
     const Repeat repeat = !x_is_whole   ? Repeat::kFirst
                           : !y_is_whole ? Repeat::kSecond
                                         : Repeat::kNeither;
-    if (out.size * cost < kCostOfGrain) return kernel(x.at(0), y.at(0), out.at(0), out.size, repeat);
+    if (out.size * cost < kCostOfGrain)
+      return kernel(x.at(0), y.at(0), out.at(0), out.size, repeat);
     return parallel_for(out.size, grain_for(cost), [&](int64_t first, int64_t last) {
       kernel(x.at(x_is_whole ? first : 0), y.at(y_is_whole ? first : 0), out.at(first),
              last - first, repeat);

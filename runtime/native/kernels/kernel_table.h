@@ -50,6 +50,9 @@ struct Product {
 constexpr int64_t kRowBlock = 516, kDepthBlock = 512, kBlockBytesOfA = 288 << 10;
 constexpr int64_t kScratchBytesOfA = kBlockBytesOfA + kRowBlock * 128, kScratchBytesOfB = 2 << 20;
 
+// With no more rows than this, and sums in runs no deeper, b is read in place along its rows.
+constexpr int64_t kStreamingRows = 12, kStreamingDepth = 16;
+
 // A product whose elements are rows of `channels` values, multiplied channel by channel:
 // c[i] is the sum over j of a[a_rows[i] + a_columns[j]] * b[j].
 struct ChannelProduct {

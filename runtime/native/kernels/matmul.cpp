@@ -15,23 +15,31 @@ namespace {
 
 // The multiply-adds that are worth a thread.
 constexpr int64_t kWorkPerThread = 1 << 17;
-// A small result with long sums is computed in slabs of terms, which are then added pairwise.
-constexpr int64_t kTermsPerSlab = 4 * kDepthBlock, kElementsOfAllSlabs = 1 << 16;
-
 double work_of(const Product& p) { return static_cast<double>(p.m) * p.n * p.k; }
 
 // How the terms of each sum are ordered. It is chosen for the whole product, before that is cut up,
 // so that results do not depend on the number of threads.
 struct Method {
-  explicit Method(const Product& p) {
+  Method(DType dtype, const Product& p) {
     const bool along_depth = !p.a_rows && p.a.column_stride == 1 && p.b.row_stride == 1;
     uses_dots = along_depth && std::min(p.m, p.n) <= 4 && p.k >= 16;
-    // With few rows, reading a large b nearly in order matters more than long runs in registers.
-    const bool streams_b = p.m <= 12 && p.b.column_stride == 1 && p.n >= 256;
-    const int64_t deepest = streams_b ? 64 : kDepthBlock;
+    // With few rows, reading a large b in order matters more than long runs in registers.
+    streams_b = p.m <= kStreamingRows && p.b.column_stride == 1 && p.n >= 256 &&
+                p.k * p.n * size_of(dtype) > kBlockBytesOfA;
+    const int64_t deepest = streams_b ? kStreamingDepth / (p.m > kStreamingRows / 2 ? 1 : 2)
+                                      : kDepthBlock / (dtype == DType::kFloat64 ? 2 : 1);
     depth = p.k <= deepest ? p.k : ceil_div(p.k, ceil_div(p.k, deepest));
   }
-  bool uses_dots;
+
+  // A small result with long sums is computed in slabs of terms, which are then added pairwise. A
+  // power of two of them is shared evenly by the usual numbers of threads.
+  int64_t slabs(const Product& p) const {
+    const int64_t terms = streams_b ? 256 : 2048, room = streams_b ? 1 << 18 : 1 << 16;
+    if (p.k < 2 * terms) return 1;
+    return static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(p.k / terms, room / (p.m * p.n))));
+  }
+
+  bool uses_dots, streams_b;
   int64_t depth;
 };
 
@@ -66,7 +74,7 @@ void multiply_part(DType dtype, const Product& p, const Method& method) {
   table.tiled_product(p, method.depth, scratch.get());
 }
 
-void multiply_in_parts(DType dtype, const Product& p, int64_t parts) {
+void multiply_in_parts(DType dtype, const Product& p, const Method& method, int64_t parts) {
   struct Grid {
     int64_t height, width, across;
     // Each part reads its own share of a and b, which costs about as much as 8 rows or columns.
@@ -80,7 +88,6 @@ void multiply_in_parts(DType dtype, const Product& p, int64_t parts) {
   for (int64_t down = parts / 2; down > 0; --down) {
     if (parts % down == 0 && grid_of(down).cost() < grid.cost()) grid = grid_of(down);
   }
-  const Method method(p);
   parallel_for(parts, 1, [&](int64_t first, int64_t last) {
     for (int64_t index = first; index < last; ++index) {
       const int64_t row = index / grid.across * grid.height,
@@ -94,15 +101,15 @@ void multiply_in_parts(DType dtype, const Product& p, int64_t parts) {
   });
 }
 
-void multiply_whole(DType dtype, const Product& p, int threads) {
+void multiply_whole(DType dtype, const Product& p, const Method& method, int threads) {
   const auto parts = static_cast<int64_t>(std::min<double>(threads, work_of(p) / kWorkPerThread));
-  if (parts < 2) return multiply_part(dtype, p, Method(p));
+  if (parts < 2) return multiply_part(dtype, p, method);
   // A tall product loses nothing by more parts, and then a slow thread delays nobody.
-  multiply_in_parts(dtype, p, parts * std::clamp<int64_t>(p.m / (parts * 1024), 1, 4));
+  multiply_in_parts(dtype, p, method, parts * std::clamp<int64_t>(p.m / (parts * 1024), 1, 4));
 }
 
-void multiply_in_slabs(DType dtype, const Product& p, int64_t most_slabs, int threads) {
-  const int64_t terms = ceil_div(p.k, most_slabs), slabs = ceil_div(p.k, terms), size = p.m * p.n;
+void multiply_in_slabs(DType dtype, const Product& p, const Method& method, int threads) {
+  const int64_t terms = ceil_div(p.k, method.slabs(p)), slabs = ceil_div(p.k, terms), size = p.m * p.n;
   const Array sums = Array::uninitialized(dtype, {slabs, size});
   const bool splits_slabs = threads > 1 && (slabs % threads == 0 || slabs >= 4 * threads);
   parallel_for(slabs, splits_slabs ? 1 : slabs, [&](int64_t first, int64_t last) {
@@ -112,7 +119,7 @@ void multiply_in_slabs(DType dtype, const Product& p, int64_t most_slabs, int th
       slab.c = sums.at(index * size);
       slab.c_row_stride = p.n;
       slab.epilogue = {};
-      multiply_whole(dtype, slab, splits_slabs ? 1 : threads);
+      multiply_whole(dtype, slab, method, splits_slabs ? 1 : threads);
     }
   });
   const Array total = Array::uninitialized(dtype, {size});
@@ -164,14 +171,8 @@ void apply_epilogue(DType dtype, const Epilogue& epilogue, void* c, int64_t row_
 }
 
 void multiply(DType dtype, const Product& p, int threads) {
-  if (p.k >= 2 * kTermsPerSlab) {
-    const auto slabs =
-        static_cast<uint64_t>(std::min(p.k / kTermsPerSlab, kElementsOfAllSlabs / (p.m * p.n)));
-    // A power of two is shared evenly by the usual numbers of threads.
-    if (slabs >= 2)
-      return multiply_in_slabs(dtype, p, static_cast<int64_t>(std::bit_floor(slabs)), threads);
-  }
-  multiply_whole(dtype, p, threads);
+  const Method method(dtype, p);
+  method.slabs(p) > 1 ? multiply_in_slabs(dtype, p, method, threads) : multiply_whole(dtype, p, method, threads);
 }
 
 void matmul(const Array& a, bool transpose_a, const Array& b, bool transpose_b, const Array& out,

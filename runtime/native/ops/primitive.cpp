@@ -28,8 +28,12 @@ std::vector<Parameter> parse_parameters(std::string_view text) {
 }
 
 int plain_count(const std::vector<Parameter>& parameters) {
-  const auto is_plain = [](const Parameter& each) { return each.kind == Parameter::kShared && !each.is_list; };
-  return std::all_of(parameters.begin(), parameters.end(), is_plain) ? static_cast<int>(parameters.size()) : -1;
+  const auto is_plain = [](const Parameter& each) {
+    return each.kind == Parameter::kShared && !each.is_list;
+  };
+  return std::all_of(parameters.begin(), parameters.end(), is_plain)
+             ? static_cast<int>(parameters.size())
+             : -1;
 }
 
 void require_dtype(const std::string& name, DType dtype, DTypeSet allowed) {
@@ -100,9 +104,11 @@ void Primitive::check_arguments(const Call& call) const {
 }
 
 void Primitive::infer(Call& call) const {
-  bool is_plain = call.inputs.size() == plain_operands_ && call.attributes.size() == plain_attributes_ &&
+  bool is_plain = call.inputs.size() == plain_operands_ &&
+                  call.attributes.size() == plain_attributes_ &&
                   contains(definition_.dtypes, call.in(0).dtype);
-  for (int i = 1; is_plain && i < plain_operands_; ++i) is_plain = call.in(i).dtype == call.in(0).dtype;
+  for (int i = 1; is_plain && i < plain_operands_; ++i)
+    is_plain = call.in(i).dtype == call.in(0).dtype;
   if (!is_plain) check_arguments(call);
   definition_.rule(call);
 }

@@ -84,7 +84,10 @@ class TiledProduct {
     panel_.accumulates = terms.first > 0;
     panel_.rectifies = epilogue.rectifies;
     panel_.addend_row_stride = epilogue.addend_row_stride;
-    for (int64_t column = columns.first; column < end_column; column += W) {
+    int64_t column = columns.first;
+    if (p_.m <= kStreamingRows && terms.count <= kStreamingDepth && p_.b.column_stride == 1 && columns.count >= 4 * W)
+      column += stream_b(row_table, terms, addend);
+    for (; column < end_column; column += W) {
       panel_.rows = row_table;
       panel_.columns = smaller(W, end_column - column);
       panel_.c = static_cast<T*>(p_.c) + rows.first * p_.c_row_stride + column;
@@ -100,6 +103,28 @@ class TiledProduct {
       }
       multiply_panel(panel_, rows.count);
     }
+  }
+
+  // With few rows, the time goes into reading b, and that is quickest along its rows. Returns how
+  // many columns are done.
+  int64_t stream_b(const int64_t* row_table, Span terms, const T* addend) {
+    const int64_t tiles = p_.n / W, height = p_.m > kTileRows ? (p_.m + 1) / 2 : p_.m;
+    panel_.columns = W;
+    panel_.b_row_stride = p_.b.row_stride;
+    for (int64_t row = 0; row < p_.m; row += height) {
+      panel_.rows = row_table + row;
+      panel_.b = element<T>(p_.b, terms.first, 0);
+      panel_.c = static_cast<T*>(p_.c) + row * p_.c_row_stride;
+      panel_.addend = addend ? addend + row * panel_.addend_row_stride : nullptr;
+      const int64_t rounds = terms.count / 2, next_term = terms.count + (row ? rounds : 0);
+      const auto next = reinterpret_cast<uintptr_t>(panel_.b) + next_term * p_.b.row_stride * kBytes;
+      // Each strip asks for its half of the next rows, in the order of memory if they are whole.
+      const int64_t step = W * kBytes * (height == p_.m ? 2 : 1);
+      panel_.ahead = p_.n == p_.b.row_stride ? Lookahead{next, step, rounds * step, tiles}
+                                             : Lookahead{next, p_.b.row_stride * kBytes, W * kBytes, tiles};
+      multiply_tiles_of<T, kTileVectors>(smaller(height, p_.m - row), panel_, tiles, true);
+    }
+    return tiles * W;
   }
 
   // Returns the table of rows.

@@ -128,23 +128,29 @@ struct Tile {
 
 // Out of line, so that the loops around it take none of its registers.
 template <class T, int Rows, int Vectors>
-[[gnu::noinline, gnu::flatten]] void multiply_tiles(Panel<T>& panel, int64_t count) {
+[[gnu::noinline, gnu::flatten]] void multiply_tiles(Panel<T>& panel, int64_t count, bool moves_right = false) {
   for (; count > 0; --count) {
     Tile<T, Rows, Vectors> tile;
     tile.multiply(panel);
     tile.finish(panel);
-    panel.rows += Rows;
-    panel.c += Rows * panel.c_row_stride;
-    if (panel.addend) panel.addend += Rows * panel.addend_row_stride;
+    if (moves_right) {
+      panel.b += kTileColumns<T>;
+      panel.c += kTileColumns<T>;
+      if (panel.addend) panel.addend += kTileColumns<T>;
+    } else {
+      panel.rows += Rows;
+      panel.c += Rows * panel.c_row_stride;
+      if (panel.addend) panel.addend += Rows * panel.addend_row_stride;
+    }
   }
 }
 
-template <class T, int Vectors, int Rows = kTileRows - 1>
-TAPEFLOW_INLINE void multiply_short_tile(Panel<T>& panel, int64_t rows) {
+template <class T, int Vectors, int Rows = kTileRows>
+TAPEFLOW_INLINE void multiply_tiles_of(int64_t rows, Panel<T>& panel, int64_t count, bool moves_right) {
   if constexpr (Rows > 1) {
-    if (rows < Rows) return multiply_short_tile<T, Vectors, Rows - 1>(panel, rows);
+    if (rows < Rows) return multiply_tiles_of<T, Vectors, Rows - 1>(rows, panel, count, moves_right);
   }
-  multiply_tiles<T, Rows, Vectors>(panel, 1);
+  multiply_tiles<T, Rows, Vectors>(panel, count, moves_right);
 }
 
 template <class T, int Vectors = kTileVectors>
@@ -159,7 +165,7 @@ TAPEFLOW_INLINE void multiply_panel(Panel<T>& panel, int64_t rows) {
   if (whole > 0) multiply_tiles<T, kTileRows, Vectors>(panel, whole);
   for (int64_t height; rest > 0; rest -= height) {
     height = rest > kTileRows ? rest / 2 : rest;
-    multiply_short_tile<T, Vectors>(panel, height);
+    multiply_tiles_of<T, Vectors>(height, panel, 1, false);
   }
 }
 
