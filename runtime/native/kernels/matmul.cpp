@@ -36,7 +36,8 @@ struct Method {
   int64_t slabs(const Product& p) const {
     const int64_t terms = streams_b ? 256 : 2048, room = streams_b ? 1 << 18 : 1 << 16;
     if (p.k < 2 * terms) return 1;
-    return static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(p.k / terms, room / (p.m * p.n))));
+    return static_cast<int64_t>(
+        std::bit_floor<uint64_t>(std::min(p.k / terms, room / (p.m * p.n))));
   }
 
   bool uses_dots, streams_b;
@@ -109,7 +110,8 @@ void multiply_whole(DType dtype, const Product& p, const Method& method, int thr
 }
 
 void multiply_in_slabs(DType dtype, const Product& p, const Method& method, int threads) {
-  const int64_t terms = ceil_div(p.k, method.slabs(p)), slabs = ceil_div(p.k, terms), size = p.m * p.n;
+  const int64_t terms = ceil_div(p.k, method.slabs(p)), slabs = ceil_div(p.k, terms),
+                size = p.m * p.n;
   const Array sums = Array::uninitialized(dtype, {slabs, size});
   const bool splits_slabs = threads > 1 && (slabs % threads == 0 || slabs >= 4 * threads);
   parallel_for(slabs, splits_slabs ? 1 : slabs, [&](int64_t first, int64_t last) {
@@ -172,7 +174,8 @@ void apply_epilogue(DType dtype, const Epilogue& epilogue, void* c, int64_t row_
 
 void multiply(DType dtype, const Product& p, int threads) {
   const Method method(dtype, p);
-  method.slabs(p) > 1 ? multiply_in_slabs(dtype, p, method, threads) : multiply_whole(dtype, p, method, threads);
+  method.slabs(p) > 1 ? multiply_in_slabs(dtype, p, method, threads)
+                      : multiply_whole(dtype, p, method, threads);
 }
 
 void matmul(const Array& a, bool transpose_a, const Array& b, bool transpose_b, const Array& out,

@@ -241,7 +241,8 @@ class Variable(Operand):
         return p.ensure_shape(value, [-1 if size is None else size for size in self._shape])
 
     def _combine(self, primitive: Primitive, delta: TensorLike) -> None:
-        tensor = convert_to_tensor(delta, self.dtype)
+        is_ready = type(delta) is Tensor and delta.dtype is self.dtype
+        tensor: Any = delta if is_ready else convert_to_tensor(delta, self.dtype)
         if tensor._handle is not None:
             tensor = self._fitted(tensor)
         elif tensor._dims != self._dims and (executing_eagerly() or self._shape.is_fully_defined()):

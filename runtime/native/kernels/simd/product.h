@@ -85,7 +85,8 @@ class TiledProduct {
     panel_.rectifies = epilogue.rectifies;
     panel_.addend_row_stride = epilogue.addend_row_stride;
     int64_t column = columns.first;
-    if (p_.m <= kStreamingRows && terms.count <= kStreamingDepth && p_.b.column_stride == 1 && columns.count >= 4 * W)
+    if (p_.m <= kStreamingRows && terms.count <= kStreamingDepth && p_.b.column_stride == 1 &&
+        columns.count >= 4 * W)
       column += stream_b(row_table, terms, addend);
     for (; column < end_column; column += W) {
       panel_.rows = row_table;
@@ -117,11 +118,13 @@ class TiledProduct {
       panel_.c = static_cast<T*>(p_.c) + row * p_.c_row_stride;
       panel_.addend = addend ? addend + row * panel_.addend_row_stride : nullptr;
       const int64_t rounds = terms.count / 2, next_term = terms.count + (row ? rounds : 0);
-      const auto next = reinterpret_cast<uintptr_t>(panel_.b) + next_term * p_.b.row_stride * kBytes;
+      const auto next =
+          reinterpret_cast<uintptr_t>(panel_.b) + next_term * p_.b.row_stride * kBytes;
       // Each strip asks for its half of the next rows, in the order of memory if they are whole.
       const int64_t step = W * kBytes * (height == p_.m ? 2 : 1);
-      panel_.ahead = p_.n == p_.b.row_stride ? Lookahead{next, step, rounds * step, tiles}
-                                             : Lookahead{next, p_.b.row_stride * kBytes, W * kBytes, tiles};
+      panel_.ahead = p_.n == p_.b.row_stride
+                         ? Lookahead{next, step, rounds * step, tiles}
+                         : Lookahead{next, p_.b.row_stride * kBytes, W * kBytes, tiles};
       multiply_tiles_of<T, kTileVectors>(smaller(height, p_.m - row), panel_, tiles, true);
     }
     return tiles * W;

@@ -128,7 +128,8 @@ struct Tile {
 
 // Out of line, so that the loops around it take none of its registers.
 template <class T, int Rows, int Vectors>
-[[gnu::noinline, gnu::flatten]] void multiply_tiles(Panel<T>& panel, int64_t count, bool moves_right = false) {
+[[gnu::noinline, gnu::flatten]] void multiply_tiles(Panel<T>& panel, int64_t count,
+                                                    bool moves_right = false) {
   for (; count > 0; --count) {
     Tile<T, Rows, Vectors> tile;
     tile.multiply(panel);
@@ -146,9 +147,11 @@ template <class T, int Rows, int Vectors>
 }
 
 template <class T, int Vectors, int Rows = kTileRows>
-TAPEFLOW_INLINE void multiply_tiles_of(int64_t rows, Panel<T>& panel, int64_t count, bool moves_right) {
+TAPEFLOW_INLINE void multiply_tiles_of(int64_t rows, Panel<T>& panel, int64_t count,
+                                       bool moves_right) {
   if constexpr (Rows > 1) {
-    if (rows < Rows) return multiply_tiles_of<T, Vectors, Rows - 1>(rows, panel, count, moves_right);
+    if (rows < Rows)
+      return multiply_tiles_of<T, Vectors, Rows - 1>(rows, panel, count, moves_right);
   }
   multiply_tiles<T, Rows, Vectors>(panel, count, moves_right);
 }

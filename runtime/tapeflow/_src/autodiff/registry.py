@@ -32,3 +32,8 @@ def gradient(primitive: Primitive, *operands: str) -> Callable[[_Rule], _Rule]:
         return rule
 
     return register
+
+
+def gradient_is(primitive: Primitive, operand: str, rule: Primitive, *needs: str) -> None:
+    """Make `rule(g, *needs)` the gradient by an operand. The tape then runs no Python for it."""
+    primitive.set_gradient(operand, rule, ("g", *needs))

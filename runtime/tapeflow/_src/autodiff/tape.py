@@ -123,7 +123,8 @@ class GradientTape:
         """
         if target is None:
             raise error(TypeError, "the target is None; did the loss function return its loss?")
-        fills_zeros, operands = wants_zeros(unconnected_gradients), _sources(sources)
+        fills_zeros, is_flat = wants_zeros(unconnected_gradients), _is_flat_list(sources)
+        operands = sources if is_flat else _sources(sources)
         targets, seeds = self._seeded(target, output_gradients)
         self._spend()
         gradients = self._tape.backward(targets, seeds, operands, not self._persistent)
@@ -131,7 +132,7 @@ class GradientTape:
             gradients = [
                 zeros_like(x) if g is None else g for g, x in zip(gradients, operands, strict=True)
             ]
-        return nest.pack_sequence_as(sources, gradients)
+        return gradients if is_flat else nest.pack_sequence_as(sources, gradients)
 
     def jacobian(
         self,
@@ -188,6 +189,8 @@ class GradientTape:
             self._last_watched, self._is_spent = self.watched_variables(), True
 
     def _seeded(self, target: Any, output_gradients: Any) -> tuple[list[Operand], list[Tensor]]:
+        if type(target) is Tensor and output_gradients is None and target.dtype.is_floating:
+            return [target], [full(shape_of(target), 1.0, target.dtype)]
         leaves = nest.flatten(target)
         weights = (
             [None] * len(leaves) if output_gradients is None else nest.flatten(output_gradients)
@@ -269,6 +272,11 @@ def _operand(role: str, value: object) -> Operand:
             TypeError, f"a {role} must be a tensor or a variable, not a {type(value).__name__}"
         )
     return value
+
+
+def _is_flat_list(structure: Any) -> bool:
+    """The usual form of the sources, which needs no walk."""
+    return type(structure) is list and all(isinstance(leaf, Operand) for leaf in structure)
 
 
 def _sources(structure: Any) -> list[Operand]:

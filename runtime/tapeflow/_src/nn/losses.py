@@ -34,6 +34,9 @@ def sparse_softmax_cross_entropy_with_logits(
 ) -> Tensor:
     """The cross-entropy between integer classes and softmax(logits), along the last axis."""
     scores, classes = to_tensor(logits), to_tensor(labels)
+    is_here = scores._handle is None and classes._handle is None
+    if is_here and scores.ndim and classes._dims == scores._dims[:-1]:
+        return p.sparse_cross_entropy(scores, classes)
     if scores.ndim is None and classes.ndim is None:
         rows = p.reshape(scores, (-1, size_at(scores, -1)))
         losses = sparse_softmax_cross_entropy_with_logits(p.reshape(classes, (-1,)), rows)

@@ -3,25 +3,27 @@
 import math
 
 from tapeflow._native import Tensor
-from tapeflow._src.autodiff.registry import gradient
+from tapeflow._src.autodiff.registry import gradient, gradient_is
 from tapeflow._src.dtypes import DType
 from tapeflow._src.ops.creation import zeros_like
 from tapeflow._src.primitives import p
 
-
-@gradient(p.identity)
-@gradient(p.add, "x", "y")
-@gradient(p.subtract, "x")
-@gradient(p.floor_mod, "x")
-@gradient(p.broadcast_to)
-def unchanged(g: Tensor) -> Tensor:
-    return g
-
-
-@gradient(p.negative)
-@gradient(p.subtract, "y")
-def negated(g: Tensor) -> Tensor:
-    return -g
+gradient_is(p.identity, "x", p.identity)
+gradient_is(p.broadcast_to, "x", p.identity)
+gradient_is(p.add, "x", p.identity)
+gradient_is(p.add, "y", p.identity)
+gradient_is(p.subtract, "x", p.identity)
+gradient_is(p.subtract, "y", p.negative)
+gradient_is(p.negative, "x", p.negative)
+gradient_is(p.multiply, "x", p.multiply, "y")
+gradient_is(p.multiply, "y", p.multiply, "x")
+gradient_is(p.divide, "x", p.divide, "y")
+gradient_is(p.floor_mod, "x", p.identity)
+gradient_is(p.exp, "x", p.multiply, "result")
+gradient_is(p.tanh, "x", p.tanh_gradient, "result")
+gradient_is(p.sigmoid, "x", p.sigmoid_gradient, "result")
+gradient_is(p.relu, "x", p.relu_gradient, "result")
+gradient_is(p.gelu_tanh, "x", p.gelu_tanh_gradient, "x")
 
 
 @gradient(p.sign)
@@ -58,11 +60,6 @@ def sqrt(g: Tensor, result: Tensor) -> Tensor:
 @gradient(p.rsqrt)
 def rsqrt(g: Tensor, result: Tensor) -> Tensor:
     return p.multiply_no_nan(-0.5 * result * p.square(result), g)
-
-
-@gradient(p.exp)
-def exp(g: Tensor, result: Tensor) -> Tensor:
-    return g * result
 
 
 @gradient(p.expm1)
@@ -120,11 +117,6 @@ def cosh(g: Tensor, x: Tensor) -> Tensor:
     return g * p.sinh(x)
 
 
-@gradient(p.tanh)
-def tanh(g: Tensor, result: Tensor) -> Tensor:
-    return p.tanh_gradient(g, result)
-
-
 @gradient(p.asinh)
 def asinh(g: Tensor, result: Tensor) -> Tensor:
     return g / p.cosh(result)
@@ -140,24 +132,9 @@ def atanh(g: Tensor, x: Tensor) -> Tensor:
     return g / (1 - p.square(x))
 
 
-@gradient(p.sigmoid)
-def sigmoid(g: Tensor, result: Tensor) -> Tensor:
-    return p.sigmoid_gradient(g, result)
-
-
 @gradient(p.softplus)
 def softplus(g: Tensor, x: Tensor) -> Tensor:
     return g * p.sigmoid(x)
-
-
-@gradient(p.relu)
-def relu(g: Tensor, result: Tensor) -> Tensor:
-    return p.relu_gradient(g, result)
-
-
-@gradient(p.gelu_tanh)
-def gelu_tanh(g: Tensor, x: Tensor) -> Tensor:
-    return p.gelu_tanh_gradient(g, x)
 
 
 @gradient(p.erf)
@@ -173,21 +150,6 @@ def erfc(g: Tensor, x: Tensor) -> Tensor:
 @gradient(p.lgamma)
 def lgamma(g: Tensor, x: Tensor) -> Tensor:
     return g * p.polygamma(0, x)
-
-
-@gradient(p.multiply, "x")
-def multiply_x(g: Tensor, y: Tensor) -> Tensor:
-    return g * y
-
-
-@gradient(p.multiply, "y")
-def multiply_y(g: Tensor, x: Tensor) -> Tensor:
-    return g * x
-
-
-@gradient(p.divide, "x")
-def divide_x(g: Tensor, y: Tensor) -> Tensor:
-    return g / y
 
 
 @gradient(p.divide, "y")
