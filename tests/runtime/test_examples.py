@@ -13,7 +13,7 @@ def test_digits_reach_96_percent():
 
 
 def test_the_python_in_the_docs_runs():
-    for page in (ROOT / "README.md", ROOT / "docs" / "tapeflow.md"):
+    for page in (ROOT / "README.md", ROOT / "docs" / "tapeflow.md", ROOT / "docs" / "functions.md"):
         blocks = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
         assert blocks
         exec("\n".join(blocks), {})
