@@ -58,6 +58,12 @@ def rows_of_a_table(x):
     return repeat(4, lambda i, y: tf.sin(y) * tf.gather(TABLE, i % 3), x)
 
 
+def slices_of_a_tensor(x):
+    rows = tf.stack([x, x * x, tf.sin(x)])
+    columns = tf.transpose(rows)
+    return repeat(3, lambda i, y: y * rows[i] + rows[i // 2] * tf.gather(columns, i, axis=1), x)
+
+
 def variable_written_in_the_loop(x):
     COUNTER.assign(1.0)
     return repeat(3, lambda _, y: tf.sin(y * COUNTER.assign_add(0.5)), x)
@@ -124,6 +130,7 @@ PROGRAMS = [
     *(branches, nested_branches, loop, loop_that_never_runs, nested_loops, branch_in_loop),
     *(loop_in_branch, values_that_swap_places, value_that_is_overwritten, rows_of_a_table),
     *(unused_value_with_an_infinite_slope, variable_written_in_the_loop, growing_shape, arrays),
+    slices_of_a_tensor,
     *(pieces, scattered, folds, switch, custom_gradient_in_a_loop, call_in_a_loop, tape_in_a_loop),
 ]
 POINTS = [tf.constant(each, tf.float64) for each in ([0.6, -0.3], [-0.8, 0.5])]

@@ -17,7 +17,9 @@ def test_threads_share_one_trace_and_lose_no_update():
 
     @tf.function
     def add(n):
-        tf.while_loop(lambda i: i < n, lambda i: (total.assign_add(tf.ones_like(total)), i + 1)[1:], [0])
+        tf.while_loop(
+            lambda i: i < n, lambda i: (total.assign_add(tf.ones_like(total)), i + 1)[1:], [0]
+        )
 
     def work(_):
         for _ in range(10):
@@ -127,15 +129,23 @@ def test_a_value_of_the_wrong_shape_changes_no_variable(write):
     assert variable.numpy().tolist() == [1, 2]
 
 
-def test_a_long_loop_over_an_array_and_its_gradient():
+def sum_of_running_sums(x):
+    def step(i, last, total):
+        return i + 1, last + x[i], total + last + x[i]
+
+    return tf.while_loop(lambda i, *_: i < len(x), step, (0, x[0] * 0, x[0] * 0))[2]
+
+
+@pytest.mark.parametrize("running_sums", [lambda x: tf.scan(tf.add, x), sum_of_running_sums])
+def test_a_long_loop_over_rows_and_its_gradient(running_sums):
     @tf.function
     def slope(x):
         with tf.GradientTape() as tape:
             tape.watch(x)
-            sums = tf.scan(tf.add, x)
+            sums = running_sums(x)
         return tape.gradient(sums, x)
 
-    count = 100_000  # In quadratic time, this would not end.
+    count = 100_000
     assert np.array_equal(slope(tf.ones([count], tf.float64)), np.arange(count, 0, -1))
 
 
@@ -149,7 +159,9 @@ def test_prints_keep_their_order_and_run_on_each_call(capsys):
     show(tf.constant([0.5])), show(tf.constant([2.0]))
 
     printed = capsys.readouterr()
-    assert printed.out == "x is [0.5] {'a': '{}', 'b': [0]}\nx is [2] {'a': '{}', 'b': [1]}\nlarge\n"
+    assert (
+        printed.out == "x is [0.5] {'a': '{}', 'b': [0]}\nx is [2] {'a': '{}', 'b': [1]}\nlarge\n"
+    )
     assert printed.err == "[[0 1 2 ... 5 6 7]\n [8 9 10 ... 13 14 15]]|0.333333343." * 2
 
 

@@ -10,9 +10,9 @@ from tapeflow._src import dtypes
 from tapeflow._src.graph import lists
 from tapeflow._src.graph.ir import Graph, kind_of
 from tapeflow._src.graph.recording import Recording, carries_gradient, tracked_within, value_behind
+from tapeflow._src.graph.sums import added
 from tapeflow._src.graph.symbols import refined
 from tapeflow._src.graph.trace import Trace, finish_together, required_trace
-from tapeflow._src.indexed_slices import IndexedSlices, sum_gradients
 from tapeflow._src.primitives import p
 
 
@@ -93,7 +93,7 @@ class _Backward:
                 )
             for i in summed:
                 outputs.append(
-                    _added(body.add_input(kind_of(self._sources[i]), "sum"), gradients[i])
+                    added(body.add_input(kind_of(self._sources[i]), "sum"), gradients[i])
                 )
         test = Trace("rounds_left")
         with test.active():
@@ -134,9 +134,3 @@ class _Backward:
                     targets.append(item)
                     seeds.append(lists.item_or_zeros(of_list, index, item))
             return body, index, recording.gradients(targets, seeds)
-
-
-def _added(total: Tensor, gradient: Tensor | IndexedSlices) -> Tensor:
-    if isinstance(gradient, IndexedSlices):
-        return to_tensor(sum_gradients([gradient, total]))
-    return p.list_add(total, gradient) if total.dtype is dtypes.LIST else p.add(total, gradient)

@@ -61,16 +61,15 @@ def traced_whole_training_loop_in_one_call(tf):
     x, y = tf.constant(values(7, 12, 2)), tf.constant(values(8, 12, 1))
     weight = tf.Variable(tf.zeros([2, 1]))
 
+    def step(rows):
+        return descend(tf, lambda: tf.reduce_mean((x[rows] @ weight - y[rows]) ** 2), [weight], 0.3)
+
     @tf.function
     def fit(epochs):
         history = tf.TensorArray(tf.float32, 0, dynamic_size=True)
         for _ in tf.range(epochs):
             for start in tf.range(0, 12, 5):
-                rows = slice(start, start + 5)
-                loss = descend(
-                    tf, lambda: tf.reduce_mean((x[rows] @ weight - y[rows]) ** 2), [weight], 0.3
-                )
-                history = history.write(history.size(), loss)
+                history = history.write(history.size(), step(slice(start, start + 5)))
         return history.stack()
 
     return fit(tf.constant(3)), weight
@@ -427,13 +426,13 @@ def traced_stacked_decorators_and_class_members(tf):
         def both(self, x):
             return self.double(x) + self.shifted(x)
 
-    one = tf.constant(1.0)
+    one, child = tf.constant(1.0), Child()
     return (
         Maths.double(one),
         Maths().double(one),
         Maths.shifted(one),
-        Child().constant,
-        Child().both(one),
+        child.constant,
+        child.both(one),
     )
 
 
