@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -49,36 +50,46 @@ def test_python_threads_run_while_a_graph_loops():
         assert spinning.result(timeout=120)[0] >= 0
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGALRM")
-def test_ctrl_c_stops_an_endless_loop():
-    code = """if True:
-        import signal, tapeflow as tf
+def run_beside_an_endless_loop(code):
+    setting = """
+        import signal, threading, time
+        import tapeflow as tf
+
         rounds = tf.Variable(0, dtype=tf.int64)
-        forever = tf.function(lambda: tf.while_loop(lambda _: True, lambda _: [rounds.assign_add(1) + 0], [rounds + 0]))
-        signal.signal(signal.SIGALRM, lambda *_: rounds > 0 and signal.raise_signal(signal.SIGINT))
+        count = lambda _: [rounds.assign_add(1) + 0]
+        forever = tf.function(lambda: tf.while_loop(lambda _: True, count, [rounds + 0]))
+
+        def wait_until_it_runs():
+            while not rounds:
+                time.sleep(0.01)
+    """
+    command = [sys.executable, "-c", textwrap.dedent(setting) + textwrap.dedent(code)]
+    return subprocess.check_output(command, text=True, timeout=120)
+
+
+def test_ctrl_c_stops_an_endless_loop():
+    printed = run_beside_an_endless_loop("""
+        def interrupt():
+            wait_until_it_runs()
+            signal.raise_signal(signal.SIGINT)
+
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        forever = forever.get_concrete_function()
-        signal.setitimer(signal.ITIMER_REAL, 0.3, 0.3)
+        threading.Thread(target=interrupt).start()
         try:
             forever()
         except KeyboardInterrupt:
-            signal.setitimer(signal.ITIMER_REAL, 0)
             print("stopped", int(tf.constant(1) + 1))
-    """
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
-    assert done.stdout == "stopped 2\n", done.stderr
+    """)
+    assert printed == "stopped 2\n"
 
 
 def test_a_daemon_thread_in_an_endless_loop_lets_the_process_end():
-    code = """if True:
-        import threading, time, tapeflow as tf
-        rounds = tf.Variable(0, dtype=tf.int64)
-        forever = tf.function(lambda: tf.while_loop(lambda _: True, lambda _: [rounds.assign_add(1) + 0], [rounds + 0]))
+    printed = run_beside_an_endless_loop("""
         threading.Thread(target=forever, daemon=True).start()
-        while not rounds:
-            time.sleep(0.01)
-    """
-    assert subprocess.run([sys.executable, "-c", code], timeout=120).returncode == 0
+        wait_until_it_runs()
+        print("ending")
+    """)
+    assert printed == "ending\n"
 
 
 def test_an_error_names_the_node_and_the_line_that_traced_it():
