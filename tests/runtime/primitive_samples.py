@@ -3,6 +3,9 @@
 import numpy as np
 
 import tapeflow as tf
+from tapeflow._native import primitives
+from tapeflow._src.dtypes import LIST
+from tapeflow._src.primitives import p
 
 _rng = np.random.default_rng(0)
 
@@ -24,6 +27,17 @@ def positive(*shape):
 
 def regular(rows, columns, *batch):
     return signed(*batch, rows, columns) / 4 + np.eye(rows, columns) * (2 + np.arange(columns))
+
+
+def apply(name, *arguments):
+    """A primitive's results. A list goes in as the array of its rows, and comes out so."""
+    primitive = primitives[name]
+    is_list = [operand in ("items", "others") for operand in primitive.operands]
+    lists = [
+        p.list_unstack(x) if is_one else x for x, is_one in zip(arguments, is_list, strict=False)
+    ]
+    results = primitive.many(*lists, *arguments[len(lists) :])
+    return [p.list_stack(x, [-1, 2, 2], tf.float64) if x.dtype is LIST else x for x in results]
 
 
 def _each(names, *samples):
@@ -125,6 +139,21 @@ SAMPLES = {
     **_each("max_pool max_pool_positions average_pool", [signed(1, 3, 3, 2), _WINDOW]),
     "max_pool_gradient": [[signed(1, 2, 3, 2), signed(1, 3, 3, 2), _WINDOW]],
     "average_unpool": [[signed(1, 2, 3, 2), [1, 3, 3, 2], _WINDOW]],
+    "fused_matmul": [[signed(2, 3), signed(3, 2), signed(2), False, False, True]],
+    "fused_convolve": [[signed(1, 3, 3, 2), signed(2, 2, 2, 2), signed(2), True, _WINDOW]],
+    "fused_elementwise": [[[signed(2, 2), signed(2)], (0, 0, 1, -1, 1, 11, 2, -1, -1, 0)]],
+    "shape": [[signed(2, 3)]],
+    "ensure_shape": [[signed(2, 3), (-1, 3)]],
+    "sum_to": [[signed(2, 3, 2), [3, 1]]],
+    "list_new": [[3]],
+    **_each("list_size list_unstack", [signed(3, 2, 2)]),
+    "list_set": [[signed(2, 2, 2), index, signed(2, 2), True] for index in (0, 3)],
+    "list_erase": [[signed(2, 2, 2), 1]],
+    "list_get": [[signed(3, 2, 2), 1, [-1, 2], tf.float64, True]],
+    "list_stack": [[signed(2, 3), [-1, 3], tf.float64]],
+    "list_concat": [[signed(2, 2, 3), [-1, 3], -1, tf.float64]],
+    "list_split": [[signed(4, 2), [2, 2]]],
+    "list_add": [[signed(2, 2, 2), signed(2, 2, 2)]],
     "range": [[np.array(0.0), np.array(2.0), np.array(0.3)]],
     "random_uniform": [[_STATE, [2, 3], tf.float64]],
     "random_normal": [[_STATE, [2, 3], tf.float32, truncated] for truncated in (True, False)],

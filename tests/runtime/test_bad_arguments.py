@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from generated import GENERATORS, draw_case
 from generated.drawing import ANY
-from primitive_samples import SAMPLES
+from primitive_samples import SAMPLES, apply
 
 import tapeflow as tf
 from tapeflow._native import primitives
@@ -89,7 +89,7 @@ def test_primitive_survives_mutated_arguments(name):
         if rng.random() < 0.5:
             arguments = with_dtype(arguments, pick(rng, [*ANY, "bfloat16"]))
         try:
-            for result in primitives[name].many(*arguments):
+            for result in apply(name, *arguments):
                 result.numpy()
             outcomes.add("ran")
         except EXPECTED:

@@ -1,5 +1,6 @@
 """Results recorded from TensorFlow; see conformance/README.md."""
 
+import dataclasses
 from operator import attrgetter
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 from conformance import run
 
 import tapeflow as tf
+from tapeflow._src.graph.trace import current_trace
 
 FOLDER = Path(__file__).with_name("conformance")
 CASES = run.load_cases(FOLDER / "cases")
@@ -21,6 +23,42 @@ _erf[0], _erf[6] = -1.0, 1.0
 @pytest.mark.parametrize("name", CASES)
 def test_case(name, isa):
     outcome, detail = run.evaluate(tf, CASES[name])
+    assert run.judge(RECORDED[name], outcome, CASES[name].exact) is None, detail
+
+
+def as_one_graph(case):
+    """The case traced as a whole. What is no tensor in its result comes from the trace."""
+
+    def function(tf):
+        results = []
+
+        @tf.function(autograph=False)
+        def graph():
+            results.append(case.function(tf))
+            current_trace().new_variables.clear()  # It is traced once, so it may make them.
+            return [leaf for leaf in tf.nest.flatten(results[-1]) if isinstance(leaf, tf.Tensor)]
+
+        tensors = iter(graph())
+        return tf.nest.map_structure(
+            lambda leaf: next(tensors) if isinstance(leaf, tf.Tensor) else leaf, results[-1]
+        )
+
+    return dataclasses.replace(case, function=function)
+
+
+# These look at values, at sizes that depend on values, at eager errors or at the order of calls.
+EAGER_ONLY = {
+    *("ops_random_uniform", "ops_random_normal", "ops_random_set_seed_repeats", "ops_nn_dropout"),
+    *("ops_random_generator", "ops_random_shuffle_and_categorical", "options_seeded_streams"),
+    *("options_generator_streams", "options_assertions", "options_mistakes"),
+    *("tape_slices_and_unused_pieces", "tape_recompute_grad"),
+}
+TRACEABLE = {name for name in CASES if name.startswith(("ops_", "tape_", "options_"))} - EAGER_ONLY
+
+
+@pytest.mark.parametrize("name", sorted(TRACEABLE))
+def test_case_traced(name):
+    outcome, detail = run.evaluate(tf, as_one_graph(CASES[name]))
     assert run.judge(RECORDED[name], outcome, CASES[name].exact) is None, detail
 
 

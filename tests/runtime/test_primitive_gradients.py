@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from primitive_samples import SAMPLES
+from modes import MODES, in_mode
+from primitive_samples import SAMPLES, apply
 
 import tapeflow as tf
 from tapeflow._native import primitives
@@ -12,6 +13,13 @@ load_rules()
 
 # Floats in and floats out, yet no gradient: steps, and what only variables use.
 FLAT = {"stop_gradient", "floor", "ceil", "round", "floor_divide", "range", "scatter_multiply"}
+# The optimizer makes these, after all gradients have been taken.
+FLAT |= {"fused_elementwise", "fused_matmul", "fused_convolve"}
+# Their gradients work on matrices or move axes, and say so if the rank is unknown.
+NEED_RANK = {
+    *("solve", "triangular_solve", "det", "slogdet", "cholesky", "qr", "svd", "eigh"),
+    *("reduce_prod", "cumprod"),
+}
 DIFFERENTIABLE = [name for name, primitive in primitives.items() if primitive.differentiable]
 
 
@@ -31,7 +39,7 @@ def as_function(name, arguments):
         )
         if name == "cholesky":  # Its gradient is for changes that keep the matrix symmetric.
             first += tf.linalg.matrix_transpose(first)
-        return primitives[name].many(first, *rest)
+        return [y for y in apply(name, first, *rest) if y.dtype.is_floating]
 
     return function, [leaves[i] for i in places]
 
@@ -43,7 +51,8 @@ def backward_pass(function):
         with tf.GradientTape() as tape:
             tape.watch(inputs)
             results = function(*inputs)
-        return tape.gradient(results, inputs, upstream, unconnected_gradients="zero")
+        gradients = tape.gradient(results, inputs, upstream, unconnected_gradients="zero")
+        return [tf.convert_to_tensor(each) for each in gradients]
 
     return differentiated
 
@@ -59,42 +68,60 @@ def test_floats_to_floats_have_a_gradient_by_every_float_operand(name):
     floats = [
         operand for operand, value in operands if any(map(is_float_array, tf.nest.flatten(value)))
     ]
-    gives_floats = primitive(*arguments).dtype.is_floating
+    gives_floats = apply(name, *arguments)[0].dtype.is_floating
     assert primitive.differentiable == (floats if gives_floats and name not in FLAT else [])
 
 
-@pytest.mark.parametrize("name", DIFFERENTIABLE)
-def test_first_derivative(name):
+each_primitive_and_mode = pytest.mark.parametrize(
+    ("name", "mode"),
+    [
+        (name, mode)
+        for name in DIFFERENTIABLE
+        for mode in MODES
+        if mode != "unknown rank" or name not in NEED_RANK
+    ],
+)
+
+
+@each_primitive_and_mode
+def test_first_derivative(name, mode):
     for arguments in SAMPLES[name]:
-        tf.test.assert_gradients_close(*as_function(name, arguments))
+        function, inputs = as_function(name, arguments)
+        tf.test.assert_gradients_close(in_mode(mode, function), inputs)
 
 
-@pytest.mark.parametrize("name", DIFFERENTIABLE)
-def test_second_derivative(name):
+@each_primitive_and_mode
+def test_second_derivative(name, mode):
+    """Traced, the first is taken inside the function and the second through it."""
     for arguments in SAMPLES[name]:
         function, inputs = as_function(name, arguments)
         rng, count = np.random.default_rng(0), len(inputs)
         upstream = [rng.uniform(0.5, 1.5, tuple(y.shape)) for y in function(*inputs)]
         backward = backward_pass(function)
         tf.test.assert_gradients_close(
-            lambda *xs, f=backward, n=count: f(xs[:n], xs[n:]), inputs + upstream
+            in_mode(mode, lambda *xs, f=backward, n=count: f(xs[:n], xs[n:])),
+            inputs + upstream,
         )
 
 
-@pytest.mark.parametrize("name", DIFFERENTIABLE)
-def test_forward_mode(name):
+@each_primitive_and_mode
+def test_forward_mode(name, mode):
     for arguments in SAMPLES[name]:
         function, arrays = as_function(name, arguments)
         rng, step = np.random.default_rng(0), 1e-6
-        inputs, directions = (
-            [*map(tf.constant, arrays)],
-            [rng.uniform(-1, 1, x.shape) for x in arrays],
-        )
-        with tf.autodiff.ForwardAccumulator(inputs, directions) as accumulator:
-            results = function(*inputs)
+        inputs = [tf.constant(x) for x in arrays]
+        directions = [tf.constant(rng.uniform(-1, 1, x.shape)) for x in arrays]
+
+        def tangents(*values, function=function):
+            count = len(values) // 2
+            with tf.autodiff.ForwardAccumulator(values[:count], values[count:]) as accumulator:
+                results = function(*values[:count])
+            return accumulator.jvp(results, "zero")
+
         ends = [
             function(*(x + sign * step * d for x, d in zip(inputs, directions, strict=True)))
             for sign in (1, -1)
         ]
-        for tangent, above, below in zip(accumulator.jvp(results, "zero"), *ends, strict=True):
+        found = in_mode(mode, tangents)(*inputs, *directions)
+        for tangent, above, below in zip(found, *ends, strict=True):
             np.testing.assert_allclose(tangent, (above - below) / (2 * step), rtol=1e-5, atol=1e-7)

@@ -9,7 +9,7 @@ from tapeflow._src.autograph.rewrite.compiling import (
     load,
     parameters,
 )
-from tapeflow._src.autograph.rewrite.names import walk_scope
+from tapeflow._src.autograph.rewrite.names import last_name, walk_scope
 
 _LEFT, _RIGHT = f"{HELPERS}left", f"{HELPERS}right"
 
@@ -51,6 +51,26 @@ class Expressions(ast.NodeTransformer):
                         pending += outer.args
         return rewritten
 
+    def take_loop_options(self, loop: ast.For | ast.While) -> dict[str, ast.expr]:
+        """Removes a leading `set_loop_options`, and gives the argument that stands for it."""
+        match loop.body[0]:
+            case ast.Expr(value=ast.Call() as call) if last_name(call) == "set_loop_options":
+                del loop.body[0]
+                for keyword in call.keywords:
+                    if keyword.arg == "shape_invariants":
+                        _name_variables(keyword.value)
+                call.func = helper_call("LoopOptions").func
+                return {"options": deferred(call)}
+        return {}
+
+    def visit_Assert(self, node: ast.Assert) -> ast.Assert:
+        text = ast.Constant(ast.unparse(node.test))
+        self.generic_visit(node)
+        message = node.msg if node.msg and _can_defer(node.msg) else text
+        call = helper_call("asserted", node.test, deferred(message))
+        node.test = ast.copy_location(call, node.test)
+        return node
+
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         self.generic_visit(node)
         if not isinstance(node.op, ast.Not):
@@ -77,6 +97,13 @@ class Expressions(ast.NodeTransformer):
         if len(node.ops) == 1 or not _can_defer(*node.comparators[1:]):
             return node
         return ast.copy_location(_chained(node.left, node.ops, node.comparators), node)
+
+
+def _name_variables(invariants: ast.expr) -> None:
+    """In `[(x, shape), ...]`, `x` stands for the variable rather than for its present value."""
+    for pair in getattr(invariants, "elts", ()):
+        if isinstance(pair, (ast.Tuple, ast.List)) and pair.elts:
+            pair.elts[0] = ast.Constant(ast.unparse(pair.elts[0]))
 
 
 def _chained(left: ast.expr, operators: list[ast.cmpop], rights: list[ast.expr]) -> ast.expr:

@@ -36,11 +36,6 @@ class Exits:
         targets = {ast.Break: self.on_break, ast.Continue: self.on_continue}
         return self.on_error.union(*(targets.get(kind, self.on_return) for kind in kinds))
 
-    def after(self, block: Block) -> Names:
-        """What is needed on the ways out that this block may take."""
-        jumped_to = self.after_jumps(jumps_out_of(block))
-        return jumped_to | self.end if reaches_end(block) else jumped_to
-
 
 def jumps_out_of(block: Iterable[ast.AST]) -> set[Jump]:
     kinds: set[Jump] = set()

@@ -9,9 +9,11 @@ from tapeflow._src.autograph.rewrite.compiling import (
     HELPERS,
     deferred,
     helper_call,
+    load,
     mangled,
     parameters,
 )
+from tapeflow._src.autograph.rewrite.jumps import Way
 
 
 class FunctionScope:
@@ -40,15 +42,11 @@ class FunctionScope:
         called = self._rebound_by_calling.keys() & names.read(*nodes)
         return names.bound(*nodes).union(*(self._rebound_by_calling[each] for each in called))
 
-    def seen_by_closures_before(self, line: int) -> set[str]:
-        """A function that was defined earlier may read these at any time."""
-        return {name for start, captured in self._closures if start < line for name in captured}
-
-    def declarations(self, flags: Iterable[str]) -> list[ast.stmt]:
+    def declarations(self) -> list[ast.stmt]:
         """Makes each name belong to the function, though only its blocks may bind it."""
         own = [
             ast.AnnAssign(ast.Name(name, ast.Store()), ast.Constant(...), None, simple=1)
-            for name in sorted(self._own.union(flags))
+            for name in sorted(self._own)
         ]
         return [*self._sharing(self.outer_names), *own]
 
@@ -69,7 +67,37 @@ class FunctionScope:
         spelled = sorted(mangled(name, self._class_name) for name in chosen)
         return ast.Tuple([ast.Constant(name) for name in spelled], ast.Load())
 
-    def places(self, nodes: Sequence[ast.AST], changed: set[str]) -> ast.Tuple:
+    def changes(
+        self, nodes: Sequence[ast.AST], changed: set[str], kept: set[str], line: int
+    ) -> ast.expr:
+        """Makes the `Changes` of a statement. Deferred, as one on Python values needs none."""
+        # A function that was defined earlier may read these at any time.
+        captured = {name for start, seen in self._closures if start < line for name in seen}
+        parts = {
+            "names": self.listed(changed),
+            "places": self._places(nodes, changed),
+            "kept": self.listed(changed & kept),
+            "captured": self.listed(changed & captured),
+        }
+        return deferred(helper_call("Changes", **{key: x for key, x in parts.items() if x.elts}))
+
+    def needed(self, ways: Iterable[Way], changed: set[str]) -> ast.expr:
+        """Gives the names that are needed after a branch, judging by the flags at its end."""
+        described = [
+            ast.Tuple(
+                [
+                    self.listed(changed & way.needed),
+                    load(way.when) if way.when else ast.Constant(True),
+                    load(way.unless) if way.unless else ast.Constant(False),
+                ],
+                ast.Load(),
+            )
+            for way in ways
+            if changed & way.needed
+        ]
+        return deferred(helper_call("needed_on", *described))
+
+    def _places(self, nodes: Sequence[ast.AST], changed: set[str]) -> ast.Tuple:
         """Describes the attributes and items that are assigned to."""
         found = {}
         for node in names.walk_scope(nodes):

@@ -16,19 +16,29 @@ from tapeflow._src.graph.trace import is_symbolic
 from tapeflow._src.primitives import p
 
 Block = Callable[[], Any]
-# For each of the two branches, the names that may be read after it.
-Needed = tuple[Collection[str], Collection[str]]
+# Gives the names that may be read after a branch. It is called at the end of that branch.
+Needed = Callable[[], Collection[str]]
 
 
 def if_(
-    test: Any, body: FunctionType, orelse: Block, changes: Callable[[], Changes], needed: Needed
+    test: Any, body: FunctionType, orelse: Block, changes: Callable[[], Changes], *needed: Needed
 ) -> None:
     if is_symbolic(test):
-        branch(predicate(test, "`if`"), body, orelse, changes().seen_from(body), needed)
+        branch(predicate(test, "`if`"), body, orelse, changes().seen_from(body), *needed)
     elif test:
         body()
     else:
         orelse()
+
+
+def needed_on(*ways: tuple[Collection[str], object, object]) -> set[str]:
+    """Each way out has names that it needs, a flag that is set on it and a flag that is not."""
+    return {
+        name
+        for names, when, unless in ways
+        if when is not False and unless is not True
+        for name in names
+    }
 
 
 def choose(test: Any, if_true: Block, if_false: Block) -> Any:
@@ -75,35 +85,36 @@ def _either(test: Operand, if_true: Block, if_false: Block, label: str) -> Any:
         lambda: result.set(if_true()),
         lambda: result.set(if_false()),
         State([result], frozenset({label})),
-        ((), ()),
     )
     return result.get()
 
 
-def branch(condition: Tensor, body: Block, orelse: Block, state: State, needed: Needed) -> None:
+def branch(
+    condition: Tensor,
+    body: Block,
+    orelse: Block,
+    state: State,
+    after_body: Needed = tuple,
+    after_orelse: Needed = tuple,
+) -> None:
     """Trace both blocks from the same state, and leave in each slot what the cond gives for it."""
-    merges = [
-        Merge(
-            slot,
-            [slot.label in state.kept or slot.label in names for names in needed],
-            slot.label in state.captured,
-        )
-        for slot in state.slots
-    ]
+    merges = {slot: Merge(slot, slot.label in state.captured) for slot in state.slots}
 
-    def traced(block: Block) -> None:
+    def traced(block: Block, after: Needed) -> None:
         try:
             block()
-            for merge in merges:
-                merge.note_end_of_branch()
+            needed = state.kept.union(after())
+            for slot, merge in merges.items():
+                merge.note_end_of_branch(slot.label in needed)
         finally:
-            for merge in merges:
+            for merge in merges.values():
                 merge.restore()
 
     def reconcile(*_: None) -> tuple[list[Any], list[Any]]:
-        pairs = [pair for merge in merges for pair in merge.plan()]
+        pairs = [pair for merge in merges.values() for pair in merge.plan()]
         return [a for a, _ in pairs], [b for _, b in pairs]
 
-    outputs = iter(traced_cond(condition, lambda: traced(body), lambda: traced(orelse), reconcile))
-    for merge in merges:
+    blocks = lambda: traced(body, after_body), lambda: traced(orelse, after_orelse)
+    outputs = iter(traced_cond(condition, *blocks, reconcile))
+    for merge in merges.values():
         merge.finish(outputs)

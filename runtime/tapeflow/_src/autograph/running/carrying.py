@@ -18,6 +18,8 @@ class Carried:
         self._leaves = values.leaves_of(self._initial)
         self._places = [i for i, leaf in enumerate(self._leaves) if values.is_data(leaf)]
         self.start = [values.as_data(self._leaves[i]) for i in self._places]
+        self._entered = self.start
+        self._changing: set[int] = set()
         if invariant is None:
             shapes = [leaf.shape if isinstance(leaf, Operand) else None for leaf in self.start]
         else:
@@ -28,16 +30,22 @@ class Carried:
         self.shapes = [TensorShape(shape) for shape in shapes]
 
     def enter(self, data: list[Any]) -> None:
-        leaves = list(self._leaves)
-        for i, leaf in zip(self._places, data, strict=True):
-            leaves[i] = leaf
+        self._entered = data
+        self._fill(dict(zip(self._places, data, strict=True)))
+
+    def finish(self, data: list[Any]) -> None:
+        """What the body left alone is again what it was, so a Python number stays one."""
+        self._fill({i: x for i, x in zip(self._places, data, strict=True) if i in self._changing})
+
+    def _fill(self, data: dict[int, Any]) -> None:
+        leaves = [data.get(i, leaf) for i, leaf in enumerate(self._leaves)]
         self.slot.set(values.with_leaves(self._initial, leaves))
 
-    def leave(self, entered: list[Any]) -> list[Any]:
+    def leave(self) -> list[Any]:
         """The data for the next iteration."""
         value = self.slot.get()
         if value is UNSET:
-            return entered
+            return self._entered
         if not values.has_same_structure(self._initial, value):
             kind = ValueError if value is None or self._initial is None else TypeError
             raise self._changed(kind, "keep its structure; to collect values, use tf.TensorArray")
@@ -46,6 +54,9 @@ class Carried:
             if not (values.is_data(new) if values.is_data(old) else values.is_same(old, new)):
                 kind = ValueError if old is None or new is None else TypeError
                 raise self._changed(kind, "only tensors and numbers can change in this loop")
+        for i, entered in zip(self._places, self._entered, strict=True):
+            if leaves[i] is not entered and not values.is_same(leaves[i], self._leaves[i]):
+                self._changing.add(i)
         data = [values.as_data(leaves[i], x) for i, x in zip(self._places, self.start, strict=True)]
         for old, new, shape in zip(self.start, data, self.shapes, strict=True):
             if not values.is_alike(old, new):

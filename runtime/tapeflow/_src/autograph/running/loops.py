@@ -62,7 +62,7 @@ def while_(
     def decide() -> None:
         if is_symbolic(stop()):
             blocks = lambda: loop.proceed_if(False), lambda: loop.proceed_if(test())
-            branch(stop(), *blocks, loop.state, (carried, carried))
+            branch(stop(), *blocks, loop.state, lambda: carried, lambda: carried)
         else:
             loop.proceed_if(not stop() and test())
 
@@ -168,6 +168,9 @@ class _Loop:
         before = [(slot, slot.get()) for slot in self.state.slots if slot.label in needed]
 
         def first_then_others() -> None:
+            # Python numbers must be tensors here too, or this might take other paths than the rest.
+            for each in (Carried(slot, None) for slot, _ in before if slot not in lacking):
+                each.enter(each.start)
             try:
                 step()
             except NameError as cause:
@@ -181,7 +184,14 @@ class _Loop:
             self._trace(step, needed, len(lacking))
 
         state = self.state._replace(kept=frozenset())
-        branch(proceeds, first_then_others, lambda: None, state, (needed, needed - labels))
+        branch(
+            proceeds,
+            first_then_others,
+            lambda: None,
+            state,
+            lambda: needed,
+            lambda: needed - labels,
+        )
         for slot in lacking:
             if slot.label in self._results and not _lacks_value(slot):
                 require(proceeds, "the loop ended before {} had a value; assign it earlier", slot)
@@ -193,18 +203,17 @@ class _Loop:
         carried = [Carried(slot, self._invariants.get(slot.label)) for slot in slots]
         deciding = slots.index(self._proceeds)
 
-        def enter(parts: Sequence[list[Any]]) -> None:
+        def body(*parts: list[Any]) -> list[list[Any]]:
             for each, data in zip(carried, parts, strict=True):
                 each.enter(data)
-
-        def body(*parts: list[Any]) -> list[list[Any]]:
-            enter(parts)
             step()
             for slot in dropped:
                 if slot.label in needed and slot.get() is not UNSET:
                     raise error(ValueError, f"{slot} must be assigned before the loop")
                 slot.set(UNSET)
-            return [each.leave(data) for each, data in zip(carried, parts, strict=True)]
+            return [each.leave() for each in carried]
 
         starts, shapes = [each.start for each in carried], [each.shapes for each in carried]
-        enter(while_loop(lambda *parts: parts[deciding][0], body, starts, shape_invariants=shapes))
+        finals = while_loop(lambda *parts: parts[deciding][0], body, starts, shapes)
+        for each, data in zip(carried, finals, strict=True):
+            each.finish(data)

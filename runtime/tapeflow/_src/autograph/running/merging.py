@@ -1,6 +1,6 @@
 """Joining the values that the two branches of a cond leave in a slot."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from tapeflow._native import Tensor
@@ -15,27 +15,28 @@ _OUTPUT = object()
 
 
 class Merge:
-    def __init__(self, slot: Slot, is_needed: Sequence[bool], is_captured: bool) -> None:
-        """`is_needed` after each branch. A slot that is only captured is merged if it can be."""
-        self._slot, self._initial, self._is_needed = slot, slot.get(), is_needed
-        self._matters = any(is_needed) or is_captured
+    def __init__(self, slot: Slot, is_captured: bool) -> None:
+        """A slot that is captured by a closure but not needed is merged only if it can be."""
+        self._slot, self._initial, self._is_captured = slot, slot.get(), is_captured
+        self._is_needed: list[bool] = []
         self._is_untouched = True
         self._ends: list[Any] = []
         # What nothing needs ends unbound, so that no stale value can be read by mistake.
         self._structure: Any = UNSET
         self._leaves: list[Any] = [UNSET]
 
-    def note_end_of_branch(self) -> None:
+    def note_end_of_branch(self, is_needed: bool) -> None:
         value = self._slot.get()
         self._is_untouched &= value is self._initial
-        self._ends.append(values.snapshot(value) if self._matters else UNSET)
+        self._is_needed.append(is_needed)
+        self._ends.append(values.snapshot(value) if is_needed or self._is_captured else value)
 
     def restore(self) -> None:
         self._slot.set(self._initial)
 
     def plan(self) -> list[tuple[Any, Any]]:
         """For each output of the cond, what the two branches give."""
-        if self._is_untouched or not self._matters:
+        if self._is_untouched or not (any(self._is_needed) or self._is_captured):
             return []
         if self._is_needed[0] != self._is_needed[1]:
             return self._plan_for_one(self._is_needed.index(True))

@@ -125,6 +125,7 @@ class Changes(NamedTuple):
 
     names: Sequence[str] = ()
     places: Sequence[Slot | None] = ()
+    kept: Sequence[str] = ()
     captured: Sequence[str] = ()
 
     def seen_from(self, block: FunctionType) -> State:
@@ -136,5 +137,5 @@ class Changes(NamedTuple):
             for name in self.names
         ]
         places = [slot for slot in self.places if slot]
-        kept = frozenset(slot.label for slot in places)
+        kept = frozenset(slot.label for slot in places).union(self.kept)
         return State([*variables, *places], kept, frozenset(self.captured))
