@@ -87,3 +87,7 @@ def observations(model):
     losses = [model.train(WORDS) for _ in range(3)]
     total = model.score({"a": tf.constant([1.0, -2.0, 3.0])}).total
     return [x.numpy() for x in (results["last"], *slopes, curvature, *losses, total, model.table)]
+
+
+def checkpoint_of(model):
+    return tf.train.Checkpoint(model=model, dropout=tf.train.GlobalRandomState())

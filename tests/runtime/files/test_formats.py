@@ -1,0 +1,78 @@
+"""What users have stored must load for ever, so the files in samples/ are never changed.
+
+A new version of a format gets a new sample beside the old.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from files import models
+
+import tapeflow as tf
+from tapeflow._src import dtypes, primitives
+from tapeflow._src.graph.plain_reader import MOST_NESTED, STORED_PRIMITIVES, Reader
+from tapeflow._src.saving.fields import Malformed
+
+SAMPLES = Path(__file__).parent / "samples"
+DOCS = Path(__file__).parents[3] / "docs"
+
+
+def assert_as_recorded(model):
+    recorded = json.loads((SAMPLES / "observations-1.json").read_bytes())
+    for got, wanted in zip(models.observations(model), recorded, strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-6)
+
+
+def test_the_sample_model_loads():
+    model = tf.saved_model.load(SAMPLES / "model-1")
+    assert sorted(model.signatures["run"](words=models.WORDS)) == ["all", "last"]
+    assert_as_recorded(model)
+
+
+def test_the_sample_checkpoint_restores():
+    model = models.Model()
+    manager = tf.train.CheckpointManager(models.checkpoint_of(model), SAMPLES / "checkpoint-1", 1)
+    assert manager.checkpoints == [manager.restore_or_initialize()]
+    drawn = tf.random.uniform([3])
+    tf.random.set_seed(5)
+    np.testing.assert_array_equal(drawn, tf.random.uniform([3]))
+    assert_as_recorded(model)
+
+
+def test_stored_primitives_keep_their_signatures():
+    """Saved models name primitives, and give their operands and attributes by position."""
+    lines = (SAMPLES / "primitives.txt").read_text(encoding="utf-8").splitlines()
+    present = {
+        f"{name}({', '.join(each.operands)}; {', '.join(each.attributes)})".replace("; )", ")")
+        for name, each in STORED_PRIMITIVES.items()
+    }
+    assert not set(lines) - present, "saved models use these; add a new primitive instead"
+    assert not present - set(lines), "add these to samples/primitives.txt: they are now for ever"
+
+
+def test_numbers_in_attributes_keep_their_meanings():
+    assert [dtype.name for dtype in dtypes.BY_CODE[:14]] == [
+        *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+        *("float16", "bfloat16", "float32", "float64", "variant"),
+    ]
+    assert (primitives.FAIL, primitives.SKIP_NEGATIVE, primitives.SKIP) == (0, 1, 2)
+
+
+def graphs_that_call(count, calls_each):
+    def calls(callee):
+        node = {"op": "call", "name": "", "inputs": [], "attributes": [], "outputs": []}
+        return [node | {"graphs": [callee]}] * calls_each if callee >= 0 else []
+
+    return [{"name": "f", "inputs": [], "nodes": calls(i - 1), "outputs": []} for i in range(count)]
+
+
+def test_limits_of_graphs():
+    assert len(Reader([], []).read(graphs_that_call(MOST_NESTED, 1))) == MOST_NESTED
+    with pytest.raises(Malformed, match="nested at most"):
+        Reader([], []).read(graphs_that_call(MOST_NESTED + 1, 1))
+    with pytest.raises(Malformed, match="at most 10,000,000 nodes"):
+        Reader([], []).read(graphs_that_call(100, 2))
+    with pytest.raises(Malformed, match="there is no graph 0"):
+        Reader([], []).read(graphs_that_call(2, 1)[1:])
