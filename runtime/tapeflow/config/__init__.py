@@ -7,6 +7,23 @@
 import typing as _typing
 
 from tapeflow import _namespace
+from tapeflow._src.devices.cluster import (
+    Cluster as Cluster,
+    experimental_connect_to_cluster as experimental_connect_to_cluster,
+)
+from tapeflow._src.devices.registry import (
+    LogicalDevice as LogicalDevice,
+    LogicalDeviceConfiguration as LogicalDeviceConfiguration,
+    PhysicalDevice as PhysicalDevice,
+    get_logical_device_configuration as get_logical_device_configuration,
+    list_logical_devices as list_logical_devices,
+    list_physical_devices as list_physical_devices,
+    set_logical_device_configuration as set_logical_device_configuration,
+)
+from tapeflow._src.devices.settings import (
+    get_soft_device_placement as get_soft_device_placement,
+    set_soft_device_placement as set_soft_device_placement,
+)
 from tapeflow._src.graph.function import (
     functions_run_eagerly as functions_run_eagerly,
     run_functions_eagerly as run_functions_eagerly,
@@ -15,18 +32,32 @@ from tapeflow._src.graph.function import (
 from tapeflow.config import threading as threading
 
 if _typing.TYPE_CHECKING:
+    from tapeflow.config import experimental as experimental
     from tapeflow.config import optimizer as optimizer
 
 __all__ = [
+    "Cluster",
+    "LogicalDevice",
+    "LogicalDeviceConfiguration",
+    "PhysicalDevice",
+    "experimental",
+    "experimental_connect_to_cluster",
     "functions_run_eagerly",
+    "get_logical_device_configuration",
+    "get_soft_device_placement",
+    "list_logical_devices",
+    "list_physical_devices",
     "optimizer",
     "run_functions_eagerly",
+    "set_logical_device_configuration",
+    "set_soft_device_placement",
     "threading",
 ]
 
 _namespace.install(
     __name__,
     lazy=[
+        "experimental",
         "optimizer",
     ],
 )

@@ -5,10 +5,12 @@
 """Names that TensorFlow keeps under `experimental`."""
 
 from tapeflow import _namespace
+from tapeflow._src.devices.cluster import async_scope as async_scope
 
 from tapeflow.experimental import dlpack as dlpack
 
 __all__ = [
+    "async_scope",
     "dlpack",
 ]
 

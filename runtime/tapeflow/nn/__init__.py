@@ -5,6 +5,10 @@
 """Activations, losses, convolutions, pooling and normalization."""
 
 from tapeflow import _namespace
+from tapeflow._src.distribute.losses import (
+    compute_average_loss as compute_average_loss,
+    scale_regularization_loss as scale_regularization_loss,
+)
 from tapeflow._src.nn.activations import (
     elu as elu,
     gelu as gelu,
@@ -68,6 +72,7 @@ __all__ = [
     "avg_pool3d",
     "batch_normalization",
     "bias_add",
+    "compute_average_loss",
     "conv1d",
     "conv1d_transpose",
     "conv2d",
@@ -90,6 +95,7 @@ __all__ = [
     "moments",
     "relu",
     "relu6",
+    "scale_regularization_loss",
     "selu",
     "sigmoid",
     "sigmoid_cross_entropy_with_logits",

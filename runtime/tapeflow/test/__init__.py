@@ -4,15 +4,26 @@
 # ruff: noqa
 """Checking gradients against finite differences."""
 
+import typing as _typing
+
 from tapeflow import _namespace
 from tapeflow._src.autodiff.checking import (
     assert_gradients_close as assert_gradients_close,
     compute_gradient as compute_gradient,
 )
 
+if _typing.TYPE_CHECKING:
+    from tapeflow.test import experimental as experimental
+
 __all__ = [
     "assert_gradients_close",
     "compute_gradient",
+    "experimental",
 ]
 
-_namespace.install(__name__)
+_namespace.install(
+    __name__,
+    lazy=[
+        "experimental",
+    ],
+)

@@ -8,7 +8,9 @@ _Result = TypeVar("_Result")
 
 
 class _Scope(_local):
-    # Gives a new variable its handle, by `home.hold(value)`. None makes plain ones, on CPU:0.
+    # Where eager ops run. None leaves it to their operands.
+    device: Any = None
+    # Gives a new variable its value, by `home.create(variable, value)`. None stands for CPU:0.
     home: Any = None
     # The replicas that run this code, if any. Python code can see them, so they key traces.
     replicas: Any = None
@@ -19,8 +21,11 @@ current = _Scope()
 
 def made_beside(variable: Any, make: Callable[[], _Result]) -> _Result:
     """Call `make`, whose new variables go to the devices of this one."""
-    handle, outer = variable._handle, current.home
-    current.home = None if handle is None else handle.home
+    return made_at(None if variable._handle is None else variable._handle.home, make)
+
+
+def made_at(home: Any, make: Callable[[], _Result]) -> _Result:
+    outer, current.home = current.home, home
     try:
         return make()
     finally:

@@ -15,7 +15,7 @@ from tapeflow._native import (
 from tapeflow._src.executors import Executor, executing_on
 from tapeflow._src.graph import lists
 from tapeflow._src.graph.compile import compiled
-from tapeflow._src.graph.ir import Graph, all_nodes, kind_of
+from tapeflow._src.graph.ir import Graph, Node, all_nodes, kind_of
 from tapeflow._src.graph.layout import Layout
 from tapeflow._src.graph.recording import Recording, carries_gradient, tracked_within, value_behind
 from tapeflow._src.graph.replay import replay
@@ -43,24 +43,25 @@ def call_graph(graph: Graph, inputs: list[Tensor]) -> list[Tensor]:
 
 
 def executor_within(graph: Graph) -> Executor | None:
-    """That of a variable or constant which the graph uses, and whose value is elsewhere."""
-    if "elsewhere" not in graph.memo:
-        held = (
-            node.payload if node.op == "constant" else node.variable for node in all_nodes(graph)
-        )
-        graph.memo["elsewhere"] = _first_handle(each for each in held if each is not None)
-    handle = graph.memo["elsewhere"]
-    return None if handle is None else handle.executor
+    """That of the devices, if the graph places a node on one or uses a value that is on one."""
+    if "involves_devices" not in graph.memo:
+        graph.memo["involves_devices"] = any(map(_involves_devices, all_nodes(graph)))
+    if not graph.memo["involves_devices"]:
+        return None
+    from tapeflow._src.devices.placement import PLACER
+
+    return PLACER
 
 
-def _first_handle(operands: Any) -> Any:
-    return next((each._handle for each in operands if each._handle is not None), None)
+def _involves_devices(node: Node) -> bool:
+    held = node.payload if node.op == "constant" else node.variable
+    return bool(node.device) or (held is not None and held._handle is not None)
 
 
 def _run(graph: Graph, inputs: list[Tensor]) -> list[Tensor]:
     executor = current_executor()
     if executor is None:
-        handle = _first_handle(inputs)
+        handle = next((each._handle for each in inputs if each._handle is not None), None)
         executor = executor_within(graph) if handle is None else handle.executor
     if executor is None:
         return compiled(graph).run(inputs)

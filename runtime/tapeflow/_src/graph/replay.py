@@ -38,6 +38,15 @@ def replay(graph: Graph, inputs: Sequence[Tensor]) -> list[Tensor]:
 
 
 def replay_node(node: Node, inputs: list[Tensor]) -> list[Tensor]:
+    if not node.device:
+        return _replay_here(node, inputs)
+    from tapeflow._src.devices.placement import placed
+
+    with placed(*node.device):
+        return _replay_here(node, inputs)
+
+
+def _replay_here(node: Node, inputs: list[Tensor]) -> list[Tensor]:
     op = node.op
     if op in primitives:
         return primitives[op].apply(inputs, node.attributes)

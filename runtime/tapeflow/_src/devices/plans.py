@@ -1,0 +1,128 @@
+"""Running a graph whose nodes are on several devices.
+
+The graph is cut into pieces of one device each, which that device optimizes and runs in one call.
+This process hands each piece its inputs, so no device ever waits inside a piece for another.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tapeflow._native import Tensor, to_tensor
+from tapeflow._src.devices import registry
+from tapeflow._src.devices.base import Device, fetched, renewed
+from tapeflow._src.devices.local import device_of, pulling
+from tapeflow._src.devices.schedule import Schedule, Stage
+from tapeflow._src.devices.waiting import settled
+from tapeflow._src.graph.ir import Graph, Node, Value, constant_node, new_input
+from tapeflow._src.primitives import p
+
+
+class _Step(NamedTuple):
+    run: Callable[[list[Tensor]], list[Tensor]]
+    inputs: Sequence[Value]
+    outputs: Sequence[Value]
+    last_uses: Sequence[Value]
+
+
+@settled
+def run(graph: Graph, inputs: list[Tensor], device: Device | None) -> list[Tensor]:
+    """Run the graph inside a block of this device, or of none."""
+    places = () if device else tuple(map(device_of, inputs))
+    key = ("plan", device, places, registry.connection)
+    if key not in graph.memo:
+        graph.memo[key] = _Plan(graph, Schedule(graph, [*map(device_of, inputs)], device))
+    plan: _Plan = graph.memo[key]
+    return plan.run(inputs)
+
+
+class _Plan:
+    def __init__(self, graph: Graph, schedule: Schedule) -> None:
+        self._inputs, self._outputs = graph.inputs, schedule.outputs
+        self._captured = schedule.captured
+        self._steps: list[_Step] = []
+        needed = set(self._outputs)
+        for stage in reversed(schedule.stages):
+            if step := _step_of(stage, needed, graph.name):
+                self._steps.append(step)
+                needed.update(step.inputs)
+        self._steps.reverse()
+
+    def run(self, inputs: list[Tensor]) -> list[Tensor]:
+        tensors = dict(zip(self._inputs, inputs, strict=True)) | self._captured
+        for step in self._steps:
+            results = step.run([tensors[each] for each in step.inputs])
+            tensors.update(zip(step.outputs, results, strict=True))
+            for value in step.last_uses:
+                del tensors[value]
+        return [renewed(tensors[each]) for each in self._outputs]
+
+
+def _step_of(stage: Stage, needed: set[Value], name: str) -> _Step | None:
+    """What of the stage has effects or makes a value that later steps need."""
+    nodes: list[Node] = []
+    used: set[Value] = set()
+    for node in reversed(stage.nodes):
+        if node in stage.effects or any(each in needed or each in used for each in node.outputs):
+            nodes.append(node)
+            used.update(node.inputs)
+    if not nodes:
+        return None
+    nodes.reverse()
+    device, first = stage.device, nodes[0]
+    inputs, outputs = first.inputs, first.outputs
+    if not stage.is_piece:
+        work = first.payload if first.op == "host" else functools.partial(_steer, first, device)
+    else:
+        assert device is not None
+        outputs = tuple(each for node in nodes for each in node.outputs if each in needed)
+        graph, inputs = _piece(nodes, outputs, name)
+        work = functools.partial(_call, device, graph)
+    return _Step(work, inputs, outputs, [*{each for each in inputs if each not in needed}])
+
+
+def _piece(
+    nodes: list[Node], outputs: Sequence[Value], name: str
+) -> tuple[Graph, tuple[Value, ...]]:
+    """A graph of these nodes, and the values that its inputs stand for."""
+    twins: dict[Value, Value] = {}
+    foreign: list[Value] = []
+    copies: list[Node] = []
+    for node in nodes:
+        for value in node.inputs:
+            if value in twins:
+                continue
+            if value.node.op == "constant":
+                copies.append(constant_node(value.node.payload, value.node.name))
+                twins[value] = copies[-1].outputs[0]
+            else:
+                foreign.append(value)
+                twins[value] = new_input(*value.kind, value.node.name)
+        copies.append(node.with_inputs([twins[each] for each in node.inputs]))
+        twins.update(zip(node.outputs, copies[-1].outputs, strict=True))
+    graph = Graph([twins[x] for x in foreign], copies, [twins[x] for x in outputs], name)
+    return graph, tuple(foreign)
+
+
+def _call(device: Device, graph: Graph, inputs: list[Tensor]) -> list[Tensor]:
+    return device.start_call(graph, inputs)()
+
+
+def _steer(node: Node, device: Device | None, inputs: list[Tensor]) -> list[Tensor]:
+    """Run a cond or a while that spans devices, reading each of its conditions here."""
+    if node.op == "cond":
+        return run(node.graphs[0 if fetched(inputs[0]) else 1], inputs[1:], device)
+    (test, body), (carried,) = node.graphs, node.attributes
+    collected = [p.list_new(0) for _ in body.outputs[carried:]]
+    rounds = 0
+    while fetched(run(test, inputs, device)[0]):
+        outputs = run(body, inputs, device)
+        inputs = outputs[:carried] + inputs[carried:]
+        for i, item in enumerate(outputs[carried:]):
+            operands = [collected[i], to_tensor(rounds), item]
+            keeper = pulling(map(device_of, operands))
+            (collected[i],) = keeper.start_op(p.list_set, operands, (True,))()
+        rounds += 1
+    return inputs[:carried] + collected

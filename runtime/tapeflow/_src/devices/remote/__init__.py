@@ -1,0 +1,1 @@
+"""Devices that are Ray actors. Importing this package needs the `cluster` extra."""

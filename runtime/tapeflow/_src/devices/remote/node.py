@@ -1,0 +1,65 @@
+"""The process that runs a Ray node on loopback. `embedded.py` starts it.
+
+It prints the cluster's address, and stops the node at the first line of its standard input, or at
+the end of it, which comes however the process that started it ends.
+"""
+
+import argparse
+import os
+import signal
+import sys
+import tempfile
+from typing import Any
+
+from ray._common.utils import get_default_system_temp_dir
+from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+
+
+class _NodeWithoutDashboard(Node):
+    """Ray starts the dashboard's process even when the dashboard is off.
+
+    With usage reports off too, that process still asks three cloud metadata addresses where it is.
+    """
+
+    def start_api_server(self, **options: Any) -> None:
+        pass
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--join", help="the address of the head node, if this is not it")
+    options = parser.parse_args()
+    if not hasattr(Node, "start_api_server"):
+        sys.exit("this version of Ray cannot be kept from starting its dashboard")
+
+    # Ctrl-C in a notebook or a shell is meant for the client's code, and must spare its cluster.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    report = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    ensure_token_if_auth_enabled()
+    # Ray's choice of folder is short enough for the paths of its sockets.
+    parent = get_default_system_temp_dir()  # type: ignore[no-untyped-call]
+    with tempfile.TemporaryDirectory(prefix="tf", dir=parent) as folder:
+        parameters = RayParams(
+            gcs_address=options.join,
+            temp_dir=folder,
+            num_gpus=0,
+            resources={"TPU": 0},  # Ray asks a metadata address about any TPU that it finds.
+            include_dashboard=False,
+            include_log_monitor=False,  # type: ignore[arg-type]
+            no_monitor=True,
+            min_worker_port=0,
+            max_worker_port=0,
+        )
+        node = _NodeWithoutDashboard(parameters, head=not options.join, shutdown_at_exit=False)
+        try:
+            print(node.gcs_address, file=report, flush=True)
+            sys.stdin.readline()
+        finally:
+            node.kill_all_processes(check_alive=False, allow_graceful=False, wait=True)
+
+
+if __name__ == "__main__":
+    main()

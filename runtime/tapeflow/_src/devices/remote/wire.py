@@ -1,0 +1,68 @@
+"""What a client and a worker send each other. Both run one version, so none of it is a format."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from tapeflow._native import Tensor, list_items, to_tensor
+from tapeflow._src import dtypes
+from tapeflow._src.primitives import p
+
+# Results of at most so many elements, such as a loss, are copied into the reply that announces
+# them, so that reading one takes no second call. Constants this small travel with each use.
+SMALL = 64
+
+# Names what a worker keeps for a client: the number of the step that made it, and which result.
+Key: TypeAlias = tuple[int, int]
+# A dtype's name, and the elements.
+Packed: TypeAlias = tuple[str, Any]
+Operand: TypeAlias = Key | Packed
+# A method of `worker.Session`, the step's number, its count of results, and then the arguments.
+Step: TypeAlias = tuple[Any, ...]
+
+
+class Request(NamedTuple):
+    client: str
+    serial: int
+    steps: list[Step]
+    caller: tuple[str, str, int] | None = None
+    # Whether the client reads this request's own reply. If not, later replies repeat its failure.
+    is_awaited: bool = True
+    # Whether the last step has effects, whose loss no result would show.
+    has_effects: bool = False
+    # The failures of the requests up to this serial number have been raised.
+    reported: int = 0
+
+
+class Reply(NamedTuple):
+    # What the last step returned, or the exception that it raised.
+    outcome: Any
+    # The serial number and the exception of the first earlier failure that nobody has seen.
+    unreported: tuple[int, Exception] | None
+
+
+def is_small(tensor: Tensor) -> bool:
+    return tensor.dtype is not dtypes.LIST and math.prod(tensor._dims) <= SMALL
+
+
+def pack(tensor: Tensor) -> Packed:
+    dtype = tensor.dtype
+    if dtype is dtypes.LIST:
+        return dtype.name, [None if item is None else pack(item) for item in list_items(tensor)]
+    plain = p.bitcast(tensor, dtypes.uint16) if dtype is dtypes.bfloat16 else tensor
+    return dtype.name, np.asarray(plain)
+
+
+def unpack(packed: Packed) -> Tensor:
+    name, elements = packed
+    if name == dtypes.LIST.name:
+        items = p.list_new(len(elements))
+        for index, item in enumerate(elements):
+            if item is not None:
+                items = p.list_set(items, index, unpack(item), False)
+        return items
+    tensor = to_tensor(elements)
+    return p.bitcast(tensor, dtypes.bfloat16) if name == dtypes.bfloat16.name else tensor

@@ -1,0 +1,208 @@
+"""MirroredStrategy, on local devices and on remote ones."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import tapeflow as tf
+
+OPTIMIZERS = {
+    "sgd": lambda: tf.optimizers.SGD(0.1),
+    "adam": lambda: tf.optimizers.Adam(0.01, global_clipnorm=0.5, gradient_accumulation_steps=2),
+}
+
+
+class Model(tf.Module):
+    """Its table gets a sparse gradient."""
+
+    def __init__(self):
+        super().__init__()
+        self.table = tf.Variable(tf.random.stateless_normal([20, 8], [0, 1]))
+        self.weight = tf.Variable(tf.random.stateless_normal([8, 3], [0, 2]))
+        self.bias = tf.Variable(tf.zeros(3))
+
+    def __call__(self, words):
+        return tf.tanh(tf.gather(self.table, words)) @ self.weight + self.bias
+
+
+def step_of(model, optimizer):
+    def step(batch, size):
+        with tf.GradientTape() as tape:
+            each = tf.nn.sparse_softmax_cross_entropy_with_logits(batch["y"], model(batch["x"]))
+            loss = tf.nn.compute_average_loss(each, global_batch_size=size)
+        variables = model.trainable_variables
+        optimizer.apply_gradients(zip(tape.gradient(loss, variables), variables, strict=True))
+        return loss
+
+    return step
+
+
+def batches(*sizes):
+    random = np.random.default_rng(0)
+    return [{"x": random.integers(20, size=n), "y": random.integers(3, size=n)} for n in sizes]
+
+
+@pytest.fixture
+def strategy(pair):
+    return tf.distribute.MirroredStrategy(pair)
+
+
+def local_lists(strategy, value):
+    return [each.numpy().tolist() for each in strategy.experimental_local_results(value)]
+
+
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+@pytest.mark.parametrize("traced", ["nothing", "the step", "the whole run"])
+def test_two_replicas_train_as_one_device_does_on_the_joined_batch(strategy, optimizer, traced):
+    sizes = (8, 8, 5, 1)  # The last leaves a replica with no example.
+    alone = Model()
+    step = step_of(alone, OPTIMIZERS[optimizer]())
+    expected_losses = [step(batch, n) for batch, n in zip(batches(*sizes), sizes, strict=True)]
+
+    with strategy.scope():
+        model = Model()
+        step = step_of(model, OPTIMIZERS[optimizer]())
+    step = tf.function(step) if traced == "the step" else step
+
+    def train(batch, size):
+        return strategy.reduce("sum", strategy.run(step, args=(batch, size)), axis=None)
+
+    train = tf.function(train) if traced == "the whole run" else train
+    dataset = strategy.experimental_distribute_dataset(batches(*sizes))
+    losses = [train(batch, n) for batch, n in zip(dataset, sizes, strict=True)]
+
+    assert_allclose(losses, expected_losses, rtol=1e-5)
+    for variable, expected in zip(model.variables, alone.variables, strict=True):
+        first, second = strategy.experimental_local_results(variable)
+        assert_array_equal(first, second)
+        assert_allclose(first, expected, atol=1e-5)
+
+
+def test_a_mirrored_variable_acts_as_one_outside_run(strategy, pair, staged):
+    with strategy.scope():
+        v = tf.Variable(tf.random.normal([2]))
+    first, second = local_lists(strategy, v)
+    assert first == second
+    staged(lambda: v.assign(v * 0 + [1.0, 2.0]))()
+    assert (v.device, v.numpy().tolist()) == (pair[0], [1, 2])
+    assert local_lists(strategy, v) == [[1, 2]] * 2
+    assert len(strategy.experimental_local_results(v + 1)) == 1
+
+
+def test_variables_that_the_first_step_makes_are_mirrored(strategy, staged):
+    made = []
+
+    @staged
+    def step():
+        if not made:
+            made.append(tf.Variable(tf.random.normal([3])))
+        return made[0] + 0
+
+    first, second = local_lists(strategy, strategy.run(step))
+    assert first == second
+
+
+def test_the_replica_context(strategy, staged):
+    @staged
+    def step():
+        context = tf.distribute.get_replica_context()
+        own = context.replica_id_in_sync_group + 1
+        merged = context.merge_call(lambda s, x: s.reduce("sum", x, None) * 10, args=(own,))
+        assert context.strategy is strategy
+        gathered = context.all_gather(own[None], 0)
+        return (
+            own * context.num_replicas_in_sync,
+            context.all_reduce("sum", own),
+            gathered,
+            merged + own,
+        )
+
+    results = [local_lists(strategy, each) for each in strategy.run(step)]
+    assert results == [[2, 4], [3, 3], [[1, 2], [1, 2]], [31, 32]]
+
+
+def test_reduce_and_gather_weigh_examples_equally(strategy, staged):
+    rows = strategy.experimental_distribute_values_from_function(
+        lambda context: tf.fill([n := context.replica_id_in_sync_group + 1, 2], float(n))
+    )
+
+    @staged
+    def summaries(rows):
+        sums = strategy.run(tf.reduce_sum, args=(rows,))
+        return (
+            strategy.reduce(tf.distribute.ReduceOp.SUM, rows, axis=0),
+            strategy.reduce("MEAN", rows, axis=0),
+            strategy.reduce("mean", {"sums": sums}, axis=None)["sums"],
+            strategy.gather(rows, axis=0),
+        )
+
+    results = summaries(rows)
+    expected = [5, 5], [5 / 3, 5 / 3], 5, [[1, 1], [2, 2], [2, 2]]
+    for found, wanted in zip(results, expected, strict=True):
+        assert found.device == tf.zeros(1).device
+        assert_allclose(found, wanted, rtol=1e-6)
+
+
+def test_a_function_that_was_traced_alone_is_traced_again_for_the_replicas(strategy):
+    with strategy.scope():
+        v, optimizer = tf.Variable(0.0), tf.optimizers.SGD(1.0)
+    step = tf.function(lambda: optimizer.apply_gradients([(tf.constant(1.0), v)]))
+    step()
+    strategy.run(step)
+    assert local_lists(strategy, v) == [-3, -3]
+
+
+def test_a_checkpoint_passes_between_a_strategy_and_one_device(strategy, tmp_path):
+    def fresh():
+        model, optimizer = Model(), tf.optimizers.Adam(0.1)
+        return tf.train.Checkpoint(model=model, optimizer=optimizer), step_of(model, optimizer)
+
+    (batch,) = batches(6)
+    (split,) = strategy.experimental_distribute_dataset([batch])
+    alone, step_alone = fresh()
+    with strategy.scope():
+        mirrored, step = fresh()
+    step_alone(batch, 6)
+    mirrored.restore(alone.save(tmp_path / "alone"))
+    strategy.run(step, args=(split, 6))
+    step_alone(batch, 6)
+    restored, step_restored = fresh()
+    restored.restore(mirrored.save(tmp_path / "mirrored"))
+    assert_allclose(step_restored(batch, 6), step_alone(batch, 6), rtol=1e-5)
+    assert_allclose(restored.model.weight, alone.model.weight, atol=1e-5)
+
+
+def test_the_default_devices_are_the_workers(cluster):
+    strategy = tf.distribute.MirroredStrategy()
+    ids = strategy.experimental_local_results(strategy.run(tf.zeros, args=([],)))
+    assert [each.device for each in ids] == cluster.devices
+
+
+def test_contexts_inside_and_outside_a_scope():
+    strategy, default = (
+        tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]),
+        tf.distribute.get_strategy(),
+    )
+    context = tf.distribute.get_replica_context()
+    assert (context.num_replicas_in_sync, int(context.replica_id_in_sync_group)) == (1, 0)
+    assert float(default.reduce("sum", default.run(tf.add, args=(1.0, 2.0)), None)) == 3
+    assert not tf.distribute.has_strategy()
+    with strategy.scope():
+        assert tf.distribute.get_strategy() is strategy
+        assert tf.distribute.get_replica_context() is None
+        assert tf.distribute.in_cross_replica_context()
+        assert not strategy.run(tf.distribute.in_cross_replica_context)
+        with pytest.raises(RuntimeError, match="inside another's"):
+            tf.distribute.MirroredStrategy(["CPU:2"]).run(int)
+    with pytest.raises(RuntimeError, match=r"reduce cannot be called inside strategy\.run"):
+        strategy.run(lambda: strategy.reduce("sum", 1.0, None))
+    with pytest.raises(ValueError, match="args must be"):
+        strategy.run(tf.abs, args=tf.ones(2))
+
+
+def test_losses_are_scaled_for_the_replicas():
+    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    average = strategy.run(tf.nn.compute_average_loss, args=([[1.0], [3.0]], [1.0, 5.0]))
+    penalty = strategy.run(tf.nn.scale_regularization_loss, args=([1.0, 2.0],))
+    assert (local_lists(strategy, average), local_lists(strategy, penalty)) == ([4, 4], [1.5, 1.5])
+    assert float(tf.nn.compute_average_loss(tf.zeros(0))) == 0
