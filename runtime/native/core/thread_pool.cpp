@@ -8,12 +8,8 @@
 #include <system_error>
 #include <thread>
 
+#include "core/cpu_count.h"
 #include "core/fork.h"
-#include "core/shape.h"
-
-#ifdef __linux__
-#include <sched.h>
-#endif
 
 namespace tapeflow {
 namespace {
@@ -23,15 +19,9 @@ constexpr auto kSpinTime = std::chrono::microseconds(100);
 // More chunks than threads, so that a worker that starts late delays nobody.
 constexpr int64_t kChunksPerThread = 4;
 
-int available_cpus() {
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, kMaxThreads);
-}
+int default_threads() { return std::min(available_cpus(), kMaxThreads); }
 
-std::atomic<int> configured_threads{available_cpus()};
+std::atomic<int> configured_threads{default_threads()};
 
 void relax() {
 #if defined(__x86_64__)
@@ -160,7 +150,7 @@ Pool* pool = [] {
 int thread_count() { return configured_threads.load(std::memory_order_relaxed); }
 
 void set_thread_count(int count) {
-  configured_threads = count > 0 ? std::min(count, kMaxThreads) : available_cpus();
+  configured_threads = count > 0 ? std::min(count, kMaxThreads) : default_threads();
 }
 
 void detail::run_in_pool(int64_t count, int64_t grain, RangeFunction function, const void* body) {

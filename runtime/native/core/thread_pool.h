@@ -9,7 +9,7 @@ inline constexpr int kMaxThreads = 1024;
 
 // The number of threads that a kernel may use, the caller included.
 int thread_count();
-// Zero means one for each CPU that this process may run on.
+// Zero means one for each available CPU.
 void set_thread_count(int count);
 
 namespace detail {

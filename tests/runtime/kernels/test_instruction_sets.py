@@ -1,6 +1,5 @@
 import os
 import platform
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,8 +8,6 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from tapeflow import _native
-
-NATIVE = Path(__file__).parents[3] / "runtime" / "native"
 
 
 def describe_runtime(cap):
@@ -49,7 +46,7 @@ def test_detection_agrees_with_the_kernel():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads ELF")
-def test_a_copy_of_the_kernels_shares_only_its_table(tmp_path):
+def test_a_copy_of_the_kernels_shares_only_its_table(compile_native, tmp_path):
     """A weak symbol could make the linker give every caller the AVX-512 code.
 
     Without optimization nothing is inlined away, so every symbol that any build could emit shows.
@@ -59,11 +56,8 @@ def test_a_copy_of_the_kernels_shares_only_its_table(tmp_path):
         "-DTAPEFLOW_VECTOR_BYTES=16",
         "-DTAPEFLOW_VECTOR_REGISTERS=16",
     ]
-    flags = ["-std=c++20", "-O0", "-fno-exceptions", "-fno-sanitize=all", f"-I{NATIVE}", *defines]
-    command = ["c++"] if shutil.which("c++") else [sys.executable, "-m", "ziglang", "c++"]
-    subprocess.run(
-        [*command, *flags, "-c", NATIVE / "kernels/simd/table.cpp", "-o", tmp_path / "copy.o"],
-        check=True,
+    compile_native(
+        "-fno-exceptions", *defines, "-c", "kernels/simd/table.cpp", "-o", tmp_path / "copy.o"
     )
     with (tmp_path / "copy.o").open("rb") as file:
         elf = ELFFile(file)
