@@ -76,14 +76,25 @@ TAPEFLOW_INLINE Vector<T> magnitude(Vector<T> x) {
   return (Vector<T>)((Bits<T>)x & ~(Bits<T>)splat(-T{0}));
 }
 
+// Given a constant, GCC compares and blends where one instruction would do.
+template <class T>
+TAPEFLOW_INLINE Vector<T> opaque_splat(T value) {
+#if defined(__x86_64__)
+  asm("" : "+x"(value));
+#endif
+  return splat(value);
+}
+
 // These keep a NaN.
 template <class T>
 TAPEFLOW_INLINE Vector<T> at_most(Vector<T> x, T limit) {
-  return splat(limit) < x ? splat(limit) : x;
+  const Vector<T> most = opaque_splat(limit);
+  return most < x ? most : x;
 }
 template <class T>
 TAPEFLOW_INLINE Vector<T> at_least(Vector<T> x, T limit) {
-  return splat(limit) > x ? splat(limit) : x;
+  const Vector<T> least = opaque_splat(limit);
+  return least > x ? least : x;
 }
 
 }  // namespace

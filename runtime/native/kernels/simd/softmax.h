@@ -14,6 +14,11 @@ TAPEFLOW_INLINE Vector<T> larger(Vector<T> x, Vector<T> y) {
 template <class T>
 using Peak = Reduction<T, larger<T>, lowest>;
 
+template <class T>
+[[gnu::flatten, gnu::noinline]] void exponentials_below(const T* x, T peak, T* out, int64_t count) {
+  map_batches(out, count, [=](auto read) { return Exp::of(read(x) - peak); });
+}
+
 // Short rows take each step together, so that no step waits for the one before. `out` is not `x`.
 template <class T, bool Logarithmic>
 void softmax_rows(const void* input, void* output, int64_t rows, int64_t length) {
@@ -33,8 +38,13 @@ void softmax_rows(const void* input, void* output, int64_t rows, int64_t length)
     };
     for (int64_t r = 0; r < count; ++r) sums[r] = 0;
     Peak<T>::rows(x, peaks, count, length);
-    map_rows([=](auto read, int64_t row, T peak, T) { return read(x + row) - peak; });
-    batch_loop<T, Exp>(out, out, count * length);
+    if (length >= 8 * kLanes<T>) {
+      for (int64_t r = 0; r < count; ++r)
+        exponentials_below(x + r * length, peaks[r], out + r * length, length);
+    } else {
+      map_rows([=](auto read, int64_t row, T peak, T) { return read(x + row) - peak; });
+      exponentials_below(out, T{0}, out, count * length);
+    }
     Sum<T>::rows(out, sums, count, length);
     if constexpr (Logarithmic) {
       unary_loop<T, logarithm<T>>(sums, sums, count);

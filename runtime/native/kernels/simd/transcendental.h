@@ -12,6 +12,8 @@ template <class T>
 constexpr T kLn2High = kIsSingle<T> ? 0x1.62e4p-1 : 0x1.62e42fefp-1;
 template <class T>
 constexpr T kLn2Low = static_cast<T>(kIsSingle<T> ? 0x1.7f7d1cf79abcap-20 : 0x1.473de6af278edp-34);
+template <class T>
+constexpr T kLog2E = static_cast<T>(1.4426950408889634);
 // Adding this rounds a small number to an integer, which then sits in the low bits of the sum.
 template <class T>
 constexpr T kRounder = kIsSingle<T> ? 0x1.8p23 : 0x1.8p52;
@@ -32,6 +34,18 @@ constexpr auto kExpSeries = [] {
     double factorial = 1;
     for (int i = 0; i < 12; ++i) series.coefficients[i] = 1 / (factorial *= i + 2);
     return series;
+  }
+}();
+
+// (tanh(h) / h - 1) / h^2 in powers of h^2, for |h| <= ln(2) / 4.
+template <class T>
+constexpr auto kTanhSeries = [] {
+  if constexpr (kIsSingle<T>) {
+    return Series<T, 3>{-0.33333322f, 0.13331142f, -0.052715182f};
+  } else {
+    return Series<T, 8>{
+        -1.0 / 3,         2.0 / 15,          -17.0 / 315,           62.0 / 2835,
+        -1382.0 / 155925, 21844.0 / 6081075, -929569.0 / 638512875, 6404582.0 / 10854718875};
   }
 }();
 
@@ -59,55 +73,45 @@ TAPEFLOW_INLINE Batch<T, N> evaluate(const Series<T, Terms>& series, Batch<T, N>
   return sum;
 }
 
-template <class T>
-TAPEFLOW_INLINE Vector<T> power_of_two(Bits<T> biased_exponent) {
-  return (Vector<T>)(biased_exponent << Format<T>::kMantissaBits);
-}
-
-// exp(x) = 2^n (1 + fraction)
+// 2^n, for the integer n nearest to x * factor.
 template <class T, int N>
-struct SplitExp {
+struct PowerOfTwo {
   using B = Batch<T, N>;
 
-  TAPEFLOW_INLINE explicit SplitExp(B x) {
-    const B n = round_exponent(x);
-    set_fraction(times_plus(n, -kLn2Low<T>, times_plus(n, -kLn2High<T>, x)));
-  }
-  // For an x that has more digits than one number holds.
-  TAPEFLOW_INLINE SplitExp(B high, B low) {
-    const B n = round_exponent(high + low);
-    set_fraction(times_plus(n, -kLn2High<T>, high) + times_plus(n, -kLn2Low<T>, low));
-  }
+  TAPEFLOW_INLINE PowerOfTwo(B x, T factor) : shifted(times_plus(x, factor, kRounder<T>)) {}
 
-  // 2^n, which must be a normal number.
-  TAPEFLOW_INLINE B scale() const {
-    return each([](Vector<T> x) { return power_of_two<T>((Bits<T>)x); }, shifted);
-  }
+  TAPEFLOW_INLINE B exponent() const { return shifted - kRounder<T>; }
 
-  // mantissa 2^n. Two steps get overflow and denormals right.
-  TAPEFLOW_INLINE B scaled(B mantissa) const {
+  // For a mantissa and a result that are both normal numbers.
+  TAPEFLOW_INLINE B times_normal(B mantissa) const {
     return each(
-        [](Vector<T> m, Vector<T> x) {
-          // The bits of the rounder fall off the top of the exponent field.
-          const Bits<T> twice = (Bits<T>)x + Format<T>::kExponentBias, half = twice >> 1;
-          return m * power_of_two<T>(half) * power_of_two<T>(twice - half);
+        [](Vector<T> m, Vector<T> n) { return (Vector<T>)((Bits<T>)m + as_field((Bits<T>)n)); },
+        mantissa, shifted);
+  }
+
+  // Two steps get overflow and denormals right.
+  TAPEFLOW_INLINE B times(B mantissa) const {
+    return each(
+        [](Vector<T> m, Vector<T> n) {
+          const Bits<T> both = (Bits<T>)n + 2 * Format<T>::kExponentBias, half = both >> 1;
+          return m * (Vector<T>)as_field(half) * (Vector<T>)as_field(both - half);
         },
         mantissa, shifted);
   }
 
-  B shifted;  // Its low bits hold n, with the format's bias.
-  B fraction;
-
  private:
-  TAPEFLOW_INLINE B round_exponent(B x) {
-    constexpr T kShift = kRounder<T> + Format<T>::kExponentBias;
-    shifted = times_plus(x, static_cast<T>(1.4426950408889634), kShift);
-    return shifted - kShift;
+  // The bits of the rounder fall off the top.
+  TAPEFLOW_INLINE static Bits<T> as_field(Bits<T> exponent) {
+    return exponent << Format<T>::kMantissaBits;
   }
-  TAPEFLOW_INLINE void set_fraction(B r) {
-    fraction = times_plus(r * r, evaluate(kExpSeries<T>, r), r);
-  }
+
+  B shifted;  // Its low bits hold n.
 };
+
+template <class T, int N>
+TAPEFLOW_INLINE Batch<T, N> clamped(Batch<T, N> x, T lowest, T highest) {
+  return each([=](Vector<T> v) { return at_least<T>(at_most<T>(v, highest), lowest); }, x);
+}
 
 template <class T, int N>
 TAPEFLOW_INLINE Batch<T, N> capped_magnitude(Batch<T, N> x, T limit) {
@@ -120,24 +124,47 @@ TAPEFLOW_INLINE Vector<T> with_sign_of(Vector<T> value, Vector<T> x) {
   return (Vector<T>)((Bits<T>)value | sign_bit<T>(x));
 }
 
+// 2^n exp(r), with r = x - n ln 2.
 struct Exp {
   template <class T, int N>
   TAPEFLOW_INLINE static Batch<T, N> of(Batch<T, N> x) {
-    constexpr T kLowest = kIsSingle<T> ? -104 : -746, kHighest = kIsSingle<T> ? 89 : 710;
-    const SplitExp e(
-        each([](Vector<T> v) { return at_least<T>(at_most<T>(v, kHighest), kLowest); }, x));
-    return e.scaled(e.fraction + T{1});
+    // Both ways give the same bits, and the first is a third quicker.
+    Ints<T> is_extreme = {};
+    TAPEFLOW_UNROLL
+    for (const Vector<T> v : x.vectors)
+      is_extreme |= (Ints<T>)magnitude<T>(v) > (Ints<T>)splat<T>(kIsSingle<T> ? 86 : 706);
+    if (N > 1 && !has_any<T>(is_extreme)) [[likely]] {
+      const PowerOfTwo power(x, kLog2E<T>);
+      return power.times_normal(of_small(less_logs(x, power.exponent())));
+    }
+    x = clamped<T>(x, kIsSingle<T> ? -104 : -746, kIsSingle<T> ? 89 : 710);
+    const PowerOfTwo power(x, kLog2E<T>);
+    return power.times(of_small(less_logs(x, power.exponent())));
+  }
+
+  template <class T, int N>
+  TAPEFLOW_INLINE static Batch<T, N> less_logs(Batch<T, N> x, Batch<T, N> n) {
+    return times_plus(n, -kLn2Low<T>, times_plus(n, -kLn2High<T>, x));
+  }
+  template <class T, int N>
+  TAPEFLOW_INLINE static Batch<T, N> of_small(Batch<T, N> r) {
+    return times_plus(times_plus(evaluate(kExpSeries<T>, r), r, T{1}), r, T{1});
   }
 };
 
-// q / (q + 2) with q = expm1(2 |x|), which has no cancellation near zero.
+// The formula for tanh(a + h), where a = n ln(2) / 2 has tanh(a) = (2^n - 1) / (2^n + 1).
 struct Tanh {
   template <class T, int N>
   TAPEFLOW_INLINE static Batch<T, N> of(Batch<T, N> x) {
-    const auto a = capped_magnitude<T>(x, kIsSingle<T> ? 10 : 20);
-    const SplitExp e(a + a);
-    const auto scale = e.scale(), q = times_plus(e.fraction, scale, scale - T{1});
-    return each(with_sign_of<T>, q / (q + T{2}), x);
+    constexpr T kSaturated = kIsSingle<T> ? 10 : 20, kHalfLn2 = static_cast<T>(0.34657359027997264);
+    x = clamped<T>(x, -kSaturated, kSaturated);
+    const PowerOfTwo power(x, 2 * kLog2E<T>);
+    const auto h = times_plus(power.exponent(), -kHalfLn2, x), square = h * h;
+    const auto t = h * times_plus(evaluate(kTanhSeries<T>, square), square, T{1});
+    // Negating 1 - 2^n gives -0 where n is zero, which keeps the sign of a zero x.
+    const auto scale = power.times_normal(T{1}), sum = scale + T{1};
+    const auto difference = each(negative<T>, T{1} - scale);
+    return times_plus(sum, t, difference) / times_plus(difference, t, sum);
   }
 };
 
@@ -187,10 +214,14 @@ struct ErrorFunction {
     const auto a = capped_magnitude(x, 10.1f);
     // The square of the upper half of the digits is exact.
     const auto upper = each([](V v) { return (V)((Bits<float>)v & 0xfffff000); }, a);
-    const SplitExp e(0.0f - upper * upper, (upper - a) * (upper + a));
+    const auto high = 0.0f - upper * upper, low = (upper - a) * (upper + a);
+    const PowerOfTwo power(high + low, kLog2E<float>);
+    const auto n = power.exponent();
+    const auto r = times_plus(n, -kLn2High<float>, high) + times_plus(n, -kLn2Low<float>, low);
+    const auto fraction = times_plus(r * r, evaluate(kExpSeries<float>, r), r);
     const auto factor =
         (evaluate(kErfcSeries, (a - 2.0f) / (a + 2.0f)) + 1.0f) / times_plus(a, 2.0f, 1.0f);
-    const auto erfc = e.scaled(times_plus(e.fraction, factor, factor));
+    const auto erfc = power.times(times_plus(fraction, factor, factor));
     const auto erf = times_plus(a, evaluate(kErfSeries, a * a), a);
     return each(
         [](V v, V near, V far) {

@@ -182,6 +182,20 @@ TAPEFLOW_INLINE Vector<T> square_root(Vector<T> x) {
   return load(lanes);
 }
 
+template <class T>
+TAPEFLOW_INLINE bool has_any(Ints<T> mask) {
+#if defined(__AVX512F__)
+  return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask) != 0;
+#elif defined(__AVX2__) && TAPEFLOW_VECTOR_BYTES == 32
+  return _mm256_movemask_ps((__m256)mask) != 0;
+#else
+  uint64_t words[kVectorBytes / 8], all = 0;
+  __builtin_memcpy(words, &mask, sizeof mask);
+  for (uint64_t word : words) all |= word;
+  return all != 0;
+#endif
+}
+
 // Combines the lanes as a balanced tree. `Combine` takes vectors, of which one lane is used.
 template <class T, auto Combine>
 TAPEFLOW_INLINE T fold_lanes(Vector<T> v) {
