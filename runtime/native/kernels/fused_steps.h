@@ -2,12 +2,9 @@
 // types only, for the reason that kernel_table.h gives.
 #pragma once
 
-#include "kernels/kernel_table.h"
+#include <stdint.h>
 
 namespace tapeflow {
-
-// The interpreter works on tiles, whose size divides this. It may touch any byte of the last one.
-constexpr int64_t kLargestTileBytes = 512;
 
 // Each acts on the tile in the registers, which is the first operand and becomes the result. There
 // a bool is a mask. The interpreter lists its labels in this order.
@@ -17,12 +14,12 @@ enum class FusedAction : uint8_t {
   kStore,
   kLoadBools,
   kStoreBools,
-  kUnaryLoop,
-  kBinaryLoop,
   kAdd,
   kAddScalar,
+  kAddProduct,
   kSubtract,
   kSubtractFrom,
+  kSubtractProduct,
   kMultiply,
   kMultiplyScalar,
   kDivide,
@@ -52,8 +49,6 @@ struct FusedInstruction {
   FusedAction action;
   // What is loaded or stored, or the operands after the first.
   FusedPlace places[2];
-  UnaryLoop unary;
-  BinaryLoop binary;
 };
 
 }  // namespace tapeflow

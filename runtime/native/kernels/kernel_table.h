@@ -84,7 +84,9 @@ struct FloatKernels {
   void (*tiled_product)(const Product& product, int64_t depth, void* scratch);
   // For a thin product whose operands are both contiguous along k.
   void (*dot_product)(const Product& product);
+  // Works on whole tiles of `fused_tile` elements, so it may touch any element of the last one.
   void (*fused)(const FusedInstruction* program, int64_t count);
+  int64_t fused_tile;
   void (*channel_product)(const ChannelProduct& product);
   void (*max_pool)(const WindowRun& run, const void* images, void* pooled);
   // Adds each of `upstream` to `gradient` at the place of its window's first maximum.

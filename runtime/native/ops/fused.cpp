@@ -18,10 +18,6 @@ namespace {
 constexpr int kStepSize = 5;
 
 struct Fusable {
-  bool gives_bool() const {
-    return action >= FusedAction::kEqual && action <= FusedAction::kLessEqual;
-  }
-
   FusedAction action;
   int arity;
   int cost = 1;
@@ -30,32 +26,51 @@ struct Fusable {
 };
 
 template <class Op>
-constexpr Fusable kUnaryCall = {FusedAction::kUnaryLoop, 1, cost_of<Op>(), unary_kernel<Op>};
+constexpr Fusable kUnaryCall = {{}, 1, cost_of<Op>(), unary_kernel<Op>};
 template <class Op>
-constexpr Fusable kBinaryCall = {FusedAction::kBinaryLoop, 2, cost_of<Op>(), nullptr,
-                                 binary_kernel<Op>};
+constexpr Fusable kBinaryCall = {{}, 2, cost_of<Op>(), nullptr, binary_kernel<Op>};
 
 // _src/passes/programs.py lists their names in this order.
 constexpr Fusable kFusable[] = {
-    {FusedAction::kAdd, 2},           {FusedAction::kSubtract, 2},
-    {FusedAction::kMultiply, 2},      {FusedAction::kMaximum, 2},
-    {FusedAction::kMinimum, 2},       {FusedAction::kReluGradient, 2},
-    {FusedAction::kTanhGradient, 2},  {FusedAction::kSigmoidGradient, 2},
-    {FusedAction::kNegative, 1},      {FusedAction::kAbs, 1},
-    {FusedAction::kSquare, 1},        {FusedAction::kRelu, 1},
-    {FusedAction::kSelect, 3},        {FusedAction::kDivide, 2},
-    kBinaryCall<scalar::Pow>,         kBinaryCall<scalar::MultiplyNoNan>,
-    kBinaryCall<scalar::DivideNoNan>, {FusedAction::kEqual, 2},
-    {FusedAction::kNotEqual, 2},      {FusedAction::kLess, 2},
-    {FusedAction::kLessEqual, 2},     kUnaryCall<scalar::Sign>,
-    kUnaryCall<scalar::Reciprocal>,   kUnaryCall<scalar::Sqrt>,
-    kUnaryCall<scalar::Rsqrt>,        kUnaryCall<scalar::Exp>,
-    kUnaryCall<scalar::Expm1>,        kUnaryCall<scalar::Log>,
-    kUnaryCall<scalar::Log1p>,        kUnaryCall<scalar::Sin>,
-    kUnaryCall<scalar::Cos>,          kUnaryCall<scalar::Tanh>,
-    kUnaryCall<scalar::Sigmoid>,      kUnaryCall<scalar::Softplus>,
-    kUnaryCall<scalar::Erf>,          kUnaryCall<scalar::Erfc>,
+    {FusedAction::kAdd, 2},
+    {FusedAction::kSubtract, 2},
+    {FusedAction::kMultiply, 2},
+    {FusedAction::kMaximum, 2},
+    {FusedAction::kMinimum, 2},
+    {FusedAction::kReluGradient, 2},
+    {FusedAction::kTanhGradient, 2},
+    {FusedAction::kSigmoidGradient, 2},
+    {FusedAction::kNegative, 1},
+    {FusedAction::kAbs, 1},
+    {FusedAction::kSquare, 1},
+    {FusedAction::kRelu, 1},
+    {FusedAction::kSelect, 3},
+    {FusedAction::kDivide, 2},
+    kBinaryCall<scalar::Pow>,
+    kBinaryCall<scalar::MultiplyNoNan>,
+    kBinaryCall<scalar::DivideNoNan>,
+    {FusedAction::kEqual, 2},
+    {FusedAction::kNotEqual, 2},
+    {FusedAction::kLess, 2},
+    {FusedAction::kLessEqual, 2},
+    kUnaryCall<scalar::Sign>,
+    kUnaryCall<scalar::Reciprocal>,
+    kUnaryCall<scalar::Sqrt>,
+    kUnaryCall<scalar::Rsqrt>,
+    kUnaryCall<scalar::Exp>,
+    kUnaryCall<scalar::Expm1>,
+    kUnaryCall<scalar::Log>,
+    kUnaryCall<scalar::Log1p>,
+    kUnaryCall<scalar::Sin>,
+    kUnaryCall<scalar::Cos>,
+    kUnaryCall<scalar::Tanh>,
+    kUnaryCall<scalar::Sigmoid>,
+    kUnaryCall<scalar::Softplus>,
+    kUnaryCall<scalar::Erf>,
+    kUnaryCall<scalar::Erfc>,
     kUnaryCall<scalar::Floor>,
+    kUnaryCall<scalar::GeluTanh>,
+    kBinaryCall<scalar::GeluTanhGradient>,
 };
 
 // Checks one step, given the set of the values before it that are bool.
@@ -92,7 +107,7 @@ void fused_rule(Call& call) {
   }
   for (int i = 0; i < steps; ++i) {
     const Fusable& operation = checked_step(&call.attributes[i * kStepSize], operands + i, bools);
-    bools |= uint64_t{operation.gives_bool()} << (operands + i);
+    bools |= uint64_t{gives_bool(operation.action)} << (operands + i);
   }
   const auto declare = [&](int step) {
     call.declare(bools >> (operands + step) & 1 ? DType::kBool : dtype, shape);
@@ -114,18 +129,17 @@ void fused_kernel(Call& call) {
     const bool is_last = step + kStepSize == call.attributes.end();
     const Array* result = is_last ? &call.out() : step[4] ? &call.out(next_result++) : nullptr;
     const Fusable& operation = kFusable[step[0]];
-    program.steps.push_back({operation.action, value(1), value(2), value(3), operation.gives_bool(),
-                             result,
+    program.steps.push_back({operation.action,
                              operation.unary ? operation.unary(program.dtype).loop : nullptr,
-                             operation.binary ? operation.binary(program.dtype).loop : nullptr});
+                             operation.binary ? operation.binary(program.dtype).loop : nullptr,
+                             value(1), value(2), value(3), result});
     program.cost += operation.cost;
   }
   run_fused(program);
 }
 
 constexpr Definition kFusedFamily[] = {
-    {"fused_elementwise", "values*", "steps*", kWideFloats, fused_rule, fused_kernel,
-     kMayOverwrite},
+    {"fused_elementwise", "values:any*", "steps*", 0, fused_rule, fused_kernel, kMayOverwrite},
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
-// The interpreter of fused elementwise programs. It takes a tile of eight vectors through the whole
-// program, so that a step hands its value to the next in registers.
+// The interpreter of fused elementwise programs. It takes a tile of eight vectors through all the
+// instructions, so that a step hands its value to the next in registers.
 #pragma once
 
 #include "kernels/fused_steps.h"
@@ -9,7 +9,6 @@ namespace tapeflow {
 namespace {
 
 constexpr int kFusedVectors = 8;
-static_assert(kLargestTileBytes % (kFusedVectors * kVectorBytes) == 0);
 
 template <class T>
 struct FusedTile {
@@ -39,6 +38,12 @@ struct FusedTile {
     const Vector<T> same = splat(*y);
     TAPEFLOW_UNROLL
     for (int i = 0; i < kFusedVectors; ++i) vectors[i] = Function(vectors[i], same);
+  }
+  template <auto Function>
+  TAPEFLOW_INLINE void apply_product(const T* y, const T* z) {
+    TAPEFLOW_UNROLL
+    for (int i = 0; i < kFusedVectors; ++i)
+      vectors[i] = Function(vectors[i], load(y + i * L) * load(z + i * L));
   }
   TAPEFLOW_INLINE void select(const T* x, const T* y) {
     TAPEFLOW_UNROLL
@@ -87,33 +92,21 @@ template <class T>
 template <class T>
 void fused_loop(const FusedInstruction* program, int64_t count) {
   static void* const kLabels[] = {
-      &&end,
-      &&load,
-      &&store,
-      &&load_bools,
+      &&end,           &&load,
+      &&store,         &&load_bools,
       &&store_bools,
-      &&unary_loop,
-      &&binary_loop,
-      &&add,
-      &&add_scalar,
-      &&subtract,
-      &&subtract_from,
-      &&multiply,
-      &&multiply_scalar,
-      &&divide,
-      &&maximum,
-      &&minimum,
-      &&relu_gradient,
-      &&tanh_gradient,
-      &&sigmoid_gradient,
-      &&equal,
-      &&not_equal,
-      &&less,
-      &&less_equal,
-      &&select,
-      &&negative,
-      &&abs,
-      &&square,
+
+      &&add,           &&add_scalar,
+      &&add_product,   &&subtract,
+      &&subtract_from, &&subtract_product,
+      &&multiply,      &&multiply_scalar,
+      &&divide,        &&maximum,
+      &&minimum,       &&relu_gradient,
+      &&tanh_gradient, &&sigmoid_gradient,
+      &&equal,         &&not_equal,
+      &&less,          &&less_equal,
+      &&select,        &&negative,
+      &&abs,           &&square,
       &&relu,
   };
   static_assert(sizeof kLabels / sizeof *kLabels == static_cast<int>(FusedAction::kRelu) + 1);
@@ -143,18 +136,12 @@ void fused_loop(const FusedInstruction* program, int64_t count) {
     tile.write(spilled);
     masks_to_bools(spilled, bytes(0));
     tile.read(spilled))
-  TAPEFLOW_ACTION(unary_loop,
-    tile.write(spilled);
-    step->unary(spilled, spilled, smaller(kLength, count - offset));
-    tile.read(spilled))
-  TAPEFLOW_ACTION(binary_loop,
-    tile.write(spilled);
-    step->binary(spilled, at(0), spilled, smaller(kLength, count - offset), Repeat::kNeither);
-    tile.read(spilled))
   TAPEFLOW_ACTION(add, tile.template apply<add<T>>(at(0)))
   TAPEFLOW_ACTION(add_scalar, tile.template apply_scalar<add<T>>(at(0)))
+  TAPEFLOW_ACTION(add_product, tile.template apply_product<add<T>>(at(0), at(1)))
   TAPEFLOW_ACTION(subtract, tile.template apply<subtract<T>>(at(0)))
   TAPEFLOW_ACTION(subtract_from, tile.template apply<subtract_from<T>>(at(0)))
+  TAPEFLOW_ACTION(subtract_product, tile.template apply_product<subtract<T>>(at(0), at(1)))
   TAPEFLOW_ACTION(multiply, tile.template apply<multiply<T>>(at(0)))
   TAPEFLOW_ACTION(multiply_scalar, tile.template apply_scalar<multiply<T>>(at(0)))
   TAPEFLOW_ACTION(divide, tile.template apply<divide<T>>(at(0)))

@@ -51,6 +51,7 @@ constexpr FloatKernels kFloatKernels = {
     .tiled_product = tiled_product<T>,
     .dot_product = dot_product<T>,
     .fused = fused_loop<T>,
+    .fused_tile = kFusedVectors * kLanes<T>,
     .channel_product = channel_product<T>,
     .max_pool = max_pool_run<T>,
     .max_unpool = max_unpool_run<T>,

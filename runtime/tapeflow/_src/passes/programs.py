@@ -12,7 +12,7 @@ _NAMES = """
     add subtract multiply maximum minimum relu_gradient tanh_gradient sigmoid_gradient
     negative abs square relu select divide pow multiply_no_nan divide_no_nan
     equal not_equal less less_equal sign reciprocal sqrt rsqrt exp expm1 log log1p sin cos
-    tanh sigmoid softplus erf erfc floor
+    tanh sigmoid softplus erf erfc floor gelu_tanh gelu_tanh_gradient
 """
 _MIRRORED = {"greater": "less", "greater_equal": "less_equal"}
 OPERATIONS = {name: code for code, name in enumerate(_NAMES.split())}
