@@ -13,7 +13,10 @@ from _bootstrap import PYTHON_TAG, enter
 
 _FOLDER = Path(".cache", f"sanitized-{PYTHON_TAG}")
 # These measure memory, run other programs or need other packages, and add no native coverage.
-_LEFT_OUT = "not (memory_stays_flat or test_examples or test_instruction_sets)"
+_LEFT_OUT = [
+    *("memory_stays_flat", "test_examples", "test_instruction_sets"),
+    *("test_durability", "test_filesystem_contract", "test_gfile", "test_onnx", "test_pretrained"),
+]
 
 
 def _library(name: str) -> str:
@@ -42,7 +45,8 @@ def main() -> int:
         "PYTHONMALLOC": "malloc",
     }
     # A report goes straight to the terminal, as the process ends before pytest could show it.
-    tests = ["pytest", "--capture=sys", "-k", _LEFT_OUT, *(sys.argv[1:] or ["tests/runtime"])]
+    chosen = f"not ({' or '.join(_LEFT_OUT)})"
+    tests = ["pytest", "--capture=sys", "-k", chosen, *(sys.argv[1:] or ["tests/runtime"])]
     return subprocess.call(tests, env=os.environ | sanitizers)
 
 

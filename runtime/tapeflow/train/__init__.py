@@ -10,6 +10,7 @@ from tapeflow._src.saving.checkpoint import (
     RestoreStatus as RestoreStatus,
     latest_checkpoint as latest_checkpoint,
     list_variables as list_variables,
+    load_variable as load_variable,
 )
 from tapeflow._src.saving.manager import CheckpointManager as CheckpointManager
 from tapeflow._src.saving.random_state import GlobalRandomState as GlobalRandomState
@@ -21,6 +22,7 @@ __all__ = [
     "RestoreStatus",
     "latest_checkpoint",
     "list_variables",
+    "load_variable",
 ]
 
 _namespace.install(__name__)

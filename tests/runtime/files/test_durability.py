@@ -1,5 +1,7 @@
+import contextlib
 import itertools
 import json
+import math
 import os
 import shutil
 import signal
@@ -11,6 +13,7 @@ import pytest
 from files import savers
 
 import tapeflow as tf
+from tapeflow._src.io.remote import RamFileSystem
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, limits and /proc")
 SAVER = [sys.executable, savers.__file__]
@@ -45,6 +48,48 @@ def test_the_last_good_checkpoint_outlives_a_kill_at_any_point(
             assert len(tf.io.gfile.listdir(directory)) == 3, "the next save must clear up"
     assert outcomes == {0, 1}
     assert point >= fewest_points
+
+
+class Unreliable(RamFileSystem):
+    """Loses its connection at the given call: either before it takes effect, or after."""
+
+    cachable = False
+    calls_left = math.inf
+
+    def _call(self, function, *arguments, **options):
+        self.calls_left -= 1
+        if self.calls_left > 0:
+            result = function(*arguments, **options)
+            self.calls_left -= 1
+        if self.calls_left <= 0:
+            raise ConnectionResetError
+        return result
+
+    def _open(self, *arguments, **options):
+        return self._call(super()._open, *arguments, **options)
+
+    def cp_file(self, *arguments):
+        return self._call(super().cp_file, *arguments)
+
+    def rm_file(self, path):
+        return self._call(super().rm_file, path)
+
+
+@pytest.mark.parametrize("number", [None, 0])
+def test_the_last_good_checkpoint_outlives_a_lost_connection(ram, number):
+    store, directory = Unreliable(), ram.replace("ram", "shaky", 1)
+    tf.io.gfile.register_filesystem("shaky", store)
+    for point in range(1, 40):
+        run = savers.Run(directory)
+        run.advance(number)
+        assert len(tf.io.gfile.listdir(directory)) == 3
+        before, store.calls_left = run.step, point
+        with contextlib.suppress(tf.errors.UnavailableError):
+            run.advance(number)
+        was_cut, store.calls_left = store.calls_left <= 0, math.inf
+        assert savers.Run(directory).step in (before, before + 1)
+    tf.io.gfile.register_filesystem("shaky", None)
+    assert not was_cut, "the points must cover a whole save"
 
 
 def test_data_reaches_the_disk_before_what_names_it(tmp_path, monkeypatch):

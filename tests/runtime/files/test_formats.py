@@ -4,6 +4,8 @@ A new version of a format gets a new sample beside the old.
 """
 
 import json
+import re
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -76,3 +78,12 @@ def test_limits_of_graphs():
         Reader([], []).read(graphs_that_call(100, 2))
     with pytest.raises(Malformed, match="there is no graph 0"):
         Reader([], []).read(graphs_that_call(2, 1)[1:])
+
+
+@pytest.mark.parametrize("page", ["files.md", "saving.md", "onnx.md"])
+def test_the_python_in_the_docs_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = (DOCS / page).read_text(encoding="utf-8")
+    script = tmp_path / "page.py"  # Control flow is converted only in a file.
+    script.write_text("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), "utf-8")
+    assert "tf" in runpy.run_path(str(script))

@@ -1,5 +1,6 @@
 """What is particular to one filesystem: HTTP, the block cache, schemes and local links."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -101,6 +102,26 @@ def test_s3_shows_what_another_client_wrote(s3, s3_options):
     assert gfile.listdir(s3) == []
 
 
+def test_a_large_object_goes_in_parts_and_is_not_read_as_a_mixture(s3, s3_options):
+    import s3fs
+
+    gfile.register_filesystem("store", s3fs.S3FileSystem(**s3_options))
+    path, content = f"{s3.replace('s3', 'store', 1)}/f", CONTENT * 200
+    try:
+        with gfile.GFile(path, "wb") as file:
+            file.writelines([CONTENT] * 200)
+        with gfile.GFile(path, "rb") as file:
+            file.seek(16_700_000)
+            assert file.read(200_000) == content[16_700_000:16_900_000]
+            with gfile.GFile(path, "wb") as writer:
+                writer.write(content[::-1][:5_000_000])
+            file.seek(0)
+            with pytest.raises(errors.OpError, match="no longer exists"):
+                file.read(10)
+    finally:
+        gfile.register_filesystem("store", None)
+
+
 def test_schemes(registered, ram, tmp_path):
     assert {"mine", "ram", "s3", "https"} <= set(gfile.get_registered_schemes())
     assert gfile.isdir(ram.replace("ram", "RAM", 1))
@@ -121,6 +142,20 @@ def test_local_links_are_not_followed(tmp_path):
     assert len(list(gfile.walk(tmp_path))) == 2
     gfile.rmtree(tmp_path / "link")
     assert gfile.listdir(tmp_path) == ["kept"]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs POSIX files")
+def test_overwriting_keeps_links_permissions_and_pipes(tmp_path):
+    source, private, link, pipe = (tmp_path / name for name in ("new", "private", "link", "pipe"))
+    source.write_text("new")
+    private.touch(0o600)
+    link.symlink_to(private)
+    gfile.copy(source, link, overwrite=True)
+    assert (private.read_text(), private.stat().st_mode & 0o777) == ("new", 0o600)
+    os.mkfifo(pipe)
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        gfile.copy(source, pipe, overwrite=True)
+        assert reader.read() == "new"
 
 
 def test_relative_paths_and_both_ways(tmp_path, monkeypatch):

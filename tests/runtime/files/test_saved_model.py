@@ -63,7 +63,9 @@ def test_objects_keep_their_places_and_properties(saved):
     assert empty is None
     assert (cell.kernel.name, cell.kernel.trainable) == ("kernel:0", True)
     assert (model.marks[3].dtype, model.marks[3].trainable) == (tf.bfloat16, False)
-    assert isinstance(model.random, tf.random.Generator)
+    counter = model.random.state.numpy()[0]
+    model.random.normal([2])
+    assert model.random.state.numpy()[0] > counter > 1
     assert model.optimizer.iterations == 1
     with pytest.raises(
         AttributeError, match="'other' was not saved; this object has marks, optimizer"

@@ -7,7 +7,7 @@ import stat
 from pathlib import Path
 from typing import BinaryIO
 
-from tapeflow._src.io.storage import FileStatistics, Storage
+from tapeflow._src.io.storage import Chunks, FileStatistics, Storage
 
 
 class LocalStorage(Storage):
@@ -42,6 +42,20 @@ class LocalStorage(Storage):
 
     def move(self, source: str, target: str) -> None:
         Path(source).replace(target)
+
+    def replace(self, path: str, chunks: Chunks) -> None:
+        """Like a plain write, this keeps links, permissions, and devices and pipes."""
+        old = Path(path)
+        if not old.exists() or old.is_dir():
+            super().replace(path, chunks)
+        elif old.is_file():
+            mode = stat.S_IMODE(old.stat().st_mode)
+            super().replace(str(old.resolve()), chunks)
+            with contextlib.suppress(OSError):  # Some mounts have no permissions.
+                old.chmod(mode)
+        else:
+            with old.open("wb") as file:
+                file.writelines(chunks)
 
     def is_link(self, path: str) -> bool:
         return Path(path).is_symlink()

@@ -221,7 +221,22 @@ def latest_checkpoint(checkpoint_dir: PathLike, latest_filename: None = None) ->
 @export("train.list_variables")
 def list_variables(ckpt_dir_or_file: PathLike) -> list[tuple[str, list[int]]]:
     """The path and shape of each variable in a checkpoint, or in a directory's latest."""
-    path = os.fsdecode(ckpt_dir_or_file)
-    bundle, content = _opened((gfile.isdir(path) and latest_checkpoint(path)) or path)
+    bundle, content = _opened(_prefix_of(ckpt_dir_or_file))
     with bundle.tensors(content, download=False) as file:
         return sorted((name, list(entry.shape)) for name, entry in file.entries.items())
+
+
+@export("train.load_variable")
+def load_variable(ckpt_dir_or_file: PathLike, name: str) -> Any:
+    """The saved value, as a NumPy array, of a variable that `list_variables` names."""
+    bundle, content = _opened(_prefix_of(ckpt_dir_or_file))
+    with bundle.tensors(content, download=False) as file:
+        if name not in file.entries:
+            raise file_error(NotFoundError, bundle.manifest_path, f"it has no variable {name!r}")
+        bundle.verify(content, file, [name])
+        return file.tensor(name).numpy()
+
+
+def _prefix_of(directory_or_prefix: PathLike) -> str:
+    path = os.fsdecode(directory_or_prefix)
+    return (latest_checkpoint(path) or path) if gfile.isdir(path) else path

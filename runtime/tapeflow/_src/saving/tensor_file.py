@@ -73,10 +73,13 @@ def encode(
         raise ValueError("the names and shapes take more than safetensors' limit of 100 MB")
     opening = len(text).to_bytes(8, "little") + text
     sums.header = zlib.crc32(opening)
-    yield opening
-    for name in names:
+    return itertools.chain([opening], _summed({name: tensors[name] for name in names}, sums))
+
+
+def _summed(tensors: dict[str, Tensor], sums: Checksums) -> Iterator[memoryview]:
+    for name, tensor in tensors.items():
         sums.tensors[name] = 0
-        for chunk in chunks_of(tensors[name]):
+        for chunk in chunks_of(tensor):
             sums.tensors[name] = zlib.crc32(chunk, sums.tensors[name])
             yield chunk
 
