@@ -76,7 +76,14 @@ void copy_tiles(const Walk<2>& walk, int across, const T* source, T* target) {
 
 void copy_strided(DType dtype, const Dims& shape, const void* source, const Dims& source_strides,
                   void* target, const Dims& target_strides) {
-  if (product(shape) == 0) return;
+  int64_t size = 1;
+  bool is_one_run = true;
+  for (int axis = shape.size() - 1; axis >= 0; size *= shape[axis--])
+    is_one_run &=
+        shape[axis] == 1 || (source_strides[axis] == size && target_strides[axis] == size);
+  if (size == 0) return;
+  if (is_one_run && size < kCostOfGrain)
+    return void(std::memcpy(target, source, size * size_of(dtype)));
   const Walk<2> walk(shape, {source_strides, target_strides});
   const Dims& strides = walk.strides[kSource];
   const int across =

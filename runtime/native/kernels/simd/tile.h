@@ -92,9 +92,16 @@ struct Tile {
       Vector<T> b_row[Vectors];
       TAPEFLOW_UNROLL
       for (int v = 0; v < Vectors; ++v) b_row[v] = load(b + v * L);
-      for_each_sum([&](Vector<T>& sum, int r, int v) {
-        sum = multiply_add<T>(splat(a[r][term]), b_row[v], sum);
-      });
+      TAPEFLOW_UNROLL
+      for (int r = 0; r < Rows; ++r) {
+        const Vector<T> factor = splat(a[r][term]);
+        TAPEFLOW_UNROLL
+        for (int v = 0; v < Vectors; ++v) {
+          Vector<T> sum = multiply_add<T>(factor, b_row[v], sums[r][v]);
+          pin(sum);  // Or Clang loads every factor first, and runs out of registers.
+          sums[r][v] = sum;
+        }
+      }
       b += b_row_stride;
     };
     const int64_t *term = panel.terms, *const end = term + panel.depth;

@@ -11,7 +11,13 @@
 #endif
 
 #define TAPEFLOW_INLINE [[gnu::always_inline]] inline
+// Clang takes a count to mean a partial unrolling, which comes too late to keep arrays in
+// registers.
+#ifdef __clang__
+#define TAPEFLOW_UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define TAPEFLOW_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 namespace tapeflow {
 namespace {
@@ -67,6 +73,20 @@ TAPEFLOW_INLINE Vector<T> load(const T* source) {
 template <class T>
 TAPEFLOW_INLINE void store(T* target, Vector<T> v) {
   __builtin_memcpy(target, &v, sizeof v);
+}
+
+// Makes Clang have this value in a register here, and keep the order of such places. GCC keeps the
+// order by itself, and would only be hindered.
+template <class V>
+TAPEFLOW_INLINE void pin([[maybe_unused]] V& vector) {
+#if !defined(__clang__)
+#elif defined(__AVX512F__)
+  asm volatile("" : "+v"(vector));
+#elif defined(__x86_64__) && TAPEFLOW_VECTOR_BYTES <= 32
+  asm volatile("" : "+x"(vector));
+#elif defined(__aarch64__)
+  asm volatile("" : "+w"(vector));
+#endif
 }
 
 // All ones in the first `count` lanes.
