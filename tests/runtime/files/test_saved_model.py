@@ -132,6 +132,37 @@ def test_a_method_with_a_name_scope_keeps_its_control_flow(tmp_path):
     assert [int(round_trip(Sign(), tmp_path)(x)) for x in (2.0, -2.0)] == [1, -1]
 
 
+def test_arguments_and_defaults_of_every_kind(tmp_path):
+    weights = np.array([1, 2], "float32")
+
+    @tf.function
+    def f(pair, weights=weights, *, dtype=tf.int32, steps=range(2), tag=b"\0", **rest):
+        return tf.cast(pair.total * weights * rest["by"][1] * len(steps), dtype)
+
+    pair = models.Scores(tf.constant(3.0), None)
+    expected = f(pair, by={1: -0.5})
+    loaded = round_trip(holding(f=f), tmp_path)
+    np.testing.assert_array_equal(loaded.f(pair, by={1: -0.5}), expected, strict=True)
+    with pytest.raises(ValueError, match="was not saved for"):
+        loaded.f(pair, dtype=tf.int64, by={1: -0.5})
+
+
+def test_a_model_that_was_traced_for_replicas_loads_without_them(tmp_path):
+    program = """
+import sys, tapeflow as tf
+cpu = tf.config.list_physical_devices("CPU")[0]
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+strategy, model = tf.distribute.MirroredStrategy(), tf.Module()
+with strategy.scope():
+    model.weight = tf.Variable(2.0)
+model.f = tf.function(lambda x: tf.nn.dropout(x, 0.5) * model.weight)
+strategy.run(model.f, [tf.ones([100])])
+tf.saved_model.save(model, sys.argv[1])
+"""
+    subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
+    assert set(load(tmp_path).f(tf.ones([100])).numpy()) == {0, 4}
+
+
 def test_a_large_variable_and_a_concrete_function(tmp_path):
     table = tf.Variable(tf.reshape(tf.range(3_000_000), [-1, 3]))
     row = tf.function(lambda i, shift: table[i] + shift).get_concrete_function(

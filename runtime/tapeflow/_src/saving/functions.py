@@ -5,11 +5,11 @@ import keyword
 import logging
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src import nest
-from tapeflow._src.errors import error
+from tapeflow._src.errors import OpError, error
 from tapeflow._src.graph import keys
 from tapeflow._src.graph.concrete import ConcreteFunction, from_graph
 from tapeflow._src.graph.function import Function
@@ -43,10 +43,7 @@ def function_to_plain(function: Function[Any] | ConcreteFunction, writer: Writer
     if isinstance(function, ConcreteFunction):
         name, specs, traces = function.name, None, [function]
     else:
-        name, specs = function._name, function.input_signature
-        if specs is not None:
-            function.get_concrete_function()
-        traces = function._concrete_functions()
+        name, specs, traces = function._name, function.input_signature, _traces_of(function)
     parameters = [
         _parameter_to_plain(each, writer) for each in function._signature.parameters.values()
     ]
@@ -68,6 +65,28 @@ def function_to_plain(function: Function[Any] | ConcreteFunction, writer: Writer
         "input_signature": encode(specs, writer),
         "traces": stored,
     }
+
+
+def _traces_of(function: Function[Any]) -> list[ConcreteFunction]:
+    """One that was made for replicas is of no use without them, so it is made again for one."""
+    if function.input_signature is not None:
+        function.get_concrete_function()
+    traces = []
+    for (_, replicas), family in cast("Any", list(function._traces.items())):
+        for trace in list(family.values()):
+            try:
+                traces.append(trace if replicas is None else _traced_again(function, trace))
+            except (OpError, RuntimeError, TypeError, ValueError) as reason:
+                _log.warning("a trace of %s() is not saved: %s", function._name, reason)
+    return list(dict.fromkeys(traces))
+
+
+def _traced_again(function: Function[Any], trace: ConcreteFunction) -> ConcreteFunction:
+    args, kwargs = nest.map_structure(
+        lambda leaf: leaf.get() if isinstance(leaf, keys.Identity) else leaf,
+        trace.structured_input_signature,
+    )
+    return function.get_concrete_function(*args, **kwargs)
 
 
 def _parameter_to_plain(parameter: _Parameter, writer: Writer) -> dict[str, Any]:

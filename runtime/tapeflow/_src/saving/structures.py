@@ -4,7 +4,9 @@ import collections
 from collections.abc import Mapping
 from typing import Any
 
-from tapeflow._native import Tensor
+import numpy as np
+
+from tapeflow._native import Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.graph.keys import Identity
 from tapeflow._src.graph.plain import Writer, plain_kind
@@ -40,8 +42,8 @@ def encode(value: Any, writer: Writer, depth: int = 0) -> Any:
             return {"type": "spec", "kind": kind, "name": value.name}
         case Variable():
             return {"type": "variable", "number": writer.variable(value)}
-        case Tensor():
-            return {"type": "constant", "number": writer.constant(value)}
+        case Tensor() | np.ndarray() | np.number():
+            return {"type": "constant", "number": writer.constant(to_tensor(value))}
         case dtypes.DType():
             return {"type": "dtype", "text": value.name}
         case float() if type(value) is float:
