@@ -255,3 +255,20 @@ def test_a_custom_gradient_that_cannot_be_traced_fails_only_when_used():
     assert np.array_equal(function(POINTS[0]), POINTS[0] * 2)
     with pytest.raises(ValueError, match="custom gradient could not be traced"):
         slope(function)(POINTS[0])
+
+
+def test_a_custom_gradient_may_branch_on_tensors():
+    @tf.custom_gradient
+    def clipped(x):
+        def backward(g):
+            if g[0] > 1:
+                g = g / g[0]
+            return g
+
+        return (x if x[0] > 0 else -x), backward
+
+    def program(x):
+        return clipped(x) * 5
+
+    for function in (tf.function(slope(program)), slope(tf.function(program))):
+        assert np.array_equal(function(POINTS[1]), [1, 1])
