@@ -37,7 +37,7 @@ def test_the_header_is_shipped():
 
 
 def test_a_chain_is_fused():
-    function, x = tf.function(lambda x: tf.tanh(x) * x + 1), tf.range(300.0)
+    function, x = tf.function(lambda x: tf.tanh(x) * x + 1), tf.linspace(-2.0, 2.0, 10_001)
     assert ops_that_run(function, x) == ["fused_elementwise"]
     assert function(x).numpy().tolist() == function.python_function(x).numpy().tolist()
 

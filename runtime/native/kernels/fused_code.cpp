@@ -43,7 +43,7 @@ void FusedCode::translate(int first, int last) {
     write(program_.is_bool(in_registers) ? kStoreBools : kStore, in_registers);
   };
   for (int i = first; i < last; ++i) {
-    FusedStep step = cheapest_form(program_.steps[i], in_registers);
+    Form step = cheapest_form(program_.steps[i], in_registers);
     if (i > first && take_product(i, last, step)) ++i;
     if (i > first && (must_store || last_reader_[in_registers] > i || step.y == in_registers ||
                       step.z == in_registers)) {
@@ -60,12 +60,12 @@ void FusedCode::translate(int first, int last) {
 }
 
 // Makes one step of a product that the next adds to, or subtracts from, the value before both.
-bool FusedCode::take_product(int i, int last, FusedStep& step) const {
+inline bool FusedCode::take_product(int i, int last, Form& step) const {
   using enum FusedAction;
   const int product = program_.operands.size() + i, before = product - 1;
   if (step.action != kMultiply && step.action != kSquare) return false;
-  if (step.x == before || step.result || i + 1 == last || last_reader_[product] != i + 1)
-    return false;
+  if (step.x == before || program_.steps[i].result) return false;
+  if (i + 1 == last || last_reader_[product] != i + 1) return false;
   const FusedStep& next = program_.steps[i + 1];
   const bool adds = next.action == kAdd && (next.x == before || next.y == before);
   if (!adds && !(next.action == kSubtract && next.x == before)) return false;
@@ -76,8 +76,9 @@ bool FusedCode::take_product(int i, int last, FusedStep& step) const {
 }
 
 // Takes an operand from the registers if it can, and a scalar without a tile of copies.
-FusedStep FusedCode::cheapest_form(FusedStep step, int in_registers) const {
+inline FusedCode::Form FusedCode::cheapest_form(const FusedStep& given, int in_registers) const {
   using enum FusedAction;
+  Form step = {given.action, given.x, given.y, given.z};
   if (step.action != kAdd && step.action != kSubtract && step.action != kMultiply) return step;
   if (step.y == in_registers || program_.is_scalar(step.x)) {
     std::swap(step.x, step.y);
@@ -88,7 +89,7 @@ FusedStep FusedCode::cheapest_form(FusedStep step, int in_registers) const {
   return step;
 }
 
-void FusedCode::write(FusedAction action, int first, int second) {
+inline void FusedCode::write(FusedAction action, int first, int second) {
   FusedInstruction& instruction = instructions_[instruction_count_++];
   instruction.action = action;
   if (first >= 0) uses_[use_count_++] = {&instruction.places[0], first};

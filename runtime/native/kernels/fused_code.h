@@ -25,14 +25,19 @@ class FusedCode {
     int step;
     const FusedInstruction* instructions;  // Null for a loop.
   };
+  // A step as the interpreter takes it, with x in the registers.
+  struct Form {
+    FusedAction action;
+    int x, y, z;
+  };
   struct Use {
     FusedPlace* place;
     int value;
   };
 
   void translate(int first, int last);
-  bool take_product(int i, int last, FusedStep& step) const;
-  FusedStep cheapest_form(FusedStep step, int in_registers) const;
+  bool take_product(int i, int last, Form& step) const;
+  Form cheapest_form(const FusedStep& given, int in_registers) const;
   void write(FusedAction action, int first = -1, int second = -1);
 
   const FusedProgram& program_;

@@ -94,7 +94,7 @@ void fused_rule(Call& call) {
   require(operands + steps <= kMostFusedValues, "there may be at most ", kMostFusedValues,
           " operands and steps");
   const DType dtype = call.in(0).dtype;
-  require(contains(kWideFloats, dtype), "the first operand must be ", describe(kWideFloats));
+  require(contains(kWideFloats, dtype), "the first operand must be float32 or float64");
   Dims shape = call.in(0).shape;
   uint64_t bools = 0;
   for (int i = 1; i < operands; ++i) {

@@ -3,6 +3,11 @@ import pytest
 import tapeflow as tf
 
 
+@pytest.fixture
+def fuses_small_chains(monkeypatch):
+    monkeypatch.setattr("tapeflow._src.passes.fusion._ENOUGH_STEPS", 2)
+
+
 @pytest.fixture(autouse=True)
 def default_optimizer():
     yield

@@ -1,3 +1,5 @@
+import random
+
 import numpy as np
 import pytest
 from optimizer.kit import assert_same_bits, checked_ops, floats
@@ -5,6 +7,8 @@ from optimizer.kit import assert_same_bits, checked_ops, floats
 import tapeflow as tf
 from tapeflow._src.passes.programs import MOST_VALUES, OPERATIONS
 from tapeflow._src.primitives import p
+
+pytestmark = pytest.mark.usefixtures("fuses_small_chains")
 
 ADD, LESS, SELECT, TANH = (OPERATIONS[name] for name in ("add", "less", "select", "tanh"))
 
@@ -61,6 +65,24 @@ def test_operands_broadcast_to_several_results(shapes, dtype, threads, set_threa
     set_threads(threads)
     operands = [floats(*shape, dtype=dtype, seed=i) for i, shape in enumerate(shapes)]
     assert "fused_elementwise" in checked_ops(chain, *operands, floats(*shapes[1]) > 0)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_programs_give_the_bits_of_their_steps(isa, seed):
+    rng = random.Random(seed)
+    shapes = [(9, 70), *rng.choices([(9, 70), (), (70,), (9, 1)], k=3)]
+    operands = [floats(*shape, seed=seed + i) for i, shape in enumerate(shapes)]
+    values, steps, results = list(operands), [], []
+    for _ in range(rng.randint(1, 30)):
+        name = rng.choice(["add", "subtract", "multiply"] * 3 + ["square", "relu", "tanh", "pow"])
+        op, is_result = getattr(p, name), rng.random() < 0.15
+        reads = [max(0, len(values) - 1 - int(rng.expovariate(0.4))) for _ in op.operands]
+        steps += [OPERATIONS[name], *[*reads, -1, -1][:3], is_result]
+        values.append(op(*[values[i] for i in reads]))
+        results += [len(values) - 1] * is_result
+    order = dict.fromkeys([len(values) - 1, *results])
+    want = [tf.broadcast_to(values[i], (9, 70)) for i in order]
+    assert_same_bits(p.fused_elementwise.many(operands, steps), want)
 
 
 def test_a_result_may_overwrite_an_operand_that_several_steps_read():

@@ -5,16 +5,20 @@ from optimizer.kit import assert_same_bits, checked_ops, floats, only, ops, opti
 
 import tapeflow as tf
 
-X, W, B = floats(20, 30, specials=False), floats(30, 30, specials=False), floats(30)
+X, W, B = floats(600, 30, specials=False), floats(30, 30, specials=False), floats(30)
 
 
 def test_a_chain_is_one_node_at_any_shape():
     def function(x, y):
         return tf.tanh(x * y + 0.5) * x + 2
 
-    for spec in (tf.TensorSpec([20, 30]), tf.TensorSpec([None, 30])):
+    for spec in (tf.TensorSpec([600, 30]), tf.TensorSpec([None, 30])):
         assert checked_ops(lambda x: function(x, B), X, specs=[spec]) == ["fused_elementwise"]
     assert checked_ops(function, X, B, specs=[tf.TensorSpec(None)] * 2).count("tanh") == 0
+
+
+def test_a_short_chain_of_small_tensors_is_faster_as_it_is():
+    assert checked_ops(lambda b: tf.exp(b) + 1, B) == ["exp", "add"]
 
 
 def test_work_on_a_smaller_operand_is_not_repeated():

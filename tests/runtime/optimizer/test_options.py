@@ -5,6 +5,8 @@ from optimizer.kit import configure, floats, ops, optimized
 import tapeflow as tf
 from tapeflow._src.passes.options import Options
 
+pytestmark = pytest.mark.usefixtures("fuses_small_chains")
+
 X = floats(8, 8, specials=False)
 
 

@@ -8,6 +8,8 @@ from optimizer.kit import assert_same_bits, configure, floats
 import tapeflow as tf
 from tapeflow._src.passes.options import Options
 
+pytestmark = pytest.mark.usefixtures("fuses_small_chains")
+
 SHAPES = [(), (1,), (12,), (12, 1), (1, 12), (12, 12), (12, 12), (2, 12, 12)]
 UNARY = [tf.negative, tf.abs, tf.nn.relu, tf.tanh, tf.square, tf.exp, tf.identity, tf.stop_gradient]
 BINARY = [tf.add, tf.add, tf.subtract, tf.multiply, tf.multiply, tf.divide, tf.maximum]

@@ -82,6 +82,22 @@ def test_gradients_on_unknown_sizes_need_no_sums_for_operands_of_one_shape():
     assert not {"shape", "sum_to"} & set(left)
 
 
+def test_an_index_goes_straight_to_its_slice():
+    assert checked_ops(lambda x, i: x[i], X, tf.constant(-2)) == ["slice"]
+    assert checked_ops(lambda x, i: x[i : i + 2], X, tf.constant(1)) == ["add", "slice"]
+
+
+@pytest.mark.parametrize(("size", "stride", "padding"), [(2, 2, "VALID"), (3, 1, "SAME")])
+def test_the_gradient_of_relu_is_taken_on_the_pooled_values(size, stride, padding):
+    def gradient(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = tf.nn.max_pool2d(tf.nn.relu(x), size, stride, padding)
+        return tape.gradient(y, x, floats(*y.shape))
+
+    assert checked_ops(gradient, floats(3, 7, 6, 9))[-2:] == ["relu_gradient", "max_pool_gradient"]
+
+
 def test_a_large_constant_is_not_computed_ahead():
     assert ops(optimized(lambda: tf.range(10_000_000) * 2)) == ["range", "multiply"]
 

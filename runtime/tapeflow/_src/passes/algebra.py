@@ -87,6 +87,18 @@ def _select(rewriter: Rewriter, node: Node) -> Value | None:
     return _before_broadcast(rewriter, node)
 
 
+def _relu_gradient(rewriter: Rewriter, node: Node) -> Value | None:
+    """Masks a gradient before it is unpooled, as a window's winner has the pooled value."""
+    unpooling, images = node.inputs[0].node, node.inputs[1]
+    if unpooling.op == "max_pool_gradient" and unpooling.inputs[1] is images:
+        g, window = unpooling.inputs[0], unpooling.attributes
+        pooled = rewriter.find("max_pool", (images,), window)
+        if pooled is not None and pooled.shape is not None:
+            masked = rewriter.make(node, "relu_gradient", (g, pooled), shape=pooled.shape)
+            return rewriter.make(node, "max_pool_gradient", (masked, images), window)
+    return _before_broadcast(rewriter, node)
+
+
 def _before_broadcast(rewriter: Rewriter, node: Node) -> Value | None:
     """Works on operands as they were before broadcast_to, and broadcasts the result if need be."""
     sources = rewriter.unbroadcast
@@ -119,6 +131,7 @@ RULES: dict[str, Rule] = {
     "logical_not": _own_inverse,
     "abs": _idempotent,
     "relu": _idempotent,
+    "relu_gradient": _relu_gradient,
     "cast": _cast,
     "select": _select,
 }

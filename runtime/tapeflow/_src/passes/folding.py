@@ -1,20 +1,17 @@
 """Computes, ahead of time, the nodes whose operands are all constants."""
 
-import math
-
 from tapeflow._native import Tensor, primitives
-from tapeflow._src.graph.ir import Node, Value
-from tapeflow._src.passes.inference import REFUSALS
+from tapeflow._src.errors import OpError
+from tapeflow._src.graph.ir import Node
+from tapeflow._src.passes.shapes import size_of
+
+# What a primitive raises for operands or attributes that it cannot take.
+REFUSALS = (OpError, TypeError, ValueError)
 
 # In elements. They bound the time that one node takes, and the memory that all of them keep.
 _LARGEST_VALUE = 1 << 18
 _MOST_IN_ALL = 1 << 23
 _ALWAYS_WORTH_IT = 64
-
-
-def _size(value: Value) -> float:
-    shape = value.shape
-    return math.inf if shape is None or None in shape else math.prod(shape)  # type: ignore[arg-type]
 
 
 class Folder:
@@ -25,10 +22,10 @@ class Folder:
         """The node's results, or none if they are left to run time."""
         operands = []
         for value in node.inputs:
-            if value.constant is None or _size(value) > _LARGEST_VALUE:
+            if value.constant is None or size_of(value) > _LARGEST_VALUE:
                 return []
             operands.append(value.constant)
-        size = sum(map(_size, node.outputs))
+        size = sum(map(size_of, node.outputs))
         if node.op.startswith("list_") or size > min(_LARGEST_VALUE, self._left + _ALWAYS_WORTH_IT):
             return []
         try:

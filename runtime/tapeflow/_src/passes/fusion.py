@@ -13,7 +13,16 @@ from collections.abc import Hashable, Mapping
 from tapeflow._src.graph.ir import EFFECTS, Graph, Node, Update, Value, is_static, new_input
 from tapeflow._src.passes.programs import FUSED_DTYPES, MOST_VALUES, OPERATIONS, program
 from tapeflow._src.passes.pruning import give_outputs
-from tapeflow._src.passes.shapes import SameShapes
+from tapeflow._src.passes.shapes import SameShapes, size_of
+
+# Setting a program up takes as long as a few small ops. It pays with this many steps, or with this
+# many elements that no longer pass through memory.
+_ENOUGH_STEPS = 8
+_ENOUGH_WORK = 1 << 14
+
+
+def _pays(steps: int, like: Value) -> bool:
+    return steps >= _ENOUGH_STEPS or (steps > 1 and (steps - 1) * size_of(like) >= _ENOUGH_WORK)
 
 
 class _Chain:
@@ -67,9 +76,9 @@ class _Fuser:
         nodes: list[Node] = []
         read_later: set[Value] = set()
         for item in reversed(self._order):
-            node = item if isinstance(item, Node) else self._fused(item, read_later)
-            read_later.update(node.inputs)
-            nodes.append(node)
+            for node in [item] if isinstance(item, Node) else self._fused(item, read_later)[::-1]:
+                read_later.update(node.inputs)
+                nodes.append(node)
         return tuple(reversed(nodes))
 
     def _close(self, chain: _Chain) -> None:
@@ -110,6 +119,8 @@ class _Fuser:
         if chain is None or len(chain) + 2 > MOST_VALUES:
             return
         (change,) = node.inputs
+        if not _pays(len(chain.steps) + 1, change):
+            return
         own = new_input(variable.dtype, variable.shape._dims)
         is_only_reader = self._uses[change] == 1 and chain.results(self._uses) == [change]
         if not is_only_reader or own.shape != change.shape or not is_static(own.shape):
@@ -119,10 +130,10 @@ class _Fuser:
         node.inputs, node.payload = tuple(chain.operands), Update(variable, "fused_elementwise")
         del self._order[chain]
 
-    def _fused(self, chain: _Chain, read_later: set[Value]) -> Node:
+    def _fused(self, chain: _Chain, read_later: set[Value]) -> list[Node]:
         first = chain.steps[0]
-        if len(chain.steps) == 1:
-            return first
+        if not _pays(len(chain.steps), first.outputs[0]):
+            return chain.steps
         results = chain.results(self._uses)
         whole = self._shapes.key(results[0])
 
@@ -135,4 +146,4 @@ class _Fuser:
         steps = program(operands, chain.steps, results)
         node = Node("fused_elementwise", operands, (), steps, name=first.name, site=first.site)
         give_outputs(node, results)
-        return node
+        return [node]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from tapeflow._src import dtypes
 from tapeflow._src.graph.ir import Node, Value, is_static
 
 if TYPE_CHECKING:
@@ -87,6 +88,24 @@ def _transpose(rewriter: Rewriter, node: Node) -> Value | None:
     return None
 
 
+def _concat(rewriter: Rewriter, node: Node) -> Value | None:
+    return node.inputs[0] if len(node.inputs) == 1 and node.inputs[0].shape else None
+
+
+def _as_given(index: Value) -> Value:
+    """An index of `x[i]` before it became an int64 vector, as the slice takes it that way too."""
+    if index.node.op == "reshape" and index.shape == (1,) and index.node.inputs[0].shape == ():
+        index = index.node.inputs[0]
+    if index.node.op == "cast" and index.node.inputs[0].dtype is dtypes.int32:
+        index = index.node.inputs[0]
+    return index
+
+
+def _slice(rewriter: Rewriter, node: Node) -> Value | None:
+    inputs = (node.inputs[0], *map(_as_given, node.inputs[1:]))
+    return None if inputs == node.inputs else rewriter.make(node, "slice", inputs, node.attributes)
+
+
 def absorb_transposes(rewriter: Rewriter, node: Node) -> Value | None:
     """Lets matmul read an operand whose last two axes were swapped."""
     inputs, flags = list(node.inputs), list(node.attributes)
@@ -106,6 +125,8 @@ RULES: dict[str, Rule] = {
     "sum_to": _sum_to,
     "ensure_shape": _ensure_shape,
     "transpose": _transpose,
+    "concat": _concat,
+    "slice": _slice,
     **dict.fromkeys(
         ("reduce_sum", "reduce_mean", "reduce_prod", "reduce_max", "reduce_min"), _reduction
     ),

@@ -12,11 +12,11 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 
 from tapeflow._native import Tensor, primitives, to_tensor
+from tapeflow._src.graph.inference import result_kinds
 from tapeflow._src.graph.ir import Graph, Node, Shape, Value, constant_node, is_static, new_input
 from tapeflow._src.passes import algebra, control, layout
 from tapeflow._src.passes.effects import Effects
-from tapeflow._src.passes.folding import Folder
-from tapeflow._src.passes.inference import REFUSALS, kinds_of
+from tapeflow._src.passes.folding import REFUSALS, Folder
 from tapeflow._src.passes.options import Options
 from tapeflow._src.passes.shapes import SameShapes
 
@@ -67,7 +67,7 @@ def _refine(node: Node) -> bool:
     if node.op not in primitives or node.op.startswith(("list_", "fused_")):
         return True
     try:
-        kinds = kinds_of(node.op, node.inputs, node.attributes)
+        kinds = result_kinds(primitives[node.op], node.inputs, node.attributes)
     except REFUSALS:
         for value in node.outputs:
             value.shape = None
@@ -179,6 +179,10 @@ class Rewriter:
         result = like.outputs[0]
         kind = (result.dtype, result.shape if shape is None else shape)
         return self.add(Node(op, inputs, [kind], attributes, name=like.name, site=like.site))[0]
+
+    def find(self, op: str, inputs: tuple[Value, ...], attributes: tuple[int, ...]) -> Value | None:
+        """The result of such a node, if the graph has one already."""
+        return self._computed.get((op, attributes, inputs), (None,))[0]
 
     def constant(self, tensor: Tensor, like: Node) -> Value:
         # Each tensor that is a key is kept alive by its node, so its id stays its own.

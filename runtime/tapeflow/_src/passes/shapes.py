@@ -1,5 +1,6 @@
 """Proofs that two values have one shape, even where its sizes are unknown."""
 
+import math
 from collections.abc import Hashable
 
 from tapeflow._src.graph.ir import Node, Shape, Value, is_static
@@ -11,7 +12,13 @@ _LIKE_OPERANDS = ELEMENTWISE | {"softmax", "log_softmax"}
 _LIKE_SHAPE_OPERAND = frozenset({"broadcast_to", "reshape", "sum_to"})
 
 
-def broadcasts_into(small: Shape, large: Shape) -> bool:
+def size_of(value: Value) -> float:
+    """The number of elements, or infinity if that is unknown."""
+    shape = value.shape
+    return math.inf if shape is None or None in shape else math.prod(shape)  # type: ignore[arg-type]
+
+
+def _broadcasts_into(small: Shape, large: Shape) -> bool:
     """Whether `small` leaves `large` as it is when the two are broadcast, at any unknown sizes."""
     if small == ():
         return True
@@ -52,4 +59,4 @@ class SameShapes:
 
     def fits(self, small: Value, large: Value) -> bool:
         """Whether broadcasting the two is sure to give the shape of `large`."""
-        return self.same(small, large) or broadcasts_into(small.shape, large.shape)
+        return self.same(small, large) or _broadcasts_into(small.shape, large.shape)

@@ -16,7 +16,8 @@ from tapeflow._src.dtypes import DType
 from tapeflow._src.errors import InvalidArgumentError
 from tapeflow._src.export import export
 from tapeflow._src.graph import ir
-from tapeflow._src.passes.inference import REFUSALS, kinds_of
+from tapeflow._src.graph.inference import result_kinds
+from tapeflow._src.passes.folding import REFUSALS
 from tapeflow._src.tensor_shape import TensorShape
 
 _START = -1  # The position of inputs, constants, and what is made of them alone.
@@ -161,7 +162,7 @@ class Draft:
             raise self.invalid(f"{op} cannot take attributes beyond 64 bits")
         operands = [self._own(value) for value in inputs]
         try:
-            kinds = kinds_of(op, operands, attributes)
+            kinds = result_kinds(primitives[op], operands, attributes)
         except REFUSALS as cause:
             given = ", ".join(ir.describe_kind(value.kind) for value in operands)
             raise self.invalid(f"{op} cannot take ({given}): {cause}") from None
