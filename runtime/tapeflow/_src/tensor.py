@@ -79,6 +79,8 @@ def _format_value(x: Operand, style: Any) -> str:
 
 
 def _described(x: Tensor) -> str | None:
+    if x.dtype is dtypes.LIST:
+        return "<tf.Tensor: the elements of a TensorArray>"
     return None if x._handle is None else x._handle.describe(x)
 
 

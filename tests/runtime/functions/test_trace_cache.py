@@ -262,3 +262,25 @@ def test_repeated_calls_tell_apart_all_that_first_calls_do():
 def test_an_object_is_not_taken_for_a_dead_one_at_the_same_address():
     function = tf.function(lambda settings: settings.value)
     assert [int(function(Mutable(i))) for i in range(4)] == [0, 1, 2, 3]
+
+
+def test_a_function_may_read_an_array_that_was_filled_outside():
+    x = tf.constant([1.0, 2.0])
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        array = tf.TensorArray(tf.float32, 2).unstack(x)
+        y = tf.function(lambda i: array.read(i) * 3)(tf.constant(1))
+    assert (y, tape.gradient(y, x).numpy().tolist()) == (6, [0, 3])
+
+
+def test_a_failed_trace_keeps_nothing_alive():
+    held = [tf.Variable(1.0)]
+    watch = weakref.ref(held[0])
+    loop = tf.function(lambda x: tf.while_loop(lambda y: y > held[0], lambda y: [y + x], [1.0]))
+    with pytest.raises(TypeError):
+        loop(tf.constant(1))
+
+    held.clear()
+    gc.collect(), gc.collect()
+
+    assert watch() is None

@@ -21,14 +21,14 @@ def tracked_within(graphs: Sequence[Graph]) -> list[Operand]:
     """The variables and constants that the graphs use and that an active tape tracks."""
     if not recorders():
         return []
-    held = {id(each): each for graph in graphs for each in _float_sources(graph)}
+    held = {id(each): each for graph in graphs for each in _sources_in(graph)}
     return [each for each in held.values() if is_tracked(each)]
 
 
-def _float_sources(graph: Graph) -> list[Operand]:
+def _sources_in(graph: Graph) -> list[Operand]:
     if "sources" not in graph.memo:
         nodes = [node for node in all_nodes(graph) if node.op in ("constant", "read_variable")]
-        graph.memo["sources"] = [n.payload for n in nodes if n.outputs[0].dtype.is_floating]
+        graph.memo["sources"] = [n.payload for n in nodes if is_differentiable(n.outputs[0].dtype)]
     sources: list[Operand] = graph.memo["sources"]
     return sources
 

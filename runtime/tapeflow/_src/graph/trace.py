@@ -73,6 +73,9 @@ class Trace:
         self.lifted_nodes: set[Node] = set()
         # A finished trace whose tensors may be used here, and what gives the one for each.
         self.forward: tuple[Trace, Callable[[Tensor], Tensor]] | None = None
+        self._children: list[Trace] = []
+        if parent:
+            parent._children.append(self)
         self._captures: list[Value] = []
         self._foreign: dict[object, Value] = {}
 
@@ -109,9 +112,7 @@ class Trace:
         results = [self.value_of(each) for each in outputs]
         graph = Graph(self.inputs + self._captures, self.nodes, results, self.name)
         captures = [self.arguments[each] for each in self._captures]
-        # The tensors point back here, and the garbage collector cannot see through them.
-        self.tensors, self.arguments, self.lifted, self.forward = [], {}, {}, None
-        self.namer.close()
+        self._release()
         return graph, captures
 
     def value_of(self, tensor: Tensor) -> Value:
@@ -150,6 +151,14 @@ class Trace:
 
     def call(self, graph: Graph, inputs: list[Tensor]) -> list[Tensor]:
         return self.emit("call", inputs, [each.kind for each in graph.outputs], graphs=(graph,))
+
+    def _release(self) -> None:
+        """The tensors point back here, and the garbage collector cannot see through them."""
+        for child in self._children:  # An error may have left some unfinished.
+            child._release()
+        self.tensors, self.arguments, self.lifted, self.forward = [], {}, {}, None
+        self._children = []
+        self.namer.close()
 
     def _append(self, node: Node) -> list[Tensor]:
         node.device = self.device
