@@ -83,6 +83,16 @@ class Symbol:
     def out_of_scope(self) -> Exception:
         site = self.value.node.site
         place = f" at {site[0]}, line {site[1]}," if site else ""
+        outer = self.trace.parent
+        while outer and not outer.is_open:
+            outer = outer.parent
+        if outer:
+            return error(
+                ValueError,
+                f"the tensor '{self.value.name}' was made{place} in a branch, a loop or an inner "
+                "function, and has no value outside that; pass it out in a variable that is "
+                "assigned there, and collect a loop's values in a tf.TensorArray, not in a list",
+            )
         return error(
             TypeError,
             f"the tensor '{self.value.name}' was made{place} while `{self.trace.name}` was traced, "

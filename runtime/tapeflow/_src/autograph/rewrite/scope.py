@@ -48,7 +48,8 @@ class FunctionScope:
             ast.AnnAssign(ast.Name(name, ast.Store()), ast.Constant(...), None, simple=1)
             for name in sorted(self._own)
         ]
-        return [*self._sharing(self.outer_names), *own]
+        # Converted code is recognised by having the helpers, so it takes them even if unused.
+        return [*self._sharing(self.outer_names | {HELPERS}), *own]
 
     def block_function(
         self, stem: str, body: list[ast.stmt], changed: set[str], *arguments: str

@@ -80,7 +80,7 @@ class _Rewriter:
             ]
         else:
             statements = self._block(body, Position(exits))
-        return [*docstring, *self._scope.declarations(), *statements] or [ast.Pass()]
+        return [*docstring, *self._scope.declarations(), *statements]
 
     def _block(self, block: Block, position: Position) -> list[ast.stmt]:
         first = next((i for i, each in enumerate(block) if position.set_by([each])), len(block))

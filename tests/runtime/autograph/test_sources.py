@@ -1,0 +1,71 @@
+"""Finding a function's source: in files as users save them, in notebooks, or not at all."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from autograph.programs import load
+
+import tapeflow as tf
+
+SIGN = "def sign(x):\n    if x < 0:\n        return -1\n    return 1\n"
+
+
+def signs(function):
+    return [int(tf.function(function)(tf.constant(x))) for x in (-5, 5)]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        SIGN.replace("\n", "\r\n"),
+        "\ufeff" + SIGN.replace("    ", "\t"),
+        "if True:\n  def sign(x):\n    '''é\n'''\n# comment\n    return (-1 if x < 0\nelse 1)\n",
+        "names = 'é', 0; sign = (lambda x: 0, lambda x: lambda x: -1 if x < 0 else 1)[1](0)\n",
+        "from __future__ import annotations\n"
+        "def sign(x: Missing):\n    def inner(y: Missing): return -1 if y < 0 else 1\n"
+        "    return inner(x)\n",
+    ],
+)
+def test_files_as_users_write_them(source, tmp_path):
+    assert signs(load(source, tmp_path / "módulo con espacios.py").sign) == [-1, 1]
+
+
+def test_without_source_only_control_flow_fails():
+    namespace = {}
+    exec(f"{SIGN}def double(x): return x * 2", namespace)
+    assert signs(namespace["double"]) == [-10, 10]
+    with pytest.raises(tf.errors.OperatorNotAllowedInGraphError, match="source is not available"):
+        signs(namespace["sign"])
+
+
+def test_a_file_that_was_edited_after_loading_is_not_believed(tmp_path):
+    module = load(SIGN, tmp_path / "edited.py")
+    (tmp_path / "edited.py").write_text(SIGN.replace("x < 0", "x >= 0"))
+    with pytest.raises(tf.errors.OperatorNotAllowedInGraphError, match="source has changed"):
+        signs(module.sign)
+
+
+def test_notebook_cells(tmp_path):
+    cells = [
+        "import tapeflow as tf",
+        f"%xmode Plain\nimport math\nscale = 2\n{SIGN}def f(x): return sign(x) * math.floor(scale)",
+        "print(int(tf.function(f)(tf.constant(-3))))",
+        SIGN.replace("-1", "-7"),
+        "@tf.function\ndef g(n):\n    while n < 9:\n        n -= f(-n)\n    return n",
+        "print(int(g(tf.constant(1))))",
+    ]
+    script = (
+        "from IPython.core.interactiveshell import InteractiveShell\n"
+        f"for cell in {cells!r}:\n"
+        "    InteractiveShell.instance().run_cell(cell, store_history=True).raise_error()"
+    )
+    environment = {**os.environ, "IPYTHONDIR": str(tmp_path)}
+    run = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, env=environment
+    )
+    assert [line for line in run.stdout.splitlines() if line.lstrip("-").isdigit()] == [
+        "-2",
+        "15",
+    ], run
