@@ -17,6 +17,28 @@ def test_updates_are_those_of_keras(run, expected):
     np.testing.assert_allclose(train(tf, *run), expected, rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.parametrize("shape", [[2], [None], None], ids=str)
+@pytest.mark.parametrize(("run", "expected"), list(zip(SETTINGS, RECORDED, strict=True)), ids=str)
+def test_traced_updates_are_those_of_keras(run, expected, shape):
+    traced = tf.function(input_signature=[tf.TensorSpec(shape, tf.int32)])
+    np.testing.assert_allclose(train(tf, *run, traced), expected, rtol=1e-4, atol=1e-5)
+
+
+def test_a_traced_loop_follows_a_schedule_and_a_rate_that_is_set():
+    v = tf.Variable(0.0)
+    scheduled = tf.optimizers.SGD(lambda step: 1.0 if step < 2 else 10.0)
+    settable = tf.optimizers.SGD(100)
+
+    @tf.function
+    def step():
+        for _ in tf.range(3):
+            scheduled.apply_gradients([(1.0, v)])
+        settable.apply_gradients([(1.0, v)])
+        settable.learning_rate = settable.learning_rate * 10
+
+    assert [step() or float(v) for _ in range(2)] == [-112, -1142]
+
+
 @pytest.mark.parametrize(("name", "settings"), SETTINGS, ids=str)
 def test_build_makes_all_the_state_that_updates_need(name, settings):
     v, built, unbuilt = (

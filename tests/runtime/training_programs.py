@@ -21,15 +21,20 @@ SETTINGS = [
 ]
 
 
-def train(tf, name, settings):
+def train(tf, name, settings, wrap=lambda step: step):
     """The weights after seven steps, of a dense variable and of one with sparse gradients."""
     weights, table = tf.Variable([1.0, -2.0]), tf.Variable([[0.5, 1.0], [2.0, -1.0], [3.0, 0.25]])
     optimizer = getattr(tf.optimizers, name)(**settings)
-    for step in range(7):
+
+    @wrap
+    def take_step(rows):
         with tf.GradientTape() as tape:
-            loss = tf.reduce_sum(tf.sin(tf.gather(table, [step % 3, (step + 1) % 3]) * weights))
+            loss = tf.reduce_sum(tf.sin(tf.gather(table, rows) * weights))
         gradients = tape.gradient(loss, [weights, table])
         if "loss_scale_factor" in settings:  # Keras cannot scale IndexedSlices.
             gradients = [tf.convert_to_tensor(each) for each in gradients]
         optimizer.apply_gradients(zip(gradients, [weights, table], strict=True))
+
+    for step in range(7):
+        take_step(tf.constant([step % 3, (step + 1) % 3]))
     return np.concatenate([weights.numpy(), table.numpy().ravel()]).tolist()

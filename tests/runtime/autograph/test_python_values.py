@@ -145,6 +145,7 @@ def names_of_every_kind(n):
         counter += module.floor(annotated)
         bump()
         del annotated
+        return counter, own, Local.__qualname__
     return counter, own, [n for n in range(2) if n or own], n, bump.__qualname__
 
 

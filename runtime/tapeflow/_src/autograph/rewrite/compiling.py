@@ -39,12 +39,14 @@ def compiled(definition: Definition, original: CodeType) -> CodeType:
 def _renamed(code: CodeType, prefix: str, original: str) -> CodeType:
     """Tracebacks then show a generated function under the name of the one that it is a part of."""
     qualname = _GENERATED_SCOPE.sub("", original + code.co_qualname.removeprefix(prefix))
-    constants = tuple(
+    constants = [
         _renamed(each, prefix, original) if isinstance(each, CodeType) else each
         for each in code.co_consts
-    )
+    ]
+    # The body of a class has its name as a constant too.
+    constants = [qualname if type(x) is str and x == code.co_qualname else x for x in constants]
     name = qualname.rpartition(".")[2] if code.co_name.startswith(HELPERS) else code.co_name
-    return code.replace(co_name=name, co_qualname=qualname, co_consts=constants)
+    return code.replace(co_name=name, co_qualname=qualname, co_consts=tuple(constants))
 
 
 def mangled(name: str, class_name: str | None) -> str:
