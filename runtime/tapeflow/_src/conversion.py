@@ -93,12 +93,14 @@ def bitcast(input: TensorLike, type: DTypeLike, name: str | None = None) -> Tens
 
 def pack(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
     """Stack tensors along a new axis, counted from the start."""
-    first, dims = tensors[0], static_dims(tensors[0])
+    first, dims, is_open = tensors[0], static_dims(tensors[0]), False
     for other in tensors:
-        if static_dims(other) != dims and not other.shape.is_compatible_with(dims):
+        if other._handle is None and other._dims == dims:
+            continue
+        if not other.shape.is_compatible_with(dims):
             raise invalid(f"cannot stack {describe(first)} with {describe(other)}")
-    if any(each._handle is not None and not each.shape.is_fully_defined() for each in tensors):
-        # Each keeps its own sizes, for concat to compare.
+        is_open |= not other.shape.is_fully_defined()
+    if is_open:  # Each keeps its own sizes, for concat to compare.
         return p.concat([_with_new_axis(each, axis) for each in tensors], axis)
     shape = to_tensor((*first._dims[:axis], 1, *first._dims[axis:]))
     return p.concat([p.reshape(each, shape) for each in tensors], axis)

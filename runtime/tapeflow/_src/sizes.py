@@ -23,8 +23,8 @@ Truth: TypeAlias = Any  # A bool, or a tensor of them.
 _Result = TypeVar("_Result")
 
 
-def is_known(*sizes: Size) -> bool:
-    return all(type(size) is int for size in sizes)
+def is_known(size: Size) -> bool:
+    return type(size) is int
 
 
 def known_size(x: Tensor) -> int | None:
@@ -57,6 +57,8 @@ def as_size(value: IntLike) -> Size:
 
 def as_sizes(value: IntsLike) -> Sizes:
     """One size or a sequence of them. How many there are must be known."""
+    if type(value) is int:
+        return (value,)
     if isinstance(value, (list, tuple)):
         return tuple(map(as_size, value))
     if (x := _elsewhere(value)) is None or (x.ndim or 0) > 1:
@@ -135,7 +137,7 @@ def all_of(conditions: Iterable[Truth]) -> Truth:
 
 
 def are_equal(a: Sequence[Size], b: Sequence[Size]) -> Truth:
-    return len(a) == len(b) and all_of(m is n or m == n for m, n in zip(a, b, strict=True))
+    return len(a) == len(b) and all_of([m is n or m == n for m, n in zip(a, b, strict=True)])
 
 
 def have_same_shape(x: Tensor, y: Tensor) -> Truth:

@@ -70,6 +70,7 @@ class _Writer:
             f"({u} * 0.5 - {v} * 0.25)",
             f"tf.cos({u} * total)",
             f"({u} * tf.reduce_mean({v}))",
+            f"tf.where({self.pick(f'{v} > 0.1234', 'k > 1')}, {u}, 0.5 * {v})",
             f"tf.sin({u} + tf.cast({self.pick(*at.integers)}, tf.float64))",
             f"({u} if {self.condition(at, 2)} else {v})",
             self.pick(

@@ -17,7 +17,7 @@ from tapeflow._src.ops.lookup import gather
 from tapeflow._src.ops.reductions import reduce_mean
 from tapeflow._src.primitives import FAIL, p
 from tapeflow._src.random.seeded import uniform
-from tapeflow._src.sizes import are_equal, as_shape, ranked, shape_of, size_at, with_rank
+from tapeflow._src.sizes import as_shape, ranked, shape_of, size_at
 from tapeflow._src.tensor_shape import TensorShape
 
 
@@ -30,11 +30,13 @@ def bias_add(
     if not layout.startswith("NC") and not (layout.startswith("N") and layout.endswith("C")):
         raise error(ValueError, f"data_format must be like 'N...C' or 'NC...', not {data_format!r}")
     x, vector = same_dtype(value, bias)
-    axis, vector = 1 if layout.startswith("NC") else -1, with_rank(vector, 1)
-    fits = x.ndim not in (0, 1) and are_equal(vector._dims, [size_at(x, axis)])
+    axis = 1 if layout.startswith("NC") else -1
+    fits = (
+        x.ndim not in (0, 1) and vector.ndim in (1, None) and size_at(vector, 0) == size_at(x, axis)
+    )
     require(fits, "a bias {kind} does not match the channels of {kind}", vector, x)
     trailing = ranked(x).ndim - 2 if axis == 1 else 0
-    return x + (p.reshape(vector, vector._dims + (1,) * trailing) if trailing else vector)
+    return x + (p.reshape(vector, (size_at(x, 1),) + (1,) * trailing) if trailing else vector)
 
 
 @export("nn.moments")

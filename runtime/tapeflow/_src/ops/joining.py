@@ -17,10 +17,11 @@ from tapeflow._src.arguments import (
     static_dims,
 )
 from tapeflow._src.checks import require
-from tapeflow._src.conversion import cast_tensor, pack
+from tapeflow._src.conversion import cast_tensor, is_tensor, pack
 from tapeflow._src.errors import error, invalid
+from tapeflow._src.executors import executing_eagerly
 from tapeflow._src.export import export
-from tapeflow._src.nest import flatten
+from tapeflow._src.nest import flatten, is_nested
 from tapeflow._src.ops.creation import count_to
 from tapeflow._src.ops.shapes import expand_dims, squeeze
 from tapeflow._src.ops.slicing import NO_MASKS, along
@@ -57,7 +58,7 @@ def stack(values: Sequence[TensorLike] | Tensor, axis: IntLike = 0, name: str = 
     tensors = same_dtype(*values)
     if not tensors:
         raise error(ValueError, "there is nothing to stack")
-    if any(each.ndim is None for each in tensors):
+    if tensors[0].ndim is None:
         return concat([expand_dims(each, axis) for each in tensors], axis)
     return pack(tensors, checked_axis(axis, tensors[0].ndim + 1, ValueError))
 
@@ -98,13 +99,14 @@ def split(
 ) -> list[Tensor]:
     """Cut into so many equal pieces, or into pieces of these sizes, of which one may be -1."""
     x, given = to_tensor(value), num_or_size_splits
+    position = axis_of(x, axis)
+    if type(given) is int or (not isinstance(given, (list, tuple)) and to_tensor(given).ndim == 0):
+        if not is_known(count := as_size(given)):
+            raise error(ValueError, "the number of pieces must be known while tracing")
+        return _equal_pieces(x, count, position)
     if isinstance(given, Tensor) and num is not None and given.shape == [None]:
         given = refined(given, [num])
-    sizes, position = as_sizes(given), axis_of(x, axis)
-    if not isinstance(given, (list, tuple)) and not to_tensor(given).ndim:
-        if not is_known(*sizes):
-            raise error(ValueError, "the number of pieces must be known while tracing")
-        return _equal_pieces(x, sizes[0], position)
+    sizes = as_sizes(given)
     if num not in (None, len(sizes)):
         raise invalid(f"num is {num}, but there are {len(sizes)} sizes")
     return p.split.many(x, sizes, position)
@@ -203,9 +205,7 @@ def pad(
 
 def _with_pairs(x: Tensor, paddings: TensorLike) -> tuple[Tensor, Sequence[Sequence[Size]]]:
     """The tensor with a known rank, and the amounts before and after each of its axes."""
-    if isinstance(paddings, (list, tuple)) and any(
-        isinstance(n, Operand) for n in flatten(paddings)
-    ):
+    if not executing_eagerly() and is_nested(paddings) and any(map(is_tensor, flatten(paddings))):
         # As one tensor, they would lose those of the amounts that are known.
         pairs = [as_sizes(pair) for pair in paddings]
         x = with_rank(x, len(pairs))
@@ -230,7 +230,7 @@ def _with_pairs(x: Tensor, paddings: TensorLike) -> tuple[Tensor, Sequence[Seque
 def _mirror(x: Tensor, pairs: Sequence[Sequence[Size]], skipped: int) -> Tensor:
     """`skipped` is 1 if the edge item is left out of the mirror image."""
     for axis, (before, after) in enumerate(pairs):
-        if is_known(before, after) and before == after == 0:
+        if is_known(before) and is_known(after) and before == after == 0:
             continue
         stop, most = x._dims[axis] - skipped, larger(before, after)
         is_valid = (most == 0) | (most <= stop)

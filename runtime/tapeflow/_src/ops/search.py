@@ -15,6 +15,7 @@ from tapeflow._src.ops.shapes import swap_with_last
 from tapeflow._src.ops.unary import is_finite
 from tapeflow._src.primitives import FAIL, SKIP, WHOLE_AXIS, p
 from tapeflow._src.sizes import (
+    all_of,
     are_equal,
     as_number,
     as_size,
@@ -105,13 +106,11 @@ def top_k(
     """The k largest values of each row, always largest first, and their indices."""
     x, dtype = to_tensor(input), as_dtype(index_type)
     count = as_size(k)
-    require(count >= 0, "k is {}, but must not be negative", count)
-    if is_known(count):
+    if is_known(count) and count >= 0:
         indices = p.argsort(x, count, True)
     else:
-        require(
-            count <= size_at(x, -1), "k is {}, which is more than a row of {kind} has", count, x
-        )
+        fits = all_of((count >= 0, count <= size_at(x, -1)))
+        require(fits, "k is {}, but must be from 0 to the length of a row of {kind}", count, x)
         indices = ordering(x, descending=True)[..., :count]
     return TopK(
         take_along_last(x, indices),

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any, Self
 
+import numpy as np
+
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import DTypeLike, IntsLike, TensorLike
@@ -21,13 +23,14 @@ from tapeflow._src.sizes import Sizes, as_shape, as_size, as_sizes, count_of, is
 from tapeflow._src.variable import Variable
 
 _PHILOX = 1
+_LOW_WORD, _HIGH_WORD, _KEY_WORD = np.eye(3, dtype=np.int64)
 
 
 def _state_from_seed(seed: Any) -> Tensor:
     if isinstance(seed, int):
         return state_of(seed, seed >> 64, seed >> 128)
     words = (0, 0, 0, *as_sizes(seed)[:3])[-3:]
-    return state_of(*words) if is_known(*words) else to_tensor(words, dtypes.int64)
+    return state_of(*words) if all(map(is_known, words)) else to_tensor(words, dtypes.int64)
 
 
 def _as_state(value: TensorLike) -> Tensor:
@@ -93,11 +96,11 @@ class Generator:
         """Move on as if that many numbers were drawn. Returns the state before."""
         before = self._state.read_value()
         steps = as_size(delta) * distributions.STEPS_PER_NUMBER
-        step = state_of(steps, steps >> 64, 0) if is_known(steps) else steps * state_of(1, 0, 0)
+        step = state_of(steps, steps >> 64, 0) if is_known(steps) else steps * _LOW_WORD
         after = before + step
         # The counter's low word carries into its high one.
         has_wrapped = p.cast(after, dtypes.uint64) < p.cast(before, dtypes.uint64)
-        self._state.assign(after + p.select(has_wrapped[0], state_of(0, 1, 0), 0))
+        self._state.assign(after + p.select(has_wrapped[0], _HIGH_WORD, 0))
         return before
 
     def _reserve(self, shape: IntsLike) -> tuple[Tensor, Sizes | Tensor]:
@@ -151,4 +154,4 @@ class Generator:
     def split(self, count: int = 1) -> list[Generator]:
         """New generators that are independent of this one and of each other."""
         keys = self.uniform_full_int((count,), dtypes.int64)
-        return [Generator(state=key * state_of(0, 0, 1)) for key in keys]
+        return [Generator(state=key * _KEY_WORD) for key in keys]
