@@ -18,7 +18,7 @@ MAY_REFUSE = {
     "traced": set(),
     "unknown sizes": {"split"},
     "unknown rank": {
-        *("reduction_of_empty_or_special", "scan", "sort", "linspace", "split", "repeat", "mask"),
+        *("linspace", "split", "repeat", "mask"),
         *("segments", "one_hot", "einsum", "tensordot", "diagonals", "solve", "square_function"),
         *("least_squares", "decomposition", "pooling"),
     },

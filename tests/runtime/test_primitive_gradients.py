@@ -15,11 +15,8 @@ load_rules()
 FLAT = {"stop_gradient", "floor", "ceil", "round", "floor_divide", "range", "scatter_multiply"}
 # The optimizer makes these, after all gradients have been taken.
 FLAT |= {"fused_elementwise", "fused_matmul", "fused_convolve"}
-# Their gradients work on matrices or move axes, and say so if the rank is unknown.
-NEED_RANK = {
-    *("solve", "triangular_solve", "det", "slogdet", "cholesky", "qr", "svd", "eigh"),
-    *("reduce_prod", "cumprod"),
-}
+# Their gradients ask for the rank.
+NEED_RANK = {"solve", "triangular_solve", "det", "slogdet", "cholesky", "qr", "svd", "eigh"}
 DIFFERENTIABLE = [name for name, primitive in primitives.items() if primitive.differentiable]
 
 

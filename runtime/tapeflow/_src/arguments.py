@@ -9,6 +9,7 @@ from tapeflow._src import dtypes
 from tapeflow._src.aliases import DTypeLike, IntLike, IntsLike, Shape, TensorLike
 from tapeflow._src.dtypes import DType, as_dtype
 from tapeflow._src.errors import InvalidArgumentError, error, invalid, wrong_dtype
+from tapeflow._src.executors import executing_eagerly
 
 
 class OpenDims(tuple[Any, ...]):
@@ -45,6 +46,12 @@ def _settled_integers(x: Tensor) -> Shape:
     return known
 
 
+def none_as_size() -> Exception:
+    if executing_eagerly():
+        return error(ValueError, "expected a number, not None")
+    return error(TypeError, "got None for a number; for an unknown size, write tf.shape(x)[i]")
+
+
 def as_int(value: IntLike) -> int:
     if type(value) is int:
         return value
@@ -54,7 +61,7 @@ def as_int(value: IntLike) -> int:
         x = to_tensor(value)
         return int(x._item()) if x._handle is None else _settled_integers(x)[0]
     if value is None:
-        raise error(ValueError, "expected an integer, not None; sizes must be known here")
+        raise none_as_size()
     if isinstance(value, (list, tuple)):
         raise invalid("expected an integer, not a list")
     return operator.index(value)  # type: ignore[arg-type]

@@ -9,7 +9,14 @@ import numpy as np
 from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import DTypeLike, IntsLike, TensorLike
-from tapeflow._src.arguments import OpenDims, as_ints, describe, index_along, static_dims
+from tapeflow._src.arguments import (
+    OpenDims,
+    as_ints,
+    describe,
+    index_along,
+    none_as_size,
+    static_dims,
+)
 from tapeflow._src.dtypes import DType, as_dtype, optional_dtype
 from tapeflow._src.errors import error, invalid
 from tapeflow._src.export import export
@@ -163,6 +170,8 @@ def _leaves(value: Any, depth: int = 0) -> Iterator[Any]:
 
 def _convert_nested(value: Sequence[Any], dtype: DType | None) -> Tensor:
     leaves = list(_leaves(value))
+    if any(leaf is None for leaf in leaves):
+        raise none_as_size()
     first_tensor = next(
         (leaf for leaf in leaves if isinstance(leaf, (Operand, IndexedSlices))), None
     )

@@ -5,10 +5,10 @@ import math
 from tapeflow._native import Primitive, Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import IntLike, TensorLike
-from tapeflow._src.arguments import as_int, floats
+from tapeflow._src.arguments import floats
 from tapeflow._src.conversion import cast_tensor
 from tapeflow._src.export import export
-from tapeflow._src.ops.shapes import swap_with_last
+from tapeflow._src.ops.shapes import along_last
 from tapeflow._src.primitives import p
 
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
@@ -90,12 +90,7 @@ def softsign(features: TensorLike, name: str | None = None) -> Tensor:
 def _along(primitive: Primitive, logits: TensorLike, axis: IntLike | None) -> Tensor:
     if axis is None:
         return primitive(logits)
-    x = to_tensor(logits)
-    if x.ndim is None and (position := as_int(axis)) != -1:
-        shifted = x - p.stop_gradient(p.reduce_max(x, True, position))
-        logs = shifted - p.log(p.reduce_sum(p.exp(shifted), True, position))
-        return logs if primitive is p.log_softmax else p.exp(logs)
-    return swap_with_last(primitive(swap_with_last(x, axis)), axis)
+    return along_last(primitive, to_tensor(logits), axis)
 
 
 @export("nn.softmax", "math.softmax")

@@ -3,7 +3,7 @@
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import IntLike, TensorLike
-from tapeflow._src.arguments import as_int, describe, floats, static_dims
+from tapeflow._src.arguments import describe, floats, static_dims
 from tapeflow._src.conversion import cast_tensor
 from tapeflow._src.errors import error
 from tapeflow._src.export import export
@@ -24,7 +24,7 @@ def softmax_cross_entropy_with_logits(
     """The cross-entropy between the distribution `labels` and softmax(logits), along an axis."""
     scores = floats(logits)
     logs = log_softmax(_widened(scores), axis)
-    loss = -reduce_sum(cast_tensor(to_tensor(labels), logs.dtype) * logs, as_int(axis))
+    loss = -reduce_sum(cast_tensor(to_tensor(labels), logs.dtype) * logs, axis)
     return cast_tensor(loss, scores.dtype)
 
 

@@ -1,6 +1,7 @@
 """Ops that join, split, repeat and pad tensors."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src import dtypes
@@ -22,6 +23,7 @@ from tapeflow._src.errors import error, invalid
 from tapeflow._src.executors import executing_eagerly
 from tapeflow._src.export import export
 from tapeflow._src.nest import flatten, is_nested
+from tapeflow._src.ops import computed_axes
 from tapeflow._src.ops.creation import count_to
 from tapeflow._src.ops.shapes import expand_dims, squeeze
 from tapeflow._src.ops.slicing import NO_MASKS, along
@@ -47,7 +49,11 @@ _MOST_PIECES = 2**24
 def concat(values: Sequence[TensorLike] | Tensor, axis: IntLike, name: str = "concat") -> Tensor:
     """Join tensors along an axis that they have."""
     pieces = values if isinstance(values, (list, tuple)) else [values]
-    return p.identity(pieces[0]) if len(pieces) == 1 else p.concat(pieces, as_int(axis))
+    if len(pieces) == 1:
+        return p.identity(pieces[0])
+    if pieces and (unknown := computed_axes.computed(axis)) is not None:
+        return computed_axes.concatenated(same_dtype(*pieces), unknown)
+    return p.concat(pieces, as_int(axis))
 
 
 @export("stack")
@@ -98,7 +104,8 @@ def split(
     name: str = "split",
 ) -> list[Tensor]:
     """Cut into so many equal pieces, or into pieces of these sizes, of which one may be -1."""
-    x, given = to_tensor(value), num_or_size_splits
+    x = to_tensor(value)
+    given: Any = num_or_size_splits
     position = axis_of(x, axis)
     if type(given) is int or (not isinstance(given, (list, tuple)) and to_tensor(given).ndim == 0):
         if not is_known(count := as_size(given)):
@@ -203,7 +210,7 @@ def pad(
     return p.update_slice(background, x, begin, end, (1,) * x.ndim, NO_MASKS)
 
 
-def _with_pairs(x: Tensor, paddings: TensorLike) -> tuple[Tensor, Sequence[Sequence[Size]]]:
+def _with_pairs(x: Tensor, paddings: Any) -> tuple[Tensor, Sequence[Sequence[Size]]]:
     """The tensor with a known rank, and the amounts before and after each of its axes."""
     if not executing_eagerly() and is_nested(paddings) and any(map(is_tensor, flatten(paddings))):
         # As one tensor, they would lose those of the amounts that are known.

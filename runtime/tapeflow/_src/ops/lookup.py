@@ -5,6 +5,7 @@ from tapeflow._src import dtypes
 from tapeflow._src.aliases import IntLike, IntsLike, TensorLike
 from tapeflow._src.arguments import as_int, axis_of, one_of
 from tapeflow._src.export import export
+from tapeflow._src.ops import computed_axes
 from tapeflow._src.ops.creation import full
 from tapeflow._src.primitives import FAIL, SKIP, p
 from tapeflow._src.sizes import as_shape, ranked
@@ -34,6 +35,8 @@ def gather(
     x = to_tensor(params)
     if getattr(indices, "dtype", None) is dtypes.int16:
         indices = p.cast(indices, dtypes.int32)
+    if not batch_dims and (unknown := computed_axes.computed(axis)) is not None:
+        return computed_axes.along_axis(lambda block: gather(block, indices, axis=1), x, unknown)
     batch = batch_dims + ranked(indices).ndim if batch_dims < 0 else batch_dims
     position = axis_of(x, batch if axis is None else axis)
     return (p.gather if position or batch else p.gather_rows)(

@@ -8,6 +8,7 @@ from tapeflow._src.conversion import cast_tensor
 from tapeflow._src.dtypes import as_dtype
 from tapeflow._src.errors import wrong_dtype
 from tapeflow._src.export import export
+from tapeflow._src.ops import computed_axes
 from tapeflow._src.ops.unary import is_finite
 from tapeflow._src.primitives import p
 from tapeflow._src.sizes import as_number, count_of, larger, shape_of
@@ -19,6 +20,10 @@ def _reduce(
     if type(axis) is int:
         return primitive(value, bool(keepdims), axis)
     x = to_tensor(value)
+    if (unknown := computed_axes.computed(axis)) is not None:
+        return computed_axes.reduced(
+            lambda rows: primitive(rows, False, 1), x, unknown, bool(keepdims)
+        )
     if axis is not None or x.ndim is not None:
         return primitive(x, bool(keepdims), tuple(range(x.ndim)) if axis is None else as_ints(axis))
     result = primitive(p.reshape(x, (-1,)), False, 0)
@@ -176,13 +181,21 @@ def count_nonzero(
     return cast_tensor(_reduce(p.reduce_sum, flags, axis, keepdims), as_dtype(dtype))
 
 
+def _on_axis(primitive: Primitive, x: TensorLike, axis: IntLike, *flags: bool) -> Tensor:
+    if (unknown := computed_axes.computed(axis)) is None:
+        return primitive(x, as_int(axis), *flags)
+    return computed_axes.along_axis(
+        lambda block: primitive(block, 1, *flags), to_tensor(x), unknown
+    )
+
+
 def _position(
     primitive: Primitive, x: TensorLike, axis: IntLike | None, output_type: DTypeLike
 ) -> Tensor:
     dtype = as_dtype(output_type)
     if not dtype.is_integer:
         raise wrong_dtype(f"output_type must be an integer dtype, not {dtype.name}")
-    return cast_tensor(primitive(x, 0 if axis is None else as_int(axis)), dtype)
+    return cast_tensor(_on_axis(primitive, x, 0 if axis is None else axis), dtype)
 
 
 @export("math.argmax", "argmax")
@@ -216,7 +229,7 @@ def cumsum(
     name: str | None = None,
 ) -> Tensor:
     """Running sums. An `exclusive` one leaves out its own element."""
-    return p.cumsum(x, as_int(axis), bool(exclusive), bool(reverse))
+    return _on_axis(p.cumsum, x, axis, bool(exclusive), bool(reverse))
 
 
 @export("math.cumprod")
@@ -228,4 +241,4 @@ def cumprod(
     name: str | None = None,
 ) -> Tensor:
     """Running products. An `exclusive` one leaves out its own element."""
-    return p.cumprod(x, as_int(axis), bool(exclusive), bool(reverse))
+    return _on_axis(p.cumprod, x, axis, bool(exclusive), bool(reverse))

@@ -1,5 +1,6 @@
 """Sorting and searching. NaN counts as the largest value."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from tapeflow._native import Tensor, to_tensor
@@ -11,7 +12,7 @@ from tapeflow._src.conversion import cast_tensor
 from tapeflow._src.dtypes import as_dtype
 from tapeflow._src.export import export
 from tapeflow._src.ops.creation import full
-from tapeflow._src.ops.shapes import swap_with_last
+from tapeflow._src.ops.shapes import along_last
 from tapeflow._src.ops.unary import is_finite
 from tapeflow._src.primitives import FAIL, SKIP, WHOLE_AXIS, p
 from tapeflow._src.sizes import (
@@ -69,10 +70,9 @@ def ordering(x: Tensor, *, descending: bool) -> Tensor:
     return p.argsort(x, WHOLE_AXIS if length is None else length, descending)
 
 
-def _rows_and_order(values: TensorLike, axis: IntLike, direction: str) -> tuple[Tensor, Tensor]:
+def _sorter(direction: str) -> Callable[[Tensor], Tensor]:
     descending = one_of("direction", direction, ("ASCENDING", "DESCENDING"))
-    rows = swap_with_last(to_tensor(values), axis)
-    return rows, ordering(rows, descending=bool(descending))
+    return lambda rows: ordering(rows, descending=bool(descending))
 
 
 @export("sort")
@@ -80,7 +80,8 @@ def sort(
     values: TensorLike, axis: IntLike = -1, direction: str = "ASCENDING", name: str | None = None
 ) -> Tensor:
     """The values in order along an axis."""
-    return swap_with_last(take_along_last(*_rows_and_order(values, axis, direction)), axis)
+    order = _sorter(direction)
+    return along_last(lambda rows: take_along_last(rows, order(rows)), to_tensor(values), axis)
 
 
 @export("argsort")
@@ -92,7 +93,7 @@ def argsort(
     name: str | None = None,
 ) -> Tensor:
     """The int32 indices that sort the values along an axis. The sort is always stable."""
-    return swap_with_last(p.cast(_rows_and_order(values, axis, direction)[1], dtypes.int32), axis)
+    return p.cast(along_last(_sorter(direction), to_tensor(values), axis), dtypes.int32)
 
 
 @export("math.top_k", "nn.top_k")

@@ -1,6 +1,6 @@
 """Ops that ask for or change the shape of one tensor."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
@@ -19,8 +19,19 @@ from tapeflow._src.conversion import cast_tensor
 from tapeflow._src.errors import error, invalid
 from tapeflow._src.export import export
 from tapeflow._src.indexed_slices import IndexedSlices, with_values
-from tapeflow._src.primitives import FAIL, p
-from tapeflow._src.sizes import Sizes, all_of, count_of, either, ranked, refined, shape_of, size_at
+from tapeflow._src.ops import computed_axes
+from tapeflow._src.primitives import p
+from tapeflow._src.sizes import (
+    Sizes,
+    all_of,
+    as_sizes,
+    count_of,
+    either,
+    larger,
+    refined,
+    shape_of,
+    size_at,
+)
 from tapeflow._src.tensor_shape import TensorShape
 
 
@@ -51,6 +62,14 @@ def _sizes_as_tensor(sizes: int | Shape | Tensor, out_type: DTypeLike | None) ->
 def shape_(input: TensorLike, out_type: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """The sizes of the dimensions, as a vector."""
     return _sizes_as_tensor(shape_of(to_tensor(input)), out_type)
+
+
+@export("shape_n")
+def shape_n(
+    input: Sequence[TensorLike], out_type: DTypeLike = dtypes.int32, name: str | None = None
+) -> list[Tensor]:
+    """The shape of each tensor."""
+    return [shape_(each, out_type) for each in input]
 
 
 @export("size")
@@ -85,6 +104,8 @@ def reshape(tensor: TensorLike, shape: IntsLike, name: str | None = None) -> Ten
 @export("expand_dims")
 def expand_dims(input: TensorLike, axis: IntLike, name: str | None = None) -> Tensor:
     """Insert a dimension of size 1."""
+    if (unknown := computed_axes.computed(axis)) is not None:
+        return computed_axes.expanded(to_tensor(input), unknown)
     x, axes = to_tensor(input), as_ints(axis)
     if len(axes) != 1:
         raise invalid(f"expected one axis, not {list(axes)}")
@@ -100,21 +121,13 @@ def squeeze(input: TensorLike, axis: IntsLike | None = None, name: str | None = 
     x, axes = to_tensor(input), as_ints(() if axis is None else axis)
     if x.ndim is None or not (axes or x.shape.is_fully_defined()):
         shape = p.shape(x)
-        is_kept = ~axis_mask(shape, axes) if axes else p.not_equal(shape, 1)
+        is_kept = ~computed_axes.axis_mask(shape, axes) if axes else p.not_equal(shape, 1)
         require(is_kept | p.equal(shape, 1), "cannot squeeze axes {} of shape {}", axes, shape)
-        return p.reshape(x, p.gather(shape, p.where(is_kept), 0, 0, True, FAIL))
+        return p.reshape(x, computed_axes.sizes_where(shape, is_kept))
     given, dims = {checked_axis(each, x.ndim) for each in axes}, x._dims
     for each in given:
         require(dims[each] == 1, "cannot squeeze axis {} of {kind}: its size is not 1", each, x)
     return p.reshape(x, [n for i, n in enumerate(dims) if (i not in given if given else n != 1)])
-
-
-def axis_mask(shape: Tensor, axes: Shape) -> Tensor:
-    """For each dimension of a shape of unknown length, whether it is among the axes."""
-    length, given = p.shape(shape), to_tensor(axes, dtypes.int64)
-    places = p.select(given < 0, given + length, given)
-    marks = to_tensor([True] * len(axes), dtypes.bool)
-    return p.scatter_update(p.broadcast_to(False, length), places, marks, 0, 0, False, FAIL)
 
 
 @export("transpose")
@@ -122,10 +135,12 @@ def transpose(
     a: TensorLike, perm: IntsLike | None = None, conjugate: bool = False, name: str = "transpose"
 ) -> Tensor:
     """Permute the axes, or by default reverse them. Real numbers are their own conjugates."""
-    if perm is not None:
-        return p.transpose(a, as_ints(perm))
-    x = ranked(a)
-    return p.transpose(x, tuple(reversed(range(x.ndim))))
+    x = to_tensor(a)
+    if perm is None:
+        perm = p.range(size(p.shape(x)) - 1, -1, -1) if x.ndim is None else range(x.ndim)[::-1]
+    if (unknown := computed_axes.computed(perm)) is not None:
+        return computed_axes.permuted(x, unknown)
+    return p.transpose(x, as_ints(perm))
 
 
 def permute(x: Tensor, order: Sequence[int]) -> Tensor:
@@ -135,11 +150,20 @@ def permute(x: Tensor, order: Sequence[int]) -> Tensor:
 
 def swap_with_last(x: Tensor, axis: IntLike) -> Tensor:
     """Its own inverse."""
-    if x.ndim is None and as_int(axis) == -1:
-        return x
-    order, position = list(range(ranked(x).ndim)), checked_axis(axis, x.ndim)
+    order, position = list(range(x.ndim)), checked_axis(axis, x.ndim)
     order[position], order[-1] = order[-1], order[position]
     return permute(x, order)
+
+
+def along_last(apply: Callable[[Tensor], Tensor], x: Tensor, axis: IntLike) -> Tensor:
+    """Turns what works on the last axis to this one."""
+    unknown = computed_axes.computed(axis)
+    if unknown is None and x.ndim is not None:
+        return swap_with_last(apply(swap_with_last(x, axis)), axis)
+    if unknown is None and as_int(axis) == -1:
+        return apply(x)
+    position = as_int(axis) if unknown is None else unknown
+    return computed_axes.along_axis(lambda block: along_last(apply, block, 1), x, position)
 
 
 @export("linalg.matrix_transpose")
@@ -169,3 +193,19 @@ def broadcast_shapes(a: Sizes, b: Sizes) -> Sizes:
     fits = all_of((m == n) | (m == 1) | (n == 1) for m, n in pairs)
     require(fits, "shapes {} and {} do not broadcast", a, b)
     return tuple(either(m == 1, n, m) for m, n in pairs)
+
+
+@export("broadcast_dynamic_shape")
+def broadcast_dynamic_shape(shape_x: IntsLike, shape_y: IntsLike) -> Tensor:
+    """The shape that tensors of these two shapes broadcast to."""
+    x, y = (
+        each if isinstance(each, Tensor) else to_tensor(as_sizes(each), dtypes.int32)
+        for each in (shape_x, shape_y)
+    )
+    rank = larger(size_at(x, 0), size_at(y, 0))
+    a, b = (
+        p.concat([p.broadcast_to(to_tensor(1, each.dtype), [rank - size_at(each, 0)]), each], 0)
+        for each in (x, y)
+    )
+    require((a == b) | (a == 1) | (b == 1), "shapes {} and {} do not broadcast", x, y)
+    return p.select(a == 1, b, a)

@@ -6,11 +6,12 @@ from tapeflow._native import Tensor, to_tensor
 from tapeflow._src import dtypes
 from tapeflow._src.aliases import Shape
 from tapeflow._src.autodiff.registry import gradient
+from tapeflow._src.ops.computed_axes import Around, axis_mask
 from tapeflow._src.ops.creation import zeros_like
 from tapeflow._src.ops.search import take_along_last
-from tapeflow._src.ops.shapes import axis_mask, permute, swap_with_last
+from tapeflow._src.ops.shapes import swap_with_last
 from tapeflow._src.primitives import p
-from tapeflow._src.sizes import Size, Sizes, as_number, is_known, larger, ranked, refined
+from tapeflow._src.sizes import Size, Sizes, as_number, is_known, larger, refined, shape_of
 
 
 def _with_kept_dims(reduced: Tensor, shape: Sizes | Tensor, axes: Shape) -> Tensor:
@@ -45,17 +46,11 @@ def reduce_extreme(g: Tensor, x: Tensor, result: Tensor, axes: Shape) -> Tensor:
 @gradient(p.reduce_prod)
 def reduce_prod(g: Tensor, x: Tensor, axes: Shape) -> Tensor:
     """The product of the others, from both sides, since dividing by x would fail at zeros."""
-    rank = ranked(x).ndim
-    reduced = [axis % rank for axis in axes]
-    order = reduced + [axis for axis in range(x.ndim) if axis not in reduced]
-    moved = permute(x, order)
-    lines = p.reshape(moved, (math.prod(moved._dims[: len(axes)]), *moved._dims[len(axes) :]))
-    others = p.reshape(
-        p.cumprod(lines, 0, True, False) * p.cumprod(lines, 0, True, True), moved._dims
-    )
-    return permute(others, sorted(range(x.ndim), key=order.__getitem__)) * _with_kept_dims(
-        g, x._dims, axes
-    )
+    result = _with_kept_dims(g, shape_of(x), axes)
+    for axis in axes:
+        result *= p.cumprod(x, axis, True, False) * p.cumprod(x, axis, True, True)
+        x = p.reduce_prod(x, True, axis)
+    return result
 
 
 @gradient(p.cumsum)
@@ -78,6 +73,9 @@ def _with_twice_the_reach(
 @gradient(p.cumprod)
 def cumprod(g: Tensor, x: Tensor, axis: int, exclusive: int, reverse: int) -> Tensor:
     """The product before x[i], times s[i] = g[i] + x[i + 1] s[i + 1]. It works at zeros."""
+    if x.ndim is None:
+        around = Around(x, axis)
+        return around.restored(cumprod(Around(g, axis).block, around.block, 1, exclusive, reverse))
     order = slice(None, None, -1 if reverse else 1)
     sums, values = (swap_with_last(each, axis)[..., order] for each in (g, x))
     if exclusive:
