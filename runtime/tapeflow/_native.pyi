@@ -103,6 +103,9 @@ class Tensor(Operand):
     def name(self) -> str:
         """While tracing, the name by which the graph knows this tensor."""
     @property
+    def values(self) -> tuple[Tensor, ...]:
+        """On a per-replica value, outside the replicas' own code: the tensor of each replica."""
+    @property
     def ndim(self) -> int:
         """The number of dimensions."""
     @property

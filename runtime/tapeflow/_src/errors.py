@@ -178,7 +178,7 @@ def from_native(kind: int, message: str, primitive: str, operands: str, node: An
 def _is_machinery(frame: FrameType) -> bool:
     module: str = frame.f_globals["__name__"]
     return frame.f_code.co_name == "convert_unusual" or module.startswith(
-        ("tapeflow._src.graph.", "tapeflow._src.autograph.")
+        ("tapeflow._src.graph.", "tapeflow._src.autograph.", "tapeflow._src.devices.")
     )
 
 

@@ -12,6 +12,7 @@ from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src import dlpack, dtypes
 from tapeflow._src.aliases import ShapeLike, named_in_types
 from tapeflow._src.arguments import describe
+from tapeflow._src.devices import scope
 from tapeflow._src.errors import error
 from tapeflow._src.executors import executing_on, init_scope
 from tapeflow._src.export import export
@@ -167,6 +168,14 @@ class _TensorMethods:
         if not hasattr(self._handle, "value"):
             raise AttributeError("only a tensor that is being traced has a name")
         return str(self._handle.value.name)
+
+    @property
+    def values(self: Any) -> tuple[Tensor, ...]:
+        """On a per-replica value, outside the replicas' own code: the tensor of each replica."""
+        # Inside, `hasattr(gradient, "values")` must still tell IndexedSlices from tensors.
+        if not hasattr(self._handle, "parts") or scope.current.replicas is not None:
+            raise AttributeError("only a per-replica value has `values`, outside `strategy.run`")
+        return tuple(self._handle.parts)
 
     def set_shape(self: Any, shape: ShapeLike) -> None:
         """Raise ValueError unless the tensor fits `shape`. Tracing then takes it to be so."""

@@ -1,3 +1,4 @@
+import os
 import secrets
 
 import pytest
@@ -9,10 +10,8 @@ LOCAL = [f"/job:localhost/replica:0/task:0/device:CPU:{number}" for number in (1
 
 @pytest.fixture(scope="package", autouse=True)
 def _ray_token():
-    """Keeps Ray from writing a token of its own into the home folder."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
-        yield
+    """Keeps Ray from writing one into the home folder. It reads the token once in a process."""
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex())
 
 
 @pytest.fixture(autouse=True)

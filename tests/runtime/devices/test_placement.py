@@ -178,7 +178,7 @@ def test_an_error_is_that_of_a_local_op(pair, staged):
             on(device, operation, tf.ones([2, 3]))
         return str(caught.value)
 
-    for operation in (staged(lambda x: tf.gather(x, tf.size(x))), lambda x: tf.matmul(x, x)):
+    for operation in (staged(lambda x: tf.gather(x, tf.size(x))), lambda x: x @ x, tf.linalg.inv):
         assert message_on(pair[0], operation) == message_on(None, operation)
         assert __file__ in message_on(pair[0], operation)
     assert float(on(pair[0], tf.add, 1.0, 2.0)) == 3

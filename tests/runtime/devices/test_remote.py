@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tapeflow as tf
 from devices.workers import clients_of, eventually, kept_on, process_of, requests_to
+from tapeflow._src.devices.remote import wire
 
 HOST = "/job:localhost/replica:0/task:0/device:CPU:0"
 A, B = np.random.default_rng(0).normal(size=(2, 20, 20)).astype(np.float32)
@@ -64,7 +65,6 @@ def test_names_and_the_device_list(workers):
 @pytest.mark.parametrize("size", [1, 1_000_000])
 def test_a_copy_between_workers_does_not_pass_through_the_client(workers, monkeypatch, size):
     x = on(workers[0], tf.fill, [size], 2.0)
-    wire = sys.modules["tapeflow._src.devices.remote.wire"]
     with monkeypatch.context() as patch, requests_to(workers[0]) as steps:
         patch.delattr(wire, "pack"), patch.delattr(wire, "unpack")
         y = on(workers[1], tf.identity, x)

@@ -136,6 +136,8 @@ def test_reduce_and_gather_weigh_examples_equally(strategy, staged):
             strategy.gather(rows, axis=0),
         )
 
+    assert [each.shape for each in rows.values] == [(1, 2), (2, 2)]
+    assert not strategy.run(hasattr, args=(rows, "values"))
     results = summaries(rows)
     expected = [5, 5], [5 / 3, 5 / 3], 5, [[1, 1], [2, 2], [2, 2]]
     for found, wanted in zip(results, expected, strict=True):

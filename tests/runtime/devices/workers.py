@@ -5,6 +5,7 @@ import time
 from contextlib import contextmanager
 
 from tapeflow._src.devices import registry
+from tapeflow._src.devices.remote import wire
 
 
 def _device(name):
@@ -49,9 +50,9 @@ def requests_to(name):
         def __getattr__(self, method):
             return self if method == "serve" else getattr(actor, method)
 
-        def remote(self, request):
-            steps.extend(step[0] for step in request.steps)
-            return actor.serve.remote(request)
+        def remote(self, message):
+            steps.extend(step[0] for step in wire.Request(*wire.decoded(message)).steps)
+            return actor.serve.remote(message)
 
     link.actor = Listener()
     try:

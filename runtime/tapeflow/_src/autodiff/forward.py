@@ -11,10 +11,10 @@ from tapeflow._src.autodiff.registry import load_rules
 from tapeflow._src.autodiff.tape import UnconnectedGradients, operands_in, wants_zeros
 from tapeflow._src.conversion import convert_to_tensor
 from tapeflow._src.dtypes import LIST
-from tapeflow._src.primitives import p
 from tapeflow._src.errors import error
 from tapeflow._src.export import export
 from tapeflow._src.ops.creation import ones_like, zeros_like
+from tapeflow._src.primitives import p
 from tapeflow._src.sizes import may_have_shape
 
 

@@ -103,6 +103,7 @@ class Connection:
                     # An embedded cluster's workers share this machine, however many they are.
                     num_cpus=0 if self._is_embedded else self._threads,
                     scheduling_strategy="SPREAD",
+                    enable_task_events=False,
                 ).remote(str(worker_spec(task)), _native.version, self._threads)
                 return self._adopt(task, actor)
 

@@ -12,7 +12,7 @@ import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
 from tapeflow._src import errors
-from tapeflow._src.devices.remote import pulse
+from tapeflow._src.devices.remote import pulse, wire
 from tapeflow._src.devices.remote.pulse import TICK_SECONDS
 from tapeflow._src.devices.remote.wire import Reply, Request, Step
 from tapeflow._src.devices.settings import per_thread
@@ -43,7 +43,7 @@ class Answer:
         self._link.require_alive()
         while self._reply is None:
             try:
-                self._reply = ray.get(self.reference, timeout=TICK_SECONDS)
+                self._reply = Reply(*wire.decoded(ray.get(self.reference, timeout=TICK_SECONDS)))
             except GetTimeoutError:
                 self._link.require_alive()
             except RayTaskError:
@@ -162,7 +162,7 @@ class Link:
             request = Request(
                 self._client.name, serial, steps, caller, is_awaited, has_effects, self.reported
             )
-            return Answer(self, serial, self.actor.serve.remote(request))
+            return Answer(self, serial, self.actor.serve.remote(wire.encoded(request)))
 
     def _hold_back(self, answer: Answer) -> None:
         self._since_milestone += 1

@@ -9,11 +9,12 @@ import os
 import signal
 import sys
 import tempfile
+from contextlib import suppress
 from typing import Any
 
 from ray._common.utils import get_default_system_temp_dir
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
-from ray._private.node import Node
+from ray._private.node import Node, psutil  # type: ignore[attr-defined]  # Ray ships its own.
 from ray._private.parameter import RayParams
 
 
@@ -25,6 +26,15 @@ class _NodeWithoutDashboard(Node):
 
     def start_api_server(self, **options: Any) -> None:
         pass
+
+
+def _stop(node: Node) -> None:
+    """Ray's own clean-up leaves the raylet's agents running for another minute."""
+    descendants = psutil.Process().children(recursive=True)
+    node.kill_all_processes(check_alive=False, allow_graceful=False, wait=True)
+    for process in descendants:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 def main() -> None:
@@ -58,7 +68,7 @@ def main() -> None:
             print(node.gcs_address, file=report, flush=True)
             sys.stdin.readline()
         finally:
-            node.kill_all_processes(check_alive=False, allow_graceful=False, wait=True)
+            _stop(node)
 
 
 if __name__ == "__main__":

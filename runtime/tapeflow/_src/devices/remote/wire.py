@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import pickle
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,8 +18,8 @@ SMALL = 64
 
 # Names what a worker keeps for a client: the number of the step that made it, and which result.
 Key: TypeAlias = tuple[int, int]
-# A dtype's name, and the elements.
-Packed: TypeAlias = tuple[str, Any]
+# A dtype's name, a shape, and the elements.
+Packed: TypeAlias = tuple[str, tuple[int, ...], Any]
 Operand: TypeAlias = Key | Packed
 # A method of `worker.Session`, the step's number, its count of results, and then the arguments.
 Step: TypeAlias = tuple[Any, ...]
@@ -44,6 +45,17 @@ class Reply(NamedTuple):
     unreported: tuple[int, Exception] | None
 
 
+def encoded(message: Request | Reply) -> Any:
+    """Bytes, which Ray passes on with far less work, unless it holds arrays that Ray can share."""
+    fields, arrays = tuple(message), list[pickle.PickleBuffer]()
+    data = pickle.dumps(fields, protocol=5, buffer_callback=arrays.append)
+    return fields if arrays else data
+
+
+def decoded(message: Any) -> Any:
+    return pickle.loads(message) if isinstance(message, bytes) else message
+
+
 def is_small(tensor: Tensor) -> bool:
     return tensor.dtype is not dtypes.LIST and math.prod(tensor._dims) <= SMALL
 
@@ -51,18 +63,19 @@ def is_small(tensor: Tensor) -> bool:
 def pack(tensor: Tensor) -> Packed:
     dtype = tensor.dtype
     if dtype is dtypes.LIST:
-        return dtype.name, [None if item is None else pack(item) for item in list_items(tensor)]
-    plain = p.bitcast(tensor, dtypes.uint16) if dtype is dtypes.bfloat16 else tensor
-    return dtype.name, np.asarray(plain)
+        return dtype.name, (), [None if x is None else pack(x) for x in list_items(tensor)]
+    view = memoryview(p.bitcast(tensor, dtypes.uint16) if dtype is dtypes.bfloat16 else tensor)
+    return dtype.name, tensor._dims, view.tobytes() if is_small(tensor) else np.asarray(view)
 
 
 def unpack(packed: Packed) -> Tensor:
-    name, elements = packed
+    name, shape, elements = packed
     if name == dtypes.LIST.name:
         items = p.list_new(len(elements))
         for index, item in enumerate(elements):
             if item is not None:
                 items = p.list_set(items, index, unpack(item), False)
         return items
-    tensor = to_tensor(elements)
-    return p.bitcast(tensor, dtypes.bfloat16) if name == dtypes.bfloat16.name else tensor
+    is_bfloat16 = name == dtypes.bfloat16.name
+    tensor = to_tensor(np.ndarray(shape, "uint16" if is_bfloat16 else name, elements))
+    return p.bitcast(tensor, dtypes.bfloat16) if is_bfloat16 else tensor

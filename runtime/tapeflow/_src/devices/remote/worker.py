@@ -156,12 +156,16 @@ class Worker:
     def enter(self, client: str, job: str) -> None:
         self._sessions[client], self._jobs[client] = Session(self._device), job
 
-    def serve(self, request: Request) -> Reply:
-        return self._sessions[request.client].serve(request)
+    def serve(self, message: Any) -> Any:
+        request = Request(*wire.decoded(message))
+        reply = self._sessions[request.client].serve(request)
+        # Only Ray's own pickler keeps count of references.
+        return reply if isinstance(reply.outcome, ray.ObjectRef) else wire.encoded(reply)
 
-    def receive(self, request: Request, sent: Reply) -> Reply:
+    def receive(self, request: Request, sent: Any) -> Any:
         """Ray holds this call back until `sent` is ready, so no worker ever waits for another."""
-        return self.serve(request._replace(steps=[(*request.steps[0], sent)]))
+        step = (*request.steps[0], Reply(*wire.decoded(sent)))
+        return self.serve(request._replace(steps=[step]))
 
     def leave(self, client: str) -> None:
         self._sessions.pop(client, None)
