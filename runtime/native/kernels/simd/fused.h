@@ -10,45 +10,33 @@ namespace {
 
 constexpr int kFusedVectors = 8;
 
-template <class T>
+// Folds over the places of the vectors, as Clang unrolls no loop beside a computed goto.
+template <class T, int... I>
 struct FusedTile {
+  static_assert(sizeof...(I) == kFusedVectors);
   static constexpr int L = kLanes<T>;
 
-  TAPEFLOW_INLINE void read(const T* source) {
-    TAPEFLOW_UNROLL
-    for (int i = 0; i < kFusedVectors; ++i) vectors[i] = load(source + i * L);
-  }
-  TAPEFLOW_INLINE void write(T* target) const {
-    TAPEFLOW_UNROLL
-    for (int i = 0; i < kFusedVectors; ++i) store(target + i * L, vectors[i]);
-  }
+  TAPEFLOW_INLINE void read(const T* source) { ((vectors[I] = load(source + I * L)), ...); }
+  TAPEFLOW_INLINE void write(T* target) const { (store(target + I * L, vectors[I]), ...); }
   template <auto Function>
   TAPEFLOW_INLINE void apply() {
-    TAPEFLOW_UNROLL
-    for (int i = 0; i < kFusedVectors; ++i) vectors[i] = Function(vectors[i]);
+    ((vectors[I] = Function(vectors[I])), ...);
   }
   template <auto Function>
   TAPEFLOW_INLINE void apply(const T* y) {
-    TAPEFLOW_UNROLL
-    for (int i = 0; i < kFusedVectors; ++i) vectors[i] = Function(vectors[i], load(y + i * L));
+    ((vectors[I] = Function(vectors[I], load(y + I * L))), ...);
   }
-
   template <auto Function>
   TAPEFLOW_INLINE void apply_scalar(const T* y) {
     const Vector<T> same = splat(*y);
-    TAPEFLOW_UNROLL
-    for (int i = 0; i < kFusedVectors; ++i) vectors[i] = Function(vectors[i], same);
+    ((vectors[I] = Function(vectors[I], same)), ...);
   }
   template <auto Function>
   TAPEFLOW_INLINE void apply_product(const T* y, const T* z) {
-    TAPEFLOW_UNROLL
-    for (int i = 0; i < kFusedVectors; ++i)
-      vectors[i] = Function(vectors[i], load(y + i * L) * load(z + i * L));
+    ((vectors[I] = Function(vectors[I], load(y + I * L) * load(z + I * L))), ...);
   }
   TAPEFLOW_INLINE void select(const T* x, const T* y) {
-    TAPEFLOW_UNROLL
-    for (int i = 0; i < kFusedVectors; ++i)
-      vectors[i] = (Ints<T>)vectors[i] < 0 ? load(x + i * L) : load(y + i * L);
+    ((vectors[I] = (Ints<T>)vectors[I] < 0 ? load(x + I * L) : load(y + I * L)), ...);
   }
 
   Vector<T> vectors[kFusedVectors];
@@ -92,27 +80,39 @@ template <class T>
 template <class T>
 void fused_loop(const FusedInstruction* program, int64_t count) {
   static void* const kLabels[] = {
-      &&end,           &&load,
-      &&store,         &&load_bools,
+      &&end,
+      &&load,
+      &&store,
+      &&load_bools,
       &&store_bools,
-
-      &&add,           &&add_scalar,
-      &&add_product,   &&subtract,
-      &&subtract_from, &&subtract_product,
-      &&multiply,      &&multiply_scalar,
-      &&divide,        &&maximum,
-      &&minimum,       &&relu_gradient,
-      &&tanh_gradient, &&sigmoid_gradient,
-      &&equal,         &&not_equal,
-      &&less,          &&less_equal,
-      &&select,        &&negative,
-      &&abs,           &&square,
+      &&add,
+      &&add_scalar,
+      &&add_product,
+      &&subtract,
+      &&subtract_from,
+      &&subtract_product,
+      &&multiply,
+      &&multiply_scalar,
+      &&divide,
+      &&maximum,
+      &&minimum,
+      &&relu_gradient,
+      &&tanh_gradient,
+      &&sigmoid_gradient,
+      &&equal,
+      &&not_equal,
+      &&less,
+      &&less_equal,
+      &&select,
+      &&negative,
+      &&abs,
+      &&square,
       &&relu,
   };
   static_assert(sizeof kLabels / sizeof *kLabels == static_cast<int>(FusedAction::kRelu) + 1);
   constexpr int64_t kLength = kFusedVectors * kLanes<T>;
   alignas(kVectorBytes) T spilled[kLength];
-  FusedTile<T> tile = {};
+  FusedTile<T, 0, 1, 2, 3, 4, 5, 6, 7> tile = {};
   const FusedInstruction* step = program;
   int64_t offset = 0;
   const auto bytes = [&](int i) {
