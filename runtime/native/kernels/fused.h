@@ -4,6 +4,7 @@
 
 #include "core/array.h"
 #include "kernels/fused_steps.h"
+#include "kernels/kernel_table.h"
 
 namespace tapeflow {
 

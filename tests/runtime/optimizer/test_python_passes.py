@@ -120,6 +120,13 @@ def test_an_exception_says_how_to_go_on():
     assert_same_bits(function(X), tf.cos(X))
 
 
+def test_a_captured_array_is_no_constant_to_a_pass():
+    array, constants = tf.TensorArray(tf.float32, 1).write(0, X), []
+    optimizer.register_pass(lambda g: constants.extend(n.outputs[0].constant for n in g.nodes))
+    assert_same_bits(tf.function(lambda i: array.read(i))(tf.constant(0)), X)
+    assert [each.dtype for each in constants if each is not None] == [tf.int64]
+
+
 def test_a_pass_may_call_traced_functions():
     results = []
     optimizer.register_pass(lambda graph: results.append(tf.function(lambda x: -x)(X)))

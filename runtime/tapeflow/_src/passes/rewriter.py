@@ -12,6 +12,7 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 
 from tapeflow._native import Tensor, primitives, to_tensor
+from tapeflow._src.dtypes import LIST
 from tapeflow._src.graph.inference import result_kinds
 from tapeflow._src.graph.ir import Graph, Node, Shape, Value, constant_node, is_static, new_input
 from tapeflow._src.passes import algebra, control, layout
@@ -191,7 +192,8 @@ class Rewriter:
         if is_shared and key in self._constants:
             return self._constants[key]
         array = None
-        if tensor._handle is None and math.prod(tensor._dims) <= _MOST_COMPARED:
+        is_plain = tensor._handle is None and tensor.dtype is not LIST
+        if is_plain and math.prod(tensor._dims) <= _MOST_COMPARED:
             array = tensor.numpy()
             key = (tensor.dtype.name, array.shape, array.tobytes())
             if is_shared and key in self._constants:

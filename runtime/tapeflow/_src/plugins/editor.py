@@ -12,7 +12,7 @@ from operator import index
 
 from tapeflow._native import Tensor, primitives, to_tensor
 from tapeflow._src.aliases import TensorLike
-from tapeflow._src.dtypes import DType
+from tapeflow._src.dtypes import LIST, DType
 from tapeflow._src.errors import InvalidArgumentError
 from tapeflow._src.export import export
 from tapeflow._src.graph import ir
@@ -48,7 +48,7 @@ class Value:
     @property
     def constant(self) -> Tensor | None:
         """The tensor, if the value is a constant."""
-        return self._value.constant
+        return None if self.dtype is LIST else self._value.constant
 
     def __repr__(self) -> str:
         return repr(self._value)
