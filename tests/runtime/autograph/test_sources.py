@@ -47,6 +47,18 @@ def test_a_file_that_was_edited_after_loading_is_not_believed(tmp_path):
         signs(module.sign)
 
 
+def test_a_long_chain_is_converted_and_an_endless_one_says_why_not(tmp_path):
+    def chain(length):
+        arms = "".join(f"    elif x == {i}:\n        y = {i}\n" for i in range(length))
+        source = f"def f(x):\n    y = 0\n    if x < 0:\n        y = -1\n{arms}    return y"
+        return load(source, tmp_path / f"chain{length}.py").f
+
+    assert signs(chain(50)) == [-1, 5]
+    assert tf.function(chain(600))(7) == 7
+    with pytest.raises(tf.errors.OperatorNotAllowedInGraphError, match="nested too deeply"):
+        signs(chain(600))
+
+
 def test_notebook_cells(tmp_path):
     cells = [
         "import tapeflow as tf",

@@ -44,6 +44,11 @@ class Position:
         returning = flags if ast.Return in kinds else frozenset()
         return Position(flow.loop_exits(loop, self.exits), skipping, stopping, returning)
 
+    def once_stopped(self) -> "Position":
+        """The flags of a loop's body as they are after the loop, where `continue` has no say."""
+        dropped = {self.skip} - {self.stop}
+        return replace(self, skip=self.stop, set_by_return=self.set_by_return - dropped)
+
     def flags_of(self, kinds: Iterable[Jump]) -> set[str]:
         flags: dict[Jump, Iterable[str | None]] = {
             ast.Continue: [self.skip],

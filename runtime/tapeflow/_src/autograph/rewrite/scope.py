@@ -22,14 +22,12 @@ class FunctionScope:
         self._globals = names.declared(ast.Global, function.body)
         self._nonlocals = names.declared(ast.Nonlocal, function.body)
         self.outer_names = frozenset(self._globals | self._nonlocals)
-        inner = [
-            node for node in names.walk_scope(function.body) if isinstance(node, names.FUNCTIONS)
-        ]
+        inner = [node for node in names.walk_scope(function.body) if isinstance(node, names.SCOPES)]
         self._closures = [(node.lineno, names.captured(node)) for node in inner]
         self._rebound_by_calling = {
             node.name: names.declared(ast.Nonlocal, node.body) & names.bound(*node.body)
             for node in inner
-            if not isinstance(node, ast.Lambda)
+            if isinstance(node, ast.FunctionDef)
         }
         self._own = names.bound(*function.body) - self.outer_names
         self._count = 0

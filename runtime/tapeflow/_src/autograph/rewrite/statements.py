@@ -13,7 +13,7 @@ from typing import NamedTuple
 from tapeflow._src.autograph.rewrite import flow, names
 from tapeflow._src.autograph.rewrite.compiling import HELPERS, deferred, helper_call, load
 from tapeflow._src.autograph.rewrite.expressions import Expressions
-from tapeflow._src.autograph.rewrite.flow import RESULT, Block, Exits, Jump
+from tapeflow._src.autograph.rewrite.flow import RESULT, Block, Exits, Jump, Names
 from tapeflow._src.autograph.rewrite.jumps import RETURNED, Position, Way, always_jumps
 from tapeflow._src.autograph.rewrite.scope import FunctionScope
 
@@ -192,25 +192,21 @@ class _Rewriter:
     def _loop(self, node: ast.For | ast.While, position: Position) -> list[ast.stmt]:
         inner = position.inside(node, self._scope.new_name("skip"), self._scope.new_name("stop"))
         options = self._expressions.take_loop_options(node)
-        kinds, flags = flow.jumps_out_of(node.body), inner.set_by(node.body)
-        header = node.test if isinstance(node, ast.While) else node.target
-        changed = self._changed_by(node.body, inner) | names.bound(header)
-        finished = flow.live_when_finished(node, position.exits)
-        ending = inner.flags_of(kinds - {ast.Continue}) - {inner.skip} | {inner.stop}
-        carried = inner.exits.end | inner.exits.after_jumps(kinds) | ending
-        if isinstance(node, ast.While):
-            carried |= (finished | flow.live_before(node.body, inner.exits)) & names.bound(header)
-        described = [
-            self._scope.changes([header, *node.body], changed, set(), node.lineno),
-            self._scope.listed(changed & carried),
-            self._scope.listed(changed & finished),
-        ]
         if inner.stop:
             options["stop"] = deferred(load(inner.stop))
-        after_stop = replace(
-            inner, skip=inner.stop, set_by_return=inner.set_by_return - (flags - ending)
+        header = node.test if isinstance(node, ast.While) else node.target
+        changed, flags = (
+            self._changed_by(node.body, inner) | names.bound(header),
+            inner.set_by(node.body),
         )
-        orelse = self._unless_jumped(kinds - {ast.Continue}, after_stop, node.orelse, position)
+        finished = flow.live_when_finished(node, position.exits)
+        state = [
+            self._scope.changes([header, *node.body], changed, set(), node.lineno),
+            self._scope.listed(changed & _carried_by(node, inner, finished)),
+            self._scope.listed(changed & finished),
+        ]
+        stopping = flow.jumps_out_of(node.body) - {ast.Continue}
+        orelse = self._unless_jumped(stopping, inner.once_stopped(), node.orelse, position)
         body = [*_setting(flags, False), *self._block(node.body, inner)]
         if isinstance(node, ast.For):
             target = _at(header, [ast.Assign([self._expressions.visit(header)], load(_ITEM))])
@@ -223,8 +219,18 @@ class _Rewriter:
                 self._scope.block_function("body", body, changed),
             ]
             name, origin, arguments = "while_", header, []
-        call = helper_call(
-            name, *arguments, *(load(x.name) for x in functions), *described, **options
-        )
+        call = helper_call(name, *arguments, *(load(x.name) for x in functions), *state, **options)
         own_flags = _setting(flags - position.set_by_return, False)
         return [*_at(origin, [*own_flags, *functions, ast.Expr(call)]), *orelse]
+
+
+def _carried_by(loop: ast.For | ast.While, inner: Position, finished: Names) -> Names:
+    """What is needed in the next round, or after a jump out of the loop."""
+    kinds = flow.jumps_out_of(loop.body)
+    carried = (
+        inner.exits.end | inner.exits.after_jumps(kinds) | inner.once_stopped().flags_of(kinds)
+    )
+    if isinstance(loop, ast.For):
+        return carried
+    # A round ends with the next test, so what that binds with `:=` is carried too.
+    return carried | (finished | flow.live_before(loop.body, inner.exits)) & names.bound(loop.test)
