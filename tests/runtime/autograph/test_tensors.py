@@ -71,6 +71,17 @@ def names_that_a_loop_binds(n):
 
 
 @case
+def the_first_round_is_like_any_other(n):
+    for i in tf.range(n + 2):
+        head = ROWS[:i, 0]
+        best = tf.argmax(head, output_type=tf.int32) if i > 0 else -1
+    for row in ROWS[:0]:
+        if row[0] > n:
+            return row, n
+    return head, best
+
+
+@case
 def python_numbers_that_do_not_change_stay_python(n, is_verbose=False):
     width = 2
     for _ in tf.range(n):

@@ -86,10 +86,8 @@ def _gather_shards(shards: list[Tensor], ids: Tensor) -> Tensor:
         )
         places = p.where(is_here)
         found = gather(shard, p.gather(flat, places, 0, 0, True, FAIL) - start)
-        rows, start = (
-            p.scatter_update(rows, places, found, 0, 0, True, FAIL),
-            start + shard._dims[0],
-        )
+        rows = p.scatter_update(rows, places, found, 0, 0, True, FAIL)
+        start += shard._dims[0]
     return p.reshape(rows, ids._dims + rows._dims[1:])
 
 

@@ -219,11 +219,8 @@ def _with_pairs(x: Tensor, paddings: Any) -> tuple[Tensor, Sequence[Sequence[Siz
         if len(pairs) == x.ndim and all(len(pair) == 2 for pair in pairs):
             return x, pairs
     amounts = to_tensor(paddings)
-    x = (
-        ranked(x if amounts.shape[0] is None else with_rank(x, amounts.shape[0]))
-        if x.ndim is None
-        else x
-    )
+    if x.ndim is None:
+        x = ranked(x) if amounts.shape[0] is None else with_rank(x, amounts.shape[0])
     if not may_have_shape(amounts, (x.ndim, 2)) or not amounts.dtype.is_integer:
         raise invalid(
             f"{describe(x)} needs integer paddings of shape [{x.ndim}, 2], not {describe(amounts)}"

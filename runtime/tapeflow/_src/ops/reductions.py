@@ -20,12 +20,14 @@ def _reduce(
     if type(axis) is int:
         return primitive(value, bool(keepdims), axis)
     x = to_tensor(value)
+    if axis is None and x.ndim is not None:
+        return primitive(x, bool(keepdims), tuple(range(x.ndim)))
     if (unknown := computed_axes.computed(axis)) is not None:
         return computed_axes.reduced(
             lambda rows: primitive(rows, False, 1), x, unknown, bool(keepdims)
         )
-    if axis is not None or x.ndim is not None:
-        return primitive(x, bool(keepdims), tuple(range(x.ndim)) if axis is None else as_ints(axis))
+    if axis is not None:
+        return primitive(x, bool(keepdims), as_ints(axis))
     result = primitive(p.reshape(x, (-1,)), False, 0)
     return p.reshape(result, p.shape(x) * 0 + 1) if keepdims else result
 

@@ -17,7 +17,7 @@ from tapeflow._src.autograph.running.branches import Block, branch
 from tapeflow._src.autograph.running.carrying import Carried
 from tapeflow._src.autograph.running.rows import Rows, has_rows, rows_of
 from tapeflow._src.autograph.running.state import UNSET, Changes, Slot, State
-from tapeflow._src.autograph.running.values import predicate
+from tapeflow._src.autograph.running.values import opaque, predicate
 from tapeflow._src.checks import require
 from tapeflow._src.conversion import cast_tensor
 from tapeflow._src.errors import error
@@ -168,9 +168,9 @@ class _Loop:
         before = [(slot, slot.get()) for slot in self.state.slots if slot.label in needed]
 
         def first_then_others() -> None:
-            # Python numbers must be tensors here too, or this might take other paths than the rest.
+            # With known values, this might take other paths and get other shapes than the rest.
             for each in (Carried(slot, None) for slot, _ in before if slot not in lacking):
-                each.enter(each.start)
+                each.enter([*map(opaque, each.start)])
             try:
                 step()
             except NameError as cause:

@@ -9,6 +9,8 @@ from tapeflow._src import nest
 from tapeflow._src.arguments import describe
 from tapeflow._src.errors import error
 from tapeflow._src.executors import init_scope
+from tapeflow._src.graph.control import while_loop
+from tapeflow._src.graph.symbols import get_static_value
 from tapeflow._src.graph.tensor_array import TensorArray
 from tapeflow._src.ops.creation import full
 from tapeflow._src.primitives import p
@@ -86,6 +88,13 @@ def as_data(leaf: Any, other: Any = None) -> Any:
 def is_alike(a: Any, b: Any) -> bool:
     """For the results of `as_data`: whether one node's output can be either."""
     return isinstance(a, Operand) == isinstance(b, Operand) and a.dtype is b.dtype
+
+
+def opaque(data: Any) -> Any:
+    """Hides a constant's value from the shape rules, by passing it through a loop of no rounds."""
+    if not isinstance(data, Tensor) or get_static_value(data) is None:
+        return data
+    return while_loop(lambda _: False, lambda x: [x], [data])[0]
 
 
 def placeholder(like: Tensor | TensorArray, spare: object) -> Any:

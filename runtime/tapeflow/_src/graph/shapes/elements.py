@@ -56,11 +56,8 @@ def _derived(
         pairs = zip(left, right, strict=True)
         return tuple(None if a is None or b is None else _ARITHMETIC[name](a, b) for a, b in pairs)
     if name == "concat":
-        return (
-            tuple(n for each in inputs for n in integers(each) or ())
-            if all(integers(each) is not None for each in inputs)
-            else None
-        )
+        pieces = [integers(each) for each in inputs]
+        return None if None in pieces else tuple(n for piece in pieces for n in piece or ())
     if name == "range":
         match _known(inputs[0]), _known(inputs[2]):
             case (int(start),), (int(delta),):
