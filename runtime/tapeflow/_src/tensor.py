@@ -193,6 +193,8 @@ class _TensorMethods:
         return int(self.shape[0])
 
     def __format__(self: Any, specification: str) -> str:
+        if specification and hasattr(self._handle, "parts"):
+            return format(self.numpy(), specification)
         return _described(self) or format(self.numpy(), specification)
 
     def __str__(self: Any) -> str:

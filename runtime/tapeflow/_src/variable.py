@@ -243,7 +243,9 @@ class Variable(Operand):
     def _combine(self, primitive: Primitive, delta: TensorLike) -> None:
         is_ready = type(delta) is Tensor and delta.dtype is self.dtype
         tensor: Any = delta if is_ready else convert_to_tensor(delta, self.dtype)
-        if tensor._handle is not None:
+        if tensor._handle is not None and not (
+            executing_eagerly() and tensor.shape.is_fully_defined() and self._shape.is_fully_defined()
+        ):
             tensor = self._fitted(tensor)
         elif tensor._dims != self._dims and (executing_eagerly() or self._shape.is_fully_defined()):
             raise invalid(f"cannot update {describe(self)} with {describe(tensor)}")
@@ -282,7 +284,8 @@ class Variable(Operand):
 
     def __repr__(self) -> str:
         kind = f"shape={self._shape} dtype={self.dtype.name}"
-        return f"<tf.Variable '{self._name}' {kind}, numpy={repr_value(self)}>"
+        value = (self._handle and self._handle.describe(self)) or f"numpy={repr_value(self)}"
+        return f"<tf.Variable '{self._name}' {kind}, {value}>"
 
     def __getstate__(self) -> dict[str, Any]:
         with init_scope():

@@ -17,7 +17,7 @@ from tapeflow._native import (
     update_variable,
 )
 from tapeflow._src.devices import scope
-from tapeflow._src.devices.base import Attributes, Device, Handle, Home, Job, fetched
+from tapeflow._src.devices.base import Attributes, Device, Handle, Home, Job, fetched, own_part
 from tapeflow._src.devices.names import local_spec
 from tapeflow._src.graph.compile import compiled
 from tapeflow._src.graph.ir import Graph, Shape, rebound
@@ -79,7 +79,10 @@ class LocalDevice(Device):
         return plain if self is HOST else self.tensor(plain.dtype, plain._dims, plain)
 
     def _plain(self, operand: Any) -> Any:
-        return operand if operand._handle is None else operand._handle.content_on(self)
+        part = own_part(operand, self)
+        if isinstance(part, Tensor):
+            return fetched(part)
+        return part if part._handle is None else part._handle.content
 
 
 @functools.cache
@@ -102,6 +105,11 @@ def pulling(devices: Iterable[Device]) -> Device:
 
 def reader_of(variable: Variable, wanted: Device | None) -> Device:
     return HOST if variable._handle is None else variable._handle.reader(wanted)
+
+
+def is_written_as_one(variable: Variable, wanted: Device | None) -> bool:
+    """A mirrored variable is, outside its replicas' code: they must agree on what is written."""
+    return reader_of(variable, wanted) is not device_of(variable)
 
 
 def new_variable(device: Device, value: Tensor, shape: Shape) -> Variable:

@@ -11,11 +11,12 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src.devices import registry
+from tapeflow._src.devices import registry, scope
 from tapeflow._src.devices.base import Device, fetched, renewed
 from tapeflow._src.devices.local import device_of, pulling
 from tapeflow._src.devices.schedule import Schedule, Stage
 from tapeflow._src.devices.waiting import settled
+from tapeflow._src.errors import InvalidArgumentError, at_node
 from tapeflow._src.graph.ir import Graph, Node, Value, constant_node, new_input
 from tapeflow._src.primitives import p
 
@@ -110,14 +111,25 @@ def _call(device: Device, graph: Graph, inputs: list[Tensor]) -> list[Tensor]:
     return device.start_call(graph, inputs)()
 
 
+def _holds(condition: Tensor, node: Node) -> bool:
+    if scope.replicas_disagree(condition):
+        raise at_node(
+            InvalidArgumentError,
+            "the replicas disagree on a condition, but must take the same way through code that "
+            "has a collective, draws random numbers, or uses a variable of another device",
+            node,
+        )
+    return bool(fetched(condition))
+
+
 def _steer(node: Node, device: Device | None, inputs: list[Tensor]) -> list[Tensor]:
     """Run a cond or a while that spans devices, reading each of its conditions here."""
     if node.op == "cond":
-        return run(node.graphs[0 if fetched(inputs[0]) else 1], inputs[1:], device)
+        return run(node.graphs[0 if _holds(inputs[0], node) else 1], inputs[1:], device)
     (test, body), (carried,) = node.graphs, node.attributes
     collected = [p.list_new(0) for _ in body.outputs[carried:]]
     rounds = 0
-    while fetched(run(test, inputs, device)[0]):
+    while _holds(run(test, inputs, device)[0], node):
         outputs = run(body, inputs, device)
         inputs = outputs[:carried] + inputs[carried:]
         for i, item in enumerate(outputs[carried:]):

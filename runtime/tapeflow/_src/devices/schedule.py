@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 
 from tapeflow._native import Tensor
 from tapeflow._src.devices.base import CLIENT_OPS, Device
-from tapeflow._src.devices.local import HOST, device_of, pulling, reader_of
+from tapeflow._src.devices.group import Group
+from tapeflow._src.devices.local import HOST, device_of, is_written_as_one, pulling, reader_of
 from tapeflow._src.devices.registry import resolve_all
 from tapeflow._src.graph.ir import EFFECTS, WRITES, Graph, Node, Value, all_nodes, new_input
 
@@ -67,6 +68,8 @@ class Schedule:
             return [self._constant(node)]
         if node.op == "custom_gradient":
             return inputs[: len(node.outputs)]
+        if node.op in WRITES:
+            inputs = [self._written(each, node, wanted) for each in inputs]
         within = [node, *(each for graph in node.graphs for each in all_nodes(graph))]
         device = self._device_for(within, inputs, wanted)
         fits = not _is_transfer(node) and all(_fits(each, device) for each in within[1:])
@@ -105,6 +108,15 @@ class Schedule:
         """The value as the result of a stage, unless it is an input that may stay where it is."""
         if value in self._stage_of or (device is None and value.node.op != "constant"):
             return value
+        return self._moved(value, device)
+
+    def _written(self, value: Value, write: Node, wanted: Device | None) -> Value:
+        assert write.variable is not None
+        is_divided = self.places[value] is device_of(write.variable)
+        must_agree = is_divided and is_written_as_one(write.variable, wanted)
+        return self._moved(value, HOST) if must_agree else value
+
+    def _moved(self, value: Value, device: Device | None) -> Value:
         same = new_input(*value.kind)  # Unlike the identity primitive, a call takes lists too.
         node = Node("call", [value], [value.kind], graphs=(Graph([same], [], [same]),))
         return self._add(node, [value], device)[0]
@@ -113,6 +125,7 @@ class Schedule:
         if within[0].variable is not None:
             return _holder(within[0], wanted)
         holders = [_holder(each, None) for each in within if each.variable is not None]
+        holders += [device_of(each.payload) for each in within if each.op == "constant"]
         return wanted or pulling([*(self.places[each] for each in inputs), *holders])
 
     def _piece_for(self, device: Device, earliest: int) -> int:
@@ -198,7 +211,8 @@ def _fits(node: Node, device: Device) -> bool:
     if _is_transfer(node) or (device.is_remote and node.op in CLIENT_OPS):
         return False
     if node.op == "constant":
-        return node.payload._handle is None
+        place = device_of(node.payload)
+        return place is device or not isinstance(place, Group)
     if node.variable is not None:
         return device.reaches(_holder(node, device))
     return device.reaches(resolve_all(node.device, device) or device)

@@ -6,6 +6,9 @@ from typing import Any, TypeVar
 
 _Result = TypeVar("_Result")
 
+# A stream reserves 256 steps for each number, and most draws take a step for four.
+_AMPLE_DRAW = 2**26
+
 
 class _Scope(_local):
     # Where eager ops run. None leaves it to their operands.
@@ -40,3 +43,14 @@ def summed_over_replicas(gradients: list[Any]) -> list[Any]:
 def distinct_on_replicas(state: _Result) -> _Result:
     """On a parallel device, a random state that gives each replica numbers of its own."""
     return state if current.replicas is None else current.replicas.distinct(state)
+
+
+def alike_on_replicas(count: Any) -> Any:
+    """How many numbers a draw reserves. Replicas share a stream, but their shapes may differ."""
+    return count if current.replicas is None or isinstance(count, int) else _AMPLE_DRAW
+
+
+def replicas_disagree(condition: object) -> bool:
+    """If so, Python cannot branch on it, but a graph can, on each replica."""
+    handle: Any = getattr(condition, "_handle", None)
+    return hasattr(handle, "disagrees") and bool(handle.disagrees())

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src import dtypes, nest
 from tapeflow._src.aliases import IntLike, TensorLike
+from tapeflow._src.devices import scope
 from tapeflow._src.errors import error
 from tapeflow._src.export import export
 from tapeflow._src.graph.branches import cond_of_traces
@@ -56,8 +58,16 @@ def cond(
     """`true_fn()` if `pred`, else `false_fn()`. Traced, both must give the same dtypes."""
     if_true, if_false = user_code("true_fn", true_fn), user_code("false_fn", false_fn)
     if current_trace() is None:
+        if scope.replicas_disagree(pred):
+            return _as_graph(lambda: cond(pred, if_true, if_false))
         return if_true() if pred else if_false()
     return traced_cond(pred, _read_at_once(if_true), _read_at_once(if_false), lambda *both: both)
+
+
+def _as_graph(code: Callable[[], Any]) -> Any:
+    from tapeflow._src.graph.function import Function  # It is built on this module.
+
+    return Function(code, autograph=False)()
 
 
 def _read_at_once(branch: Callable[[], Any]) -> Callable[[], Any]:
@@ -190,7 +200,13 @@ def _run_loop(
     test: Callable[..., Any], step: Callable[..., Any], values: Any, limit: IntLike | None
 ) -> Any:
     rounds, most = 0, None if limit is None else int(to_tensor(limit))
-    while (most is None or rounds < most) and test(*values):
+    while most is None or rounds < most:
+        goes_on = test(*values)
+        if scope.replicas_disagree(goes_on):
+            left = None if most is None else most - rounds
+            return _as_graph(functools.partial(_trace_loop, test, step, values, None, left))
+        if not goes_on:
+            break
         values, rounds = _next_values(step, values), rounds + 1
     return values
 

@@ -12,8 +12,9 @@ from tapeflow._native import Operand, Tensor, current_executor, to_tensor
 from tapeflow._src import dtypes, nest
 from tapeflow._src.aliases import TensorLike
 from tapeflow._src.errors import InvalidArgumentError, at_node, error
+from tapeflow._src.executors import Executor, executing_on
 from tapeflow._src.export import export
-from tapeflow._src.graph.ir import Kind, Message, Node
+from tapeflow._src.graph.ir import Graph, Kind, Message, Node, kind_of, new_input
 
 _HOLE = "\0"
 
@@ -43,7 +44,17 @@ def effect(op: str, inputs: list[Tensor], payload: Any, kinds: Sequence[Kind] = 
     if getattr(trace, "is_tracing", False):
         results: list[Tensor] = trace.emit(op, inputs, kinds, payload=payload)
         return results
+    if divided := [each._handle for each in inputs if hasattr(each._handle, "parts")]:
+        return _on_each_replica(divided[0].executor, op, inputs, payload, kinds)
     return perform(Node(op, (), (), payload=payload, name=op), inputs)
+
+
+def _on_each_replica(
+    executor: Executor, op: str, inputs: list[Tensor], payload: Any, kinds: Sequence[Kind]
+) -> list[Tensor]:
+    node = Node(op, [new_input(*kind_of(each)) for each in inputs], kinds, payload=payload)
+    with executing_on(None, []):
+        return executor.call(Graph(node.inputs, [node], node.outputs), inputs)
 
 
 def runtime_check(condition: TensorLike, message: str, *data: TensorLike) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from tapeflow._native import Primitive, Tensor
 from tapeflow._src import dtypes
-from tapeflow._src.devices.base import CLIENT_OPS, Attributes, Device, Handle, Job, fetched
+from tapeflow._src.devices.base import CLIENT_OPS, Attributes, Device, Handle, Job, fetched, own_part
 from tapeflow._src.devices.local import device_of
 from tapeflow._src.devices.names import Spec
 from tapeflow._src.devices.remote import wire
@@ -128,13 +128,14 @@ class RemoteDevice(Device):
         self.link.ask()
 
     def _key_of(self, variable: Variable) -> wire.Key:
-        key: wire.Key = variable._handle.content_on(self).key
+        key: wire.Key = own_part(variable, self)._handle.content.key
         return key
 
     def _define(self, graph: Graph) -> _Function:
         plain, constants, variables = to_plain(graph)
         number, keys = next(_step_numbers), [*map(self._key_of, variables)]
-        self.link.start(("define", number, 1, plain, [*map(wire.pack, constants)], keys))
+        contents = self._contents([own_part(each, self) for each in constants])
+        self.link.start(("define", number, 1, plain, _encoded(contents), keys))
         function = graph.memo[self] = _Function(
             _Kept(self.link, (number, 0)),
             _if_static([output.kind for output in graph.outputs]),

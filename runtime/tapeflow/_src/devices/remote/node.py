@@ -17,6 +17,9 @@ from ray._private.authentication.authentication_token_setup import ensure_token_
 from ray._private.node import Node, psutil  # type: ignore[attr-defined]  # Ray ships its own.
 from ray._private.parameter import RayParams
 
+# Ray keeps sockets in its folder, and their paths may have about 100 bytes.
+_LONGEST_PARENT = 20
+
 
 class _NodeWithoutDashboard(Node):
     """Ray starts the dashboard's process even when the dashboard is off.
@@ -49,8 +52,9 @@ def main() -> None:
     report = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     ensure_token_if_auth_enabled()
-    # Ray's choice of folder is short enough for the paths of its sockets.
     parent = get_default_system_temp_dir()  # type: ignore[no-untyped-call]
+    if os.name == "posix" and len(os.fsencode(parent)) > _LONGEST_PARENT:
+        parent = "/tmp"
     with tempfile.TemporaryDirectory(prefix="tf", dir=parent) as folder:
         parameters = RayParams(
             gcs_address=options.join,

@@ -63,9 +63,9 @@ class Session:
         return self._announce(number, results)
 
     def define(
-        self, number: int, graph: Any, constants: list[Packed], variables: list[Key]
+        self, number: int, graph: Any, constants: list[Operand], variables: list[Key]
     ) -> None:
-        built = from_plain(graph, [*map(wire.unpack, constants)], [*map(self._value, variables)])
+        built = from_plain(graph, [*map(self._value, constants)], [*map(self._value, variables)])
         self._keep(number, [compiled(built)])
 
     def call(self, number: int, function: Key, inputs: list[Operand]) -> list[Any]:
