@@ -244,7 +244,9 @@ class Variable(Operand):
         is_ready = type(delta) is Tensor and delta.dtype is self.dtype
         tensor: Any = delta if is_ready else convert_to_tensor(delta, self.dtype)
         if tensor._handle is not None and not (
-            executing_eagerly() and tensor.shape.is_fully_defined() and self._shape.is_fully_defined()
+            executing_eagerly()
+            and tensor.shape.is_fully_defined()
+            and self._shape.is_fully_defined()
         ):
             tensor = self._fitted(tensor)
         elif tensor._dims != self._dims and (executing_eagerly() or self._shape.is_fully_defined()):

@@ -65,6 +65,7 @@ def test_each_replica_has_its_own_variable(device, staged):
         staged(lambda: v.assign_add(v))()
     v.assign_add(1.0)
     assert lists(device, v) == [3, 21]
+    assert "numpy=21.0" in repr(v)
 
 
 def test_each_replica_takes_its_own_way_through_a_function(device):
@@ -93,6 +94,7 @@ def test_each_replica_draws_its_own_random_numbers(device, staged):
 def test_one_value_can_be_read_only_if_the_replicas_agree(device):
     x = device.pack([1.0, 2.0])
     assert float(device.all_reduce("sum", x)) == 3
+    assert f"{device.broadcast(x):.2f}" == "1.00"
     assert "numpy=2.0" in repr(x)
     with pytest.raises(tf.errors.InvalidArgumentError, match="each replica has its own"):
         x.numpy()
@@ -215,3 +217,26 @@ def test_local_and_remote_components_together(workers, staged):
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(ValueError, match=message):
         mistake(tf.distribute.ParallelDevice(["CPU:0", "CPU:1"]))
+
+
+def test_eager_control_flow_and_callbacks_see_each_replicas_value(device, capsys):
+    x, offset = device.pack([1.0, 6.0]), device.pack([10.0, 20.0])
+    with device:
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            chosen = tf.cond(x > 3, lambda: x * x + offset, lambda: -x)
+        (doubled,) = tf.while_loop(lambda y: y < 20, lambda y: [2 * y], [x])
+        halved = tf.numpy_function(lambda a: a / 2, [x], tf.float32)
+        tf.print("x is", x)
+    results = [lists(device, each) for each in (chosen, tape.gradient(chosen, x), doubled, halved)]
+    assert results == [[-1, 56], [-1, 12], [32, 24], [0.5, 3]]
+    assert sorted(capsys.readouterr().err.splitlines()) == ["x is 1", "x is 6"]
+
+
+def test_replicas_that_disagree_about_entering_a_collective_get_an_error(device):
+    @tf.function
+    def lopsided(x):
+        return device.all_reduce("sum", x) if x > 1 else x
+
+    with device, pytest.raises(tf.errors.InvalidArgumentError, match="replicas disagree"):
+        lopsided(device.pack([1, 2]))

@@ -237,3 +237,16 @@ def test_an_optimizer_keeps_its_state_beside_the_variable(pair, staged):
         return v
 
     assert_allclose(trained(pair[0]), trained(HOST), atol=1e-6)
+
+
+def test_a_loop_may_use_a_tensor_that_it_captured_from_elsewhere(pair):
+    table = on(pair[1], tf.identity, A)
+
+    @tf.function
+    def trace_of_table():
+        total = 0.0
+        for i in tf.range(12):
+            total += table[i, i]
+        return total
+
+    assert_allclose(on(pair[0], trace_of_table), np.trace(A), rtol=1e-5)

@@ -208,3 +208,29 @@ def test_losses_are_scaled_for_the_replicas():
     penalty = strategy.run(tf.nn.scale_regularization_loss, args=([1.0, 2.0],))
     assert (local_lists(strategy, average), local_lists(strategy, penalty)) == ([4, 4], [1.5, 1.5])
     assert float(tf.nn.compute_average_loss(tf.zeros(0))) == 0
+
+
+def test_a_write_that_would_part_the_copies_is_refused_outside_run(strategy, staged):
+    with strategy.scope():
+        v = tf.Variable(0)
+    ids = strategy.run(lambda: tf.distribute.get_replica_context().replica_id_in_sync_group)
+    add = staged(lambda x: v.assign_add(x, read_value=False))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="each replica has its own"):
+        add(ids)
+    add(ids * 0 + 5)
+    assert local_lists(strategy, v) == [5, 5]
+
+
+def test_a_traced_loop_of_steps_that_branch(strategy):
+    def step(x):
+        if tf.distribute.get_replica_context().replica_id_in_sync_group == 1:
+            x *= 10
+        return x
+
+    @tf.function
+    def repeated(x):
+        for _ in tf.range(2):
+            x = strategy.reduce("sum", strategy.run(step, args=(x,)), None)
+        return x
+
+    assert int(repeated(tf.constant(1))) == 121

@@ -9,7 +9,15 @@ from typing import Any, NamedTuple
 
 from tapeflow._native import Primitive, Tensor
 from tapeflow._src import dtypes
-from tapeflow._src.devices.base import CLIENT_OPS, Attributes, Device, Handle, Job, fetched, own_part
+from tapeflow._src.devices.base import (
+    CLIENT_OPS,
+    Attributes,
+    Device,
+    Handle,
+    Job,
+    fetched,
+    own_part,
+)
 from tapeflow._src.devices.local import device_of
 from tapeflow._src.devices.names import Spec
 from tapeflow._src.devices.remote import wire
