@@ -272,3 +272,9 @@ def test_a_custom_gradient_may_branch_on_tensors():
 
     for function in (tf.function(slope(program)), slope(tf.function(program))):
         assert np.array_equal(function(POINTS[1]), [1, 1])
+
+
+def test_the_gradient_of_one_of_several_results_of_unknown_size():
+    function = traced_for_any_size(lambda x: [tf.sin(each) for each in tf.split(x * 2, 2)])
+    found = slope(lambda x: function(x)[0])(POINTS[0])
+    np.testing.assert_allclose(found, [2 * np.cos(1.2), 0])

@@ -38,7 +38,7 @@ def call_graph(graph: Graph, inputs: list[Tensor]) -> list[Tensor]:
     results = _run(split.forward, inputs)
     outputs, saved = results[: len(graph.outputs)], results[len(graph.outputs) :]
     sources = [each for each, on in zip(inputs, watched, strict=True) if on] + within
-    record_op(sources, outputs, lambda upstream: split.backward(upstream, saved))
+    record_op(sources, outputs, lambda upstream: split.backward(upstream, outputs, saved))
     return outputs
 
 
@@ -80,11 +80,20 @@ class _Split:
         self._backwards[self._floats] = self._trace_backward(self._floats)
         self.forward, _ = self._recording.trace.finish(self._recording.outputs + self._saved)
 
-    def backward(self, upstream: list[Tensor | None], saved: list[Tensor]) -> list[Any]:
+    def backward(
+        self, upstream: list[Tensor | None], outputs: list[Tensor], saved: list[Tensor]
+    ) -> list[Any]:
         seeded = tuple(each is not None for each in upstream)
         if seeded not in self._backwards:
             self._backwards[seeded] = self._trace_backward(seeded)
         graph, layout, places = self._backwards[seeded]
+        if max(places, default=-1) >= len(saved):
+            # With fewer seeds it needs the shapes of values that were not saved, to make zeros.
+            graph, layout, places = self._backwards[self._floats]
+            upstream = [
+                lists.zeros_like(y) if g is None and is_float else g
+                for g, y, is_float in zip(upstream, outputs, self._floats, strict=True)
+            ]
         inputs = [each for each in upstream if each is not None] + [saved[i] for i in places]
         gradients: list[Any] = layout.rebuild(call_graph(graph, inputs))
         return gradients
