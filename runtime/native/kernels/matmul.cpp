@@ -15,6 +15,7 @@ namespace {
 
 // The multiply-adds that are worth a thread.
 constexpr int64_t kWorkPerThread = 1 << 17;
+
 double work_of(const Product& p) { return static_cast<double>(p.m) * p.n * p.k; }
 
 // How the terms of each sum are ordered. It is chosen for the whole product, before that is cut up,

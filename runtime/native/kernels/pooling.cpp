@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "core/small_blocks.h"
 #include "core/thread_pool.h"
 #include "kernels/arithmetic.h"
 #include "kernels/isa.h"
@@ -37,13 +38,14 @@ bool beats(T x, T best) {
 template <class Visit>
 void for_each_run(const Window& window, int64_t channels, int64_t first_line, int64_t last_line,
                   const Visit& visit) {
-  SmallVector<int64_t, 64> taps;
+  BlockVector<int64_t> taps;
   window.for_each_run(first_line, last_line, [&](int64_t output, int64_t count) {
-    while (!taps.empty()) taps.pop_back();
+    taps.clear();
     window.for_each_tap(output,
                         [&](int64_t, int64_t position) { taps.push_back(position * channels); });
-    visit(WindowRun{taps.begin(), taps.size(), count, window.axes[2].stride * channels, channels},
-          output * channels);
+    visit(
+        WindowRun{taps.data(), std::ssize(taps), count, window.axes[2].stride * channels, channels},
+        output * channels);
   });
 }
 

@@ -10,7 +10,7 @@ from tapeflow._src.primitives import p
 
 SIZES = {
     "keeps the panels of b": (530, 37, 75),
-    "two column blocks": (150, 500, 1100),
+    "two column blocks": (150, 500, 1045),
     "packs a": (25, 530, 2051),
     "slabs": (9, 8300, 21),
     "streams b": (7, 250, 301),

@@ -33,7 +33,8 @@ TAPEFLOW_INLINE void copy_rows(const T* source, int64_t source_stride, T* target
   }
 }
 
-// The size of the fewest equal pieces of `total` that are at most `limit`, a multiple of `unit`.
+// The size of the fewest equal pieces of `total` that are at most `limit`. Unless one piece will
+// do, it is a multiple of `unit`.
 TAPEFLOW_INLINE int64_t even_piece(int64_t total, int64_t limit, int64_t unit) {
   if (total <= limit) return total;
   const int64_t units = (total + unit - 1) / unit, most = limit / unit;
@@ -58,7 +59,8 @@ class TiledProduct {
     const int64_t height =
         is_small ? p_.m
                  : even_piece(p_.m, smaller(kRowBlock, kBlockBytesOfA / kBytes / depth), kTileRows);
-    const int64_t width = is_small ? p_.n : even_piece(p_.n, kScratchBytesOfB / kBytes / depth, W);
+    const int64_t width =
+        is_small ? p_.n : even_piece(p_.n, kScratchBytesOfB / kBytes / depth / W * W, W);
     keeps_panels_ = !is_small;
     for (int64_t column = 0; column < p_.n; column += width) {
       for (int64_t term = 0; term < p_.k; term += depth) {
@@ -123,8 +125,8 @@ class TiledProduct {
       // Each strip asks for its half of the next rows, in the order of memory if they are whole.
       const int64_t step = W * kBytes * (height == p_.m ? 2 : 1);
       panel_.ahead = p_.n == p_.b.row_stride
-                         ? Lookahead{next, step, rounds * step, tiles}
-                         : Lookahead{next, p_.b.row_stride * kBytes, W * kBytes, tiles};
+                         ? Lookahead::even(next, step, rounds * step, tiles)
+                         : Lookahead::even(next, p_.b.row_stride * kBytes, W * kBytes, tiles);
       multiply_tiles_of<T, kTileVectors>(smaller(height, p_.m - row), panel_, tiles, true);
     }
     return tiles * W;
@@ -186,18 +188,20 @@ class TiledProduct {
     constexpr int64_t kTiles = 8, kStep = 2 * W * kBytes / kTiles;
     panel_.b = packed;
     panel_.b_row_stride = W;
-    panel_.ahead = {reinterpret_cast<uintptr_t>(packed) + panel_.depth * W * kBytes, kStep,
-                    panel_.depth / 2 * kStep, kTiles};
+    panel_.ahead = Lookahead::even(reinterpret_cast<uintptr_t>(packed) + panel_.depth * W * kBytes,
+                                   kStep, panel_.depth / 2 * kStep, kTiles);
   }
 
   // A tile makes one request for every two terms.
   void look_ahead(const T* next_corner) {
     const auto start = reinterpret_cast<uintptr_t>(next_corner);
     if (p_.b.column_stride != 1) {
-      panel_.ahead = {start, 2 * kBytes, p_.b.column_stride * kBytes, W};
+      panel_.ahead = Lookahead::even(start, 2 * kBytes, p_.b.column_stride * kBytes, W);
     } else {
       const int64_t step = p_.b.row_stride * kBytes;
-      panel_.ahead = {start + W * kBytes - 1, step, panel_.depth / 2 * step, 2};
+      // Two tiles take the upper and the lower half of each column of lines.
+      constexpr int64_t kLines = (W + kLine - 1) / kLine;
+      panel_.ahead = {start + 63, step, panel_.depth / 2 * step, 64, 2 * kLines};
     }
   }
 

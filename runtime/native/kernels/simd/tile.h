@@ -14,8 +14,21 @@ constexpr int kTileColumns = kTileVectors * kLanes<T>;
 // Memory that will soon be needed. A tile asks for one address in each round of its loop, so that
 // the wait hides behind the arithmetic. The addresses need not be valid.
 struct Lookahead {
+  static Lookahead even(uintptr_t start, int64_t step, int64_t tile_step, int64_t tiles) {
+    return {start, step, tile_step, 2 * tile_step, tiles};
+  }
+
+  // Moves on to the next tile, and returns the step for this one: 0 once there is nothing to ask.
+  TAPEFLOW_INLINE int64_t advance() {
+    if (tiles == 0) return 0;
+    --tiles;
+    next += tile_step;
+    tile_step = two_tile_step - tile_step;
+    return step;
+  }
+
   uintptr_t next;
-  int64_t step, tile_step, tiles;
+  int64_t step, tile_step, two_tile_step, tiles;
 };
 
 // The product of some rows of a and a panel of b, which is at most one tile wide. Tiles take its
@@ -107,8 +120,7 @@ struct Tile {
     const int64_t *term = panel.terms, *const end = term + panel.depth;
     if (panel.depth % 2) add_term(*term++);
     uintptr_t ahead = panel.ahead.next;
-    const int64_t step = panel.ahead.tiles-- > 0 ? panel.ahead.step : 0;
-    if (step) panel.ahead.next += panel.ahead.tile_step;
+    const int64_t step = panel.ahead.advance();
     for (; term != end; term += 2, ahead += step) {
       __builtin_prefetch(reinterpret_cast<void*>(ahead));
       add_term(term[0]);
@@ -133,10 +145,11 @@ struct Tile {
   Vector<T> sums[Rows][Vectors];
 };
 
-// Out of line, so that the loops around it take none of its registers.
+// Runs tiles one below the other, or side by side over a b that is not packed. Out of line, so that
+// the loops around it take none of its registers.
 template <class T, int Rows, int Vectors>
 [[gnu::noinline, gnu::flatten]] void multiply_tiles(Panel<T>& panel, int64_t count,
-                                                    bool moves_right = false) {
+                                                    bool moves_right) {
   for (; count > 0; --count) {
     Tile<T, Rows, Vectors> tile;
     tile.multiply(panel);
@@ -172,7 +185,7 @@ TAPEFLOW_INLINE void multiply_panel(Panel<T>& panel, int64_t rows) {
   int64_t whole = rows / kTileRows, rest = rows % kTileRows;
   // Two middling tiles beat a full one and a sliver, whose few sums wait on each other.
   if (whole > 0 && rest > 0 && rest < 4) --whole, rest += kTileRows;
-  if (whole > 0) multiply_tiles<T, kTileRows, Vectors>(panel, whole);
+  if (whole > 0) multiply_tiles<T, kTileRows, Vectors>(panel, whole, false);
   for (int64_t height; rest > 0; rest -= height) {
     height = rest > kTileRows ? rest / 2 : rest;
     multiply_tiles_of<T, Vectors>(height, panel, 1, false);
