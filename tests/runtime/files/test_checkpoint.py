@@ -83,6 +83,16 @@ def test_an_optimizer_can_be_saved_apart_from_its_variables(tmp_path):
     assert second.run(3) == expected
 
 
+def test_a_variable_that_was_not_saved_keeps_its_slots(tmp_path):
+    old, new = Training(1, tf.optimizers.Adam), Training(2, tf.optimizers.Adam)
+    new.run(1)
+    path = Checkpoint(layers=old.layers[:1], opt=old.optimizer).write(tmp_path / "c")
+    Checkpoint(layers=new.layers, opt=new.optimizer).restore(path, allow_missing=True)
+    assert [bool(slot.numpy().any()) for slot in new.optimizer.variables[2:]] == [False] * 4 + [
+        True
+    ] * 4
+
+
 def test_the_global_random_state_must_be_on_both_sides(tmp_path):
     holds, lacks = Checkpoint(draws=tf.train.GlobalRandomState()), Checkpoint()
     with pytest.raises(ValueError, match=r"Only in the file.*\n  a tf.train.GlobalRandomState"):

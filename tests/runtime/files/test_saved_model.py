@@ -7,6 +7,7 @@ import pytest
 from files import models
 
 import tapeflow as tf
+from tapeflow._src.graph.compile import optimize
 from tapeflow._src.graph.plain import from_plain, to_plain
 
 save, load = tf.saved_model.save, tf.saved_model.load
@@ -192,6 +193,8 @@ def test_only_unoptimized_primitives_and_no_paths_are_stored(tmp_path):
     text = (tmp_path / "saved_model.json").read_text()
     ops = {node["op"] for graph in json.loads(text)["content"]["graphs"] for node in graph["nodes"]}
     assert ops == {"read_variable", "constant", "matmul", "add", "relu", "multiply"}
+    with pytest.raises(ValueError, match="optimized graph"):
+        to_plain(optimize(f.get_concrete_function()._graph))
     assert '"file":"test_saved_model.py"' in text
 
 

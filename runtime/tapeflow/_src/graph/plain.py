@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
-from tapeflow._native import Tensor
+from tapeflow._native import Tensor, primitives
 from tapeflow._src.errors import error
 from tapeflow._src.graph.ir import Graph, Kind, Node, Value
-from tapeflow._src.graph.plain_reader import Reader
+from tapeflow._src.graph.plain_reader import STORED_PRIMITIVES, Reader
 from tapeflow._src.variable import Variable
 
 
@@ -68,6 +68,8 @@ class Writer:
         return self._numbers[id(operand)]
 
     def _node(self, node: Node, numbers: dict[Value, int]) -> dict[str, Any]:
+        if node.op in primitives and node.op not in STORED_PRIMITIVES:
+            raise error(ValueError, "an optimized graph cannot be stored; use the traced one")
         record: dict[str, Any] = {
             "op": node.op,
             "name": node.name,

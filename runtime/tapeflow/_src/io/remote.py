@@ -57,8 +57,8 @@ class FsspecStorage(Storage):
 
     def open_writer(self, path: str, append: bool = False) -> BinaryIO:
         self.refuse_directory(path)
-        file = self._filesystem.open(path, "ab" if append else "wb", block_size=_UPLOAD_PART_BYTES)
-        return cast("BinaryIO", file)
+        mode = "ab" if append and self.find(path) else "wb"  # Not all can append to nothing.
+        return cast("BinaryIO", self._filesystem.open(path, mode, block_size=_UPLOAD_PART_BYTES))
 
     def entries(self, path: str) -> dict[str, bool]:
         listed = self._listed(path)

@@ -11,7 +11,7 @@ from tapeflow._src.graph.concrete import ConcreteFunction
 from tapeflow._src.graph.function import Function
 from tapeflow._src.io import gfile
 from tapeflow._src.io.schemes import PathLike
-from tapeflow._src.saving.functions import output_names
+from tapeflow._src.saving.signatures import output_names
 from tapeflow._src.saving.tensor_io import require_eager
 
 

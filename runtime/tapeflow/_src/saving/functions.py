@@ -1,9 +1,7 @@
 """Traced functions as JSON data, and the functions that are made of such data."""
 
 import inspect
-import keyword
 import logging
-import re
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -13,7 +11,7 @@ from tapeflow._src.errors import OpError, error
 from tapeflow._src.graph import keys
 from tapeflow._src.graph.concrete import ConcreteFunction, from_graph
 from tapeflow._src.graph.function import Function
-from tapeflow._src.graph.ir import Graph, is_within
+from tapeflow._src.graph.ir import is_within
 from tapeflow._src.graph.layout import Layout
 from tapeflow._src.graph.plain import Writer
 from tapeflow._src.graph.plain_reader import Reader
@@ -195,15 +193,11 @@ def _trace_from_plain(
 def _stand_in(count: object) -> Tensor | IndexedSlices | None:
     if count is None:
         return None
-    require(
-        type(count) is int and count in (_TENSOR, _SLICES, _SLICES_WITH_SHAPE), "a result is wrong"
-    )
+    require(type(count) is int and _TENSOR <= count <= _SLICES_WITH_SHAPE, "a result is wrong")
     zero = to_tensor([0])
-    return (
-        zero
-        if count == _TENSOR
-        else IndexedSlices(zero, zero, zero if count == _SLICES_WITH_SHAPE else None)
-    )
+    if count == _TENSOR:
+        return zero
+    return IndexedSlices(zero, zero, None if count == _SLICES else zero)
 
 
 def _dispatcher(
@@ -232,56 +226,3 @@ def _dispatcher(
 def _generality(trace: ConcreteFunction) -> tuple[int, int, int]:
     shapes = trace._call.shapes
     return len(shapes), shapes.count(None), sum(shape.count(None) for shape in shapes if shape)
-
-
-def signature_to_plain(key: str, function: Any, writer: Writer) -> dict[str, Any]:
-    """A signature takes tensors by name, and gives a dict of tensors."""
-    if isinstance(function, Function) and function.input_signature is not None:
-        function = function.get_concrete_function()
-    if not isinstance(function, ConcreteFunction):
-        reason = "must be a concrete function, or a tf.function with an input_signature"
-        raise error(ValueError, f"the signature {key!r} {reason}")
-    inputs = [_identifier(each.node.name) for each in function._graph.inputs]
-    if len(set(inputs)) < len(inputs):
-        raise error(ValueError, f"give each TensorSpec of the signature {key!r} a name of its own")
-    return {
-        "graph": writer.add(function._graph),
-        "inputs": inputs,
-        "outputs": output_names(function),
-    }
-
-
-def _identifier(name: str) -> str:
-    text = re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
-    return f"{text}_" if keyword.iskeyword(text) else text
-
-
-def output_names(function: ConcreteFunction) -> list[str]:
-    """The keys of a flat dict of tensors; for any other result, output_0, output_1 and so on."""
-    results, count = function.structured_outputs, len(function._graph.outputs)
-    if isinstance(results, dict) and all(isinstance(each, TensorSpec) for each in results.values()):
-        return [str(key) for key in sorted(results)]
-    return [f"output_{number}" for number in range(count)]
-
-
-def signature_from_plain(record: object, reader: Reader) -> ConcreteFunction:
-    graph = reader.graph(field(record, "graph", int))
-    inputs, outputs = items(record, "inputs", str), items(record, "outputs", str)
-    fits = len(set(inputs)) == len(inputs) == len(graph.inputs)
-    fits &= len(set(outputs)) == len(outputs) == len(graph.outputs)
-    require(
-        fits and all(name and name == _identifier(name) for name in inputs),
-        "a signature has the wrong names",
-    )
-    specs = {
-        name: TensorSpec(x.shape, x.dtype, name)
-        for name, x in zip(inputs, graph.inputs, strict=True)
-    }
-    signature = inspect.Signature(
-        [_Parameter(name, _Parameter.POSITIONAL_OR_KEYWORD) for name in inputs]
-    )
-    by_name = dict(zip(outputs, graph.outputs, strict=True))
-    ordered = Graph(
-        graph.inputs, graph.nodes, [by_name[name] for name in sorted(by_name)], graph.name
-    )
-    return from_graph(ordered, signature, specs, Layout.of(dict.fromkeys(outputs, 0))[0])

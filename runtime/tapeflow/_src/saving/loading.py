@@ -24,6 +24,7 @@ from tapeflow._src.saving.fields import damage_in, field, require
 from tapeflow._src.saving.loaded_module import LoadedModule
 from tapeflow._src.saving.objects import Item
 from tapeflow._src.saving.saved_model import bundle_in
+from tapeflow._src.saving.signatures import signature_from_plain
 from tapeflow._src.saving.tensor_file import TensorFile
 from tapeflow._src.tensor_shape import TensorShape
 from tapeflow._src.variable import Variable
@@ -70,9 +71,7 @@ def _built(content: dict[str, Any], file: TensorFile) -> Any:
     _Assembly(items, records, reader).run()
     root, stored = items[0].value, field(content, "signatures", dict)
     if isinstance(root, LoadedModule):
-        root._signatures = {
-            key: functions.signature_from_plain(stored[key], reader) for key in stored
-        }
+        root._signatures = {key: signature_from_plain(stored[key], reader) for key in stored}
     return root
 
 

@@ -70,10 +70,11 @@ class Plan:
             source = saved.get(partners.get(owner, -1), {}) if owner is not None else {}
             if not source and position < len(theirs.slots) and theirs.slots[position][0] is None:
                 source = theirs.slots[position][1]
+            would_be_there = position >= len(theirs.slots) if owner is None else owner in partners
             for name, number in slots.items():
                 if name in source:
                     self._sources[number] = stored[source[name]].path
-                elif name in theirs.slot_names:
+                elif would_be_there and name in theirs.slot_names:
                     self._unused_slots.add(number)
         made = {(owner, name) for owner, slots in ours.slots for name in slots}
         for number, partner in partners.items():

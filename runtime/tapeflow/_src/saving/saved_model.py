@@ -22,6 +22,7 @@ from tapeflow._src.saving.fields import Malformed
 from tapeflow._src.saving.loaded_module import LoadedModule
 from tapeflow._src.saving.manifest import Format
 from tapeflow._src.saving.objects import Item
+from tapeflow._src.saving.signatures import signature_to_plain
 
 FORMAT = Format("tapeflow.saved_model", 1)
 DEFAULT_SIGNATURE: str = export("saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY")("serving_default")
@@ -52,8 +53,7 @@ def save(obj: Any, export_dir: PathLike, signatures: Any = None, options: None =
     if not isinstance(signatures, Mapping):
         signatures = {DEFAULT_SIGNATURE: signatures}
     stored_signatures = {
-        str(key): functions.signature_to_plain(key, each, writer)
-        for key, each in signatures.items()
+        str(key): signature_to_plain(key, each, writer) for key, each in signatures.items()
     }
     items = objects.collect(obj, _members_of)  # Tracing a signature may have made variables.
     records = [_record(item, writer) for item in items]

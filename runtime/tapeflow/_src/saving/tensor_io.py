@@ -16,7 +16,7 @@ from tapeflow._src.io.schemes import PathLike, locate
 from tapeflow._src.io.storage import CHUNK_BYTES
 from tapeflow._src.saving.tensor_file import METADATA, Checksums, TensorFile, encode
 
-_LARGEST_DOWNLOAD_IN_MEMORY = 64 << 20
+_LARGEST_DOWNLOAD_IN_MEMORY = 16 << 20
 
 
 @export("io.load_safetensors")
