@@ -105,6 +105,20 @@ def test_a_layer_of_unknown_batch_size_is_fused():
     assert checked_ops(lambda x: tf.nn.relu(x @ W + B), X, specs=specs) == ["fused_matmul"]
 
 
+def test_a_gradient_of_unknown_batch_size_is_as_lean_as_one_of_a_known_size():
+    def gradient(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            h = tf.nn.relu(x @ W + B)
+            h = (h - tf.reduce_max(tf.stop_gradient(h), 1, keepdims=True)) @ W * h + x
+        return tape.gradient(h, x, x), tf.shape(x @ W, tf.int64)
+
+    known = checked_ops(gradient, X)
+    unknown = checked_ops(gradient, X, specs=[tf.TensorSpec([None, 30])])
+    assert sorted(unknown) == sorted([*known, "shape"])
+    assert known[0] == "fused_matmul"
+
+
 def test_convolution_takes_a_bias_and_relu():
     def layer(images):
         return tf.nn.relu(tf.nn.conv2d(images, floats(3, 3, 2, 30, specials=False), 1, "SAME") + B)

@@ -56,7 +56,11 @@ def run_steps(rng, values, variable, count, depth=0):
         elif kind == 10:
             new = tf.reduce_sum(x, rng.sample(range(rank), min(rank, 1)), keepdims=True), rank
         elif kind == 11:
-            new = square(x, rank), 2
+            # Sums of one term are exact, whichever way a kernel reads its operands.
+            column = tf.reduce_max(x, -1, keepdims=True) if rank > 1 else square(x, rank)[:, :1]
+            product = tf.matmul(column, column, transpose_b=True)
+            spread = tf.broadcast_to(y, tf.shape(product + y, tf.int64))
+            new = rng.choice([(product, max(rank, 2)), (spread, max(rank, other, 2))])
         elif kind == 12:
             if rng.random() < 0.5:
                 rng.choice([variable.assign, variable.assign_sub])(tf.tanh(square(x, rank)) * 0.5)

@@ -6,17 +6,15 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from tapeflow._src.graph.ir import Graph, Node, Value, is_static, new_input
-from tapeflow._src.passes.shapes import ELEMENTWISE
+from tapeflow._src.passes.shapes import ELEMENTWISE, REDUCTIONS
 
 if TYPE_CHECKING:
     from tapeflow._src.passes.rewriter import Rewriter
 
 # A hoisted node runs even if the loop has no round, so it must be one that cannot fail. These
 # cannot, once their rule has accepted static shapes and constant sizes.
-_SAFE = (ELEMENTWISE - {"pow"}) | {
-    *("matmul", "convolve", "transpose", "concat", "softmax", "log_softmax"),
-    *("reduce_sum", "reduce_mean", "reduce_max", "reduce_min"),
-}
+_SAFE = (ELEMENTWISE - {"pow"}) | REDUCTIONS
+_SAFE |= {"matmul", "convolve", "transpose", "concat", "softmax", "log_softmax"}
 _SAFE_WITH_CONSTANT_SIZES = frozenset({"reshape", "broadcast_to", "split", "slice"})
 
 

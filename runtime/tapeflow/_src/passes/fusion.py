@@ -57,12 +57,9 @@ class _Fuser:
         self._open: dict[Value, _Chain] = {}
 
     def add(self, node: Node) -> None:
-        if node.op in OPERATIONS and (dtype := node.inputs[-1].dtype.name) in FUSED_DTYPES:
-            shape = self._shapes.key(node.outputs[0])
-            # A static shape is no proof where it comes from an operand of unknown sizes.
-            if isinstance(shape, Value) or all(is_static(each.shape) for each in node.inputs):
-                self._add_step(node, (dtype, shape))
-                return
+        if self._is_step(node):
+            self._add_step(node, (node.inputs[-1].dtype.name, self._shapes.key(node.outputs[0])))
+            return
         if node.op == "update_variable":
             self._fuse_update(node)
         if node.op in EFFECTS or node.graphs:
@@ -80,6 +77,13 @@ class _Fuser:
                 read_later.update(node.inputs)
                 nodes.append(node)
         return tuple(reversed(nodes))
+
+    def _is_step(self, node: Node) -> bool:
+        """One that might fail must have a shape of its own, so that it starts a chain."""
+        if node.op not in OPERATIONS or node.inputs[-1].dtype.name not in FUSED_DTYPES:
+            return False
+        result, shapes = node.outputs[0], self._shapes
+        return all(shapes.fits(each, result) for each in node.inputs) or shapes.is_new(result)
 
     def _close(self, chain: _Chain) -> None:
         for step in chain.steps:

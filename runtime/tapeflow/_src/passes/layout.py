@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from tapeflow._src import dtypes
 from tapeflow._src.graph.ir import Node, Value, is_static
+from tapeflow._src.passes.shapes import REDUCTIONS
 
 if TYPE_CHECKING:
     from tapeflow._src.passes.rewriter import Rewriter, Rule
@@ -127,7 +128,5 @@ RULES: dict[str, Rule] = {
     "transpose": _transpose,
     "concat": _concat,
     "slice": _slice,
-    **dict.fromkeys(
-        ("reduce_sum", "reduce_mean", "reduce_prod", "reduce_max", "reduce_min"), _reduction
-    ),
+    **dict.fromkeys(REDUCTIONS, _reduction),
 }

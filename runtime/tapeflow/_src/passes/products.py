@@ -1,6 +1,6 @@
 """Fuses a product with the addition and the relu that follow it, in place."""
 
-from collections.abc import Mapping
+from collections import Counter
 
 from tapeflow._src.graph.ir import EFFECTS, Graph, Node, Value
 from tapeflow._src.passes.programs import FUSED_DTYPES
@@ -11,8 +11,9 @@ from tapeflow._src.passes.shapes import SameShapes
 _RELU_FLAG = {"matmul": 2, "convolve": 0}
 
 
-def fuse_products(graph: Graph, uses: Mapping[Value, int], shapes: SameShapes) -> None:
+def fuse_products(graph: Graph, uses: Counter[Value], shapes: SameShapes) -> None:
     """A product takes the place of the node that it absorbs, but never moves past an effect."""
+    measured = Counter(node.inputs[0] for node in graph.nodes if node.op == "shape")
     nodes: dict[Node, None] = {}
     movable: dict[Node, str] = {}  # Each with its op before fusion.
     for node in graph.nodes:
@@ -24,12 +25,17 @@ def fuse_products(graph: Graph, uses: Mapping[Value, int], shapes: SameShapes) -
                 product = value.node
                 if (
                     product in movable
-                    and uses[value] == 1
+                    and uses[value] - measured[value] == 1
                     and _absorb(product, _RELU_FLAG[movable[product]], node, shapes)
                 ):
                     del nodes[product]
                     node = product
                     break
+        elif op == "shape":
+            # A value that was absorbed has the shape of the one that took its place.
+            (value,) = node.inputs
+            node.inputs = (value.node.outputs[value.index],)
+            movable.pop(value.node, None)
         elif op in EFFECTS or node.graphs:
             movable.clear()
         nodes[node] = None
