@@ -11,7 +11,7 @@ from tapeflow._src.devices.cluster import (
     Cluster as Cluster,
     experimental_connect_to_cluster as experimental_connect_to_cluster,
 )
-from tapeflow._src.devices.registry import (
+from tapeflow._src.devices.listing import (
     LogicalDevice as LogicalDevice,
     LogicalDeviceConfiguration as LogicalDeviceConfiguration,
     PhysicalDevice as PhysicalDevice,

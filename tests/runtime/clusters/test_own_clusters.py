@@ -184,3 +184,38 @@ def test_the_python_in_the_docs_runs():
     blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     assert blocks
     exec("\n".join(blocks), {})
+
+
+@pytest.mark.cluster
+def test_an_earlier_ray_init_is_used_and_its_shutdown_is_respected(monkeypatch):
+    import ray
+
+    monkeypatch.setattr(ray._private.ray_constants, "ENABLE_RAY_CLUSTER", False)  # Loopback only.
+    with ExitStack() as stack:
+        node = LoopbackNode()
+        stack.callback(node.stop)
+        ray.init(node.address)
+        stack.callback(ray.shutdown)
+        with connect(workers=1, timeout=120) as cluster:
+            (worker,) = cluster.devices
+        with connect(timeout=120) as cluster:
+            assert (cluster.address, cluster.devices) == (node.address, [worker])
+            with tf.device(worker):
+                x = tf.ones(100)
+            ray.shutdown()
+            with pytest.raises(tf.errors.UnavailableError, match="Ray was shut down"):
+                x.numpy()
+            assert cluster.devices == []
+        assert not ray.is_initialized()
+
+
+@pytest.mark.cluster
+def test_a_worker_that_finds_no_room_is_given_up(monkeypatch):
+    monkeypatch.setattr("tapeflow._src.devices.remote.link.START_SECONDS", 2)
+    with ExitStack() as stack:
+        node = LoopbackNode()
+        stack.callback(node.stop)
+        with pytest.raises(tf.errors.UnavailableError, match="free CPUs"):
+            connect(node.address, workers=1, threads_per_worker=1024)
+        with connect(node.address) as cluster:
+            assert cluster.devices == []

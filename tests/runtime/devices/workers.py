@@ -4,12 +4,12 @@ import os
 import time
 from contextlib import contextmanager
 
-from tapeflow._src.devices import registry
+from tapeflow._src.devices import names, registry
 from tapeflow._src.devices.remote import wire
 
 
 def _device(name):
-    return registry.find(registry.spec_of(name))
+    return registry.find(names.spec_of(name))
 
 
 def _inside(name, function):

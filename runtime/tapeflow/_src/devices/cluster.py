@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import atexit
-import importlib.util
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
 from tapeflow._src.arguments import as_int
-from tapeflow._src.devices import registry, settings
+from tapeflow._src.devices import listing, settings
+from tapeflow._src.devices.names import spec_of
 from tapeflow._src.errors import FailedPreconditionError, error
 from tapeflow._src.export import export, namespace
 
@@ -30,7 +30,7 @@ class Cluster:
     def __init__(self, connection: Connection) -> None:
         self._connection: Connection | None = connection
         self._address = connection.address
-        registry.connection = connection
+        listing.connection = connection
         atexit.register(self.close)
 
     @property
@@ -47,9 +47,9 @@ class Cluster:
         """Start one more worker, and return its name when it is ready."""
         return self._open().add_workers(1)[0].name
 
-    def remove_worker(self, device: str | registry.LogicalDevice) -> None:
+    def remove_worker(self, device: str | listing.LogicalDevice) -> None:
         """Stop a worker at once, for every client. All that it holds is lost."""
-        spec = registry.spec_of(device)
+        spec = spec_of(device)
         matching = [x for x in self._open().workers() if spec.matches(x.spec)]
         if spec.task is None or not matching:
             raise error(ValueError, f"{device!r} names none of the workers, {self.devices}")
@@ -59,7 +59,7 @@ class Cluster:
         """Disconnect, which frees what this client holds. An embedded cluster ends too."""
         connection, self._connection = self._connection, None
         if connection is not None:
-            registry.connection = None
+            listing.connection = None
             atexit.unregister(self.close)
             connection.close()
 
@@ -85,9 +85,9 @@ def experimental_connect_to_cluster(
 ) -> Cluster:
     """Make Ray actors available as the devices `/job:worker/task:0`, `task:1` and so on.
 
-    With an `address`, "host:port" or "auto", it joins that Ray cluster. With none, it uses the one
-    of an earlier `ray.init`, or else starts one that only this machine can reach. It then starts
-    workers until there are `workers`. One that is silent for `timeout` seconds counts as dead.
+    With an `address`, "host:port", it joins that Ray cluster. With none, it uses the one of an
+    earlier `ray.init`, or else starts one that only this machine can reach. It then starts workers
+    until there are `workers`. One that is silent for `timeout` seconds counts as dead.
     """
     if address is not None and not isinstance(address, str):
         raise error(
@@ -98,11 +98,13 @@ def experimental_connect_to_cluster(
     threads = _within("threads_per_worker", threads_per_worker, 1, MAX_THREADS)
     if not 1 <= timeout < math.inf:
         raise error(ValueError, f"timeout must be a finite time of 1 s or more, not {timeout}")
-    if registry.connection is not None:
+    if listing.connection is not None:
         raise error(FailedPreconditionError, "a cluster is connected already; close it first")
-    if importlib.util.find_spec("ray") is None:
-        raise error(ImportError, "remote devices need Ray: pip install 'tapeflow[cluster]'")
-    from tapeflow._src.devices.remote.connection import Connection
+    try:
+        from tapeflow._src.devices.remote.connection import Connection
+    except ImportError as cause:
+        advice = "remote devices need Ray 2.61 or later: pip install 'tapeflow[cluster]'"
+        raise error(ImportError, advice) from cause
 
     connection = Connection(address and address.strip(), threads, timeout)
     try:
@@ -123,7 +125,7 @@ def _within(name: str, value: int, least: int, most: int) -> int:
 @export("test.experimental.sync_devices")
 def sync_devices() -> None:
     """Wait until every worker has done all that was sent to it, and raise the first failure."""
-    for worker in registry.connection.known_workers() if registry.connection else ():
+    for worker in listing.connection.known_workers() if listing.connection else ():
         worker.finish()
 
 

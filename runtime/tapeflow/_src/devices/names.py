@@ -12,10 +12,9 @@ LOCAL_JOB = "localhost"
 WORKER_JOB = "worker"
 PARALLEL_KIND = "CUSTOM"
 
-_PART = re.compile(
-    r"job:(?P<job>\w+)|replica:(?P<replica>\d{1,9})|task:(?P<task>\d{1,9})"
-    r"|(?:device:|(?=(?i:[cgt]pu)\b))(?P<kind>[A-Za-z_]+)(?::(?:(?P<index>\d{1,9})|\*))?",
-    re.ASCII,
+_PART = (
+    r"(?a)job:(?P<job>\w+)|replica:(?P<replica>\d{1,9})|task:(?P<task>\d{1,9})"
+    r"|(?:device:|(?=(?i:[cgt]pu)\b))(?P<kind>[A-Za-z_]+)(?::(?:(?P<index>\d{1,9})|\*))?"
 )
 
 
@@ -48,7 +47,7 @@ class Spec(NamedTuple):
 def parse(name: str) -> Spec:
     found: dict[str, str] = {}
     for part in filter(None, name.strip().split("/")):
-        match = _PART.fullmatch(part)
+        match = re.fullmatch(_PART, part)
         fields = {key: text for key, text in match.groupdict().items() if text} if match else {}
         if not fields or fields.keys() & found.keys():
             raise error(
@@ -69,3 +68,11 @@ def local_spec(number: int, kind: str = "CPU") -> Spec:
 
 def worker_spec(task: int) -> Spec:
     return Spec(WORKER_JOB, 0, task, "CPU", 0)
+
+
+def spec_of(device: object) -> Spec:
+    """Reads a name, or the name of a LogicalDevice or a ParallelDevice."""
+    name = getattr(device, "name", device)
+    if not isinstance(name, str):
+        raise error(ValueError, f"expected the name of a device, such as 'CPU:1', not {device!r}")
+    return parse(name)

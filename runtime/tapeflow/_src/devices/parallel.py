@@ -15,6 +15,8 @@ from tapeflow._src.conversion import is_tensor
 from tapeflow._src.devices import collectives, registry, scope
 from tapeflow._src.devices.collectives import ReduceOp
 from tapeflow._src.devices.group import Group, group_of
+from tapeflow._src.devices.listing import LogicalDevice
+from tapeflow._src.devices.names import spec_of
 from tapeflow._src.devices.placement import placed
 from tapeflow._src.errors import error
 from tapeflow._src.executors import executing_on
@@ -83,7 +85,7 @@ class Replicas:
 def group_named(devices: Sequence[Any]) -> Group:
     if isinstance(devices, str) or not (names := list(devices)):
         raise error(ValueError, f"expected a list of one or more devices, not {devices!r}")
-    components = tuple(registry.find(registry.spec_of(x), may_be_soft=False) for x in names)
+    components = tuple(registry.find(spec_of(x), may_be_soft=False) for x in names)
     if any(isinstance(each, Group) for each in components):
         raise error(ValueError, "a parallel device cannot be a component of another")
     if len(set(components)) < len(components):
@@ -140,7 +142,7 @@ class ParallelDevice:
     each component. An ordinary tensor stands for the same value on all of them.
     """
 
-    def __init__(self, components: Sequence[str | registry.LogicalDevice]) -> None:
+    def __init__(self, components: Sequence[str | LogicalDevice]) -> None:
         self._group = group_named(components)
 
     @property

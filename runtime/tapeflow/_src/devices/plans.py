@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src.devices import registry, scope
+from tapeflow._src.devices import listing, scope
 from tapeflow._src.devices.base import Device, fetched, renewed
 from tapeflow._src.devices.local import device_of, pulling
 from tapeflow._src.devices.schedule import Schedule, Stage
@@ -32,7 +32,7 @@ class _Step(NamedTuple):
 def run(graph: Graph, inputs: list[Tensor], device: Device | None) -> list[Tensor]:
     """Run the graph inside a block of this device, or of none."""
     places = () if device else tuple(map(device_of, inputs))
-    key = ("plan", device, places, registry.connection)
+    key = ("plan", device, places, listing.connection)
     if key not in graph.memo:
         graph.memo[key] = _Plan(graph, Schedule(graph, [*map(device_of, inputs)], device))
     plan: _Plan = graph.memo[key]

@@ -1,6 +1,6 @@
 """The settings of tf.config that say how devices behave."""
 
-import threading
+from _thread import _local  # `threading` is slow to import.
 
 from tapeflow._src.errors import error
 from tapeflow._src.export import export
@@ -8,7 +8,7 @@ from tapeflow._src.export import export
 _POLICIES = ("silent", "silent_for_int32", "warn", "explicit")
 
 
-class _PerThread(threading.local):
+class _PerThread(_local):
     policy = "silent"
     is_synchronous = True
 

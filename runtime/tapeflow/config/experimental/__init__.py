@@ -5,7 +5,7 @@
 """The device policy and asynchronous execution."""
 
 from tapeflow import _namespace
-from tapeflow._src.devices.registry import (
+from tapeflow._src.devices.listing import (
     list_logical_devices as list_logical_devices,
     list_physical_devices as list_physical_devices,
 )

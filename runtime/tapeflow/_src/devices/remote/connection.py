@@ -29,7 +29,7 @@ from tapeflow._src.devices.remote.worker import Worker
 from tapeflow._src.errors import UnavailableError, error
 
 # Clients of other versions have workers of their own.
-NAMESPACE = f"tapeflow-{_native.version}"
+_NAMESPACE = f"tapeflow-{_native.version}"
 _PREFIX = "task-"
 _DIAL_SECONDS = 10
 
@@ -67,7 +67,7 @@ class Connection:
         return self.known_workers()
 
     def known_workers(self) -> list[RemoteDevice]:
-        return [each for _, each in sorted(self._devices.items()) if not each.link.why_lost]
+        return [each for _, each in sorted(self._devices.items()) if each.link.is_alive]
 
     def find(self, spec: Spec) -> RemoteDevice | None:
         """A lost worker is found only if no other matches, and then explains its loss when used."""
@@ -78,6 +78,8 @@ class Connection:
         return None
 
     def add_workers(self, count: int) -> list[RemoteDevice]:
+        if not ray.is_initialized():
+            raise error(UnavailableError, "Ray was shut down")
         with self._lock:
             self._refresh()
             added = [self._launch() for _ in range(count)]
@@ -98,7 +100,7 @@ class Connection:
             with contextlib.suppress(ActorAlreadyExistsError):  # Another client was quicker.
                 actor = self._actor_class.options(
                     name=f"{_PREFIX}{task}",
-                    namespace=NAMESPACE,
+                    namespace=_NAMESPACE,
                     lifetime="detached",
                     # An embedded cluster's workers share this machine, however many they are.
                     num_cpus=0 if self._is_embedded else self._threads,
@@ -113,18 +115,20 @@ class Connection:
         return device
 
     def _refresh(self) -> None:
+        if not ray.is_initialized():
+            return
         listed = {
             int(entry["name"].removeprefix(_PREFIX))
             for entry in ray.util.list_named_actors(all_namespaces=True)
-            if entry["namespace"] == NAMESPACE
+            if entry["namespace"] == _NAMESPACE
         }
         for task in listed | self._devices.keys():
             known = self._devices.get(task)
             if task not in listed and known:
                 known.link.lose("it has left the cluster")
-            elif not known or known.link.why_lost:
+            elif not known or not known.link.is_alive:
                 with contextlib.suppress(ValueError):  # It has just died.
-                    actor = ray.get_actor(f"{_PREFIX}{task}", NAMESPACE)
+                    actor = ray.get_actor(f"{_PREFIX}{task}", _NAMESPACE)
                     if not known or actor != known.link.actor:
                         self._adopt(task, actor)
 
@@ -137,7 +141,7 @@ class Connection:
 
     def _leave(self) -> None:
         farewells = [device.link.leave() for device in self.known_workers()]
-        if not self._is_embedded:
+        if farewells and not self._is_embedded:
             # A worker that is busy for longer finds out when this job ends.
             ray.wait(farewells, num_returns=len(farewells), timeout=TICK_SECONDS)
 
@@ -146,13 +150,13 @@ def _join(address: str) -> None:
     if ray.is_initialized():
         raise error(ValueError, "this process is connected to Ray already; pass no address")
     try:
-        with _staying_on_loopback(address != "auto" and _is_loopback(_dial(address))):
+        with _staying_on_loopback(_dial(address).is_loopback):
             ray.init(address, logging_level=logging.WARNING, log_to_driver=False)
     except (OSError, RayError) as cause:
         raise error(UnavailableError, f"cannot join a Ray cluster at {address}: {cause}") from cause
 
 
-def _dial(address: str) -> str:
+def _dial(address: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
     """The host's number. Ray itself would keep trying a wrong address for minutes."""
     parts = urllib.parse.urlsplit(f"//{address}")
     try:
@@ -160,13 +164,9 @@ def _dial(address: str) -> str:
     except ValueError:
         host = port = None
     if not host or not port or parts.path:
-        raise error(ValueError, f"the address must be 'host:port' or 'auto', not {address!r}")
+        raise error(ValueError, f"the address must be 'host:port', not {address!r}")
     with socket.create_connection((host, port), _DIAL_SECONDS) as connection:
-        return str(connection.getpeername()[0])
-
-
-def _is_loopback(host: str) -> bool:
-    return ipaddress.ip_address(host).is_loopback
+        return ipaddress.ip_address(connection.getpeername()[0])
 
 
 @contextlib.contextmanager

@@ -73,7 +73,7 @@ class Link:
         # Steps that go with the next request. Finalizers add to it, so it must take no lock.
         self.chores: deque[Step] = deque()
         self.reported = 0
-        self.why_lost: str | None = None
+        self._why_lost: str | None = None
         self._serials = itertools.count(1)
         self._lock = threading.Lock()
         self._milestone: Answer | None = None
@@ -109,12 +109,19 @@ class Link:
         if per_thread.is_synchronous:
             outstanding.waits.append(Answer(self, request.serial, reference).outcome)
 
+    @property
+    def is_alive(self) -> bool:
+        # A call after the user's `ray.shutdown` would make Ray start a cluster, with its defaults.
+        if not ray.is_initialized():
+            self.lose("Ray was shut down")
+        return self._why_lost is None
+
     def require_alive(self) -> None:
-        if self.why_lost is not None:
-            raise error(UnavailableError, f"{self.name} is gone, with all it held: {self.why_lost}")
+        if not self.is_alive:
+            raise error(UnavailableError, f"{self.name} is gone with its values: {self._why_lost}")
 
     def lose(self, why: str) -> None:
-        self.why_lost = self.why_lost or why
+        self._why_lost = self._why_lost or why
         self.chores = deque(maxlen=0)
 
     def lose_to(self, cause: RayError) -> None:
