@@ -46,7 +46,6 @@ def outcomes(function, total, seed):
     return found
 
 
-@pytest.mark.xfail(raises=IndexError, reason="a backward graph with fewer seeds saves too late")
 @pytest.mark.parametrize("seed", range(COUNT))
 def test_program(seed, tmp_path, set_optimizing):
     source, total = source_of(seed), tf.Variable(0.5, dtype=tf.float64)
