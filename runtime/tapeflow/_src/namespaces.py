@@ -10,7 +10,7 @@ namespace(
 )
 namespace("autodiff", doc="Reverse-mode and forward-mode differentiation.", lazy=True)
 namespace("bitwise", doc="Ops on the bits of integers.", lazy=True)
-namespace("config", doc="Settings of the whole process.", lazy=True)
+namespace("config", doc="Settings of the whole process.", lazy=True, lazy_functions=True)
 namespace("config.threading", doc="The threads that ops use.")
 namespace("debugging", doc="Assertions on the values of tensors.", lazy=True)
 namespace("dtypes", doc="The element types.")

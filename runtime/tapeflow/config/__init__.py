@@ -7,26 +7,11 @@
 import typing as _typing
 
 from tapeflow import _namespace
-from tapeflow._src.devices.cluster import (
-    Cluster as Cluster,
-    experimental_connect_to_cluster as experimental_connect_to_cluster,
-)
+from tapeflow._src.devices.cluster import Cluster as Cluster
 from tapeflow._src.devices.listing import (
     LogicalDevice as LogicalDevice,
     LogicalDeviceConfiguration as LogicalDeviceConfiguration,
     PhysicalDevice as PhysicalDevice,
-    get_logical_device_configuration as get_logical_device_configuration,
-    list_logical_devices as list_logical_devices,
-    list_physical_devices as list_physical_devices,
-    set_logical_device_configuration as set_logical_device_configuration,
-)
-from tapeflow._src.devices.settings import (
-    get_soft_device_placement as get_soft_device_placement,
-    set_soft_device_placement as set_soft_device_placement,
-)
-from tapeflow._src.graph.function import (
-    functions_run_eagerly as functions_run_eagerly,
-    run_functions_eagerly as run_functions_eagerly,
 )
 
 from tapeflow.config import threading as threading
@@ -34,6 +19,23 @@ from tapeflow.config import threading as threading
 if _typing.TYPE_CHECKING:
     from tapeflow.config import experimental as experimental
     from tapeflow.config import optimizer as optimizer
+    from tapeflow._src.devices.cluster import (
+        experimental_connect_to_cluster as experimental_connect_to_cluster,
+    )
+    from tapeflow._src.devices.listing import (
+        get_logical_device_configuration as get_logical_device_configuration,
+        list_logical_devices as list_logical_devices,
+        list_physical_devices as list_physical_devices,
+        set_logical_device_configuration as set_logical_device_configuration,
+    )
+    from tapeflow._src.devices.settings import (
+        get_soft_device_placement as get_soft_device_placement,
+        set_soft_device_placement as set_soft_device_placement,
+    )
+    from tapeflow._src.graph.function import (
+        functions_run_eagerly as functions_run_eagerly,
+        run_functions_eagerly as run_functions_eagerly,
+    )
 
 __all__ = [
     "Cluster",
@@ -60,4 +62,15 @@ _namespace.install(
         "experimental",
         "optimizer",
     ],
+    lazy_functions={
+        "experimental_connect_to_cluster": "tapeflow._src.devices.cluster.experimental_connect_to_cluster",
+        "functions_run_eagerly": "tapeflow._src.graph.function.functions_run_eagerly",
+        "get_logical_device_configuration": "tapeflow._src.devices.listing.get_logical_device_configuration",
+        "get_soft_device_placement": "tapeflow._src.devices.settings.get_soft_device_placement",
+        "list_logical_devices": "tapeflow._src.devices.listing.list_logical_devices",
+        "list_physical_devices": "tapeflow._src.devices.listing.list_physical_devices",
+        "run_functions_eagerly": "tapeflow._src.graph.function.run_functions_eagerly",
+        "set_logical_device_configuration": "tapeflow._src.devices.listing.set_logical_device_configuration",
+        "set_soft_device_placement": "tapeflow._src.devices.settings.set_soft_device_placement",
+    },
 )
