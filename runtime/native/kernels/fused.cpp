@@ -129,7 +129,12 @@ class FusedRun {
   void run_block(int64_t first, int64_t count) {
     for (SpreadOperand& operand : spread_)
       places_[operand.value].data = operand.block(first, count, count >= tile_);
-    code_.run(places_, count);
+    code_.run(places_, count, {after_block(0), after_block(streams_.size() > 1)});
+  }
+
+  uintptr_t after_block(int stream) const {
+    const FusedPlace& place = places_[streams_[stream]];
+    return reinterpret_cast<uintptr_t>(place.data) + block_ * place.width;
   }
 
   // Less than a tile is left, so it passes through copies that are long enough.

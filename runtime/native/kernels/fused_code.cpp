@@ -98,17 +98,17 @@ inline void FusedCode::write(FusedAction action, int first, int second) {
     in_tiles_ |= value_set(first) | value_set(second);
 }
 
-void FusedCode::run(const FusedPlace* places, int64_t count) {
+void FusedCode::run(const FusedPlace* places, int64_t count, Upcoming upcoming) {
   for (int i = 0; i < use_count_; ++i) *uses_[i].place = places[uses_[i].value];
-  const auto interpret = float_kernels(program_.dtype).fused;
+  const FloatKernels& table = float_kernels(program_.dtype);
   for (int i = 0; i < stage_count_; ++i) {
     const Stage& stage = stages_[i];
     const FusedStep& step = program_.steps[stage.step];
     char* const out = places[program_.operands.size() + stage.step].data;
     if (stage.instructions) {
-      interpret(stage.instructions, count);
+      table.fused(stage.instructions, count);
     } else if (step.unary) {
-      step.unary(places[step.x].data, out, count);
+      table.run_unary(step.unary, places[step.x].data, out, count, upcoming);
     } else {
       step.binary(places[step.x].data, places[step.y].data, out, count, Repeat::kNeither);
     }

@@ -17,8 +17,8 @@ class FusedCode {
   bool needs_block(int value) const { return in_blocks_ >> value & 1; }
   bool needs_tile(int value) const { return in_tiles_ >> value & 1; }
 
-  // `places` has one for each value.
-  void run(const FusedPlace* places, int64_t count);
+  // `places` has one for each value. `upcoming` is where the next block will be read from.
+  void run(const FusedPlace* places, int64_t count, Upcoming upcoming);
 
  private:
   struct Stage {

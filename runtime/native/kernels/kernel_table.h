@@ -15,6 +15,11 @@ using UnaryLoop = void (*)(const void* x, void* out, int64_t count);
 using BinaryLoop = void (*)(const void* x, const void* y, void* out, int64_t count, Repeat repeat);
 using RowLoop = void (*)(const void* x, void* out, int64_t rows, int64_t length);
 
+// The addresses of two runs of memory that will be needed next. They need not be valid.
+struct Upcoming {
+  uintptr_t first, second;
+};
+
 struct ReduceLoops {
   RowLoop rows;  // One result for each row.
   // One result for each of `columns` columns, whose rows lie `stride` elements apart.
@@ -87,6 +92,8 @@ struct FloatKernels {
   // Works on whole tiles of `fused_tile` elements, so it may touch any element of the last one.
   void (*fused)(const FusedInstruction* program, int64_t count);
   int64_t fused_tile;
+  // Runs any unary loop. A long one of this table also asks for as many bytes as it reads.
+  void (*run_unary)(UnaryLoop loop, const void* x, void* out, int64_t count, Upcoming upcoming);
   void (*channel_product)(const ChannelProduct& product);
   void (*max_pool)(const WindowRun& run, const void* images, void* pooled);
   // Adds each of `upstream` to `gradient` at the place of its window's first maximum.

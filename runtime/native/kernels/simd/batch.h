@@ -59,13 +59,17 @@ struct Batch {
   Vector<T> vectors[N];
 };
 
-// out[i] = compute(read), where read(p) loads the batch of p that starts at i.
-template <class T, class Compute>
-TAPEFLOW_INLINE void map_batches(T* out, int64_t count, Compute compute) {
+// out[i] = compute(read), where read(p) loads the batch of p that starts at i. `each_line(bytes)`
+// is called with the offset of each cache line on the way.
+template <class T, class Compute, class EachLine>
+TAPEFLOW_INLINE void map_batches(T* out, int64_t count, Compute compute, EachLine each_line) {
   constexpr int L = kLanes<T>, N = kBatchVectors;
   int64_t i = 0;
-  for (; i + N * L <= count; i += N * L)
+  for (; i + N * L <= count; i += N * L) {
+    TAPEFLOW_UNROLL
+    for (int line = 0; line < N * kVectorBytes; line += 64) each_line(i * sizeof(T) + line);
     compute([i](const T* p) { return Batch<T, N>::read(p + i); }).write(out + i);
+  }
   for (; i < count; i += L) {
     const int64_t lanes = smaller(L, count - i);
     const auto read = [=](const T* p) {
@@ -76,10 +80,30 @@ TAPEFLOW_INLINE void map_batches(T* out, int64_t count, Compute compute) {
   }
 }
 
+template <class T, class Compute>
+TAPEFLOW_INLINE void map_batches(T* out, int64_t count, Compute compute) {
+  map_batches(out, count, compute, [](uintptr_t) {});
+}
+
+// Memory is idle during a long function, so that is the time to ask for what comes next.
 template <class T, class Function>
-[[gnu::flatten, gnu::noinline]] void batch_loop(const void* input, void* out, int64_t count) {
+[[gnu::flatten, gnu::noinline]] void batch_loop_ahead(const void* input, void* out, int64_t count,
+                                                      Upcoming upcoming) {
   const T* x = static_cast<const T*>(input);
-  map_batches(static_cast<T*>(out), count, [x](auto read) { return Function::of(read(x)); });
+  map_batches(
+      static_cast<T*>(out), count, [x](auto read) { return Function::of(read(x)); },
+      [upcoming](uintptr_t offset) {
+        __builtin_prefetch(reinterpret_cast<void*>(upcoming.first + offset));
+        __builtin_prefetch(reinterpret_cast<void*>(upcoming.second + offset));
+      });
+}
+
+template <class T, class Function>
+void batch_loop(const void* x, void* out, int64_t count) {
+  constexpr uintptr_t kDistance = 1024;
+  batch_loop_ahead<T, Function>(
+      x, out, count,
+      {reinterpret_cast<uintptr_t>(x) + kDistance, reinterpret_cast<uintptr_t>(out) + kDistance});
 }
 
 template <class T, class Function>

@@ -12,6 +12,15 @@
 namespace tapeflow {
 namespace {
 
+template <class T, class... Long>
+void run_unary(UnaryLoop loop, const void* x, void* out, int64_t count, Upcoming upcoming) {
+  const auto try_as = [&]<class Function>(Function) {
+    if (loop == batch_loop<T, Function>) batch_loop_ahead<T, Function>(x, out, count, upcoming);
+    return loop == batch_loop<T, Function>;
+  };
+  if (!(try_as(Long{}) || ...)) loop(x, out, count);
+}
+
 template <class T>
 constexpr FloatKernels kFloatKernels = {
     .negative = unary_loop<T, negative<T>>,
@@ -52,6 +61,7 @@ constexpr FloatKernels kFloatKernels = {
     .dot_product = dot_product<T>,
     .fused = fused_loop<T>,
     .fused_tile = kFusedVectors * kLanes<T>,
+    .run_unary = run_unary<T, Exp, Tanh, Sigmoid, GeluTanh>,
     .channel_product = channel_product<T>,
     .max_pool = max_pool_run<T>,
     .max_unpool = max_unpool_run<T>,
