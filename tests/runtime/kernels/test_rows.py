@@ -50,6 +50,7 @@ def test_gelu_by_tanh_and_its_slope(dtype, isa):
     np.testing.assert_allclose(p.gelu_tanh(x), expected.real, atol=TOLERANCE[dtype])
     slope = p.gelu_tanh_gradient(tf.constant(2, dtype), x) / 2
     np.testing.assert_allclose(slope, expected.imag * 1e20, atol=2 * TOLERANCE[dtype])
+    assert np.array_equal(p.gelu_tanh_gradient(1, tf.constant([-1e15, 1e15], dtype)), [0, 1])
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "int64"])

@@ -106,6 +106,16 @@ void batch_loop(const void* x, void* out, int64_t count) {
       {reinterpret_cast<uintptr_t>(x) + kDistance, reinterpret_cast<uintptr_t>(out) + kDistance});
 }
 
+// Runs `loop`, and asks for what is upcoming if it is that of one of the `Long` functions.
+template <class T, class... Long>
+void run_unary(UnaryLoop loop, const void* x, void* out, int64_t count, Upcoming upcoming) {
+  const auto try_as = [&]<class Function>(Function) {
+    if (loop == batch_loop<T, Function>) batch_loop_ahead<T, Function>(x, out, count, upcoming);
+    return loop == batch_loop<T, Function>;
+  };
+  if (!(try_as(Long{}) || ...)) loop(x, out, count);
+}
+
 template <class T, class Function>
 [[gnu::flatten]] void batch_pair_loop(const void* first, const void* second, void* out,
                                       int64_t count, Repeat repeat) {

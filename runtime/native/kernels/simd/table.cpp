@@ -12,15 +12,6 @@
 namespace tapeflow {
 namespace {
 
-template <class T, class... Long>
-void run_unary(UnaryLoop loop, const void* x, void* out, int64_t count, Upcoming upcoming) {
-  const auto try_as = [&]<class Function>(Function) {
-    if (loop == batch_loop<T, Function>) batch_loop_ahead<T, Function>(x, out, count, upcoming);
-    return loop == batch_loop<T, Function>;
-  };
-  if (!(try_as(Long{}) || ...)) loop(x, out, count);
-}
-
 template <class T>
 constexpr FloatKernels kFloatKernels = {
     .negative = unary_loop<T, negative<T>>,

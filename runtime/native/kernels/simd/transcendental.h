@@ -172,9 +172,10 @@ struct Sigmoid {
   template <class T, int N>
   TAPEFLOW_INLINE static Batch<T, N> of(Batch<T, N> x) {
     const auto e = Exp::of(each([](Vector<T> v) { return -magnitude<T>(v); }, x));
-    return each([](Vector<T> v, Vector<T> small) { return v >= T{0} ? splat(T{1}) : small; }, x,
-                e) /
-           (e + T{1});
+    const auto numerator = [](Vector<T> v, Vector<T> small) {
+      return v >= T{0} ? splat(T{1}) : small;
+    };
+    return each(numerator, x, e) / (e + T{1});
   }
 };
 
@@ -200,8 +201,8 @@ struct GeluTanhGradient {
   TAPEFLOW_INLINE static Batch<T, N> of(Batch<T, N> upstream, Batch<T, N> x) {
     const auto t = GeluTanh::tanh_of(x);
     const auto inner_slope = times_plus(x * x, 3 * kGeluCubic<T>, kGeluLinear<T>);
-    // 1 - t^2 = (1 - t) (1 + t)
-    return upstream * times_plus(t, T{0.5}, T{0.5}) * times_plus((T{1} - t) * x, inner_slope, T{1});
+    const auto gate = times_plus(t, T{0.5}, T{0.5});
+    return upstream * times_plus(gate * (T{1} - t) * x, inner_slope, gate);
   }
 };
 
