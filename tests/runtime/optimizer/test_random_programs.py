@@ -85,7 +85,7 @@ def run_steps(rng, values, variable, count, depth=0):
         else:
             run = block((x, rank))
             inner = tf.function(lambda z, run=run: square(*run(z)[-1]), autograph=False)
-            # An eager value of the outer program may be captured, and so may a traced one.
+            # The eager run is the reference, so it must not pass through the optimizer.
             new = (inner if tf.inside_function() else inner.python_function)(x), 2
         values.append(new)
     return values
