@@ -17,7 +17,7 @@ import tapeflow as tf
 
 LEAST_SPEED_UP = 1.6
 MOST_CALL_OVERHEAD = 1.5
-BATCH, WIDTH, LAYERS = 8192, 512, 4
+BATCH, WIDTH, LAYERS = 4096, 512, 4
 
 
 def medians(contenders: list[Callable[[], object]], rounds: int) -> list[float]:

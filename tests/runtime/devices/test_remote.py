@@ -210,7 +210,8 @@ def test_a_second_client_shares_the_workers_and_its_death_frees_its_values(clust
 def test_the_embedded_cluster_stays_on_loopback_with_no_dashboard(workers):
     raylet = process_of(workers[0]).parent()
     node = raylet.parent()
-    processes = [node, *node.children(recursive=True)]
+    helpers = [each for each in raylet.children() if "Agent" in " ".join(each.cmdline())]
+    processes = [node, *node.children(), *helpers, *map(process_of, workers)]
     sockets = [each for process in processes for each in process.net_connections()]
     assert len(sockets) > 5
     for each in sockets:

@@ -10,6 +10,7 @@ import ipaddress
 import logging
 import socket
 import threading
+import time
 import urllib.parse
 import uuid
 from collections.abc import Iterator
@@ -133,11 +134,15 @@ class Connection:
                         self._adopt(task, actor)
 
     def _watch(self) -> None:
+        now = time.monotonic()
         while not self._closing.wait(TICK_SECONDS):
+            before, now = now, time.monotonic()
+            # A client that was itself paused blames nobody for that time.
+            seconds = min(now - before, 2 * TICK_SECONDS)
             for device in self.known_workers():
                 # Another thread may lose the worker at any moment, and Ray may be out of reach.
                 with contextlib.suppress(UnavailableError, RayError):
-                    device.link.tick()
+                    device.link.tick(seconds)
 
     def _leave(self) -> None:
         farewells = [device.link.leave() for device in self.known_workers()]

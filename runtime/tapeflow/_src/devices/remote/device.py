@@ -171,9 +171,15 @@ class RemoteDevice(Device):
                 for index, kind in enumerate(kinds)
             ]
 
-        if kinds is not None:
-            return results(kinds).copy
-        return lambda: results([(_DTYPES[code], dims) for code, dims, _ in answer.outcome()])
+        def announced_results() -> list[Tensor]:
+            # Their handles come first, to free them even if an earlier failure is raised.
+            outcome = answer.arrived().outcome
+            entries = () if isinstance(outcome, Exception) else outcome
+            tensors = results([(_DTYPES[code], dims) for code, dims, _ in entries])
+            answer.outcome()
+            return tensors
+
+        return announced_results if kinds is None else results(kinds).copy
 
     def _contents(self, tensors: Sequence[Tensor]) -> list[Any]:
         """For each, a `_Kept` of this worker or an ordinary tensor. Hold them until sent."""

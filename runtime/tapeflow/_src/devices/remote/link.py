@@ -146,15 +146,12 @@ class Link:
         self.lose("the cluster was closed")
         return self.actor.leave.remote(self._client.name)
 
-    def tick(self) -> None:
-        """Sends what finalizers have freed, and kills a worker that has frozen.
-
-        Silence is counted in ticks, so a client that was itself paused blames nobody.
-        """
+    def tick(self, seconds: float) -> None:
+        """Sends what finalizers have freed, and kills a worker that has frozen."""
         if self.chores:
             self._send([], is_awaited=True)
         beat = pulse.last_beat(self._actor_id)
-        self._silence = self._silence + TICK_SECONDS if beat == self._last_beat else 0.0
+        self._silence = self._silence + seconds if beat == self._last_beat else 0.0
         self._last_beat = beat
         patience = self._client.timeout + (START_SECONDS if beat is None else 0)
         if self._silence >= patience:
