@@ -1,5 +1,7 @@
 """An optimizer plugin for tapeflow. Load it with `load_plugin("fast_division")`."""
 
-from pathlib import Path
+from pathlib import Path as _Path
 
-LIBRARY = Path(__file__).with_name("fast_division.plugin")
+__all__ = ["LIBRARY"]
+
+LIBRARY = _Path(__file__).with_name("fast_division.plugin")
