@@ -112,6 +112,25 @@ def test_an_asynchronous_op_returns_before_it_has_run(workers):
     assert_allclose(y, (A @ B).T, atol=1e-5)
 
 
+def test_a_client_cannot_run_ahead_without_limit(workers, monkeypatch):
+    monkeypatch.setattr("tapeflow._src.devices.remote.link.WINDOW", 2)
+    worker = process_of(workers[0])
+
+    def send_ten():
+        tf.config.experimental.set_synchronous_execution(False)
+        return [on(workers[0], tf.negative, i) for i in range(10)]
+
+    with ThreadPoolExecutor(1) as pool:
+        worker.suspend()
+        try:
+            sending = pool.submit(send_ten)
+            with pytest.raises(TimeoutError):
+                sending.result(timeout=1)
+        finally:
+            worker.resume()
+    assert int(sending.result()[-1]) == -9
+
+
 def test_an_asynchronous_error_comes_at_the_next_read_with_its_line(workers, staged):
     tf.config.experimental.set_synchronous_execution(False)
     with tf.device(workers[0]):

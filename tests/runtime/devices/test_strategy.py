@@ -234,3 +234,15 @@ def test_a_traced_loop_of_steps_that_branch(strategy):
         return x
 
     assert int(repeated(tf.constant(1))) == 121
+
+
+def test_dropout_on_an_uneven_batch(strategy, staged):
+    with strategy.scope():
+        generator = tf.random.Generator.from_seed(0)
+    (batch,) = strategy.experimental_distribute_dataset([tf.ones([3, 100])])
+    draws = staged(lambda x: (tf.nn.dropout(x, 0.5, seed=1), generator.normal(tf.shape(x))))
+    twice = [*strategy.run(draws, args=(batch,)), *strategy.run(draws, args=(batch,))]
+    rows = [tuple(row) for each in twice for row in strategy.gather(each, 0).numpy()]
+    assert len(set(rows)) == 12
+    first, second = local_lists(strategy, generator.state)
+    assert first == second

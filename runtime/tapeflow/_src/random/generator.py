@@ -105,7 +105,8 @@ class Generator:
 
     def _reserve(self, shape: IntsLike) -> tuple[Tensor, Sizes | Tensor]:
         dims = as_shape(shape)
-        return scope.distinct_on_replicas(self.skip(count_of(dims))), dims
+        state = self.skip(scope.alike_on_replicas(count_of(dims)))
+        return scope.distinct_on_replicas(state), dims
 
     def uniform(
         self,

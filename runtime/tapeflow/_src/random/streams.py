@@ -77,12 +77,13 @@ def reserve(kind: str, op_seed: int | None, shape: Sizes | Tensor) -> Tensor:
     """The state for a draw of this shape. Later draws get other numbers."""
     stream = _SHARED_STREAM if op_seed is None else as_int(op_seed) % _LARGEST_SEED
     if executing_eagerly():
-        state = _streams.reserve(kind, stream, 0 if op_seed is None else int(count_of(shape)))
+        count = 0 if op_seed is None else int(scope.alike_on_replicas(count_of(shape)))
+        state = _streams.reserve(kind, stream, count)
     else:
         # As in TensorFlow, each traced op with a seed has a stream to itself.
         with _lock:
             variable = _shared if op_seed is None else _new_variable(stream)
-        state = _advanced(variable, count_of(shape))
+        state = _advanced(variable, scope.alike_on_replicas(count_of(shape)))
     return scope.distinct_on_replicas(state)
 
 
