@@ -136,7 +136,9 @@ class Primitive:
         self, operand: str, function: Callable[..., object], parameters: tuple[str, ...], /
     ) -> None: ...
 
-class Dispatcher:
+class Traced:
+    """A Function or a ConcreteFunction, for annotations and isinstance."""
+
     @property
     def _call_count(self) -> int: ...
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...

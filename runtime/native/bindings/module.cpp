@@ -1,10 +1,10 @@
 #include "bindings/context.h"
 #include "bindings/convert.h"
 #include "bindings/dispatch.h"
-#include "bindings/dispatcher_type.h"
 #include "bindings/dlpack.h"
 #include "bindings/program_type.h"
 #include "bindings/tape.h"
+#include "bindings/traced_type.h"
 #include "bindings/variable.h"
 #include "core/thread_pool.h"
 #include "kernels/isa.h"
@@ -51,7 +51,7 @@ void bind(nb::module_& module) {
   bind_context(module);
   bind_variable(module);
   bind_program(module);
-  bind_dispatcher(module);
+  bind_traced(module);
   bind_primitives(module);
   bind_tape(module);
   bind_dlpack(module);

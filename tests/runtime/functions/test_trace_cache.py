@@ -284,3 +284,15 @@ def test_a_failed_trace_keeps_nothing_alive():
     gc.collect(), gc.collect()
 
     assert watch() is None
+
+
+def test_functions_that_were_traced_before_count_towards_the_depth():
+    def one_deeper(inner):
+        return tf.function(lambda x: inner(x) + 1, autograph=False).get_concrete_function(one)
+
+    one, function = tf.constant(1), tf.identity
+    for _ in range(101):
+        function = one_deeper(function)
+    assert function(one) == 102
+    with pytest.raises(RecursionError, match="at most 100 deep"):
+        one_deeper(function)

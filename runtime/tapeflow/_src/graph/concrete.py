@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tapeflow._native import Operand, Tensor, to_tensor
+from tapeflow._native import Operand, Tensor, Traced, to_tensor
 from tapeflow._src import nest
 from tapeflow._src.aliases import named_in_types
 from tapeflow._src.errors import error, invalid
@@ -15,7 +15,7 @@ from tapeflow._src.graph import keys
 from tapeflow._src.graph.calls import call_graph
 from tapeflow._src.graph.ir import Graph, Shape, describe_kind, is_within, kind_of, variables_of
 from tapeflow._src.graph.layout import Layout
-from tapeflow._src.graph.shortcuts import Traced
+from tapeflow._src.graph.shortcuts import Shortcuts
 from tapeflow._src.graph.tensor_spec import TensorSpec
 from tapeflow._src.graph.trace import Trace
 from tapeflow._src.primitives import p
@@ -40,6 +40,7 @@ class ConcreteFunction(Traced):
     _arguments: dict[str, Any]  # By parameter, with a TensorSpec for each tensor.
     _call: keys.Call  # Those, taken apart.
     _layout: Layout
+    _shortcuts: Shortcuts
     _captures: list[Tensor]
 
     def __init__(self) -> None:
@@ -109,6 +110,11 @@ class ConcreteFunction(Traced):
 
         return profile_of(self._graph, self._inputs(args, kwargs) + self._captures, self._layout)
 
+    def _call_slowly(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], key: bytes | None, found: list[Tensor]
+    ) -> Any:
+        return self._shortcuts.call(self._resolve, (args, kwargs), key, found)
+
     def _resolve(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[ConcreteFunction, list[Tensor]]:
@@ -160,7 +166,7 @@ def from_graph(
 ) -> ConcreteFunction:
     """`arguments` has a value for each parameter, with TensorSpecs for the graph's first inputs."""
     concrete = ConcreteFunction.__new__(ConcreteFunction)
-    Traced.__init__(concrete)
+    concrete._shortcuts = Shortcuts()
     concrete._graph, concrete._signature, concrete._layout = graph, signature, layout
     concrete._call, concrete._captures = keys.take_apart(arguments), list(captures)
     concrete._arguments = dict(arguments)

@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
-from tapeflow._native import Tensor, forget_shortcuts
+from tapeflow._native import Tensor, Traced, forget_shortcuts
 from tapeflow._src import nest
 from tapeflow._src.aliases import named_in_types
 from tapeflow._src.devices import scope
@@ -19,7 +19,7 @@ from tapeflow._src.export import export
 from tapeflow._src.graph import keys
 from tapeflow._src.graph.concrete import ConcreteFunction, converted_like, traced
 from tapeflow._src.graph.ir import Shape, is_within, joined
-from tapeflow._src.graph.shortcuts import Traced
+from tapeflow._src.graph.shortcuts import Shortcuts
 from tapeflow._src.graph.tensor_spec import TensorSpec
 from tapeflow._src.graph.trace import Trace
 
@@ -51,7 +51,7 @@ class Function(Traced, Generic[_Result]):
             and all(isinstance(each, TensorSpec) for each in nest.flatten(input_signature))
         ):
             raise error(TypeError, "input_signature must be a list of TensorSpecs, which may nest")
-        super().__init__()
+        self._shortcuts = Shortcuts()
         functools.update_wrapper(self, python_function, updated=())
         self._python_function, self._autograph = python_function, autograph
         self._name: str = getattr(python_function, "__name__", type(python_function).__name__)
@@ -115,7 +115,7 @@ class Function(Traced, Generic[_Result]):
     ) -> Any:
         if _runs_eagerly:
             return self.python_function(*args, **kwargs)
-        return super()._call_slowly(args, kwargs, key, found)
+        return self._shortcuts.call(self._resolve, (args, kwargs), key, found)
 
     def _resolve(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -186,7 +186,7 @@ class Function(Traced, Generic[_Result]):
             if not concrete._captures:  # Those belong to the trace around this one.
                 self._forget_dead_arguments()
                 self._traces.setdefault(family_key, {})[shapes] = concrete
-                self._drop_shortcuts()
+                self._shortcuts.clear()
             return concrete, call
 
     def _trace(

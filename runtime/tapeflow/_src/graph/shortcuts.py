@@ -1,6 +1,6 @@
 """Sparing a call the work of binding and matching its arguments, when it is like an earlier one.
 
-`_native.Dispatcher` makes a key of the arguments as they were written: tuples, lists and dicts item
+`_native.Traced` makes a key of the arguments as they were written: tuples, lists and dicts item
 by item, numbers and strings by value, tensors and arrays by dtype and shape, and all else by
 address. Under that key is a function of the list of tensors.
 """
@@ -11,8 +11,9 @@ import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from tapeflow._native import Dispatcher, Tensor, call_unrecorded, recorders
+from tapeflow._native import Tensor, Traced, call_unrecorded, recorders
 from tapeflow._src import nest
+from tapeflow._src.export import export
 from tapeflow._src.graph import keys
 from tapeflow._src.graph.calls import executor_within
 from tapeflow._src.graph.compile import compiled
@@ -26,63 +27,61 @@ if TYPE_CHECKING:
 
 _MOST_SHORTCUTS = 256
 _Run: TypeAlias = Callable[[list[Tensor]], Any]
+Arguments: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
+# Gives the function for some arguments, and its inputs.
+_Resolve: TypeAlias = Callable[..., tuple["ConcreteFunction", list[Tensor]]]
 
 
-class Traced(Dispatcher):
-    """A callable whose calls end in a concrete function."""
+export("types.Traced")(Traced)
 
+
+class Shortcuts(dict[bytes, _Run]):
     def __init__(self) -> None:
-        self._shortcuts: dict[bytes, _Run] = {}
         self._guards: list[object] = []
 
-    def _resolve(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[ConcreteFunction, list[Tensor]]:
-        """The function for these arguments, and its inputs."""
-        raise NotImplementedError
-
-    def _call_slowly(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], key: bytes | None, found: list[Tensor]
+    def call(
+        self, resolve: _Resolve, arguments: Arguments, key: bytes | None, found: list[Tensor]
     ) -> Any:
-        concrete, inputs = self._resolve(args, kwargs)
+        """Make a call for which there is no shortcut, and add one if it can have one."""
+        concrete, inputs = resolve(*arguments)
         is_unconverted = _dtypes_of(found) == _dtypes_of(inputs)
         if key is not None and is_unconverted and executor_within(concrete._graph) is None:
-            self._add_shortcut(args, kwargs, key, found)
+            self._add(resolve, arguments, key, found)
         return concrete._call_flat(inputs)
 
-    def _add_shortcut(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], key: bytes, found: list[Tensor]
+    def clear(self) -> None:
+        super().clear()
+        self._guards = []
+
+    def _add(
+        self, resolve: _Resolve, arguments: Arguments, key: bytes, found: list[Tensor]
     ) -> None:
         # A distinct tensor in each place shows which input each place becomes.
         markers = call_unrecorded(lambda: list(map(p.identity, found)))
         objects: list[object] = []
         left = markers[::-1]
-        marked = _marked((args, kwargs), left, objects)
+        marked = _marked(arguments, left, objects)
         if left or not all(map(_is_told_by_address, objects)):
             return
         try:
-            concrete, inputs = self._resolve(*marked)
+            concrete, inputs = resolve(*marked)
         except TypeError:  # Arrays may be converted where tensors may not.
             return
         place_of = {id(each): i for i, each in enumerate(markers)}
         if concrete._captures or any(id(each) not in place_of for each in inputs):
             return
-        if len(self._shortcuts) >= _MOST_SHORTCUTS:
-            self._drop_shortcuts()
+        if len(self) >= _MOST_SHORTCUTS:
+            self.clear()
         self._guards += map(self._guard, objects)
-        self._shortcuts[key] = _reordered(_runner(concrete), [place_of[id(x)] for x in inputs])
+        self[key] = _reordered(_runner(concrete), [place_of[id(x)] for x in inputs])
 
     def _guard(self, value: object) -> object:
         """Keeps another object from being taken for this one, at the same address."""
-        shortcuts = self._shortcuts
+        shortcuts = weakref.ref(self)
         try:
-            return weakref.ref(value, lambda _: shortcuts.clear())
+            return weakref.ref(value, lambda _: (shortcuts() or {}).clear())
         except TypeError:
             return value
-
-    def _drop_shortcuts(self) -> None:
-        self._shortcuts.clear()
-        self._guards = []
 
 
 def _dtypes_of(tensors: list[Tensor]) -> list[str]:

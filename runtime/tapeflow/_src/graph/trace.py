@@ -53,12 +53,7 @@ class Trace:
         self.name, self.is_open, self.parent = name, False, current_trace()
         parent = self.parent
         self.depth: int = parent.depth + 1 if parent else 0
-        if self.depth > MOST_NESTED:
-            raise error(
-                RecursionError,
-                f"functions, conditions and loops may be nested at most {MOST_NESTED} deep; "
-                "write recursion on tensors as a loop",
-            )
+        _check_depth(self.depth)
         self.outside: Executor | None = parent.outside if parent else current_executor()
         self.autograph: bool = bool(parent and parent.autograph) if autograph is None else autograph
         self.new_variables: list[Variable] = parent.new_variables if parent else []
@@ -104,6 +99,8 @@ class Trace:
         payload: Any = None,
         graphs: tuple[Graph, ...] = (),
     ) -> list[Tensor]:
+        for inner in graphs:
+            _check_depth(self.depth + _height(inner))
         values = [self.value_of(each) for each in inputs]
         return self._append(Node(op, values, kinds, attributes, payload, graphs))
 
@@ -199,6 +196,23 @@ class Trace:
                 return
             trace = trace.parent
         raise symbol.out_of_scope()
+
+
+def _check_depth(depth: int) -> None:
+    if depth > MOST_NESTED:
+        raise error(
+            RecursionError,
+            f"functions, conditions and loops may be nested at most {MOST_NESTED} deep; "
+            "write recursion on tensors as a loop",
+        )
+
+
+def _height(graph: Graph) -> int:
+    if "height" not in graph.memo:
+        inner = [_height(each) for node in graph.nodes for each in node.graphs]
+        graph.memo["height"] = 1 + max(inner, default=0)
+    height: int = graph.memo["height"]
+    return height
 
 
 def finish_together(

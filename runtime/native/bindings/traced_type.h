@@ -4,6 +4,6 @@
 
 namespace tapeflow {
 
-void bind_dispatcher(nb::module_& module);
+void bind_traced(nb::module_& module);
 
 }  // namespace tapeflow

@@ -1,6 +1,6 @@
 // The base of traced functions. It finds the program for a call that is like an earlier one without
 // running any Python; see tapeflow._src.graph.shortcuts.
-#include "bindings/dispatcher_type.h"
+#include "bindings/traced_type.h"
 
 #include <bit>
 
@@ -15,7 +15,7 @@ namespace {
 
 constexpr int kDeepestArgument = 32;
 
-struct DispatcherObject {
+struct TracedObject {
   PyObject_HEAD Py_ssize_t call_count;
 };
 
@@ -94,10 +94,10 @@ class CallReader {
   SmallVector<int64_t, 48> words_;
 };
 
-PyObject* call_dispatcher(PyObject* self, PyObject* arguments, PyObject* keywords) {
+PyObject* call_traced(PyObject* self, PyObject* arguments, PyObject* keywords) {
   return guarded([&] {
     static PyObject* const shortcuts_name = PyUnicode_InternFromString("_shortcuts");
-    ++reinterpret_cast<DispatcherObject*>(self)->call_count;
+    ++reinterpret_cast<TracedObject*>(self)->call_count;
     CallReader reader;
     nb::object key = nb::none();
     if (reader.read(arguments, keywords)) {
@@ -111,17 +111,20 @@ PyObject* call_dispatcher(PyObject* self, PyObject* arguments, PyObject* keyword
   });
 }
 
-PyMemberDef dispatcher_members[] = {
-    {"_call_count", T_PYSSIZET, offsetof(DispatcherObject, call_count), READONLY, nullptr}, {}};
+PyMemberDef traced_members[] = {
+    {"_call_count", T_PYSSIZET, offsetof(TracedObject, call_count), READONLY, nullptr}, {}};
 
 }  // namespace
 
-void bind_dispatcher(nb::module_& module) {
-  PyType_Slot slots[] = {
-      {Py_tp_call, as_slot(call_dispatcher)}, {Py_tp_members, dispatcher_members}, {}};
-  PyType_Spec spec = {"tapeflow._native.Dispatcher", sizeof(DispatcherObject), 0,
+void bind_traced(nb::module_& module) {
+  const char* doc = "A Function or a ConcreteFunction, for annotations and isinstance.";
+  PyType_Slot slots[] = {{Py_tp_doc, const_cast<char*>(doc)},
+                         {Py_tp_call, as_slot(call_traced)},
+                         {Py_tp_members, traced_members},
+                         {}};
+  PyType_Spec spec = {"tapeflow.types.Traced", sizeof(TracedObject), 0,
                       Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
-  module.attr("Dispatcher") = checked(PyType_FromSpec(&spec));
+  module.attr("Traced") = checked(PyType_FromSpec(&spec));
   module.def("forget_shortcuts", [] { ++shortcut_epoch; });
 }
 
