@@ -7,6 +7,11 @@ from files.web_server import serving
 import tapeflow as tf
 
 
+def pytest_ignore_collect(collection_path, config):
+    """An environment for `-m peer` need not have what the other tests here import."""
+    return (config.option.markexpr == "peer" and collection_path.stem != "test_pretrained") or None
+
+
 @pytest.fixture(autouse=True)
 def _no_global_seed():
     tf.random.set_seed(None)

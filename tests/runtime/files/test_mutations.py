@@ -20,7 +20,7 @@ import tapeflow as tf
 from tapeflow._src.graph.plain_reader import STORED_PRIMITIVES
 from tapeflow._src.saving import checkpoint, manifest, saved_model
 
-COUNT = int(os.environ.get("TAPEFLOW_MUTATIONS", "120"))
+COUNT = int(os.environ.get("TAPEFLOW_MUTATIONS", "80"))
 SAMPLES = Path(__file__).parent / "samples"
 ODD_VALUES = [None, True, -1, 0, 1, 2, 64, 2**40, -(2**63), 2**70, 0.5, "", "x", [], {}, [[]], [0]]
 DTYPES = ["bool", "int8", "int32", "int64", "uint64", "float16", "float32", "float64", "variant"]

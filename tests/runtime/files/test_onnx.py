@@ -71,7 +71,8 @@ def outcome_of(case, is_dynamic):
 @pytest.mark.parametrize("name", sorted(GENERATORS.keys() - ONLY_SUCH_OPS))
 def test_generated_calls(name):
     counts = collections.Counter(outcome_of(draw_case(name, i), i % 2) for i in range(CASES_EACH))
-    assert counts["alike"] >= (1 if name == "square_function" else CASES_EACH / 3)  # det alone
+    fewest = 1 if name == "square_function" else CASES_EACH / 3  # Of those, ONNX has only det.
+    assert counts["alike"] >= fewest
 
 
 def test_every_primitive_has_a_rule_or_is_known_to_lack_one():

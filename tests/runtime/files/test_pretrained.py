@@ -1,6 +1,7 @@
 """The examples on real weights. Those marked `peer` download them; see docs/models.md."""
 
 import importlib
+import itertools
 import json
 import re
 import subprocess
@@ -8,7 +9,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
 
 import tapeflow as tf
@@ -26,6 +26,8 @@ def modules(monkeypatch):
 
 
 def in_onnx_runtime(model, *arrays):
+    import onnxruntime
+
     session = onnxruntime.InferenceSession(tf.onnx.export(model).SerializeToString())
     return session.run(
         None, {x.name: a for x, a in zip(session.get_inputs(), arrays, strict=True)}
@@ -100,9 +102,9 @@ def test_real_weights_match_pytorch_also_when_saved_or_exported(modules, tmp_pat
     )
     tf.saved_model.save(model, tmp_path)
     for arrays in batches:
-        ours = model(*arrays).numpy()
-        np.testing.assert_allclose(ours, reference(*arrays), rtol=0, atol=1e-4)
-        np.testing.assert_allclose(in_onnx_runtime(model, *arrays), ours, rtol=0, atol=1e-4)
+        ours, exported = model(*arrays).numpy(), in_onnx_runtime(model, *arrays)
+        for one, other in itertools.combinations([ours, exported, reference(*arrays)], 2):
+            np.testing.assert_allclose(one, other, rtol=0, atol=1e-4)
         np.testing.assert_array_equal(tf.saved_model.load(tmp_path)(*arrays), ours)
 
 
