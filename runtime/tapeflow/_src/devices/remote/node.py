@@ -49,6 +49,7 @@ def main() -> None:
 
     # Ctrl-C in a notebook or a shell is meant for the client's code, and must spare its cluster.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     report = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     ensure_token_if_auth_enabled()
