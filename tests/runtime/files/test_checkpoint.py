@@ -153,9 +153,9 @@ def test_shared_and_cyclic_objects_are_found_by_any_path(tmp_path):
 
 
 def test_a_variable_of_open_shape_takes_the_saved_one(tmp_path):
-    path = Checkpoint(v=tf.Variable([1, 2, 3])).write(tmp_path / "c")
+    path = Checkpoint(inner=Checkpoint(v=tf.Variable([1, 2, 3]))).write(tmp_path / "c")
     grown = tf.Variable([0], shape=[None])
-    Checkpoint(v=grown).restore(path)
+    Checkpoint(inner=Checkpoint(v=grown)).restore(path)
     assert grown.numpy().tolist() == [1, 2, 3]
 
 

@@ -60,12 +60,14 @@ class RestoreStatus:
 
 
 @export("train.Checkpoint")
-class Checkpoint(objects.Holder):
+class Checkpoint:
     """Saves and restores the variables that can be reached from its attributes.
 
     Those may be variables, modules, optimizers, random generators, other checkpoints, and lists,
     tuples and dicts of these. What `root` holds is saved as if the checkpoint held it itself.
     """
+
+    _holds_state = True  # So that its attributes are searched, as a module's are.
 
     def __init__(self, root: Any = None, **kwargs: Any) -> None:
         self.save_counter = Variable(0, trainable=False, dtype=dtypes.int64, name="save_counter")

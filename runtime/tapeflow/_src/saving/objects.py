@@ -22,10 +22,6 @@ CONTAINERS = ("list", "tuple", "dict")
 Members = Callable[[Any], "tuple[str, Iterable[tuple[Any, Any]]] | None"]
 
 
-class Holder:
-    """Like a Module, an object whose attributes are searched for state."""
-
-
 class Item:
     """An object. Numbers are places in the list of all, where the root is first."""
 
@@ -43,7 +39,7 @@ def members_of(value: Any) -> tuple[str, Iterable[tuple[Any, Any]]] | None:
     """The kind of an object and what it holds by name, or None if it cannot hold state."""
     if isinstance(value, Variable):
         return "variable", ()
-    if isinstance(value, (Module, Holder)):
+    if isinstance(value, Module) or hasattr(type(value), "_holds_state"):
         return "module", sorted(vars(value).items())
     if isinstance(value, Optimizer):
         return "optimizer", [("iterations", value._calls), ("learning_rate", value._rate)]
