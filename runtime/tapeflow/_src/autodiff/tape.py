@@ -3,28 +3,21 @@
 from __future__ import annotations
 
 import enum
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
 from tapeflow._native import Operand, Tape, Tensor, to_tensor
-from tapeflow._src import dtypes, nest
+from tapeflow._src import nest
 from tapeflow._src.arguments import describe
 from tapeflow._src.autodiff.registry import load_rules
-from tapeflow._src.conversion import convert_to_tensor, pack
+from tapeflow._src.conversion import convert_to_tensor
 from tapeflow._src.errors import error
-from tapeflow._src.executors import executing_eagerly
 from tapeflow._src.export import export
-from tapeflow._src.graph.tensor_array import TensorArray
 from tapeflow._src.indexed_slices import IndexedSlices
-from tapeflow._src.ops.creation import count_to, full, zeros_like
 from tapeflow._src.primitives import p
-from tapeflow._src.sizes import Size, Sizes, is_known, shape_of
+from tapeflow._src.sizes import Sizes, shape_of
 from tapeflow._src.variable import Variable
-
-# A graph computes a Jacobian with more rows than this in a loop, so that its size stays small.
-_MOST_UNROLLED_ROWS = 8
 
 
 @export("UnconnectedGradients")
@@ -130,7 +123,8 @@ class GradientTape:
         gradients = self._tape.backward(targets, seeds, operands, not self._persistent)
         if fills_zeros:
             gradients = [
-                zeros_like(x) if g is None else g for g, x in zip(gradients, operands, strict=True)
+                _filled_like(x, False) if g is None else g
+                for g, x in zip(gradients, operands, strict=True)
             ]
         return gradients if is_flat else nest.pack_sequence_as(sources, gradients)
 
@@ -190,7 +184,7 @@ class GradientTape:
 
     def _seeded(self, target: Any, output_gradients: Any) -> tuple[list[Operand], list[Tensor]]:
         if type(target) is Tensor and output_gradients is None and target.dtype.is_floating:
-            return [target], [full(shape_of(target), 1.0, target.dtype)]
+            return [target], [_filled_like(target, True)]
         leaves = nest.flatten(target)
         weights = (
             [None] * len(leaves) if output_gradients is None else nest.flatten(output_gradients)
@@ -211,59 +205,17 @@ class GradientTape:
     def _jacobian_rows(
         self, y: Operand, shape: Sizes, sources: list[Operand], fills_zeros: bool
     ) -> list[Tensor | None]:
-        """For each source, a gradient for each element of `shape`, the last dimensions of y."""
+        from tapeflow._src.autodiff.jacobians import jacobian_rows  # Kept out of start-up.
+
         self._spend()
-        count, positions = math.prod(shape), p.reshape(count_to(math.prod(shape)), shape)
-
-        def row(index: Size) -> list[Tensor | None]:
-            seed = p.broadcast_to(p.cast(p.equal(positions, index), y.dtype), y._dims)
-            gradients = self._tape.backward([y], [seed], sources, False)
-            return [None if g is None else to_tensor(g) for g in gradients]
-
-        stacks: list[Tensor | None] = [None] * len(sources)
-        is_empty = is_known(count) and not count
-        if y.dtype.is_floating and not is_empty:
-            is_unrolled = is_known(count) and (count <= _MOST_UNROLLED_ROWS or executing_eagerly())
-            stacks = (
-                _stacked(row, count) if is_unrolled else _stacked_in_a_loop(row, count, sources)
-            )
+        rows = jacobian_rows(self._tape, y, shape, sources, fills_zeros)
         if not self._persistent:
             self._tape.reset()
-        return [
-            full((count, *x._dims), 0, x.dtype)
-            if rows is None and (fills_zeros or is_empty)
-            else rows
-            for rows, x in zip(stacks, sources, strict=True)
-        ]
+        return rows
 
 
-def _stacked(row: Callable[[Size], list[Any]], count: int) -> list[Tensor | None]:
-    columns = zip(*map(row, range(count)), strict=True)
-    return [None if column[0] is None else pack(column) for column in columns]
-
-
-def _stacked_in_a_loop(
-    row: Callable[[Size], list[Any]], count: Size, sources: list[Operand]
-) -> list[Tensor | None]:
-    from tapeflow._src.graph.control import while_loop
-
-    reached: set[int] = set()
-
-    def step(index: Tensor, arrays: list[TensorArray]) -> tuple[Tensor, list[TensorArray]]:
-        gradients = row(index)
-        reached.update(i for i, g in enumerate(gradients) if g is not None)
-        pairs = zip(arrays, gradients, strict=True)
-        return index + 1, [array if g is None else array.write(index, g) for array, g in pairs]
-
-    start = (
-        to_tensor(0, dtypes.int64),
-        [TensorArray(x.dtype, count, element_shape=x.shape) for x in sources],
-    )
-    _, arrays = while_loop(lambda index, _: index < count, step, start)
-    return [
-        p.reshape(array.stack(), (count, *x._dims)) if i in reached else None
-        for i, (array, x) in enumerate(zip(arrays, sources, strict=True))
-    ]
+def _filled_like(x: Operand, value: bool) -> Tensor:
+    return p.broadcast_to(to_tensor(value, x.dtype), shape_of(x))
 
 
 def _operand(role: str, value: object) -> Operand:
