@@ -206,7 +206,8 @@ def caller() -> tuple[str, str, int]:
 def _placed(kind: type[_Error], message: str, primitive: str) -> _Error:
     op, file, line = caller()
     op = op or primitive
-    text = f"{op.rstrip('_')}: {message}" if op and op[0].isalpha() else message
+    op = op if op.endswith("__") else op.rstrip("_")
+    text = f"{op}: {message}" if op and op[0].isalpha() else message
     if file:
         text += f"\n  at {file}, line {line}"
     return kind(None, None, text) if issubclass(kind, OpError) else kind(text)
