@@ -30,14 +30,15 @@ nb::list to_tensors(Arrays& arrays) {
   return tensors;
 }
 
-Arrays to_arrays(nb::handle tensors) {
-  const References held = tensors_in(tensors);
+Arrays to_arrays(const References& held) {
   Arrays arrays;
   arrays.reserve(held.size());
   for (PyObject* tensor : held)
     arrays.push_back(fields(tensor).handle ? fetched(tensor, "array") : value_of(tensor));
   return arrays;
 }
+
+Arrays to_arrays(nb::handle tensors) { return to_arrays(tensors_in(tensors)); }
 
 nb::handle field_of(void* step, StepField field) {
   return PyTuple_GetItem(static_cast<PyObject*>(step), field);
@@ -75,7 +76,7 @@ class ProgramObject {
       : steps_(steps) {
     auto program = std::make_shared<Program>();
     program->inputs.resize(std::max(input_count, 0));
-    program->constants = to_arrays(constants);
+    for (Array& constant : to_arrays(constants)) program->constants.push_back(std::move(constant));
     program->steps.reserve(steps.size());
     for (nb::handle step : steps) program->steps.push_back(read_step(nb::cast<nb::tuple>(step)));
     program->outputs = read_sources(outputs);
@@ -84,11 +85,13 @@ class ProgramObject {
   }
 
   nb::list run(nb::handle inputs) const {
-    Arrays values = run_timed(inputs, nullptr);
+    Arrays values = run_timed(tensors_in(inputs), nullptr);
     return to_tensors(values);
   }
 
-  nb::object run_for_one(nb::handle inputs) const {
+  nb::object run_for_one(nb::handle inputs) const { return one_output(tensors_in(inputs)); }
+
+  nb::object one_output(const References& inputs) const {
     Arrays values = run_timed(inputs, nullptr);
     if (values.size() != 1) fail(ErrorKind::kType, "the graph does not have one output");
     return make_tensor(std::move(values[0]));
@@ -96,7 +99,7 @@ class ProgramObject {
 
   nb::tuple profile(nb::handle inputs) const {
     std::vector<Timing> timings;
-    Arrays values = run_timed(inputs, &timings);
+    Arrays values = run_timed(tensors_in(inputs), &timings);
     nb::list events;
     for (const Timing& timing : timings)
       events.append(nb::make_tuple(field_of(timing.node, kNode), timing.start, timing.end));
@@ -137,16 +140,20 @@ class ProgramObject {
     return step;
   }
 
-  Arrays run_timed(nb::handle inputs, std::vector<Timing>* timings) const {
-    Arrays values = to_arrays(inputs);
+  Arrays run_timed(const References& inputs, std::vector<Timing>* timings) const {
+    const auto is_elsewhere = [](PyObject* tensor) { return fields(tensor).handle != nullptr; };
+    const Arrays copies =
+        std::any_of(inputs.begin(), inputs.end(), is_elsewhere) ? to_arrays(inputs) : Arrays();
+    Inputs values;
+    for (int i = 0; i < inputs.size(); ++i)
+      values.push_back(copies.empty() ? &value_of(inputs[i]) : &copies[i]);
     try {
       PythonHost host;
-      tapeflow::run(*program_, values, host, timings);
+      return tapeflow::run(*program_, values, host, timings);
     } catch (const StepError& error) {
       raise_error(error, error.primitive, error.operands.c_str(), field_of(error.node, kNode));
       throw nb::python_error();
     }
-    return values;
   }
 
   std::shared_ptr<const Program> program_;
@@ -168,6 +175,12 @@ nb::list list_items(nb::handle tensor) {
 PyType_Slot program_slots[] = {{Py_tp_traverse, as_slot(ProgramObject::traverse)}, {}};
 
 }  // namespace
+
+nb::object run_if_program(nb::handle object, const References& inputs) {
+  static const nb::handle program_type = nb::type<ProgramObject>();
+  if (!object.type().is(program_type) || !nb::inst_ready(object)) return {};
+  return nb::inst_ptr<ProgramObject>(object)->one_output(inputs);
+}
 
 void bind_program(nb::module_& module) {
   using namespace nb::literals;

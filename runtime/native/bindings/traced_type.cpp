@@ -3,9 +3,11 @@
 #include "bindings/traced_type.h"
 
 #include <bit>
+#include <cstring>
 
 #include "bindings/buffer_protocol.h"
 #include "bindings/context.h"
+#include "bindings/program_type.h"
 
 // After Python.h, which the headers above bring.
 #include <structmember.h>
@@ -31,9 +33,17 @@ class CallReader {
     return !context.executor && add(arguments, 0) && (!keywords || add(keywords, 0));
   }
 
-  nb::object key() const { return nb::bytes(words_.begin(), words_.size() * sizeof(int64_t)); }
+  // A call is usually like the one before, whose key has been hashed already.
+  nb::object key() const {
+    static PyObject* last = nullptr;
+    const size_t bytes = words_.size() * sizeof(int64_t);
+    const bool is_same = last && static_cast<size_t>(PyBytes_Size(last)) == bytes &&
+                         std::memcmp(PyBytes_AsString(last), words_.begin(), bytes) == 0;
+    if (!is_same) Py_XDECREF(std::exchange(last, nb::bytes(words_.begin(), bytes).release().ptr()));
+    return nb::borrow(last);
+  }
 
-  nb::list tensors;
+  References tensors;
 
  private:
   bool add(PyObject* value, int depth) {
@@ -87,11 +97,11 @@ class CallReader {
     const Array& x = value_of(tensor);
     words_.push_back(x.rank() * kDTypeCount + static_cast<int>(x.dtype));
     words_.append(x.shape.begin(), x.shape.end());
-    tensors.append(tensor);
+    tensors.push_back(tensor);
     return true;
   }
 
-  SmallVector<int64_t, 48> words_;
+  SmallVector<int64_t, 24> words_;
 };
 
 PyObject* call_traced(PyObject* self, PyObject* arguments, PyObject* keywords) {
@@ -103,11 +113,13 @@ PyObject* call_traced(PyObject* self, PyObject* arguments, PyObject* keywords) {
     if (reader.read(arguments, keywords)) {
       key = reader.key();
       const nb::object shortcuts = checked(PyObject_GetAttr(self, shortcuts_name));
-      if (PyObject* shortcut = PyDict_GetItem(shortcuts.ptr(), key.ptr()))
-        return call_python(nb::borrow(shortcut), reader.tensors);
+      if (const nb::object shortcut = nb::borrow(PyDict_GetItem(shortcuts.ptr(), key.ptr()))) {
+        nb::object result = run_if_program(shortcut, reader.tensors);
+        return result ? result : call_python(shortcut, reader.tensors.to_list());
+      }
     }
     return call_method(self, "_call_slowly", arguments,
-                       keywords ? nb::borrow(keywords) : nb::dict(), key, reader.tensors);
+                       keywords ? nb::borrow(keywords) : nb::dict(), key, reader.tensors.to_list());
   });
 }
 

@@ -198,15 +198,17 @@ class Frame {
 
 }  // namespace
 
-void run(const Program& program, Arrays& values, Host& host, std::vector<Timing>* timings) {
-  if (values.size() != program.inputs.size())
+Arrays run(const Program& program, const Inputs& inputs, Host& host, std::vector<Timing>* timings) {
+  if (static_cast<size_t>(inputs.size()) != program.inputs.size())
     fail(ErrorKind::kType, "the graph takes ", static_cast<int>(program.inputs.size()), " inputs");
   Run state{host, timings};
   Frame frame(program, state);
-  for (size_t i = 0; i < values.size(); ++i) frame.give(i, std::move(values[i]));
-  values.clear();
+  for (int i = 0; i < inputs.size(); ++i) frame.give(i, *inputs[i]);
   frame.execute();
-  for (size_t i = 0; i < program.outputs.size(); ++i) values.push_back(frame.output(i));
+  Arrays outputs;
+  outputs.reserve(program.outputs.size());
+  for (size_t i = 0; i < program.outputs.size(); ++i) outputs.push_back(frame.output(i));
+  return outputs;
 }
 
 }  // namespace tapeflow

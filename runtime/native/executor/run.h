@@ -1,11 +1,12 @@
 // Runs programs. Every step is checked by its primitive's rule, so no graph can corrupt memory.
 #pragma once
 
+#include "core/small_blocks.h"
 #include "executor/program.h"
 
 namespace tapeflow {
 
-using Arrays = std::vector<Array>;
+using Arrays = BlockVector<Array>;
 
 // What a run needs of the code that started it.
 class Host {
@@ -29,7 +30,7 @@ struct StepError : PrimitiveError {
   void* node;
 };
 
-// Replaces the inputs in `values` with the outputs. With `timings`, each step adds one there.
-void run(const Program& program, Arrays& values, Host& host, std::vector<Timing>* timings);
+// Gives the outputs. With `timings`, each step adds one there.
+Arrays run(const Program& program, const Inputs& inputs, Host& host, std::vector<Timing>* timings);
 
 }  // namespace tapeflow

@@ -24,6 +24,7 @@ A graph uses only its own values. Its nodes are in program order, which the effe
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -65,6 +66,9 @@ class Message(NamedTuple):
     pieces: tuple[str, ...]
     summarize: int = 3
     stream: str = "stderr"  # Or "stdout".
+
+
+_kind_of_value = operator.attrgetter("dtype", "shape")
 
 
 class Value:
@@ -121,7 +125,10 @@ class Node:
         self.op, self.inputs, self.attributes = op, tuple(inputs), attributes
         self.payload, self.graphs, self.name, self.site = payload, graphs, name or op, site
         self.device: Any = None  # Where `with tf.device` placed it, if anywhere.
-        self.outputs = tuple([Value(self, i, *kind) for i, kind in enumerate(kinds)])
+        outputs: list[Value] = []
+        for dtype, shape in kinds:  # Most nodes have one, for which a comprehension is slow.
+            outputs.append(Value(self, len(outputs), dtype, shape))
+        self.outputs = tuple(outputs)
 
     @property
     def variable(self) -> Variable | None:
@@ -132,7 +139,7 @@ class Node:
 
     def with_inputs(self, inputs: Sequence[Value]) -> Node:
         """A copy, with outputs of its own."""
-        kinds = [output.kind for output in self.outputs]
+        kinds = map(_kind_of_value, self.outputs)
         twin = Node(
             self.op, inputs, kinds, self.attributes, self.payload, self.graphs, self.name, self.site
         )
@@ -172,7 +179,8 @@ def constant_node(tensor: Tensor, name: str = "", site: Site = None) -> Node:
 
 
 def kind_of(operand: Operand) -> Kind:
-    return operand.dtype, operand.shape._dims
+    is_plain = type(operand) is Tensor and operand._handle is None
+    return operand.dtype, operand._dims if is_plain else operand.shape._dims
 
 
 def is_static(shape: Shape) -> bool:

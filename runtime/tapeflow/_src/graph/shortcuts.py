@@ -2,7 +2,7 @@
 
 `_native.Traced` makes a key of the arguments as they were written: tuples, lists and dicts item
 by item, numbers and strings by value, tensors and arrays by dtype and shape, and all else by
-address. Under that key is a function of the list of tensors.
+address. Under that key is a function of the list of tensors, or a Program with one result.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from tapeflow._native import Tensor, Traced, call_unrecorded, recorders
+from tapeflow._native import Program, Tensor, Traced, call_unrecorded, recorders
 from tapeflow._src import nest
 from tapeflow._src.export import export
 from tapeflow._src.graph import keys
@@ -35,7 +35,7 @@ _Resolve: TypeAlias = Callable[..., tuple["ConcreteFunction", list[Tensor]]]
 export("types.Traced")(Traced)
 
 
-class Shortcuts(dict[bytes, _Run]):
+class Shortcuts(dict[bytes, _Run | Program]):
     def __init__(self) -> None:
         self._guards: list[object] = []
 
@@ -73,7 +73,7 @@ class Shortcuts(dict[bytes, _Run]):
         if len(self) >= _MOST_SHORTCUTS:
             self.clear()
         self._guards += map(self._guard, objects)
-        self[key] = _reordered(_runner(concrete), [place_of[id(x)] for x in inputs])
+        self[key] = _shortcut(concrete, [place_of[id(x)] for x in inputs])
 
     def _guard(self, value: object) -> object:
         """Keeps another object from being taken for this one, at the same address."""
@@ -117,7 +117,9 @@ def _runner(concrete: ConcreteFunction) -> _Run:
     return lambda inputs: rebuild(run(inputs))
 
 
-def _reordered(run: _Run, places: list[int]) -> _Run:
-    if places == list(range(len(places))):
-        return run
-    return lambda tensors: run([tensors[i] for i in places])
+def _shortcut(concrete: ConcreteFunction, places: list[int]) -> _Run | Program:
+    is_in_order = places == list(range(len(places)))
+    if is_in_order and concrete._layout.is_one_tensor and not recorders():
+        return compiled(concrete._graph)
+    run = _runner(concrete)
+    return run if is_in_order else lambda tensors: run([tensors[i] for i in places])
