@@ -1,7 +1,10 @@
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).parents[2]
 
@@ -12,8 +15,11 @@ def test_digits_reach_96_percent():
     assert float(accuracy[1]) >= 96
 
 
-def test_the_python_in_the_docs_runs():
-    for page in (ROOT / "README.md", ROOT / "docs" / "tapeflow.md", ROOT / "docs" / "functions.md"):
-        blocks = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-        assert blocks
-        exec("\n".join(blocks), {})
+@pytest.mark.parametrize("page", ["README.md", "docs/tapeflow.md", "docs/functions.md"])
+def test_the_python_in_the_docs_runs(page, tmp_path):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    assert blocks
+    script = tmp_path / "page.py"  # Autograph needs the source.
+    script.write_text("\n".join(blocks), encoding="utf-8")
+    runpy.run_path(str(script))
