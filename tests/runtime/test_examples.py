@@ -1,5 +1,4 @@
 import re
-import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+PAGES = ["tapeflow", "functions", "autograph"]
 
 
 def test_digits_reach_96_percent():
@@ -15,11 +15,11 @@ def test_digits_reach_96_percent():
     assert float(accuracy[1]) >= 96
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tapeflow.md", "docs/functions.md"])
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{each}.md" for each in PAGES)])
 def test_the_python_in_the_docs_runs(page, tmp_path):
     text = (ROOT / page).read_text(encoding="utf-8")
     blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     assert blocks
     script = tmp_path / "page.py"  # Autograph needs the source.
     script.write_text("\n".join(blocks), encoding="utf-8")
-    runpy.run_path(str(script))
+    subprocess.run([sys.executable, script], cwd=tmp_path, check=True)
