@@ -2,7 +2,7 @@
 
     python benchmarks/run_race.py [--wheel FILE] [--write-docs]
 
-It races at 1 and 2 threads, on round sizes and then on nearby ones, which takes about 10 minutes.
+It races at 1 and 2 threads, on round sizes and then on nearby ones, which takes about 12 minutes.
 The exit status is 1 if a target is missed. For single rows, see race/README.md.
 """
 
