@@ -18,7 +18,12 @@ namespace("errors", doc="The exceptions that ops raise.")
 namespace("experimental", doc="Names that TensorFlow keeps under `experimental`.", lazy=True)
 namespace("experimental.dlpack", doc="Sharing memory with other array libraries.")
 namespace("linalg", doc="Products, solvers and decompositions of stacks of matrices.", lazy=True)
-namespace("math", doc="Elementwise functions, reductions, scans and segments.", lazy_functions=True)
+namespace(
+    "math",
+    doc="Elementwise functions, reductions, scans and segments.",
+    lazy=True,
+    lazy_functions=True,
+)
 namespace("nest", doc="Nested lists, tuples and dicts.", lazy=True)
 namespace("nn", doc="Activations, losses, convolutions, pooling and normalization.", lazy=True)
 namespace(

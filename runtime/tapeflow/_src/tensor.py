@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 from collections.abc import Iterator
 from typing import Any, Generic, TypeVar
 
@@ -16,12 +18,12 @@ from tapeflow._src.devices import scope
 from tapeflow._src.errors import error
 from tapeflow._src.executors import executing_on, init_scope
 from tapeflow._src.export import export
-from tapeflow._src.ops import slicing
 from tapeflow._src.primitives import p
 from tapeflow._src.tensor_shape import TensorShape
 
 export("Tensor")(Tensor)
 export("types.Operand")(Operand)
+newaxis: None = export("newaxis")(None)
 
 _CPU_NAME = "/job:localhost/replica:0/task:0/device:CPU:0"
 _Referent = TypeVar("_Referent", covariant=True)
@@ -49,6 +51,12 @@ class Reference(Generic[_Referent]):
 
     def __repr__(self) -> str:
         return f"<Reference to {self._referent!r}>"
+
+
+@functools.cache
+def slicing() -> Any:
+    """The module behind indexing, which start-up does without."""
+    return importlib.import_module("tapeflow._src.ops.slicing")
 
 
 def fetched(x: Operand, use: str) -> Tensor:
@@ -155,12 +163,13 @@ class _OperandMethods:
 
 
 class _TensorMethods:
-    __getitem__ = slicing.get_item
+    def __getitem__(self: Any, index: Any) -> Any:
+        return slicing().get_item(self, index)
 
     @property
     def assign(self: Any) -> Any:
         """On a slice of a variable, writes to that part of it: `v[0].assign(row)`."""
-        return slicing.assignment_of(self)
+        return slicing().assignment_of(self)
 
     @property
     def name(self: Any) -> str:

@@ -27,9 +27,8 @@ from tapeflow._src.executors import executing_eagerly, init_scope
 from tapeflow._src.export import export
 from tapeflow._src.indexed_slices import IndexedSlices
 from tapeflow._src.name_scope import current_prefix
-from tapeflow._src.ops import slicing
 from tapeflow._src.primitives import FAIL, p
-from tapeflow._src.tensor import fetched, repr_value
+from tapeflow._src.tensor import fetched, repr_value, slicing
 from tapeflow._src.tensor_shape import TensorShape
 
 _PICKLE_VERSION = 1
@@ -270,7 +269,8 @@ class Variable(Operand):
         return self
 
     def __getitem__(self, index: Any) -> Tensor:
-        return slicing.get_item(self, index)
+        part: Tensor = slicing().get_item(self, index)
+        return part
 
     def __iadd__(self, other: object) -> Any:
         raise RuntimeError("`variable += value` would leave the variable unchanged; use assign_add")

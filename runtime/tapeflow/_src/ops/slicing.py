@@ -35,7 +35,6 @@ from tapeflow._src.sizes import (
 if TYPE_CHECKING:
     from tapeflow._src.variable import Variable
 
-newaxis: None = export("newaxis")(None)
 
 _LARGEST_INDEX = 2**63 - 1
 NO_MASKS = (0, 0, 0, 0, 0)
