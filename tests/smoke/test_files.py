@@ -20,7 +20,10 @@ class Scale(tf.Module):
 
 @pytest.fixture(params=["disk", "memory"])
 def directory(request, tmp_path):
-    return str(tmp_path) if request.param == "disk" else f"ram://{tmp_path.name}"
+    if request.param == "disk":
+        return str(tmp_path)
+    pytest.importorskip("_ctypes", reason="fsspec needs a Python that was built with ctypes")
+    return f"ram://{tmp_path.name}"
 
 
 def test_files_and_safetensors(directory):

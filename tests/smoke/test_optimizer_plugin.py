@@ -43,6 +43,7 @@ def test_a_chain_is_fused():
 
 
 def test_the_example_plugin_changes_a_graph(tmp_path):
+    pytest.importorskip("_ctypes")
     library, flags = tmp_path / "plugin.so", tf.sysconfig.get_compile_flags()
     subprocess.run([*compiler(), "-shared", "-fPIC", *flags, EXAMPLE, "-o", library], check=True)
     function, x = tf.function(lambda x: x / 4), tf.range(3.0)

@@ -6,16 +6,20 @@ import os
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from tapeflow._src.errors import AlreadyExistsError, NotFoundError, error
 from tapeflow._src.export import export
 from tapeflow._src.graph.ir import Graph
 from tapeflow._src.passes import options
 from tapeflow._src.plugins.editor import Draft, GraphEditor
-from tapeflow._src.plugins.library import LibraryPass
+
+if TYPE_CHECKING:
+    from tapeflow._src.plugins.library import LibraryPass
 
 _ENTRY_POINTS = "tapeflow.optimizers"
+
+_libraries: dict[str, "LibraryPass"] = {}  # The passes that are plugins.
 
 _Pass = TypeVar("_Pass", bound=Callable[[GraphEditor], object])
 
@@ -35,7 +39,7 @@ def register_pass(function: _Pass, name: str | None = None) -> _Pass:
         raise error(TypeError, f"a pass is a function of a GraphEditor, not {function!r}")
     name = name or getattr(function, "__name__", type(function).__name__)
     with _lock:
-        if isinstance(_passes.get(name), LibraryPass):
+        if name in _libraries:
             raise _taken(name)
         _passes[name] = function
         _publish()
@@ -66,13 +70,15 @@ def load_plugin(source: str | os.PathLike[str]) -> str:
             names = ", ".join(sorted(installed.names)) or "none"
             message = f"{source!r} is neither a file nor an installed plugin (installed: {names})"
             raise error(NotFoundError, message)
+    from tapeflow._src.plugins.library import LibraryPass  # Some Pythons are built without ctypes.
+
     plugin = LibraryPass(Path(source))
     with _lock:
         known = _passes.get(plugin.name)
         if known is None:
             plugin.open()
             atexit.register(plugin.close)
-            _passes[plugin.name] = plugin
+            _passes[plugin.name] = _libraries[plugin.name] = plugin
             _publish()
         elif not isinstance(known, LibraryPass) or known.path != plugin.path:
             raise _taken(plugin.name)
@@ -86,9 +92,10 @@ def unregister_pass(name: str) -> None:
         if name not in _passes:
             names = ", ".join(_passes) or "none"
             raise error(NotFoundError, f"no pass is named {name!r} (registered: {names})")
-        removed = _passes.pop(name)
+        del _passes[name]
+        removed = _libraries.pop(name, None)
         _publish()
-    if isinstance(removed, LibraryPass):
+    if removed is not None:
         removed.close()
         atexit.unregister(removed.close)
 
