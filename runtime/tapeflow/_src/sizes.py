@@ -15,6 +15,7 @@ from tapeflow._src.arguments import as_int, as_ints, describe, known_integers, s
 from tapeflow._src.dtypes import DType
 from tapeflow._src.errors import error, invalid
 from tapeflow._src.primitives import p
+from tapeflow._src.tensor_shape import with_wildcards
 
 Size: TypeAlias = Any  # An int, or an int64 scalar.
 Sizes: TypeAlias = tuple[Size, ...]
@@ -175,4 +176,4 @@ def refined(x: Tensor, sizes: Sequence[Size]) -> Tensor:
     known = [size if type(size) is int else None for size in sizes]
     if x.shape.merge_with(known) == x.shape:
         return x
-    return p.ensure_shape(x, [-1 if size is None else size for size in known])
+    return p.ensure_shape(x, with_wildcards(known))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, overload
 
 from tapeflow._src.aliases import Shape, ShapeLike
@@ -176,3 +176,8 @@ def from_checked_dims(dims: Shape) -> TensorShape:
     shape = object.__new__(TensorShape)
     shape._dims = dims
     return shape
+
+
+def with_wildcards(sizes: Iterable[int | None]) -> tuple[int, ...]:
+    """As native code takes sizes: with -1 for each that is unknown."""
+    return tuple([-1 if size is None else size for size in sizes])

@@ -29,7 +29,7 @@ from tapeflow._src.indexed_slices import IndexedSlices
 from tapeflow._src.name_scope import current_prefix
 from tapeflow._src.primitives import FAIL, p
 from tapeflow._src.tensor import fetched, repr_value, slicing
-from tapeflow._src.tensor_shape import TensorShape
+from tapeflow._src.tensor_shape import TensorShape, with_wildcards
 
 _PICKLE_VERSION = 1
 _serials = itertools.count()
@@ -237,7 +237,7 @@ class Variable(Operand):
             )
         if self._shape.rank is None or value.shape.is_fully_defined():
             return value
-        return p.ensure_shape(value, [-1 if size is None else size for size in self._shape])
+        return p.ensure_shape(value, with_wildcards(self._shape))
 
     def _combine(self, primitive: Primitive, delta: TensorLike) -> None:
         is_ready = type(delta) is Tensor and delta.dtype is self.dtype

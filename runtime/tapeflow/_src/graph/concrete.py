@@ -19,7 +19,7 @@ from tapeflow._src.graph.shortcuts import Shortcuts
 from tapeflow._src.graph.tensor_spec import TensorSpec
 from tapeflow._src.graph.trace import Trace
 from tapeflow._src.primitives import p
-from tapeflow._src.tensor_shape import TensorShape
+from tapeflow._src.tensor_shape import TensorShape, with_wildcards
 from tapeflow._src.variable import Variable
 
 if TYPE_CHECKING:
@@ -226,5 +226,5 @@ def _fitted(spec: TensorSpec, value: Any, parameter: str) -> Tensor | TensorSpec
         found = describe_kind((x.dtype, x.shape._dims))
         raise error(TypeError, f"`{parameter}` must be {wanted}, not {found}")
     if isinstance(x, Operand) and not is_within(kind_of(x)[1], spec.shape._dims):
-        return p.ensure_shape(x, [-1 if size is None else size for size in spec.shape])
+        return p.ensure_shape(x, with_wildcards(spec.shape))
     return x

@@ -5,6 +5,7 @@ from tapeflow._src import dtypes
 from tapeflow._src.dtypes import DType
 from tapeflow._src.graph.ir import Kind, Shape, is_static
 from tapeflow._src.primitives import p
+from tapeflow._src.tensor_shape import with_wildcards
 
 LIST_KIND: Kind = (dtypes.LIST, ())
 
@@ -15,7 +16,7 @@ def is_differentiable(dtype: DType) -> bool:
 
 def shape_hint(shape: Shape) -> Tensor:
     """The `shape` operand of a list primitive."""
-    sizes = -1 if shape is None else [-1 if size is None else size for size in shape]
+    sizes = -1 if shape is None else with_wildcards(shape)
     return to_tensor(sizes, dtypes.int64)
 
 

@@ -15,6 +15,7 @@ from tapeflow._src.graph.ir import Graph, Value, all_nodes
 from tapeflow._src.graph.lists import is_differentiable
 from tapeflow._src.graph.trace import Trace
 from tapeflow._src.primitives import p
+from tapeflow._src.tensor_shape import with_wildcards
 
 
 def tracked_within(graphs: Sequence[Graph]) -> list[Operand]:
@@ -86,4 +87,4 @@ def _shaped_like(seed: Tensor, target: Tensor) -> Tensor:
     shape = target.shape._dims
     if shape is None or seed.shape._dims == shape:
         return seed
-    return p.ensure_shape(seed, [-1 if size is None else size for size in shape])
+    return p.ensure_shape(seed, with_wildcards(shape))

@@ -18,7 +18,7 @@ from tapeflow._src.export import export
 from tapeflow._src.graph import ir
 from tapeflow._src.graph.inference import result_kinds
 from tapeflow._src.passes.folding import REFUSALS
-from tapeflow._src.tensor_shape import TensorShape
+from tapeflow._src.tensor_shape import TensorShape, with_wildcards
 
 _START = -1  # The position of inputs, constants, and what is made of them alone.
 
@@ -186,7 +186,7 @@ class Draft:
         if self._positions[new] > self._positions[old]:
             raise self.invalid(f"the replacement of {old.name} needs a value that comes after it")
         if old.shape is not None and new.shape != old.shape:
-            sizes = tuple(-1 if size is None else size for size in old.shape)
+            sizes = with_wildcards(old.shape)
             new = self.add("ensure_shape", [new_view], sizes)._value
         self._lend_site(old.node.site, new)
         self._replacements[self._positions[old]][old] = new

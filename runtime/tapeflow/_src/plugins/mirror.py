@@ -13,6 +13,7 @@ from tapeflow._src import dtypes
 from tapeflow._src.plugins import abi
 from tapeflow._src.plugins.editor import GraphEditor, Node, Value
 from tapeflow._src.primitives import p
+from tapeflow._src.tensor_shape import with_wildcards
 
 
 def _counted(kind: Any, items: Sequence[int]) -> tuple[int, Any]:
@@ -64,7 +65,7 @@ class Mirror:
     def _show_value(self, value: Value, node: int) -> int:
         struct = abi.Value(sizeof(abi.Value), node, value.dtype.name.encode(), -1)
         if value.shape.rank is not None:
-            sizes = [-1 if size is None else size for size in value.shape]
+            sizes = with_wildcards(value.shape)
             struct.rank, struct.shape = _counted(c_int64, sizes)
         if (tensor := value.constant) is not None:
             is_plain = _stored_as(tensor.dtype) is tensor.dtype
