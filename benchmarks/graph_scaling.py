@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable
 
 import tapeflow as tf
-from tapeflow._src.graph.compile import compiled
 from tapeflow._src.graph.ir import all_nodes
+from tapeflow._src.passes.lowering import compiled
 
 SIZES = (1_000, 10_000, 100_000)
 STAGES = ("trace", "optimize")  # The second includes compiling for the executor.

@@ -20,6 +20,7 @@ def main() -> int:
         "format": ["ruff", "format", "--check", "--quiet"],
         "C++ format": ["clang-format", "--dry-run", "--Werror", *map(str, native)],
         "types": ["mypy", "--no-error-summary"],
+        "layers": ["lint-imports", "--no-logo"],
         "tapeflow's generated files": ["wheelgate", "api", "check", "--quiet"],
         "wheelgate's API": ["wheelgate", "api", "check", "--quiet", "build_tools"],
         "generated workflows": [sys.executable, "ci/write_workflows.py", "--check"],

@@ -4,14 +4,14 @@ from typing import Any, ClassVar, Self, TypeVar, final
 from numpy.typing import DTypeLike, NDArray
 from typing_extensions import CapsuleType
 
-from tapeflow._src.aliases import TensorLike
-from tapeflow._src.dtypes import DType
-from tapeflow._src.executors import Executor, Handle
+from tapeflow._src.base.aliases import TensorLike
+from tapeflow._src.base.dtypes import DType
+from tapeflow._src.base.executors import Executor, Handle
+from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.graph.ir import Node, Shape
-from tapeflow._src.indexed_slices import IndexedSlices
-from tapeflow._src.tensor import Reference
-from tapeflow._src.tensor_shape import TensorShape
-from tapeflow._src.variable import Variable
+from tapeflow._src.values.indexed_slices import IndexedSlices
+from tapeflow._src.values.tensor import Reference
+from tapeflow._src.values.variable import Variable
 
 _Result = TypeVar("_Result")
 

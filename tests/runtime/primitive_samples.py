@@ -4,8 +4,8 @@ import numpy as np
 
 import tapeflow as tf
 from tapeflow._native import primitives
-from tapeflow._src.dtypes import LIST
-from tapeflow._src.primitives import p
+from tapeflow._src.base.dtypes import LIST
+from tapeflow._src.base.primitives import p
 
 _rng = np.random.default_rng(0)
 

@@ -8,7 +8,7 @@ import pytest
 from conformance import run
 
 import tapeflow as tf
-from tapeflow._src.graph.trace import current_trace
+from tapeflow._src.tracing.trace import current_trace
 
 FOLDER = Path(__file__).with_name("conformance")
 CASES = run.load_cases(FOLDER / "cases")

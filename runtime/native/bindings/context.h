@@ -16,7 +16,7 @@ struct Recorder {
 
 struct Context {
   std::vector<Recorder> recorders;  // Outermost first.
-  nb::object executor;              // Null for here and now; see tapeflow._src.executors.
+  nb::object executor;              // Null for here and now; see tapeflow._src.base.executors.
 };
 
 Context& current_context();

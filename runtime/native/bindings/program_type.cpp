@@ -12,7 +12,7 @@
 namespace tapeflow {
 namespace {
 
-// The fields of a step, as tapeflow._src.graph.compile lays them out.
+// The fields of a step, as tapeflow._src.passes.lowering lays them out.
 enum StepField {
   kKind,
   kSources,

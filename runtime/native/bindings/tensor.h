@@ -25,7 +25,7 @@ struct TensorObject {
   PyObject_HEAD PyObject* weak_references;
   Array value;
   BlockVector<Edge> origins;  // Where the value came from, on each tape that tracks it.
-  // Set if the value is elsewhere, and `value` has no buffer; see tapeflow._src.executors.
+  // Set if the value is elsewhere, and `value` has no buffer; see tapeflow._src.base.executors.
   PyObject* handle;
   bool has_open_shape;  // Then only the handle knows the shape.
   bool is_trainable;

@@ -1,5 +1,5 @@
 // The base of traced functions. It finds the program for a call that is like an earlier one without
-// running any Python; see tapeflow._src.graph.shortcuts.
+// running any Python; see tapeflow._src.functions.shortcuts.
 #include "bindings/traced_type.h"
 
 #include <bit>

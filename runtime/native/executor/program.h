@@ -22,7 +22,7 @@ struct Source {
 inline constexpr int kUnused = -1;
 
 struct Step {
-  // The order is that of tapeflow._src.graph.compile.
+  // The order is that of tapeflow._src.passes.lowering.
   enum Kind { kPrimitive, kRead, kAssign, kUpdate, kCall, kCond, kWhile, kHost, kHostUnlessTrue };
 
   Kind kind;

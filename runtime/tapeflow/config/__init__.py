@@ -32,7 +32,7 @@ if _typing.TYPE_CHECKING:
         get_soft_device_placement as get_soft_device_placement,
         set_soft_device_placement as set_soft_device_placement,
     )
-    from tapeflow._src.graph.function import (
+    from tapeflow._src.functions.function import (
         functions_run_eagerly as functions_run_eagerly,
         run_functions_eagerly as run_functions_eagerly,
     )
@@ -64,12 +64,12 @@ _namespace.install(
     ],
     lazy_functions={
         "experimental_connect_to_cluster": "tapeflow._src.devices.cluster.experimental_connect_to_cluster",
-        "functions_run_eagerly": "tapeflow._src.graph.function.functions_run_eagerly",
+        "functions_run_eagerly": "tapeflow._src.functions.function.functions_run_eagerly",
         "get_logical_device_configuration": "tapeflow._src.devices.listing.get_logical_device_configuration",
         "get_soft_device_placement": "tapeflow._src.devices.settings.get_soft_device_placement",
         "list_logical_devices": "tapeflow._src.devices.listing.list_logical_devices",
         "list_physical_devices": "tapeflow._src.devices.listing.list_physical_devices",
-        "run_functions_eagerly": "tapeflow._src.graph.function.run_functions_eagerly",
+        "run_functions_eagerly": "tapeflow._src.functions.function.run_functions_eagerly",
         "set_logical_device_configuration": "tapeflow._src.devices.listing.set_logical_device_configuration",
         "set_soft_device_placement": "tapeflow._src.devices.settings.set_soft_device_placement",
     },

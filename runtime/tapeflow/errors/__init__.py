@@ -5,7 +5,7 @@
 """The exceptions that ops raise."""
 
 from tapeflow import _namespace
-from tapeflow._src.errors import (
+from tapeflow._src.base.errors import (
     AlreadyExistsError as AlreadyExistsError,
     CancelledError as CancelledError,
     DataLossError as DataLossError,

@@ -5,7 +5,7 @@
 """Nested lists, tuples and dicts."""
 
 from tapeflow import _namespace
-from tapeflow._src.nest import (
+from tapeflow._src.values.nest import (
     assert_same_structure as assert_same_structure,
     flatten as flatten,
     is_nested as is_nested,

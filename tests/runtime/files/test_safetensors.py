@@ -9,7 +9,7 @@ import safetensors
 import safetensors.numpy
 
 import tapeflow as tf
-from tapeflow._src import dtypes
+from tapeflow._src.base import dtypes
 
 
 def arrays():

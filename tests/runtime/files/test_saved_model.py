@@ -7,8 +7,8 @@ import pytest
 from files import models
 
 import tapeflow as tf
-from tapeflow._src.graph.compile import optimize
 from tapeflow._src.graph.plain import from_plain, to_plain
+from tapeflow._src.passes.lowering import optimize
 
 save, load = tf.saved_model.save, tf.saved_model.load
 VECTOR = tf.TensorSpec([None])

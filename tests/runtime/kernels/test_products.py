@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tapeflow as tf
-from tapeflow._src.primitives import p
+from tapeflow._src.base.primitives import p
 
 SIZES = {
     "keeps the panels of b": (530, 37, 75),

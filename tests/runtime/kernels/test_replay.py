@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tapeflow as tf
-from tapeflow._src.primitives import p
+from tapeflow._src.base.primitives import p
 
 
 def test_a_pass_may_start_within_another_over_the_same_nodes():

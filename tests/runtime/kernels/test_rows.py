@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tapeflow as tf
-from tapeflow._src.primitives import p
+from tapeflow._src.base.primitives import p
 
 SHAPES = [(1, 1), (70, 3), (33, 10), (41, 67), (5, 1025), (3, 5000), (700, 101)]
 TOLERANCE = {"float32": 2e-6, "float64": 1e-14}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from tapeflow._src.primitives import p
+from tapeflow._src.base.primitives import p
 
 
 class Axis(NamedTuple):

@@ -5,8 +5,8 @@ import pytest
 from optimizer.kit import assert_same_bits, checked_ops, floats
 
 import tapeflow as tf
+from tapeflow._src.base.primitives import p
 from tapeflow._src.passes.programs import MOST_VALUES, OPERATIONS
-from tapeflow._src.primitives import p
 
 pytestmark = pytest.mark.usefixtures("fuses_small_chains")
 

@@ -9,12 +9,12 @@ from primitive_samples import SAMPLES, apply
 
 import tapeflow as tf
 from tapeflow._native import primitives
-from tapeflow._src.executors import executing_on
+from tapeflow._src.base.executors import executing_on
+from tapeflow._src.base.primitives import p
 from tapeflow._src.graph.ir import is_within, kind_of, new_input
 from tapeflow._src.graph.shapes import partial
 from tapeflow._src.graph.shapes.algebra import RULES
 from tapeflow._src.graph.shapes.elements import elements_of
-from tapeflow._src.primitives import p
 
 # The data decides a size of their results.
 INEXACT = {"unique", "where", "range", "list_get", "list_stack", "list_concat"}

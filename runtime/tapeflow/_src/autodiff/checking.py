@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src import dtypes, nest
-from tapeflow._src.aliases import TensorLike
-from tapeflow._src.arguments import floats
 from tapeflow._src.autodiff.tape import GradientTape
-from tapeflow._src.conversion import cast_tensor
-from tapeflow._src.errors import error
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import TensorLike
+from tapeflow._src.base.arguments import floats
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
-from tapeflow._src.primitives import p
+from tapeflow._src.values import nest
+from tapeflow._src.values.conversion import cast_tensor
 
 # By the size of the dtype in bytes.
 _STEPS = {2: 2.0**-4, 4: 2.0**-7, 8: 2.0**-17}

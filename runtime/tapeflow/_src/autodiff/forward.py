@@ -5,17 +5,17 @@ from __future__ import annotations
 from typing import Any, Self
 
 from tapeflow._native import Operand, Tape, Tensor, to_tensor
-from tapeflow._src import nest
-from tapeflow._src.arguments import describe, static_dims
-from tapeflow._src.autodiff.registry import load_rules
 from tapeflow._src.autodiff.tape import UnconnectedGradients, operands_in, wants_zeros
-from tapeflow._src.conversion import convert_to_tensor
-from tapeflow._src.dtypes import LIST
-from tapeflow._src.errors import error
+from tapeflow._src.base.arguments import describe, static_dims
+from tapeflow._src.base.dtypes import LIST
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.gradients import load_rules
+from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.ops.creation import ones_like, zeros_like
-from tapeflow._src.primitives import p
-from tapeflow._src.sizes import may_have_shape
+from tapeflow._src.ops.sizes import may_have_shape
+from tapeflow._src.values import nest
+from tapeflow._src.values.conversion import convert_to_tensor
 
 
 def _derive_tangents(

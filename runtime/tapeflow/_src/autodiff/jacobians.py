@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 from tapeflow._native import Operand, Tape, Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.conversion import pack
-from tapeflow._src.executors import executing_eagerly
-from tapeflow._src.graph.tensor_array import TensorArray
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.executors import executing_eagerly
+from tapeflow._src.base.primitives import p
+from tapeflow._src.control.tensor_array import TensorArray
 from tapeflow._src.ops.creation import count_to, full
-from tapeflow._src.primitives import p
-from tapeflow._src.sizes import Size, Sizes, is_known
+from tapeflow._src.ops.sizes import Size, Sizes, is_known
+from tapeflow._src.values.conversion import pack
 
 # A graph computes a Jacobian with more rows than this in a loop, so that its size stays small.
 _MOST_UNROLLED_ROWS = 8
@@ -47,7 +47,7 @@ def _stacked(row: Callable[[Size], list[Any]], count: int) -> list[Tensor | None
 def _stacked_in_a_loop(
     row: Callable[[Size], list[Any]], count: Size, sources: list[Operand]
 ) -> list[Tensor | None]:
-    from tapeflow._src.graph.control import while_loop
+    from tapeflow._src.control.statements import while_loop
 
     reached: set[int] = set()
 

@@ -8,16 +8,16 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 from tapeflow._native import Operand, Tape, Tensor, to_tensor
-from tapeflow._src import nest
-from tapeflow._src.arguments import describe
-from tapeflow._src.autodiff.registry import load_rules
-from tapeflow._src.conversion import convert_to_tensor
-from tapeflow._src.errors import error
+from tapeflow._src.base.arguments import describe
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.gradients import load_rules
+from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
-from tapeflow._src.indexed_slices import IndexedSlices
-from tapeflow._src.primitives import p
-from tapeflow._src.sizes import Sizes, shape_of
-from tapeflow._src.variable import Variable
+from tapeflow._src.ops.sizes import Sizes, shape_of
+from tapeflow._src.values import nest
+from tapeflow._src.values.conversion import convert_to_tensor
+from tapeflow._src.values.indexed_slices import IndexedSlices
+from tapeflow._src.values.variable import Variable
 
 
 @export("UnconnectedGradients")

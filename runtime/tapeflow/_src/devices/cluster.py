@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
-from tapeflow._src.arguments import as_int
+from tapeflow._src.base.arguments import as_int
+from tapeflow._src.base.errors import FailedPreconditionError, error
 from tapeflow._src.devices import listing, settings
 from tapeflow._src.devices.names import spec_of
-from tapeflow._src.errors import FailedPreconditionError, error
 from tapeflow._src.export import export, namespace
 
 if TYPE_CHECKING:

@@ -10,20 +10,20 @@ import functools
 from collections.abc import Callable, Sequence
 
 from tapeflow._native import Tensor, record_op, recorders, to_tensor
-from tapeflow._src.arguments import describe
+from tapeflow._src.base.arguments import describe
+from tapeflow._src.base.errors import InvalidArgumentError, error
+from tapeflow._src.base.executors import executing_on
+from tapeflow._src.base.primitives import p
+from tapeflow._src.control.custom_gradients import emit_custom
 from tapeflow._src.devices.base import Device, renewed
 from tapeflow._src.devices.group import Group
 from tapeflow._src.devices.placement import placed
 from tapeflow._src.devices.schedule import Transfer
 from tapeflow._src.devices.waiting import settled
-from tapeflow._src.errors import InvalidArgumentError, error
-from tapeflow._src.executors import executing_on
 from tapeflow._src.export import export
-from tapeflow._src.graph import lists
-from tapeflow._src.graph.custom_gradients import emit_custom
 from tapeflow._src.graph.ir import Graph, Kind, Node, joined, kind_of, new_input
-from tapeflow._src.graph.trace import current_trace
-from tapeflow._src.primitives import p
+from tapeflow._src.tracing import lists
+from tapeflow._src.tracing.trace import current_trace
 
 _Move = Callable[[list[Tensor]], list[Tensor]]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from tapeflow._src.errors import error
+from tapeflow._src.base.errors import error
 from tapeflow._src.export import export, namespace
 
 if TYPE_CHECKING:

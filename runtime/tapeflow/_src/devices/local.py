@@ -16,13 +16,13 @@ from tapeflow._native import (
     to_tensor,
     update_variable,
 )
-from tapeflow._src.devices import scope
+from tapeflow._src.base import scope
+from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.devices.base import Attributes, Device, Handle, Home, Job, fetched, own_part
 from tapeflow._src.devices.names import local_spec
-from tapeflow._src.graph.compile import compiled
 from tapeflow._src.graph.ir import Graph, Shape, rebound
-from tapeflow._src.tensor_shape import TensorShape
-from tapeflow._src.variable import Variable
+from tapeflow._src.passes.lowering import compiled
+from tapeflow._src.values.variable import Variable
 
 
 class LocalDevice(Device):

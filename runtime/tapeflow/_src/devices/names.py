@@ -6,7 +6,7 @@ import functools
 import re
 from typing import NamedTuple
 
-from tapeflow._src.errors import error
+from tapeflow._src.base.errors import error
 
 LOCAL_JOB = "localhost"
 WORKER_JOB = "worker"

@@ -9,19 +9,20 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src import nest
-from tapeflow._src.arguments import as_int, describe
-from tapeflow._src.conversion import is_tensor
-from tapeflow._src.devices import collectives, registry, scope
+from tapeflow._src.base import scope
+from tapeflow._src.base.arguments import as_int, describe
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.executors import executing_on
+from tapeflow._src.devices import collectives, registry
 from tapeflow._src.devices.collectives import ReduceOp
 from tapeflow._src.devices.group import Group, group_of
 from tapeflow._src.devices.listing import LogicalDevice
 from tapeflow._src.devices.names import spec_of
 from tapeflow._src.devices.placement import placed
-from tapeflow._src.errors import error
-from tapeflow._src.executors import executing_on
 from tapeflow._src.export import export
-from tapeflow._src.indexed_slices import IndexedSlices
+from tapeflow._src.values import nest
+from tapeflow._src.values.conversion import is_tensor
+from tapeflow._src.values.indexed_slices import IndexedSlices
 
 # Sets the keys of the replicas' random streams far from each other, and from small seeds.
 _KEY_STEP = 0x1E3779B97F4A7C15

@@ -11,14 +11,15 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src.devices import listing, scope
+from tapeflow._src.base import scope
+from tapeflow._src.base.errors import InvalidArgumentError, at_node
+from tapeflow._src.base.primitives import p
+from tapeflow._src.devices import listing
 from tapeflow._src.devices.base import Device, fetched, renewed
 from tapeflow._src.devices.local import device_of, pulling
 from tapeflow._src.devices.schedule import Schedule, Stage
 from tapeflow._src.devices.waiting import settled
-from tapeflow._src.errors import InvalidArgumentError, at_node
 from tapeflow._src.graph.ir import Graph, Node, Value, constant_node, new_input
-from tapeflow._src.primitives import p
 
 
 class _Step(NamedTuple):

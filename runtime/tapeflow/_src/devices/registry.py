@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from tapeflow._src.base.errors import InvalidArgumentError, error
 from tapeflow._src.devices import listing
 from tapeflow._src.devices.base import Device
 from tapeflow._src.devices.local import local_device
 from tapeflow._src.devices.names import LOCAL_JOB, PARALLEL_KIND, WORKER_JOB, Spec
 from tapeflow._src.devices.settings import get_soft_device_placement
-from tapeflow._src.errors import InvalidArgumentError, error
 
 # By their components. Equal components give the very same device.
 parallel_devices: dict[tuple[Device, ...], Device] = {}

@@ -2,7 +2,7 @@
 
 from _thread import _local  # `threading` is slow to import.
 
-from tapeflow._src.errors import error
+from tapeflow._src.base.errors import error
 from tapeflow._src.export import export
 
 _POLICIES = ("silent", "silent_for_int32", "warn", "explicit")

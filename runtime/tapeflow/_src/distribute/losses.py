@@ -1,14 +1,14 @@
 """Scaling a replica's loss, so that the sum of the replicas' gradients is that of the mean loss."""
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src.aliases import IntLike, TensorLike
-from tapeflow._src.conversion import cast_tensor
-from tapeflow._src.devices import scope
-from tapeflow._src.errors import error
+from tapeflow._src.base import scope
+from tapeflow._src.base.aliases import IntLike, TensorLike
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.ops.binary import divide_no_nan
 from tapeflow._src.ops.reductions import reduce_sum
-from tapeflow._src.primitives import p
+from tapeflow._src.values.conversion import cast_tensor
 
 
 def _replica_count() -> int:

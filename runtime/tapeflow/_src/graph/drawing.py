@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 
-from tapeflow._src.dtypes import LIST
+from tapeflow._src.base.dtypes import LIST
 from tapeflow._src.graph.ir import EFFECTS, Graph, Node, Value, all_nodes, describe_kind
 from tapeflow._src.graph.naming import unique_names
 

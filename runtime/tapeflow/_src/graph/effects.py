@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from tapeflow._native import Operand, Tensor, current_executor, to_tensor
-from tapeflow._src import dtypes, nest
-from tapeflow._src.aliases import TensorLike
-from tapeflow._src.errors import InvalidArgumentError, at_node, error
-from tapeflow._src.executors import Executor, executing_on
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import TensorLike
+from tapeflow._src.base.errors import InvalidArgumentError, at_node, error
+from tapeflow._src.base.executors import Executor, executing_on
 from tapeflow._src.export import export
 from tapeflow._src.graph.ir import Graph, Kind, Message, Node, kind_of, new_input
+from tapeflow._src.values import nest
 
 _HOLE = "\0"
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from tapeflow._native import Primitive, Tensor, proxy, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.errors import OpError
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.errors import OpError
 from tapeflow._src.graph.ir import Kind, Node, Value
 from tapeflow._src.graph.shapes import partial
 from tapeflow._src.graph.shapes.elements import elements_of

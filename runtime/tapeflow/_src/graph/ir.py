@@ -29,8 +29,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from tapeflow._native import Operand, Tensor
-from tapeflow._src.dtypes import LIST, DType
-from tapeflow._src.variable import Variable
+from tapeflow._src.base.dtypes import LIST, DType
+from tapeflow._src.values.variable import Variable
 
 # None stands for an unknown size, or in place of the tuple for an unknown rank.
 Shape: TypeAlias = tuple[int | None, ...] | None

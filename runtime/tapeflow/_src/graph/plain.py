@@ -5,10 +5,10 @@ from pathlib import PurePath
 from typing import Any
 
 from tapeflow._native import Tensor, primitives
-from tapeflow._src.errors import error
+from tapeflow._src.base.errors import error
 from tapeflow._src.graph.ir import Graph, Kind, Node, Value
 from tapeflow._src.graph.plain_reader import STORED_PRIMITIVES, Reader
-from tapeflow._src.variable import Variable
+from tapeflow._src.values.variable import Variable
 
 
 def to_plain(graph: Graph) -> tuple[list[Any], list[Tensor], list[Variable]]:

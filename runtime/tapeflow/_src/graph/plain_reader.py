@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from tapeflow._native import Primitive, Tensor, primitives
-from tapeflow._src import dtypes
-from tapeflow._src.errors import UnimplementedError, error
-from tapeflow._src.executors import executing_on
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.errors import UnimplementedError, error
+from tapeflow._src.base.executors import executing_on
+from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.graph.inference import note_constant, primitive_node
 from tapeflow._src.graph.ir import (
     CustomGradient,
@@ -24,10 +25,9 @@ from tapeflow._src.graph.ir import (
     kind_of,
     new_input,
 )
-from tapeflow._src.saving import fields
-from tapeflow._src.saving.fields import Malformed, field, items, require
-from tapeflow._src.tensor_shape import TensorShape
-from tapeflow._src.variable import Variable
+from tapeflow._src.io import fields
+from tapeflow._src.io.fields import Malformed, field, items, require
+from tapeflow._src.values.variable import Variable
 
 MOST_NESTED = 128
 # With every call written out, as the optimizer does. A small file could otherwise stand for 2^100.

@@ -4,8 +4,8 @@ import errno
 import re
 from types import TracebackType
 
-from tapeflow._src import errors
-from tapeflow._src.errors import OpError, error
+from tapeflow._src.base import errors
+from tapeflow._src.base.errors import OpError, error
 
 _BY_CLASS: dict[type[Exception], tuple[type[OpError], str]] = {
     FileNotFoundError: (errors.NotFoundError, "no such file or directory"),

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from typing import Any, BinaryIO, Self
 
-from tapeflow._src.errors import (
+from tapeflow._src.base.errors import (
     FailedPreconditionError,
     InvalidArgumentError,
     PermissionDeniedError,

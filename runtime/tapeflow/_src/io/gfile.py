@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from tapeflow._src.errors import (
+from tapeflow._src.base.errors import (
     AlreadyExistsError,
     FailedPreconditionError,
     InvalidArgumentError,

@@ -3,13 +3,13 @@
 import math
 
 from tapeflow._native import Primitive, Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.aliases import IntLike, TensorLike
-from tapeflow._src.arguments import floats
-from tapeflow._src.conversion import cast_tensor
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import IntLike, TensorLike
+from tapeflow._src.base.arguments import floats
+from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.ops.shapes import along_last
-from tapeflow._src.primitives import p
+from tapeflow._src.values.conversion import cast_tensor
 
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 

@@ -5,15 +5,15 @@ Strides and dilations are one number, one for each spatial axis, or one for each
 """
 
 from tapeflow._native import Tensor
-from tapeflow._src import dtypes
-from tapeflow._src.aliases import IntsLike, TensorLike
-from tapeflow._src.arguments import same_dtype
-from tapeflow._src.checks import require
-from tapeflow._src.errors import invalid
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import IntsLike, TensorLike
+from tapeflow._src.base.arguments import same_dtype
+from tapeflow._src.base.errors import invalid
+from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.nn.windows import Layout, Padding
-from tapeflow._src.primitives import p
-from tapeflow._src.sizes import as_sizes, with_rank
+from tapeflow._src.ops.checks import require
+from tapeflow._src.ops.sizes import as_sizes, with_rank
 
 
 def _convolve(

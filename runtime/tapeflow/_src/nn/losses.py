@@ -1,16 +1,16 @@
 """Losses. Each gives one value for each example, and none takes the mean."""
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.aliases import IntLike, TensorLike
-from tapeflow._src.arguments import describe, floats, static_dims
-from tapeflow._src.conversion import cast_tensor
-from tapeflow._src.errors import error
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import IntLike, TensorLike
+from tapeflow._src.base.arguments import describe, floats, static_dims
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.nn.activations import log_softmax
 from tapeflow._src.ops.reductions import reduce_sum
-from tapeflow._src.primitives import p
-from tapeflow._src.sizes import may_have_shape, size_at, with_rank
+from tapeflow._src.ops.sizes import may_have_shape, size_at, with_rank
+from tapeflow._src.values.conversion import cast_tensor
 
 
 def _widened(x: Tensor) -> Tensor:

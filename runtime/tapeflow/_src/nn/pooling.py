@@ -1,13 +1,13 @@
 """Pooling. Sizes, strides and padding are given as for convolutions; padding is never pooled."""
 
 from tapeflow._native import Primitive, Tensor, to_tensor
-from tapeflow._src.aliases import IntsLike, TensorLike
-from tapeflow._src.arguments import describe
-from tapeflow._src.errors import invalid
+from tapeflow._src.base.aliases import IntsLike, TensorLike
+from tapeflow._src.base.arguments import describe
+from tapeflow._src.base.errors import invalid
+from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.nn.windows import Layout, Padding
-from tapeflow._src.primitives import p
-from tapeflow._src.sizes import ranked, with_rank
+from tapeflow._src.ops.sizes import ranked, with_rank
 
 
 def _pool(

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src.aliases import IntsLike, Shape, TensorLike
-from tapeflow._src.arguments import as_ints, describe, one_of
-from tapeflow._src.errors import InvalidArgumentError, UnimplementedError, error, invalid
+from tapeflow._src.base.aliases import IntsLike, Shape, TensorLike
+from tapeflow._src.base.arguments import as_ints, describe, one_of
+from tapeflow._src.base.errors import InvalidArgumentError, UnimplementedError, error, invalid
+from tapeflow._src.base.primitives import p
 from tapeflow._src.ops.shapes import permute
-from tapeflow._src.primitives import p
-from tapeflow._src.sizes import with_rank
+from tapeflow._src.ops.sizes import with_rank
 
 Padding = str | Sequence[Sequence[int]]
 

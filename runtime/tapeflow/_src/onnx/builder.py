@@ -14,9 +14,9 @@ import onnx
 from onnx import TensorProto, helper
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.dtypes import DType
-from tapeflow._src.errors import error
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.dtypes import DType
+from tapeflow._src.base.errors import error
 from tapeflow._src.graph.ir import Node, Shape, Value
 from tapeflow._src.saving.tensor_file import chunks_of
 

@@ -7,9 +7,9 @@ from onnx import helper
 
 import tapeflow
 from tapeflow._native import to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.dtypes import DType
-from tapeflow._src.errors import UnimplementedError, error
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.dtypes import DType
+from tapeflow._src.base.errors import UnimplementedError, error
 from tapeflow._src.graph.ir import WRITES, Graph, Node, Value, all_nodes
 from tapeflow._src.onnx import elementwise, indexing, lists, reductions, windows
 from tapeflow._src.onnx.builder import OPSET, RULES, Builder, Term, Unsupported, value_info

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from tapeflow._src import dtypes
+from tapeflow._src.base import dtypes
 from tapeflow._src.graph.ir import Node
 from tapeflow._src.onnx.builder import Term, Unsupported, rule
 

@@ -4,11 +4,11 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from tapeflow._src.errors import error
-from tapeflow._src.executors import executing_on
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.executors import executing_on
 from tapeflow._src.export import export
-from tapeflow._src.graph.concrete import ConcreteFunction
-from tapeflow._src.graph.function import Function
+from tapeflow._src.functions.concrete import ConcreteFunction
+from tapeflow._src.functions.function import Function
 from tapeflow._src.io import gfile
 from tapeflow._src.io.schemes import PathLike
 from tapeflow._src.saving.signatures import output_names

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from tapeflow._src import dtypes
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.primitives import FAIL
 from tapeflow._src.graph.ir import Node, Value
 from tapeflow._src.onnx.builder import Term, Unsupported, rule, shape_of, widened
-from tapeflow._src.primitives import FAIL
 
 _FAR = 2**62
 _COMBINERS = {

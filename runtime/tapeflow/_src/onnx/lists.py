@@ -4,7 +4,7 @@ Until the first item is written, the items have no elements. Items of different 
 when the model runs.
 """
 
-from tapeflow._src import dtypes
+from tapeflow._src.base import dtypes
 from tapeflow._src.graph.ir import Graph, Kind, Node, Value, all_nodes
 from tapeflow._src.onnx.builder import Term, Unsupported, rule
 

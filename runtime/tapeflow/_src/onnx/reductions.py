@@ -1,6 +1,6 @@
 """Rules for reductions, scans, searches and products."""
 
-from tapeflow._src import dtypes
+from tapeflow._src.base import dtypes
 from tapeflow._src.graph.ir import Node
 from tapeflow._src.onnx.builder import Term, rule, shape_of
 

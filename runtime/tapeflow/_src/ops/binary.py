@@ -5,16 +5,16 @@ import math
 from collections.abc import Sequence
 
 from tapeflow._native import Operand, Tensor, to_tensor
-from tapeflow._src.aliases import TensorLike
-from tapeflow._src.arguments import describe, same_dtype
-from tapeflow._src.checks import require
-from tapeflow._src.conversion import hinted
-from tapeflow._src.division import as_floats, true_divide
-from tapeflow._src.errors import error
+from tapeflow._src.base.aliases import TensorLike
+from tapeflow._src.base.arguments import describe, same_dtype
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
-from tapeflow._src.indexed_slices import IndexedSlices, with_values
-from tapeflow._src.primitives import p
-from tapeflow._src.sizes import have_same_shape
+from tapeflow._src.ops.checks import require
+from tapeflow._src.ops.sizes import have_same_shape
+from tapeflow._src.values.conversion import hinted
+from tapeflow._src.values.division import as_floats, true_divide
+from tapeflow._src.values.indexed_slices import IndexedSlices, with_values
 
 
 @export("math.add", "add")

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src.aliases import IntsLike, TensorLike
-from tapeflow._src.arguments import describe, static_dims
-from tapeflow._src.errors import error
+from tapeflow._src.base.aliases import IntsLike, TensorLike
+from tapeflow._src.base.arguments import describe, static_dims
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
-from tapeflow._src.indexed_slices import IndexedSlices, with_values
 from tapeflow._src.ops.norms import euclidean_length, global_norm, stored_values
-from tapeflow._src.primitives import p
-from tapeflow._src.sizes import may_have_shape
+from tapeflow._src.ops.sizes import may_have_shape
+from tapeflow._src.values.indexed_slices import IndexedSlices, with_values
 
 
 def _in_place_of(original: TensorLike, before: Tensor, after: Tensor) -> Any:

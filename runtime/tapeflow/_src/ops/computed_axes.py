@@ -7,14 +7,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tapeflow._native import Operand, Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.arguments import describe, known_integers
-from tapeflow._src.checks import require
-from tapeflow._src.conversion import cast_tensor
-from tapeflow._src.errors import wrong_dtype
-from tapeflow._src.executors import executing_eagerly
-from tapeflow._src.primitives import FAIL, WHOLE_AXIS, p
-from tapeflow._src.sizes import Size, as_sizes, count_of, larger, size_at, with_rank
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.arguments import describe, known_integers
+from tapeflow._src.base.errors import wrong_dtype
+from tapeflow._src.base.executors import executing_eagerly
+from tapeflow._src.base.primitives import FAIL, WHOLE_AXIS, p
+from tapeflow._src.ops.checks import require
+from tapeflow._src.ops.sizes import Size, as_sizes, count_of, larger, size_at, with_rank
+from tapeflow._src.values.conversion import cast_tensor
 
 
 def computed(axes: Any) -> Tensor | None:

@@ -3,9 +3,9 @@
 from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.aliases import DTypeLike, IntLike, IntsLike, TensorLike
-from tapeflow._src.arguments import (
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import DTypeLike, IntLike, IntsLike, TensorLike
+from tapeflow._src.base.arguments import (
     checked_axis,
     describe,
     one_of,
@@ -13,14 +13,13 @@ from tapeflow._src.arguments import (
     same_dtype,
     static_dims,
 )
-from tapeflow._src.checks import require
-from tapeflow._src.conversion import cast_tensor, convert_to_tensor, hinted
-from tapeflow._src.dtypes import DType, as_dtype, optional_dtype
-from tapeflow._src.errors import error, invalid, wrong_dtype
+from tapeflow._src.base.dtypes import DType, as_dtype, optional_dtype
+from tapeflow._src.base.errors import error, invalid, wrong_dtype
+from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
+from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.shapes import expand_dims
-from tapeflow._src.primitives import p
-from tapeflow._src.sizes import (
+from tapeflow._src.ops.sizes import (
     Size,
     Sizes,
     all_of,
@@ -33,6 +32,7 @@ from tapeflow._src.sizes import (
     ranked,
     shape_of,
 )
+from tapeflow._src.values.conversion import cast_tensor, convert_to_tensor, hinted
 
 _RANGE_DTYPES = (
     dtypes.int32,

@@ -3,15 +3,15 @@
 import numpy as np
 
 from tapeflow._native import Tensor
-from tapeflow._src import dtypes
-from tapeflow._src.aliases import TensorLike
-from tapeflow._src.arguments import floats, same_dtype
-from tapeflow._src.errors import error, invalid
-from tapeflow._src.executors import executing_eagerly
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import TensorLike
+from tapeflow._src.base.arguments import floats, same_dtype
+from tapeflow._src.base.errors import error, invalid
+from tapeflow._src.base.executors import executing_eagerly
+from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.ops.reductions import reduce_all, reduce_any
 from tapeflow._src.ops.unary import is_finite, is_nan
-from tapeflow._src.primitives import p
 
 
 def _check_when_run(holds: Tensor, pieces: tuple[str, ...], *data: Tensor) -> None:

@@ -5,15 +5,14 @@ diagonals are rows, highest first, and `align` says on which side the upper and 
 """
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src.aliases import IntLike, IntsLike, TensorLike
-from tapeflow._src.arguments import as_ints, describe, one_of, same_dtype
-from tapeflow._src.checks import require
-from tapeflow._src.conversion import pack
-from tapeflow._src.errors import invalid
+from tapeflow._src.base.aliases import IntLike, IntsLike, TensorLike
+from tapeflow._src.base.arguments import as_ints, describe, one_of, same_dtype
+from tapeflow._src.base.errors import invalid
+from tapeflow._src.base.primitives import SKIP, p
 from tapeflow._src.export import export
+from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.creation import count_to
-from tapeflow._src.primitives import SKIP, p
-from tapeflow._src.sizes import (
+from tapeflow._src.ops.sizes import (
     Size,
     all_of,
     as_size,
@@ -24,6 +23,7 @@ from tapeflow._src.sizes import (
     size_at,
     smaller,
 )
+from tapeflow._src.values.conversion import pack
 
 _ALIGNMENTS = ("LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT")
 

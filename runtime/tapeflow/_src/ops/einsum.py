@@ -6,16 +6,16 @@ import re
 from typing import NamedTuple
 
 from tapeflow._native import Tensor
-from tapeflow._src.aliases import TensorLike
-from tapeflow._src.arguments import describe, one_of, same_dtype
-from tapeflow._src.checks import require
-from tapeflow._src.errors import error, invalid
+from tapeflow._src.base.aliases import TensorLike
+from tapeflow._src.base.arguments import describe, one_of, same_dtype
+from tapeflow._src.base.errors import error, invalid
+from tapeflow._src.base.primitives import FAIL, p
 from tapeflow._src.export import export
+from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.creation import count_to
 from tapeflow._src.ops.products import contract
 from tapeflow._src.ops.shapes import permute
-from tapeflow._src.primitives import FAIL, p
-from tapeflow._src.sizes import Size, ranked, with_rank
+from tapeflow._src.ops.sizes import Size, ranked, with_rank
 
 # A letter, or for an axis under an ellipsis, its place counted from the ellipsis's end.
 _Label = str | int

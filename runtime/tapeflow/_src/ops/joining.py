@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from tapeflow._native import Operand, Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.aliases import IntLike, IntsLike, TensorLike
-from tapeflow._src.arguments import (
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import IntLike, IntsLike, TensorLike
+from tapeflow._src.base.arguments import (
     as_int,
     as_ints,
     axis_of,
@@ -17,18 +17,15 @@ from tapeflow._src.arguments import (
     same_dtype,
     static_dims,
 )
-from tapeflow._src.checks import require
-from tapeflow._src.conversion import cast_tensor, is_tensor, pack
-from tapeflow._src.errors import error, invalid
-from tapeflow._src.executors import executing_eagerly
+from tapeflow._src.base.errors import error, invalid
+from tapeflow._src.base.executors import executing_eagerly
+from tapeflow._src.base.primitives import FAIL, p
 from tapeflow._src.export import export
-from tapeflow._src.nest import flatten, is_nested
 from tapeflow._src.ops import computed_axes
+from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.creation import count_to
 from tapeflow._src.ops.shapes import expand_dims, squeeze
-from tapeflow._src.ops.slicing import NO_MASKS, along
-from tapeflow._src.primitives import FAIL, p
-from tapeflow._src.sizes import (
+from tapeflow._src.ops.sizes import (
     Size,
     all_of,
     as_size,
@@ -41,6 +38,9 @@ from tapeflow._src.sizes import (
     size_at,
     with_rank,
 )
+from tapeflow._src.ops.slicing import NO_MASKS, along
+from tapeflow._src.values.conversion import cast_tensor, is_tensor, pack
+from tapeflow._src.values.nest import flatten, is_nested
 
 _MOST_PIECES = 2**24
 

@@ -1,13 +1,13 @@
 """Comparisons, logic, bits and selection."""
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.aliases import TensorLike
-from tapeflow._src.arguments import describe
-from tapeflow._src.conversion import cast_tensor
-from tapeflow._src.errors import error, wrong_dtype
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import TensorLike
+from tapeflow._src.base.arguments import describe
+from tapeflow._src.base.errors import error, wrong_dtype
+from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
-from tapeflow._src.primitives import p
+from tapeflow._src.values.conversion import cast_tensor
 
 
 def _bools(value: TensorLike) -> Tensor:

@@ -1,14 +1,14 @@
 """Gather and scatter."""
 
 from tapeflow._native import Primitive, Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.aliases import IntLike, IntsLike, TensorLike
-from tapeflow._src.arguments import as_int, axis_of, one_of
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import IntLike, IntsLike, TensorLike
+from tapeflow._src.base.arguments import as_int, axis_of, one_of
+from tapeflow._src.base.primitives import FAIL, SKIP, p
 from tapeflow._src.export import export
 from tapeflow._src.ops import computed_axes
 from tapeflow._src.ops.creation import full
-from tapeflow._src.primitives import FAIL, SKIP, p
-from tapeflow._src.sizes import as_shape, ranked
+from tapeflow._src.ops.sizes import as_shape, ranked
 
 
 def _policy(name: str) -> int:

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src.aliases import IntsLike, TensorLike
-from tapeflow._src.arguments import as_ints, axis_of, floats
-from tapeflow._src.errors import error
+from tapeflow._src.base.aliases import IntsLike, TensorLike
+from tapeflow._src.base.arguments import as_ints, axis_of, floats
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
-from tapeflow._src.indexed_slices import IndexedSlices
 from tapeflow._src.ops.reductions import reduce_max, reduce_sum
 from tapeflow._src.ops.shapes import permute, squeeze
-from tapeflow._src.primitives import p
-from tapeflow._src.sizes import ranked
+from tapeflow._src.ops.sizes import ranked
+from tapeflow._src.values.indexed_slices import IndexedSlices
 
 
 def euclidean_length(x: Tensor, axes: IntsLike | None) -> Tensor:

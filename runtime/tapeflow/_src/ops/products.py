@@ -4,16 +4,16 @@ import math
 from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src.aliases import DTypeLike, TensorLike
-from tapeflow._src.arguments import as_int, as_ints, checked_axis, describe, same_dtype
-from tapeflow._src.checks import require
-from tapeflow._src.conversion import cast_tensor
-from tapeflow._src.dtypes import as_dtype
-from tapeflow._src.errors import error
+from tapeflow._src.base.aliases import DTypeLike, TensorLike
+from tapeflow._src.base.arguments import as_int, as_ints, checked_axis, describe, same_dtype
+from tapeflow._src.base.dtypes import as_dtype
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
+from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.shapes import expand_dims, permute
-from tapeflow._src.primitives import p
-from tapeflow._src.sizes import are_equal, ranked
+from tapeflow._src.ops.sizes import are_equal, ranked
+from tapeflow._src.values.conversion import cast_tensor
 
 
 @export("linalg.matmul", "matmul")

@@ -4,18 +4,16 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.aliases import DTypeLike, IntLike, TensorLike, named_in_types
-from tapeflow._src.arguments import floats, index_dtype, one_of
-from tapeflow._src.checks import require
-from tapeflow._src.conversion import cast_tensor
-from tapeflow._src.dtypes import as_dtype
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import DTypeLike, IntLike, TensorLike, named_in_types
+from tapeflow._src.base.arguments import floats, index_dtype, one_of
+from tapeflow._src.base.dtypes import as_dtype
+from tapeflow._src.base.primitives import FAIL, SKIP, WHOLE_AXIS, p
 from tapeflow._src.export import export
+from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.creation import full
 from tapeflow._src.ops.shapes import along_last
-from tapeflow._src.ops.unary import is_finite
-from tapeflow._src.primitives import FAIL, SKIP, WHOLE_AXIS, p
-from tapeflow._src.sizes import (
+from tapeflow._src.ops.sizes import (
     all_of,
     are_equal,
     as_number,
@@ -25,6 +23,8 @@ from tapeflow._src.sizes import (
     size_at,
     with_rank,
 )
+from tapeflow._src.ops.unary import is_finite
+from tapeflow._src.values.conversion import cast_tensor
 
 
 @export("types.TopK")

@@ -1,17 +1,16 @@
 """Reductions over the rows that share a segment id."""
 
 from tapeflow._native import Primitive, Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.aliases import DTypeLike, IntLike, TensorLike
-from tapeflow._src.checks import require
-from tapeflow._src.conversion import cast_tensor, hinted
-from tapeflow._src.dtypes import as_dtype
-from tapeflow._src.errors import error
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import DTypeLike, IntLike, TensorLike
+from tapeflow._src.base.dtypes import as_dtype
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.primitives import SKIP, SKIP_NEGATIVE, p
 from tapeflow._src.export import export
+from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.creation import full
 from tapeflow._src.ops.reductions import reduce_max
-from tapeflow._src.primitives import SKIP, SKIP_NEGATIVE, p
-from tapeflow._src.sizes import (
+from tapeflow._src.ops.sizes import (
     Size,
     are_equal,
     as_size,
@@ -21,6 +20,7 @@ from tapeflow._src.sizes import (
     smaller,
     with_rank,
 )
+from tapeflow._src.values.conversion import cast_tensor, hinted
 
 
 def _combine(

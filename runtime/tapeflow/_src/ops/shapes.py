@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.aliases import DTypeLike, IntLike, IntsLike, Shape, ShapeLike, TensorLike
-from tapeflow._src.arguments import (
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import DTypeLike, IntLike, IntsLike, Shape, ShapeLike, TensorLike
+from tapeflow._src.base.arguments import (
     as_int,
     as_ints,
     checked_axis,
@@ -14,14 +14,13 @@ from tapeflow._src.arguments import (
     index_along,
     index_dtype,
 )
-from tapeflow._src.checks import require
-from tapeflow._src.conversion import cast_tensor
-from tapeflow._src.errors import error, invalid
+from tapeflow._src.base.errors import error, invalid
+from tapeflow._src.base.primitives import p
+from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.export import export
-from tapeflow._src.indexed_slices import IndexedSlices, with_values
 from tapeflow._src.ops import computed_axes
-from tapeflow._src.primitives import p
-from tapeflow._src.sizes import (
+from tapeflow._src.ops.checks import require
+from tapeflow._src.ops.sizes import (
     Sizes,
     all_of,
     as_sizes,
@@ -32,7 +31,8 @@ from tapeflow._src.sizes import (
     shape_of,
     size_at,
 )
-from tapeflow._src.tensor_shape import TensorShape
+from tapeflow._src.values.conversion import cast_tensor
+from tapeflow._src.values.indexed_slices import IndexedSlices, with_values
 
 
 @export("identity")

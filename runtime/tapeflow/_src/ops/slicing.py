@@ -10,15 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tapeflow._native import Operand, Tensor, to_tensor, update_variable
-from tapeflow._src import dtypes
-from tapeflow._src.aliases import IntLike, IntsLike, TensorLike
-from tapeflow._src.arguments import as_int, checked_axis, describe, index_along, static_dims
-from tapeflow._src.checks import require
-from tapeflow._src.conversion import cast_tensor, convert_to_tensor
-from tapeflow._src.errors import error, invalid
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import IntLike, IntsLike, TensorLike
+from tapeflow._src.base.arguments import as_int, checked_axis, describe, index_along, static_dims
+from tapeflow._src.base.errors import error, invalid
+from tapeflow._src.base.primitives import FAIL, p
 from tapeflow._src.export import export
-from tapeflow._src.primitives import FAIL, p
-from tapeflow._src.sizes import (
+from tapeflow._src.ops.checks import require
+from tapeflow._src.ops.sizes import (
     Size,
     all_of,
     are_equal,
@@ -31,9 +30,10 @@ from tapeflow._src.sizes import (
     size_at,
     with_rank,
 )
+from tapeflow._src.values.conversion import cast_tensor, convert_to_tensor
 
 if TYPE_CHECKING:
-    from tapeflow._src.variable import Variable
+    from tapeflow._src.values.variable import Variable
 
 
 _LARGEST_INDEX = 2**63 - 1

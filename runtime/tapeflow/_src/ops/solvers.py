@@ -5,15 +5,15 @@ from typing import Any, Literal, NamedTuple, overload
 import numpy as np
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src.aliases import TensorLike, named_in_types
-from tapeflow._src.arguments import describe, floats, same_dtype
-from tapeflow._src.errors import error
+from tapeflow._src.base.aliases import TensorLike, named_in_types
+from tapeflow._src.base.arguments import describe, floats, same_dtype
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.ops.creation import eye
 from tapeflow._src.ops.diagonals import matrices
 from tapeflow._src.ops.shapes import broadcast_shapes, matrix_transpose
-from tapeflow._src.primitives import p
-from tapeflow._src.sizes import as_number, branch_on, larger, ranked, smaller
+from tapeflow._src.ops.sizes import as_number, branch_on, larger, ranked, smaller
 
 
 @export("types.SignAndLog")

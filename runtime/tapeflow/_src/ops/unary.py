@@ -3,10 +3,10 @@
 import math
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src.aliases import TensorLike
-from tapeflow._src.arguments import floats
+from tapeflow._src.base.aliases import TensorLike
+from tapeflow._src.base.arguments import floats
+from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
-from tapeflow._src.primitives import p
 
 
 @export("math.negative", "negative")

@@ -1,13 +1,13 @@
 """The update rules."""
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.errors import error
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
-from tapeflow._src.indexed_slices import IndexedSlices, with_values
 from tapeflow._src.optimizers.base import Gradient, LearningRate, Optimizer
-from tapeflow._src.primitives import p
-from tapeflow._src.variable import Variable
+from tapeflow._src.values.indexed_slices import IndexedSlices, with_values
+from tapeflow._src.values.variable import Variable
 
 
 @export("optimizers.SGD")

@@ -1,7 +1,7 @@
 """Computes, ahead of time, the nodes whose operands are all constants."""
 
 from tapeflow._native import Tensor, primitives
-from tapeflow._src.errors import OpError
+from tapeflow._src.base.errors import OpError
 from tapeflow._src.graph.ir import Node
 from tapeflow._src.passes.shapes import size_of
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tapeflow._src import dtypes
+from tapeflow._src.base import dtypes
 from tapeflow._src.graph.ir import Node, Value, is_static
 from tapeflow._src.passes.shapes import REDUCTIONS
 

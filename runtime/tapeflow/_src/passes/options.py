@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from tapeflow._native import forget_shortcuts
-from tapeflow._src.errors import error
+from tapeflow._src.base.errors import error
 from tapeflow._src.export import export, namespace
 from tapeflow._src.graph.ir import Graph
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tapeflow._src.executors import executing_on
+from tapeflow._src.base.executors import executing_on
 from tapeflow._src.graph.ir import Graph
 from tapeflow._src.passes import options
 from tapeflow._src.passes.fusion import fuse_elementwise

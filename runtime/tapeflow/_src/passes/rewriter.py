@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 
 from tapeflow._native import Tensor, primitives, to_tensor
-from tapeflow._src.dtypes import LIST
+from tapeflow._src.base.dtypes import LIST
 from tapeflow._src.graph.inference import result_kinds
 from tapeflow._src.graph.ir import Graph, Node, Shape, Value, constant_node, is_static, new_input
 from tapeflow._src.passes import algebra, control, layout

@@ -11,14 +11,14 @@ from collections.abc import Sequence
 from operator import index
 
 from tapeflow._native import Tensor, primitives, to_tensor
-from tapeflow._src.aliases import TensorLike
-from tapeflow._src.dtypes import LIST, DType
-from tapeflow._src.errors import InvalidArgumentError
+from tapeflow._src.base.aliases import TensorLike
+from tapeflow._src.base.dtypes import LIST, DType
+from tapeflow._src.base.errors import InvalidArgumentError
+from tapeflow._src.base.tensor_shape import TensorShape, with_wildcards
 from tapeflow._src.export import export
 from tapeflow._src.graph import ir
 from tapeflow._src.graph.inference import result_kinds
 from tapeflow._src.passes.folding import REFUSALS
-from tapeflow._src.tensor_shape import TensorShape, with_wildcards
 
 _START = -1  # The position of inputs, constants, and what is made of them alone.
 

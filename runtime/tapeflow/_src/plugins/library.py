@@ -4,7 +4,7 @@ import ctypes
 import threading
 from pathlib import Path
 
-from tapeflow._src.errors import FailedPreconditionError, NotFoundError, UnknownError, error
+from tapeflow._src.base.errors import FailedPreconditionError, NotFoundError, UnknownError, error
 from tapeflow._src.plugins import abi
 from tapeflow._src.plugins.editor import GraphEditor
 from tapeflow._src.plugins.mirror import Mirror

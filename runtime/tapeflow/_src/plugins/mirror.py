@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from tapeflow._native import to_tensor
-from tapeflow._src import dtypes
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.primitives import p
+from tapeflow._src.base.tensor_shape import with_wildcards
 from tapeflow._src.plugins import abi
 from tapeflow._src.plugins.editor import GraphEditor, Node, Value
-from tapeflow._src.primitives import p
-from tapeflow._src.tensor_shape import with_wildcards
 
 
 def _counted(kind: Any, items: Sequence[int]) -> tuple[int, Any]:

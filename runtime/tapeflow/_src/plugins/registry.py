@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from tapeflow._src.errors import AlreadyExistsError, NotFoundError, error
+from tapeflow._src.base.errors import AlreadyExistsError, NotFoundError, error
 from tapeflow._src.export import export
 from tapeflow._src.graph.ir import Graph
 from tapeflow._src.passes import options

@@ -3,16 +3,16 @@
 import math
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.aliases import DTypeLike, IntLike, TensorLike
-from tapeflow._src.arguments import floats, index_dtype
-from tapeflow._src.checks import require
-from tapeflow._src.conversion import cast_tensor, convert_to_tensor
-from tapeflow._src.dtypes import DType, as_dtype
-from tapeflow._src.errors import error
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import DTypeLike, IntLike, TensorLike
+from tapeflow._src.base.arguments import floats, index_dtype
+from tapeflow._src.base.dtypes import DType, as_dtype
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.primitives import p
+from tapeflow._src.ops.checks import require
+from tapeflow._src.ops.sizes import Sizes, as_size, count_of, with_rank
 from tapeflow._src.ops.unary import is_finite
-from tapeflow._src.primitives import p
-from tapeflow._src.sizes import Sizes, as_size, count_of, with_rank
+from tapeflow._src.values.conversion import cast_tensor, convert_to_tensor
 
 # A draw moves the counter on by this much for each number, so that retries never reach the next.
 STEPS_PER_NUMBER = 256

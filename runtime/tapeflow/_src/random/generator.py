@@ -8,19 +8,18 @@ from typing import Any, Self
 import numpy as np
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.aliases import DTypeLike, IntsLike, TensorLike
-from tapeflow._src.conversion import cast_tensor
-from tapeflow._src.devices import scope
-from tapeflow._src.dtypes import as_dtype
-from tapeflow._src.errors import error
+from tapeflow._src.base import dtypes, scope
+from tapeflow._src.base.aliases import DTypeLike, IntsLike, TensorLike
+from tapeflow._src.base.dtypes import as_dtype
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
-from tapeflow._src.primitives import p
+from tapeflow._src.ops.sizes import Sizes, as_shape, as_size, as_sizes, count_of, is_known
 from tapeflow._src.random import distributions
 from tapeflow._src.random.distributions import state_of
 from tapeflow._src.random.stateless import check_algorithm
-from tapeflow._src.sizes import Sizes, as_shape, as_size, as_sizes, count_of, is_known
-from tapeflow._src.variable import Variable
+from tapeflow._src.values.conversion import cast_tensor
+from tapeflow._src.values.variable import Variable
 
 _PHILOX = 1
 _LOW_WORD, _HIGH_WORD, _KEY_WORD = np.eye(3, dtype=np.int64)

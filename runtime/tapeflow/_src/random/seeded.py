@@ -1,16 +1,16 @@
 """Draws that depend on the global seed, on an op's own seed, and on the draws before them."""
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.aliases import DTypeLike, IntLike, IntsLike, TensorLike
-from tapeflow._src.arguments import refuse_scalar
-from tapeflow._src.dtypes import as_dtype
-from tapeflow._src.errors import error
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import DTypeLike, IntLike, IntsLike, TensorLike
+from tapeflow._src.base.arguments import refuse_scalar
+from tapeflow._src.base.dtypes import as_dtype
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.primitives import FAIL, p
 from tapeflow._src.export import export
 from tapeflow._src.ops.search import ordering
-from tapeflow._src.primitives import FAIL, p
+from tapeflow._src.ops.sizes import as_shape, as_size, size_at
 from tapeflow._src.random import distributions, streams
-from tapeflow._src.sizes import as_shape, as_size, size_at
 
 
 @export("random.uniform")

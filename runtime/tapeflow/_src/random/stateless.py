@@ -3,15 +3,15 @@
 from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.aliases import DTypeLike, IntLike, IntsLike, TensorLike
-from tapeflow._src.arguments import describe
-from tapeflow._src.conversion import cast_tensor, pack
-from tapeflow._src.errors import error, invalid
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import DTypeLike, IntLike, IntsLike, TensorLike
+from tapeflow._src.base.arguments import describe
+from tapeflow._src.base.errors import error, invalid
+from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
-from tapeflow._src.primitives import p
+from tapeflow._src.ops.sizes import as_shape, as_size, may_have_shape, refined
 from tapeflow._src.random import distributions
-from tapeflow._src.sizes import as_shape, as_size, may_have_shape, refined
+from tapeflow._src.values.conversion import cast_tensor, pack
 
 _SCRAMBLING_KEY = 0x02461E293EC8F720
 

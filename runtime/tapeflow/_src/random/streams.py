@@ -11,14 +11,13 @@ import weakref
 from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.arguments import as_int
-from tapeflow._src.devices import scope
-from tapeflow._src.executors import executing_eagerly, executing_on
+from tapeflow._src.base import dtypes, scope
+from tapeflow._src.base.arguments import as_int
+from tapeflow._src.base.executors import executing_eagerly, executing_on
 from tapeflow._src.export import export
+from tapeflow._src.ops.sizes import Size, Sizes, count_of
 from tapeflow._src.random.distributions import STEPS_PER_NUMBER, state_of
-from tapeflow._src.sizes import Size, Sizes, count_of
-from tapeflow._src.variable import Variable
+from tapeflow._src.values.variable import Variable
 
 _LARGEST_SEED = 2**31 - 1
 _DEFAULT_GLOBAL_SEED = 87654321

@@ -9,14 +9,14 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from tapeflow._src.aliases import TensorLike
-from tapeflow._src.errors import DataLossError, NotFoundError, OpError
-from tapeflow._src.io import gfile
+from tapeflow._src.base.aliases import TensorLike
+from tapeflow._src.base.errors import DataLossError, NotFoundError, OpError
+from tapeflow._src.io import fields, gfile
 from tapeflow._src.io.failures import file_error
+from tapeflow._src.io.fields import damage_in, require
 from tapeflow._src.io.schemes import join, split
 from tapeflow._src.io.storage import TEMPORARY_SUFFIX, unique_token
-from tapeflow._src.saving import fields, manifest, tensor_io
-from tapeflow._src.saving.fields import damage_in, require
+from tapeflow._src.saving import manifest, tensor_io
 from tapeflow._src.saving.manifest import Format
 from tapeflow._src.saving.tensor_file import Checksums, TensorFile, encode
 

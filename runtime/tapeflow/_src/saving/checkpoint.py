@@ -4,21 +4,21 @@ import os
 from collections.abc import Callable
 from typing import Any, Self
 
-from tapeflow._src import dtypes
-from tapeflow._src.arguments import refuse
-from tapeflow._src.errors import NotFoundError, error
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.arguments import refuse
+from tapeflow._src.base.errors import NotFoundError, error
 from tapeflow._src.export import export
-from tapeflow._src.io import gfile
+from tapeflow._src.io import fields, gfile
 from tapeflow._src.io.failures import file_error, without_secrets
+from tapeflow._src.io.fields import damage_in
 from tapeflow._src.io.schemes import PathLike, join, split
 from tapeflow._src.optimizers.base import Optimizer
-from tapeflow._src.saving import fields, objects, tensor_io
+from tapeflow._src.saving import objects, tensor_io
 from tapeflow._src.saving.bundle import Bundle
-from tapeflow._src.saving.fields import damage_in
 from tapeflow._src.saving.ledger import Ledger
 from tapeflow._src.saving.manifest import Format
 from tapeflow._src.saving.matching import Plan
-from tapeflow._src.variable import Variable
+from tapeflow._src.values.variable import Variable
 
 FORMAT = Format("tapeflow.checkpoint", 1)
 INDEX = ".index"

@@ -6,20 +6,20 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src import nest
-from tapeflow._src.errors import OpError, error
-from tapeflow._src.graph import keys
-from tapeflow._src.graph.concrete import ConcreteFunction, from_graph
-from tapeflow._src.graph.function import Function
+from tapeflow._src.base.errors import OpError, error
+from tapeflow._src.functions import keys
+from tapeflow._src.functions.concrete import ConcreteFunction, from_graph
+from tapeflow._src.functions.function import Function
 from tapeflow._src.graph.ir import is_within
-from tapeflow._src.graph.layout import Layout
 from tapeflow._src.graph.plain import Writer
 from tapeflow._src.graph.plain_reader import Reader
-from tapeflow._src.graph.tensor_spec import TensorSpec
-from tapeflow._src.indexed_slices import IndexedSlices
-from tapeflow._src.saving import fields
-from tapeflow._src.saving.fields import Malformed, field, items, require
+from tapeflow._src.io import fields
+from tapeflow._src.io.fields import Malformed, field, items, require
 from tapeflow._src.saving.structures import Unstorable, decode, encode
+from tapeflow._src.tracing.layout import Layout
+from tapeflow._src.values import nest
+from tapeflow._src.values.indexed_slices import IndexedSlices
+from tapeflow._src.values.tensor_spec import TensorSpec
 
 _Parameter = inspect.Parameter
 _KINDS = {kind.name.lower(): kind for kind in inspect._ParameterKind}

@@ -5,10 +5,11 @@ import os
 import time
 from typing import Self
 
-from tapeflow._src.errors import NotFoundError, error
+from tapeflow._src.base.errors import NotFoundError, error
+from tapeflow._src.io import fields
+from tapeflow._src.io.fields import damage_in, require
 from tapeflow._src.io.schemes import join
-from tapeflow._src.saving import fields, manifest
-from tapeflow._src.saving.fields import damage_in, require
+from tapeflow._src.saving import manifest
 from tapeflow._src.saving.manifest import Format
 
 FORMAT = Format("tapeflow.checkpoint_list", 1)

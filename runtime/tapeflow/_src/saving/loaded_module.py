@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
-from tapeflow._src.errors import error
+from tapeflow._src.base.errors import error
 from tapeflow._src.export import export
-from tapeflow._src.graph.concrete import ConcreteFunction
-from tapeflow._src.module import Module
+from tapeflow._src.functions.concrete import ConcreteFunction
+from tapeflow._src.values.module import Module
 
 
 @export("saved_model.LoadedModule")

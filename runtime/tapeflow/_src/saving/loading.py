@@ -6,28 +6,28 @@ from typing import Any
 import numpy as np
 
 from tapeflow._native import Tensor
-from tapeflow._src import dtypes
-from tapeflow._src.arguments import refuse
-from tapeflow._src.dlpack import from_dlpack
-from tapeflow._src.errors import NotFoundError, UnimplementedError
-from tapeflow._src.executors import init_scope
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.arguments import refuse
+from tapeflow._src.base.errors import NotFoundError, UnimplementedError
+from tapeflow._src.base.executors import init_scope
+from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.export import export
 from tapeflow._src.graph.ir import kind_of
 from tapeflow._src.graph.plain_reader import Reader
-from tapeflow._src.io import gfile
+from tapeflow._src.io import fields, gfile
 from tapeflow._src.io.failures import file_error, without_secrets
+from tapeflow._src.io.fields import damage_in, field, require
 from tapeflow._src.io.schemes import PathLike, join
 from tapeflow._src.random import streams
 from tapeflow._src.random.generator import Generator
-from tapeflow._src.saving import fields, functions, objects
-from tapeflow._src.saving.fields import damage_in, field, require
+from tapeflow._src.saving import functions, objects
 from tapeflow._src.saving.loaded_module import LoadedModule
 from tapeflow._src.saving.objects import Item
 from tapeflow._src.saving.saved_model import bundle_in
 from tapeflow._src.saving.signatures import signature_from_plain
 from tapeflow._src.saving.tensor_file import TensorFile
-from tapeflow._src.tensor_shape import TensorShape
-from tapeflow._src.variable import Variable
+from tapeflow._src.values.dlpack import from_dlpack
+from tapeflow._src.values.variable import Variable
 
 
 @export("saved_model.load")

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Callable
 
 from tapeflow._native import Operand
-from tapeflow._src.aliases import IntLike
-from tapeflow._src.arguments import as_int, refuse
-from tapeflow._src.errors import DataLossError, error
+from tapeflow._src.base.aliases import IntLike
+from tapeflow._src.base.arguments import as_int, refuse
+from tapeflow._src.base.errors import DataLossError, error
 from tapeflow._src.export import export
 from tapeflow._src.io import gfile
 from tapeflow._src.io.schemes import PathLike, join, split

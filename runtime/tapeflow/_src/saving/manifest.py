@@ -4,13 +4,12 @@ import json
 import zlib
 from typing import Any, NamedTuple
 
-from tapeflow._src.errors import InvalidArgumentError, UnimplementedError
-from tapeflow._src.io import gfile
+from tapeflow._src.base.errors import InvalidArgumentError, UnimplementedError
+from tapeflow._src.io import fields, gfile
 from tapeflow._src.io.failures import file_error, translated
+from tapeflow._src.io.fields import damage_in, require
 from tapeflow._src.io.schemes import locate
 from tapeflow._src.io.storage import CHUNK_BYTES
-from tapeflow._src.saving import fields
-from tapeflow._src.saving.fields import damage_in, require
 
 _MAX_BYTES = 256 << 20
 # How TensorFlow's `checkpoint` file starts, and how its `.index` files end.

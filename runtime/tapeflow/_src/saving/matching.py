@@ -2,13 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from tapeflow._src.arguments import describe
-from tapeflow._src.executors import executing_on
+from tapeflow._src.base.arguments import describe
+from tapeflow._src.base.executors import executing_on
 from tapeflow._src.ops.creation import zeros_like
 from tapeflow._src.random import streams
 from tapeflow._src.saving.objects import Item
 from tapeflow._src.saving.tensor_file import TensorFile
-from tapeflow._src.variable import Variable
+from tapeflow._src.values.variable import Variable
 
 # Files from `write` and from other frameworks need not have it.
 _OPTIONAL = "save_counter"

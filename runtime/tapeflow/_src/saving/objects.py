@@ -6,16 +6,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from tapeflow._src import nest
-from tapeflow._src.errors import error
-from tapeflow._src.module import Module
+from tapeflow._src.base.errors import error
+from tapeflow._src.io import fields
+from tapeflow._src.io.fields import require
 from tapeflow._src.optimizers.base import Optimizer
 from tapeflow._src.random import streams
 from tapeflow._src.random.generator import Generator
-from tapeflow._src.saving import fields, random_state
-from tapeflow._src.saving.fields import require
+from tapeflow._src.saving import random_state
 from tapeflow._src.saving.tensor_file import METADATA
-from tapeflow._src.variable import Variable
+from tapeflow._src.values import nest
+from tapeflow._src.values.module import Module
+from tapeflow._src.values.variable import Variable
 
 MAX_DEPTH = 200
 CONTAINERS = ("list", "tuple", "dict")

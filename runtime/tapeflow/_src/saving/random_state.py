@@ -3,8 +3,8 @@
 from typing import Any
 
 from tapeflow._src.export import export
-from tapeflow._src.saving import fields
-from tapeflow._src.saving.fields import require
+from tapeflow._src.io import fields
+from tapeflow._src.io.fields import require
 
 _TWISTER_WORDS = 624
 

@@ -6,19 +6,19 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tapeflow._native import Tensor
-from tapeflow._src import dtypes
-from tapeflow._src.arguments import refuse
-from tapeflow._src.errors import error
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.arguments import refuse
+from tapeflow._src.base.errors import error
 from tapeflow._src.export import export
-from tapeflow._src.graph.concrete import ConcreteFunction
-from tapeflow._src.graph.function import Function
+from tapeflow._src.functions.concrete import ConcreteFunction
+from tapeflow._src.functions.function import Function
 from tapeflow._src.graph.plain import Writer
 from tapeflow._src.graph.plain_reader import Reader
+from tapeflow._src.io.fields import Malformed
 from tapeflow._src.io.schemes import PathLike, join
 from tapeflow._src.random import streams
 from tapeflow._src.saving import functions, objects, tensor_io
 from tapeflow._src.saving.bundle import Bundle
-from tapeflow._src.saving.fields import Malformed
 from tapeflow._src.saving.loaded_module import LoadedModule
 from tapeflow._src.saving.manifest import Format
 from tapeflow._src.saving.objects import Item

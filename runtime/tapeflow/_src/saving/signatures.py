@@ -5,15 +5,15 @@ import re
 from inspect import Parameter, Signature
 from typing import Any
 
-from tapeflow._src.errors import error
-from tapeflow._src.graph.concrete import ConcreteFunction, from_graph
-from tapeflow._src.graph.function import Function
+from tapeflow._src.base.errors import error
+from tapeflow._src.functions.concrete import ConcreteFunction, from_graph
+from tapeflow._src.functions.function import Function
 from tapeflow._src.graph.ir import Graph
-from tapeflow._src.graph.layout import Layout
 from tapeflow._src.graph.plain import Writer
 from tapeflow._src.graph.plain_reader import Reader
-from tapeflow._src.graph.tensor_spec import TensorSpec
-from tapeflow._src.saving.fields import field, items, require
+from tapeflow._src.io.fields import field, items, require
+from tapeflow._src.tracing.layout import Layout
+from tapeflow._src.values.tensor_spec import TensorSpec
 
 
 def signature_to_plain(key: str, function: Any, writer: Writer) -> dict[str, Any]:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.graph.keys import Identity
+from tapeflow._src.base import dtypes
+from tapeflow._src.functions.keys import Identity
 from tapeflow._src.graph.plain import Writer, plain_kind
 from tapeflow._src.graph.plain_reader import Reader, read_kind
-from tapeflow._src.graph.tensor_spec import TensorSpec
-from tapeflow._src.saving import fields
-from tapeflow._src.saving.fields import Malformed, field, items, require
-from tapeflow._src.variable import Variable
+from tapeflow._src.io import fields
+from tapeflow._src.io.fields import Malformed, field, items, require
+from tapeflow._src.values.tensor_spec import TensorSpec
+from tapeflow._src.values.variable import Variable
 
 MAX_DEPTH = 64
 _LITERALS = (type(None), bool, int, str)

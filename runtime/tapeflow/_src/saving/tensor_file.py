@@ -14,18 +14,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tapeflow._native import Tensor
-from tapeflow._src import dtypes
-from tapeflow._src.conversion import cast_tensor
-from tapeflow._src.dlpack import from_dlpack
-from tapeflow._src.dtypes import DType
-from tapeflow._src.errors import UnimplementedError
-from tapeflow._src.executors import executing_on
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.dtypes import DType
+from tapeflow._src.base.errors import UnimplementedError
+from tapeflow._src.base.executors import executing_on
+from tapeflow._src.base.primitives import p
+from tapeflow._src.io import fields
 from tapeflow._src.io.failures import file_error, translated
+from tapeflow._src.io.fields import damage_in, require
 from tapeflow._src.io.storage import CHUNK_BYTES
-from tapeflow._src.primitives import p
-from tapeflow._src.saving import fields
-from tapeflow._src.saving.fields import damage_in, require
-from tapeflow._src.variable import Variable
+from tapeflow._src.values.conversion import cast_tensor
+from tapeflow._src.values.dlpack import from_dlpack
+from tapeflow._src.values.variable import Variable
 
 METADATA = "__metadata__"
 _MAX_HEADER_BYTES = 100_000_000  # The format's own limit.

@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src.aliases import TensorLike
-from tapeflow._src.errors import NotFoundError, error
-from tapeflow._src.executors import executing_eagerly, executing_on
+from tapeflow._src.base.aliases import TensorLike
+from tapeflow._src.base.errors import NotFoundError, error
+from tapeflow._src.base.executors import executing_eagerly, executing_on
 from tapeflow._src.export import export
 from tapeflow._src.io import gfile
 from tapeflow._src.io.failures import file_error, translated

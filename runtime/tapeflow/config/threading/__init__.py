@@ -5,7 +5,7 @@
 """The threads that ops use."""
 
 from tapeflow import _namespace
-from tapeflow._src.config import (
+from tapeflow._src.base.config import (
     get_intra_op_parallelism_threads as get_intra_op_parallelism_threads,
     set_intra_op_parallelism_threads as set_intra_op_parallelism_threads,
 )

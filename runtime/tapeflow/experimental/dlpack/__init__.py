@@ -5,7 +5,7 @@
 """Sharing memory with other array libraries."""
 
 from tapeflow import _namespace
-from tapeflow._src.dlpack import (
+from tapeflow._src.values.dlpack import (
     from_dlpack as from_dlpack,
     to_dlpack as to_dlpack,
 )

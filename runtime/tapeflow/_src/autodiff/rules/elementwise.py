@@ -3,10 +3,10 @@
 import math
 
 from tapeflow._native import Tensor
-from tapeflow._src.autodiff.registry import gradient, gradient_is
-from tapeflow._src.dtypes import DType
+from tapeflow._src.base.dtypes import DType
+from tapeflow._src.base.gradients import gradient, gradient_is
+from tapeflow._src.base.primitives import p
 from tapeflow._src.ops.creation import zeros_like
-from tapeflow._src.primitives import p
 
 gradient_is(p.identity, "x", p.identity)
 gradient_is(p.broadcast_to, "x", p.identity)

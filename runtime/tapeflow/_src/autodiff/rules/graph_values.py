@@ -1,10 +1,10 @@
 """The gradients of the primitives for lists and for shapes that a graph learns as it runs."""
 
 from tapeflow._native import Tensor
-from tapeflow._src.autodiff.registry import gradient
-from tapeflow._src.dtypes import DType
-from tapeflow._src.graph.lists import item_or_zeros, sizes_of
-from tapeflow._src.primitives import p
+from tapeflow._src.base.dtypes import DType
+from tapeflow._src.base.gradients import gradient
+from tapeflow._src.base.primitives import p
+from tapeflow._src.tracing.lists import item_or_zeros, sizes_of
 
 
 @gradient(p.ensure_shape)

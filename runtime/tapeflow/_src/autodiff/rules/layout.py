@@ -1,11 +1,11 @@
 """Gradients of the primitives that move elements."""
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src.aliases import Shape
-from tapeflow._src.autodiff.registry import gradient
-from tapeflow._src.indexed_slices import IndexedSlices
+from tapeflow._src.base.aliases import Shape
+from tapeflow._src.base.gradients import gradient
+from tapeflow._src.base.primitives import p
 from tapeflow._src.ops.creation import full, zeros_like
-from tapeflow._src.primitives import p
+from tapeflow._src.values.indexed_slices import IndexedSlices
 
 
 @gradient(p.reshape)

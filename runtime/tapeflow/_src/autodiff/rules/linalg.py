@@ -3,16 +3,16 @@
 import math
 
 from tapeflow._native import Tensor
-from tapeflow._src.aliases import Shape
-from tapeflow._src.autodiff.registry import gradient
-from tapeflow._src.checks import require
+from tapeflow._src.base.aliases import Shape
+from tapeflow._src.base.gradients import gradient
+from tapeflow._src.base.primitives import p
+from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.creation import ones
 from tapeflow._src.ops.diagonals import band_part, diag, diag_part, set_diag
 from tapeflow._src.ops.reductions import reduce_any
 from tapeflow._src.ops.shapes import matrix_transpose
+from tapeflow._src.ops.sizes import branch_on
 from tapeflow._src.ops.solvers import inv
-from tapeflow._src.primitives import p
-from tapeflow._src.sizes import branch_on
 
 
 def _transpose_times(a: Tensor, b: Tensor) -> Tensor:

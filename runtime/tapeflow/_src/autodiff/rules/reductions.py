@@ -3,15 +3,15 @@
 import math
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.aliases import Shape
-from tapeflow._src.autodiff.registry import gradient
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import Shape
+from tapeflow._src.base.gradients import gradient
+from tapeflow._src.base.primitives import p
 from tapeflow._src.ops.computed_axes import Around, axis_mask
 from tapeflow._src.ops.creation import zeros_like
 from tapeflow._src.ops.search import take_along_last
 from tapeflow._src.ops.shapes import swap_with_last
-from tapeflow._src.primitives import p
-from tapeflow._src.sizes import Size, Sizes, as_number, is_known, larger, refined, shape_of
+from tapeflow._src.ops.sizes import Size, Sizes, as_number, is_known, larger, refined, shape_of
 
 
 def _with_kept_dims(reduced: Tensor, shape: Sizes | Tensor, axes: Shape) -> Tensor:
@@ -85,7 +85,7 @@ def cumprod(g: Tensor, x: Tensor, axis: int, exclusive: int, reverse: int) -> Te
         while state[0] < length:
             state = _with_twice_the_reach(*state)
     else:
-        from tapeflow._src.graph.control import while_loop
+        from tapeflow._src.control.statements import while_loop
 
         start = to_tensor(1, dtypes.int64), *state[1:]
         state = while_loop(lambda reach, *_: reach < length, _with_twice_the_reach, start)

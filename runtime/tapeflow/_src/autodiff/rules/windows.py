@@ -1,10 +1,10 @@
 """Gradients of convolution and pooling."""
 
 from tapeflow._native import Tensor
-from tapeflow._src.aliases import Shape
-from tapeflow._src.autodiff.registry import gradient
+from tapeflow._src.base.aliases import Shape
+from tapeflow._src.base.gradients import gradient
+from tapeflow._src.base.primitives import SKIP_NEGATIVE, p
 from tapeflow._src.ops.creation import zeros_like
-from tapeflow._src.primitives import SKIP_NEGATIVE, p
 
 
 @gradient(p.convolve, "images")

@@ -5,15 +5,15 @@ from types import FunctionType
 from typing import Any
 
 from tapeflow._native import Operand, Tensor
-from tapeflow._src.arguments import describe
 from tapeflow._src.autograph.running.merging import Merge
 from tapeflow._src.autograph.running.state import Changes, Slot, State
 from tapeflow._src.autograph.running.values import predicate
-from tapeflow._src.checks import require
-from tapeflow._src.errors import error
-from tapeflow._src.graph.control import traced_cond
-from tapeflow._src.graph.trace import is_symbolic
-from tapeflow._src.primitives import p
+from tapeflow._src.base.arguments import describe
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.primitives import p
+from tapeflow._src.control.statements import traced_cond
+from tapeflow._src.ops.checks import require
+from tapeflow._src.tracing.trace import is_symbolic
 
 Block = Callable[[], Any]
 # Gives the names that may be read after a branch. It is called at the end of that branch.

@@ -3,11 +3,11 @@
 from typing import Any
 
 from tapeflow._native import Operand
-from tapeflow._src import nest
 from tapeflow._src.autograph.running import values
 from tapeflow._src.autograph.running.state import UNSET, Slot
-from tapeflow._src.errors import error
-from tapeflow._src.tensor_shape import TensorShape
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.tensor_shape import TensorShape
+from tapeflow._src.values import nest
 
 
 class Carried:

@@ -10,19 +10,19 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from tapeflow._native import Operand, Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.aliases import IntLike, ShapeLike
 from tapeflow._src.autograph.rewrite.compiling import HELPERS
 from tapeflow._src.autograph.running.branches import Block, branch
 from tapeflow._src.autograph.running.carrying import Carried
 from tapeflow._src.autograph.running.rows import Rows, has_rows, rows_of
 from tapeflow._src.autograph.running.state import UNSET, Changes, Slot, State
 from tapeflow._src.autograph.running.values import opaque, predicate
-from tapeflow._src.checks import require
-from tapeflow._src.conversion import cast_tensor
-from tapeflow._src.errors import error
-from tapeflow._src.graph.control import while_loop
-from tapeflow._src.graph.trace import is_symbolic
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import IntLike, ShapeLike
+from tapeflow._src.base.errors import error
+from tapeflow._src.control.statements import while_loop
+from tapeflow._src.ops.checks import require
+from tapeflow._src.tracing.trace import is_symbolic
+from tapeflow._src.values.conversion import cast_tensor
 
 
 class LoopOptions(NamedTuple):

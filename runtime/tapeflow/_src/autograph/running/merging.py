@@ -7,8 +7,8 @@ from tapeflow._native import Tensor
 from tapeflow._src.autograph.rewrite.flow import RESULT
 from tapeflow._src.autograph.running import values
 from tapeflow._src.autograph.running.state import UNSET, Slot
-from tapeflow._src.errors import error
-from tapeflow._src.graph.tensor_array import TensorArray
+from tapeflow._src.base.errors import error
+from tapeflow._src.control.tensor_array import TensorArray
 
 # Marks a leaf that comes out of the cond.
 _OUTPUT = object()

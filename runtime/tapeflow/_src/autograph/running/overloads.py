@@ -5,15 +5,15 @@ from collections.abc import Callable
 from typing import Any
 
 from tapeflow._native import Primitive, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.arguments import describe, same_dtype
 from tapeflow._src.autograph.running.rows import rows_of, tensor_range
-from tapeflow._src.conversion import cast_tensor
-from tapeflow._src.errors import error
-from tapeflow._src.graph.trace import is_symbolic
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.arguments import describe, same_dtype
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.primitives import p
 from tapeflow._src.ops.creation import count_to
 from tapeflow._src.ops.search import sort
-from tapeflow._src.primitives import p
+from tapeflow._src.tracing.trace import is_symbolic
+from tapeflow._src.values.conversion import cast_tensor
 
 
 def _length(x: Any) -> Any:

@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.arguments import describe
-from tapeflow._src.checks import require
-from tapeflow._src.conversion import cast_tensor
-from tapeflow._src.errors import error
-from tapeflow._src.executors import executing_eagerly
-from tapeflow._src.graph.trace import is_symbolic
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.arguments import describe
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.executors import executing_eagerly
+from tapeflow._src.base.primitives import p
 from tapeflow._src.ops import creation
+from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.shapes import shape_
-from tapeflow._src.primitives import p
-from tapeflow._src.sizes import known_size
+from tapeflow._src.ops.sizes import known_size
+from tapeflow._src.tracing.trace import is_symbolic
+from tapeflow._src.values.conversion import cast_tensor
 
 
 class Rows:

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from tapeflow._native import Operand, Tensor, to_tensor
-from tapeflow._src import nest
-from tapeflow._src.arguments import describe
-from tapeflow._src.errors import error
-from tapeflow._src.executors import init_scope
-from tapeflow._src.graph.control import while_loop
-from tapeflow._src.graph.symbols import get_static_value
-from tapeflow._src.graph.tensor_array import TensorArray
+from tapeflow._src.base.arguments import describe
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.executors import init_scope
+from tapeflow._src.base.primitives import p
+from tapeflow._src.control.statements import while_loop
+from tapeflow._src.control.tensor_array import TensorArray
 from tapeflow._src.ops.creation import full
-from tapeflow._src.primitives import p
+from tapeflow._src.tracing.symbols import get_static_value
+from tapeflow._src.values import nest
 
 
 def predicate(value: Operand, what: str) -> Tensor:

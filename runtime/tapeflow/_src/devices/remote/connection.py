@@ -21,13 +21,13 @@ from ray._private import ray_constants
 from ray.exceptions import ActorAlreadyExistsError, RayError
 
 from tapeflow import _native
+from tapeflow._src.base.errors import UnavailableError, error
 from tapeflow._src.devices.names import Spec, worker_spec
 from tapeflow._src.devices.remote.device import RemoteDevice
 from tapeflow._src.devices.remote.embedded import LoopbackNode
 from tapeflow._src.devices.remote.link import Client, Link
 from tapeflow._src.devices.remote.pulse import TICK_SECONDS
 from tapeflow._src.devices.remote.worker import Worker
-from tapeflow._src.errors import UnavailableError, error
 
 # Clients of other versions have workers of their own.
 _NAMESPACE = f"tapeflow-{_native.version}"

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tapeflow._native import Primitive, Tensor
-from tapeflow._src import dtypes
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.errors import OpError
 from tapeflow._src.devices.base import (
     CLIENT_OPS,
     Attributes,
@@ -22,12 +23,11 @@ from tapeflow._src.devices.local import device_of
 from tapeflow._src.devices.names import Spec
 from tapeflow._src.devices.remote import wire
 from tapeflow._src.devices.remote.link import Answer, Link
-from tapeflow._src.errors import OpError
-from tapeflow._src.graph.compile import compiled
 from tapeflow._src.graph.inference import result_kinds
 from tapeflow._src.graph.ir import EFFECTS, Graph, Kind, all_nodes, is_static, new_input
 from tapeflow._src.graph.plain import to_plain
-from tapeflow._src.variable import Variable
+from tapeflow._src.passes.lowering import compiled
+from tapeflow._src.values.variable import Variable
 
 _DTYPES = {each.as_datatype_enum: each for each in dtypes.BY_CODE}
 _step_numbers = itertools.count()

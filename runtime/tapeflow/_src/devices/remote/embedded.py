@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 
-from tapeflow._src.errors import UnavailableError, error
+from tapeflow._src.base.errors import UnavailableError, error
 
 _SETTINGS = {
     # Despite its name, this is what makes Ray use loopback on any system. Otherwise it finds an

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
-from tapeflow._src import errors
+from tapeflow._src.base import errors
+from tapeflow._src.base.errors import UnavailableError, error
 from tapeflow._src.devices.remote import pulse, wire
 from tapeflow._src.devices.remote.pulse import TICK_SECONDS
 from tapeflow._src.devices.remote.wire import Reply, Request, Step
 from tapeflow._src.devices.settings import per_thread
 from tapeflow._src.devices.waiting import outstanding
-from tapeflow._src.errors import UnavailableError, error
 
 START_SECONDS = 120
 # A client that never reads is held back, so that at most twice this many requests are queued.

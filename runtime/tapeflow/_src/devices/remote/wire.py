@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from tapeflow._native import Tensor, list_items, to_tensor
-from tapeflow._src import dtypes
-from tapeflow._src.primitives import p
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.primitives import p
 
 # Results of at most so many elements, such as a loss, are copied into the reply that announces
 # them, so that reading one takes no second call. Constants this small travel with each use.

@@ -14,15 +14,15 @@ from ray.exceptions import RayError
 
 from tapeflow import _native
 from tapeflow._native import Tensor, assign_variable, primitives, to_tensor, update_variable
-from tapeflow._src import errors
+from tapeflow._src.base import errors
+from tapeflow._src.base.errors import UnavailableError, error
 from tapeflow._src.devices.base import Attributes, noting_device
 from tapeflow._src.devices.local import HOST, new_variable
 from tapeflow._src.devices.remote import pulse, wire
 from tapeflow._src.devices.remote.wire import Key, Operand, Packed, Reply, Request
-from tapeflow._src.errors import UnavailableError, error
-from tapeflow._src.graph.compile import compiled
 from tapeflow._src.graph.ir import Shape
 from tapeflow._src.graph.plain import from_plain
+from tapeflow._src.passes.lowering import compiled
 
 _SWEEP_SECONDS = 2
 

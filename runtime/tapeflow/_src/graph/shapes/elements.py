@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Sequence
 
-from tapeflow._src import dtypes
+from tapeflow._src.base import dtypes
 from tapeflow._src.graph.ir import Kind, Value
 from tapeflow._src.graph.shapes.algebra import MOST_ELEMENTS, Size, Sizes, integers, product, total
 from tapeflow._src.graph.shapes.indexing import selection

@@ -1,6 +1,6 @@
 """Rules for the primitives that map, reduce, search and make elements."""
 
-from tapeflow._src import dtypes
+from tapeflow._src.base import dtypes
 from tapeflow._src.graph.ir import Kind, Value
 from tapeflow._src.graph.shapes.algebra import (
     broadcast,

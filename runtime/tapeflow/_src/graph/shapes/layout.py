@@ -3,7 +3,7 @@
 import functools
 from typing import Any
 
-from tapeflow._src import dtypes
+from tapeflow._src.base import dtypes
 from tapeflow._src.graph.ir import Kind, Value
 from tapeflow._src.graph.shapes.algebra import (
     MisfitError,

@@ -1,6 +1,6 @@
 """Rules for the primitives on lists. In their `shape`, -1 is any size, and a scalar any rank."""
 
-from tapeflow._src import dtypes
+from tapeflow._src.base import dtypes
 from tapeflow._src.graph.ir import Kind, Shape, Value
 from tapeflow._src.graph.shapes.algebra import integers, require, rule
 

@@ -1,6 +1,6 @@
 """Rules for convolution and pooling. native/ops/window.cpp describes their attributes."""
 
-from tapeflow._src import dtypes
+from tapeflow._src.base import dtypes
 from tapeflow._src.graph.ir import Kind, Shape, Value
 from tapeflow._src.graph.shapes.algebra import (
     Size,

@@ -1,0 +1,1 @@
+"""Dtypes, shapes, errors, primitives and the thread's context. It knows no graph."""

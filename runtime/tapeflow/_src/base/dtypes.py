@@ -1,0 +1,192 @@
+"""The element types."""
+
+from __future__ import annotations
+
+import builtins
+from typing import Any
+
+import numpy as np
+
+from tapeflow._src.base.aliases import DTypeLike
+from tapeflow._src.export import export
+
+_BY_NAME: dict[str, DType] = {}
+_BFLOAT16_MAX = float.fromhex("0x1.fep127")
+
+
+@export("DType", "dtypes.DType")
+class DType:
+    """The type of a tensor's elements. There is one object for each, such as `tf.float32`."""
+
+    __slots__ = ("_enum", "_is_floating", "_is_integer", "_name", "_size")
+    _enum: int
+    _is_floating: builtins.bool
+    _is_integer: builtins.bool
+    _name: str
+    _size: int
+
+    def __new__(cls, type_enum: int) -> DType:
+        """Look a dtype up by TensorFlow's number for it."""
+        for dtype in _BY_NAME.values():
+            if dtype._enum == type_enum:
+                return dtype
+        raise TypeError(f"{type_enum!r} is not the number of a dtype that tapeflow has")
+
+    @property
+    def name(self) -> str:
+        """The name, such as "float32"."""
+        return self._name
+
+    @property
+    def size(self) -> int:
+        """The bytes in one element."""
+        return self._size
+
+    @property
+    def is_floating(self) -> builtins.bool:
+        """Whether this is one of the four float types."""
+        return self._is_floating
+
+    @property
+    def is_integer(self) -> builtins.bool:
+        """Whether this is a signed or unsigned integer type."""
+        return self._is_integer
+
+    @property
+    def is_unsigned(self) -> builtins.bool:
+        """Whether this is an unsigned integer type."""
+        return self._name.startswith("uint")
+
+    @property
+    def is_bool(self) -> builtins.bool:
+        """Whether this is `tf.bool`."""
+        return self is bool
+
+    @property
+    def is_numeric(self) -> builtins.bool:
+        """Whether this is anything but `tf.bool`."""
+        return self is not bool
+
+    @property
+    def is_complex(self) -> builtins.bool:
+        """False: tapeflow has no complex types."""
+        return False
+
+    @property
+    def base_dtype(self) -> DType:
+        """This dtype."""
+        return self
+
+    @property
+    def real_dtype(self) -> DType:
+        """This dtype."""
+        return self
+
+    @property
+    def as_datatype_enum(self) -> int:
+        """TensorFlow's number for this dtype."""
+        return self._enum
+
+    @property
+    def as_numpy_dtype(self) -> Any:
+        """The NumPy scalar type. For bfloat16, that of `ml_dtypes` if installed, else float32."""
+        if self is not bfloat16:
+            return np.dtype(self._name).type
+        try:
+            import ml_dtypes
+        except ImportError:
+            return np.float32
+        return ml_dtypes.bfloat16
+
+    @property
+    def min(self) -> Any:
+        """The lowest finite value."""
+        return -self.max if self._is_floating else np.iinfo(self._numeric_name()).min
+
+    @property
+    def max(self) -> Any:
+        """The highest finite value."""
+        if self is bfloat16:
+            return self.as_numpy_dtype(_BFLOAT16_MAX)
+        return np.finfo(self._name).max if self._is_floating else np.iinfo(self._numeric_name()).max
+
+    def is_compatible_with(self, other: DTypeLike) -> builtins.bool:
+        """Whether `other` names this dtype."""
+        return self is as_dtype(other)
+
+    def _numeric_name(self) -> str:
+        if self is bool:
+            raise TypeError("tf.bool has no lowest or highest value")
+        return self._name
+
+    def __eq__(self, other: Any) -> builtins.bool:
+        try:
+            return self is as_dtype(other)
+        except TypeError:
+            return False
+
+    def __hash__(self) -> int:
+        return self._enum
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DType, (self._enum,)
+
+    def __repr__(self) -> str:
+        return f"tf.{self._name}"
+
+    def __str__(self) -> str:
+        return f"<dtype: '{self._name}'>"
+
+
+def _define(name: str, size: int, enum: int) -> DType:
+    dtype = _BY_NAME[name] = object.__new__(DType)
+    dtype._name, dtype._size, dtype._enum = name, size, enum
+    dtype._is_floating, dtype._is_integer = "float" in name, "int" in name
+    return dtype
+
+
+# In the order of the native DType enum.
+bool: DType = export("bool", "dtypes.bool")(_define("bool", 1, 10))
+int8: DType = export("int8", "dtypes.int8")(_define("int8", 1, 6))
+int16: DType = export("int16", "dtypes.int16")(_define("int16", 2, 5))
+int32: DType = export("int32", "dtypes.int32")(_define("int32", 4, 3))
+int64: DType = export("int64", "dtypes.int64")(_define("int64", 8, 9))
+uint8: DType = export("uint8", "dtypes.uint8")(_define("uint8", 1, 4))
+uint16: DType = export("uint16", "dtypes.uint16")(_define("uint16", 2, 17))
+uint32: DType = export("uint32", "dtypes.uint32")(_define("uint32", 4, 22))
+uint64: DType = export("uint64", "dtypes.uint64")(_define("uint64", 8, 23))
+float16: DType = export("float16", "half", "dtypes.float16", "dtypes.half")(
+    _define("float16", 2, 19)
+)
+bfloat16: DType = export("bfloat16", "dtypes.bfloat16")(_define("bfloat16", 2, 14))
+float32: DType = export("float32", "dtypes.float32")(_define("float32", 4, 1))
+float64: DType = export("float64", "double", "dtypes.float64", "dtypes.double")(
+    _define("float64", 8, 2)
+)
+
+ALL = tuple(_BY_NAME.values())
+# Only graphs use lists, so no name finds this one.
+LIST = _define("variant", 1, 21)
+del _BY_NAME[LIST.name]
+BY_CODE = (*ALL, LIST)
+_SPELLINGS: dict[object, DType] = {"half": float16, "float": float32, "double": float64}
+_SPELLINGS.update([(float, float32), *_BY_NAME.items()])
+
+
+@export("as_dtype", "dtypes.as_dtype")
+def as_dtype(type_value: DTypeLike | int) -> DType:
+    """The DType for a name, a NumPy dtype or type, or TensorFlow's number for it."""
+    if isinstance(type_value, DType):
+        return type_value
+    if type(type_value) is int:
+        return DType(type_value)
+    found = _SPELLINGS.get(type_value) if isinstance(type_value, (str, type)) else None
+    if found is None and isinstance(type_value, (np.dtype, type)):
+        found = _BY_NAME.get(np.dtype(type_value).name)
+    if found is None:
+        raise TypeError(f"{type_value!r} is not a dtype; tapeflow has {', '.join(_BY_NAME)}")
+    return found
+
+
+def optional_dtype(dtype: DTypeLike | None) -> DType | None:
+    return None if dtype is None else as_dtype(dtype)

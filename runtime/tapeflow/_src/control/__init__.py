@@ -1,0 +1,1 @@
+"""The nodes that hold graphs, with their gradients."""

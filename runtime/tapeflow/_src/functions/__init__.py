@@ -1,0 +1,1 @@
+"""tf.function, its cache of traces, and graphs as users see them."""

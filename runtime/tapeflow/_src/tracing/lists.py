@@ -1,0 +1,44 @@
+"""Lists as values: what TensorArray and the gradients of loops are made of."""
+
+from tapeflow._native import Operand, Tensor, to_tensor
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.dtypes import DType
+from tapeflow._src.base.primitives import p
+from tapeflow._src.base.tensor_shape import with_wildcards
+from tapeflow._src.graph.ir import Kind, Shape, is_static
+
+LIST_KIND: Kind = (dtypes.LIST, ())
+
+
+def is_differentiable(dtype: DType) -> bool:
+    return dtype.is_floating or dtype is dtypes.LIST
+
+
+def shape_hint(shape: Shape) -> Tensor:
+    """The `shape` operand of a list primitive."""
+    sizes = -1 if shape is None else with_wildcards(shape)
+    return to_tensor(sizes, dtypes.int64)
+
+
+def sizes_of(x: Operand) -> Tensor:
+    shape = x.shape._dims
+    return to_tensor(shape, dtypes.int64) if is_static(shape) else p.shape(x)
+
+
+def zeros_like(x: Operand) -> Tensor:
+    """Zeros, or for a list the empty one."""
+    if x.dtype is dtypes.LIST:
+        return p.list_new(0)
+    return p.broadcast_to(to_tensor(False, x.dtype), sizes_of(x))
+
+
+def filler(dtype: DType, shape: Shape) -> Tensor:
+    """Some value of this kind, for a place that nothing will read."""
+    if dtype is dtypes.LIST:
+        return p.list_new(0)
+    return p.broadcast_to(to_tensor(False, dtype), [size or 0 for size in shape or ()])
+
+
+def item_or_zeros(items: Tensor, index: Tensor, like: Tensor) -> Tensor:
+    """An item of a gradient's list."""
+    return p.list_get(items, index, sizes_of(like), like.dtype, False)

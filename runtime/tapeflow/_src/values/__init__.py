@@ -1,0 +1,1 @@
+"""Tensors, variables, modules and structures of them."""

@@ -1,0 +1,204 @@
+"""Making tensors of other values. Native code reads numbers, lists of them and plain arrays."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeGuard
+
+import numpy as np
+
+from tapeflow._native import Operand, Tensor, to_tensor
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import DTypeLike, IntsLike, TensorLike
+from tapeflow._src.base.arguments import (
+    OpenDims,
+    as_ints,
+    describe,
+    index_along,
+    none_as_size,
+    static_dims,
+)
+from tapeflow._src.base.dtypes import DType, as_dtype, optional_dtype
+from tapeflow._src.base.errors import error, invalid
+from tapeflow._src.base.primitives import p
+from tapeflow._src.base.tensor_shape import TensorShape
+from tapeflow._src.export import export
+from tapeflow._src.values.indexed_slices import IndexedSlices, to_dense, with_values
+
+_MAX_DEPTH = 64
+
+
+@export("constant")
+def constant(
+    value: TensorLike,
+    dtype: DTypeLike | None = None,
+    shape: IntsLike | None = None,
+    name: str = "Const",
+) -> Tensor:
+    """A tensor with a copy of `value`. With `shape`, it is reshaped, or a single value repeated."""
+    wanted = optional_dtype(dtype)
+    tensor = to_tensor(value, wanted)
+    if wanted is not None and tensor.dtype is not wanted:
+        raise error(TypeError, f"cannot make {wanted.name} of {describe(tensor)}; use tf.cast")
+    if shape is None:
+        return tensor
+    dims, size = as_ints(shape), math.prod(tensor._dims)
+    if size == math.prod(dims):
+        return p.reshape(tensor, dims)
+    if size != 1:
+        raise error(TypeError, f"{size} values do not fill shape {list(dims)}")
+    return p.broadcast_to(p.reshape(tensor, ()), dims)
+
+
+@export("convert_to_tensor")
+def convert_to_tensor(
+    value: TensorLike,
+    dtype: DTypeLike | None = None,
+    dtype_hint: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`value` as a tensor. It must convert to `dtype`; `dtype_hint` is taken only if it can."""
+    if dtype is None:
+        return to_tensor(value) if dtype_hint is None else hinted(value, as_dtype(dtype_hint))
+    wanted = as_dtype(dtype)
+    tensor = to_tensor(value, wanted)
+    if tensor.dtype is not wanted:
+        raise error(ValueError, f"expected {wanted.name}, not {describe(tensor)}; use tf.cast")
+    return tensor
+
+
+def hinted(value: TensorLike, dtype: DType) -> Tensor:
+    try:
+        return to_tensor(value, dtype)
+    except (TypeError, ValueError):
+        return to_tensor(value)
+
+
+@export("is_tensor")
+def is_tensor(x: object) -> bool:
+    """Whether `x` is a tensor, a variable or an IndexedSlices."""
+    return isinstance(x, (Operand, IndexedSlices))
+
+
+@export("cast", "dtypes.cast")
+def cast(x: TensorLike, dtype: DTypeLike, name: str | None = None) -> Any:
+    """Convert the elements. Floats become integers by truncation, and integers wrap."""
+    wanted = as_dtype(dtype)
+    if isinstance(x, IndexedSlices):
+        return with_values(x, cast_tensor(x.values, wanted))
+    return cast_tensor(to_tensor(x), wanted)
+
+
+def cast_tensor(x: Tensor, dtype: DType) -> Tensor:
+    return x if x.dtype is dtype else p.cast(x, dtype)
+
+
+@export("bitcast")
+def bitcast(input: TensorLike, type: DTypeLike, name: str | None = None) -> Tensor:
+    """Read the same bytes as another dtype. A last dimension makes up for a change of size."""
+    return p.bitcast(input, as_dtype(type))
+
+
+def pack(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
+    """Stack tensors along a new axis, counted from the start."""
+    first, dims, is_open = tensors[0], static_dims(tensors[0]), False
+    for other in tensors:
+        if other._handle is None and other._dims == dims:
+            continue
+        if not other.shape.is_compatible_with(dims):
+            raise invalid(f"cannot stack {describe(first)} with {describe(other)}")
+        is_open |= not other.shape.is_fully_defined()
+    if is_open:  # Each keeps its own sizes, for concat to compare.
+        return p.concat([_with_new_axis(each, axis) for each in tensors], axis)
+    shape = to_tensor((*first._dims[:axis], 1, *first._dims[axis:]))
+    return p.concat([p.reshape(each, shape) for each in tensors], axis)
+
+
+def _with_new_axis(x: Tensor, axis: int) -> Tensor:
+    if x.ndim is None:
+        return x[index_along(axis, None)]
+    return p.reshape(x, (*x._dims[:axis], 1, *x._dims[axis:]))
+
+
+def convert_unusual(value: Any, dtype: DType | None) -> Tensor:
+    """Convert what native code has passed over."""
+    if isinstance(value, IndexedSlices):
+        return to_dense(value)
+    if isinstance(value, OpenDims):
+        return cast_tensor(value.vector, dtype or dtypes.int64)
+    if isinstance(value, TensorShape):
+        value.assert_is_fully_defined()
+        return to_tensor(value.as_list(), dtype or (None if len(value) else dtypes.int32))
+    if isinstance(value, (str, bytes)):
+        raise error(
+            TypeError, f"tapeflow has no string tensors, so it cannot convert {value!r:.40}"
+        )
+    if isinstance(value, (int, float)):
+        return to_tensor(int(value) if isinstance(value, int) else float(value), dtype)
+    if isinstance(value, (list, tuple)):
+        return _convert_nested(value, dtype)
+    if hasattr(value, "__array__"):
+        return _convert_array(np.asarray(value), dtype)
+    if isinstance(value, Sequence):
+        return to_tensor(list(value), dtype)
+    raise error(
+        ValueError, f"cannot convert {value!r:.40}, of type {type(value).__name__}, to a tensor"
+    )
+
+
+def _convert_array(array: Any, dtype: DType | None) -> Tensor:
+    if array.dtype.kind == "O":
+        return to_tensor(array.tolist(), dtype)
+    own = as_dtype(array.dtype)
+    native = array.astype(array.dtype.newbyteorder("="), copy=False)
+    tensor = p.bitcast(native.view(np.uint16), own) if own is dtypes.bfloat16 else to_tensor(native)
+    return cast_tensor(tensor, dtype or own)
+
+
+def _is_nested(value: object) -> TypeGuard[Sequence[Any]]:
+    return isinstance(value, (list, tuple, range, TensorShape))
+
+
+def _leaves(value: Any, depth: int = 0) -> Iterator[Any]:
+    if not _is_nested(value):
+        yield value
+        return
+    if depth == _MAX_DEPTH:
+        raise error(ValueError, f"lists may be nested at most {_MAX_DEPTH} deep")
+    for item in value:
+        yield from _leaves(item, depth + 1)
+
+
+def _convert_nested(value: Sequence[Any], dtype: DType | None) -> Tensor:
+    leaves = list(_leaves(value))
+    if any(leaf is None for leaf in leaves):
+        raise none_as_size()
+    first_tensor = next(
+        (leaf for leaf in leaves if isinstance(leaf, (Operand, IndexedSlices))), None
+    )
+    if first_tensor is not None:
+        items = [to_tensor(item, dtype or first_tensor.dtype) for item in value]
+        return pack([cast_tensor(item, dtype) for item in items] if dtype else items)
+    for leaf in leaves:
+        if not isinstance(leaf, (int, float)) and not hasattr(leaf, "__array__"):
+            to_tensor(leaf)  # Raises the error that suits it.
+    array = np.array(value)
+    if array.dtype.kind == "O":
+        raise error(ValueError, "cannot convert a list of these objects to a tensor")
+    tensor = to_tensor(array)
+    if dtype is not None and _generality(dtype) < _generality(tensor.dtype):
+        raise error(
+            TypeError, f"cannot convert {tensor.dtype.name} items to {dtype.name}; use tf.cast"
+        )
+    return cast_tensor(tensor, dtype or _dtype_of_list(array, leaves))
+
+
+def _generality(dtype: DType) -> int:
+    return 2 if dtype.is_floating else 1 if dtype.is_integer else 0
+
+
+def _dtype_of_list(array: Any, leaves: list[Any]) -> DType:
+    """As in TensorFlow, the first float decides, and integers are int32 if they fit."""
+    if array.dtype.kind in "iu":
+        return dtypes.int32 if np.array_equal(array, array.astype(np.int32)) else dtypes.int64
+    floats = (own for leaf in leaves if (own := to_tensor(leaf).dtype).is_floating)
+    return dtypes.bool if array.dtype.kind == "b" else next(floats, dtypes.float32)

@@ -1,0 +1,21 @@
+"""The one place where dtypes are promoted: true division turns integers into floats."""
+
+from tapeflow._native import Tensor
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.arguments import describe
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.primitives import p
+from tapeflow._src.values.conversion import cast_tensor
+
+
+def true_divide(x: Tensor, y: Tensor) -> Tensor:
+    return p.divide(*as_floats(x, y))
+
+
+def as_floats(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    if x.dtype is not y.dtype or x.dtype.is_bool:
+        raise error(TypeError, f"cannot divide {describe(x)} by {describe(y)}; use tf.cast")
+    if x.dtype.is_floating:
+        return x, y
+    dtype = dtypes.float32 if x.dtype.size <= 2 else dtypes.float64
+    return cast_tensor(x, dtype), cast_tensor(y, dtype)
