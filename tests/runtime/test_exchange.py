@@ -91,8 +91,16 @@ def test_the_first_pickle_format_still_loads():
     tensor, half, variable, shape, dtype = pickle.loads(data)
     assert (tensor.numpy().tolist(), half.dtype, float(half)) == ([[1, 2]], tf.bfloat16, 0.5)
     assert (variable.name, variable.trainable, variable.shape) == ("kernel:0", False, [None])
+    assert variable.aggregation is tf.VariableAggregation.NONE
     assert variable.assign_add([1.0, 1.0]).numpy().tolist() == [2.5, 3.5]
     assert (shape, dtype) == ([None, 2], tf.uint16)
+
+
+def test_the_second_pickle_format_of_variables_still_loads():
+    total = pickle.loads((Path(__file__).parent / "samples" / "variable-v2.pickle").read_bytes())
+    assert (total.name, total.trainable, total.numpy().tolist()) == ("total:0", False, [1.5, 2])
+    assert total.synchronization is tf.VariableSynchronization.ON_READ
+    assert total.aggregation is tf.VariableAggregation.SUM
 
 
 def test_a_pickle_names_nothing_private():
