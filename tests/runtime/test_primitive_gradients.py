@@ -7,7 +7,7 @@ from primitive_samples import SAMPLES, apply
 
 import tapeflow as tf
 from tapeflow._native import primitives
-from tapeflow._src.base.gradients import load_rules
+from tapeflow._src.autodiff.tape import load_rules
 
 load_rules()
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 from typing import Any, Self
 
 from tapeflow._native import Operand, Tape, Tensor, to_tensor
-from tapeflow._src.autodiff.tape import UnconnectedGradients, operands_in, wants_zeros
+from tapeflow._src.autodiff.tape import UnconnectedGradients, load_rules, operands_in, wants_zeros
 from tapeflow._src.base.arguments import describe, static_dims
 from tapeflow._src.base.dtypes import LIST
 from tapeflow._src.base.errors import error
-from tapeflow._src.base.gradients import load_rules
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.ops.creation import ones_like, zeros_like

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import enum
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
 from tapeflow._native import Operand, Tape, Tensor, to_tensor
-from tapeflow._src.base.arguments import describe
+from tapeflow._src.base.arguments import describe, shape_of
 from tapeflow._src.base.errors import error
-from tapeflow._src.base.gradients import load_rules
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
-from tapeflow._src.ops.sizes import Sizes, shape_of
+from tapeflow._src.ops.sizes import Sizes
 from tapeflow._src.values import nest
 from tapeflow._src.values.conversion import convert_to_tensor
 from tapeflow._src.values.indexed_slices import IndexedSlices
 from tapeflow._src.values.variable import Variable
+
+
+@functools.cache
+def load_rules() -> None:
+    """Call it before making a tape. Programs that make none are spared the import."""
+    from tapeflow._src.autodiff import rules  # noqa: F401
 
 
 @export("UnconnectedGradients")

@@ -1,6 +1,6 @@
 """The types of arguments and results. At run time, those of arguments are just `Any`."""
 
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -9,22 +9,33 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from tapeflow._native import Operand
-    from tapeflow._src.base.dtypes import DType
-    from tapeflow._src.base.tensor_shape import TensorShape
-    from tapeflow._src.values.indexed_slices import IndexedSlices
+
+    # DType, TensorShape and IndexedSlices use these aliases, so each is told here by one member.
+    class _DType(Protocol):
+        @property
+        def as_datatype_enum(self) -> int: ...
+
+    class _TensorShape(Protocol):
+        def as_list(self) -> list[Any]: ...
+
+    class _IndexedSlices(Protocol):
+        @property
+        def dense_shape(self) -> Operand | None: ...
 
     _Array: TypeAlias = Operand | NDArray[Any] | np.generic
     # Lists and tuples rather than Sequence, which a str would satisfy.
     _Nested: TypeAlias = list[Any] | tuple[Any, ...] | range
-    TensorLike: TypeAlias = _Array | IndexedSlices | TensorShape | float | _Nested
+    TensorLike: TypeAlias = _Array | _IndexedSlices | _TensorShape | float | _Nested
     IntLike: TypeAlias = int | _Array
-    IntsLike: TypeAlias = IntLike | TensorShape | _Nested
+    IntsLike: TypeAlias = IntLike | _TensorShape | _Nested
     ShapeLike: TypeAlias = IntsLike | Sequence[int | None] | None
-    DTypeLike: TypeAlias = DType | str | np.dtype[Any] | type
+    DTypeLike: TypeAlias = _DType | str | np.dtype[Any] | type
 else:
     TensorLike = IntLike = IntsLike = ShapeLike = DTypeLike = Any
 
 Shape: TypeAlias = tuple[int, ...]
+# None stands for an unknown size, or in place of the tuple for an unknown rank.
+PartialShape: TypeAlias = tuple[int | None, ...] | None
 
 _Class = TypeVar("_Class", bound=type)
 

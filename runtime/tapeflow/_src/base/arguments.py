@@ -1,7 +1,7 @@
 """Reading and checking the arguments that several ops share."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tapeflow._native import Operand, Tensor, to_tensor
@@ -9,7 +9,8 @@ from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import DTypeLike, IntLike, IntsLike, Shape, TensorLike
 from tapeflow._src.base.dtypes import DType, as_dtype
 from tapeflow._src.base.errors import InvalidArgumentError, error, invalid, wrong_dtype
-from tapeflow._src.base.executors import executing_eagerly
+from tapeflow._src.base.executors import Handle, current_tracer, executing_eagerly
+from tapeflow._src.base.primitives import p
 
 
 class OpenDims(tuple[Any, ...]):
@@ -24,18 +25,24 @@ def static_dims(x: Any) -> tuple[Any, ...] | None:
     return dims
 
 
+def shape_of(x: Operand) -> Shape | Tensor:
+    """For handing to a primitive. It works at any rank."""
+    return x._dims if x._handle is None or x.shape.is_fully_defined() else p.shape(x)
+
+
 def known_integers(x: Tensor) -> tuple[Any, ...] | None:
     """The elements of an integer scalar or vector, with None for those that are not at hand."""
     if x._handle is None:
         return tuple(x.numpy().reshape(-1).tolist())
-    traced = getattr(x._handle, "value", None)
-    if traced is None or not x.dtype.is_integer:
+    handle: Handle = x._handle
+    if not x.dtype.is_integer:
         return None
-    return traced.elements if traced.constant is None else known_integers(traced.constant)
+    value = handle.known_value()
+    return handle.known_integers() if value is None else known_integers(value)
 
 
 def _settled_integers(x: Tensor) -> Shape:
-    is_traced = hasattr(x._handle, "value")
+    is_traced = x._handle is not None and x._handle.name is not None
     known = known_integers(x) if is_traced else tuple(x.numpy().reshape(-1).tolist())
     if known is None or None in known:
         raise error(
@@ -149,3 +156,11 @@ def refuse(what: str, value: object) -> None:
     """For an argument of TensorFlow's that tapeflow does not support."""
     if value is not None and value is not False:
         raise error(NotImplementedError, f"tapeflow does not support `{what}`; leave it out")
+
+
+def user_code(role: str, function: Callable[..., Any] | None) -> Callable[..., Any]:
+    """A callback, with its control flow converted if that of the function around it is."""
+    if not callable(function):
+        raise error(TypeError, f"{role} must be a function, not a {type(function).__name__}")
+    tracer = current_tracer()
+    return tracer.converter.converted(function) if tracer and tracer.converter else function

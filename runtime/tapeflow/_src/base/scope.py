@@ -4,6 +4,8 @@ from _thread import _local  # `threading` is slow to import.
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from tapeflow._native import Operand
+
 _Result = TypeVar("_Result")
 
 # A stream reserves 256 steps for each number, and most draws take a step for four.
@@ -52,5 +54,5 @@ def alike_on_replicas(count: Any) -> Any:
 
 def replicas_disagree(condition: object) -> bool:
     """If so, Python cannot branch on it, but a graph can, on each replica."""
-    handle: Any = getattr(condition, "_handle", None)
-    return hasattr(handle, "disagrees") and bool(handle.disagrees())
+    handle = condition._handle if isinstance(condition, Operand) else None
+    return handle is not None and handle.disagrees()

@@ -20,7 +20,7 @@ from tapeflow._src.base import scope
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.devices.base import Attributes, Device, Handle, Home, Job, fetched, own_part
 from tapeflow._src.devices.names import local_spec
-from tapeflow._src.graph.ir import Graph, Shape, rebound
+from tapeflow._src.graph.ir import Graph, Shape, per_graph, rebound
 from tapeflow._src.passes.lowering import compiled
 from tapeflow._src.values.variable import Variable
 
@@ -48,9 +48,10 @@ class LocalDevice(Device):
         return lambda: [*map(self._labelled, primitive.apply(values, attributes))]
 
     def start_call(self, graph: Graph, inputs: list[Tensor]) -> Job:
-        if self not in graph.memo:
-            graph.memo[self] = rebound(graph, self._plain)
-        program, values = compiled(graph.memo[self]), [*map(fetched, inputs)]
+        copies = _copies(graph)
+        if self not in copies:
+            copies[self] = rebound(graph, self._plain)
+        program, values = compiled(copies[self]), [*map(fetched, inputs)]
         return lambda: [*map(self._labelled, program.run(values))]
 
     def create(self, variable: Variable, value: Tensor) -> None:
@@ -83,6 +84,11 @@ class LocalDevice(Device):
         if isinstance(part, Tensor):
             return fetched(part)
         return part if part._handle is None else part._handle.content
+
+
+@per_graph
+def _copies(graph: Graph) -> dict[Device, Graph]:
+    return {}
 
 
 @functools.cache

@@ -19,7 +19,7 @@ from tapeflow._src.devices.base import Device, fetched, renewed
 from tapeflow._src.devices.local import device_of, pulling
 from tapeflow._src.devices.schedule import Schedule, Stage
 from tapeflow._src.devices.waiting import settled
-from tapeflow._src.graph.ir import Graph, Node, Value, constant_node, new_input
+from tapeflow._src.graph.ir import Graph, Node, Value, constant_node, new_input, per_graph
 
 
 class _Step(NamedTuple):
@@ -33,11 +33,15 @@ class _Step(NamedTuple):
 def run(graph: Graph, inputs: list[Tensor], device: Device | None) -> list[Tensor]:
     """Run the graph inside a block of this device, or of none."""
     places = () if device else tuple(map(device_of, inputs))
-    key = ("plan", device, places, listing.connection)
-    if key not in graph.memo:
-        graph.memo[key] = _Plan(graph, Schedule(graph, [*map(device_of, inputs)], device))
-    plan: _Plan = graph.memo[key]
-    return plan.run(inputs)
+    plans, key = _plans(graph), (device, places, listing.connection)
+    if key not in plans:
+        plans[key] = _Plan(graph, Schedule(graph, [*map(device_of, inputs)], device))
+    return plans[key].run(inputs)
+
+
+@per_graph
+def _plans(graph: Graph) -> dict[object, _Plan]:
+    return {}
 
 
 class _Plan:

@@ -12,7 +12,16 @@ from tapeflow._src.devices.base import CLIENT_OPS, Device
 from tapeflow._src.devices.group import Group
 from tapeflow._src.devices.local import HOST, device_of, is_written_as_one, pulling, reader_of
 from tapeflow._src.devices.registry import resolve_all
-from tapeflow._src.graph.ir import EFFECTS, WRITES, Graph, Node, Value, all_nodes, new_input
+from tapeflow._src.graph.ir import (
+    EFFECTS,
+    WRITES,
+    Graph,
+    Node,
+    Value,
+    all_nodes,
+    new_input,
+    per_graph,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -185,11 +194,16 @@ def _conflicts(node: Node) -> tuple[list[object], list[object]]:
 
 
 def _output_places(graph: Graph, places: list[Device], wanted: Device | None) -> list[Device]:
-    key = ("places", wanted, *places)
-    if key not in graph.memo:
+    known, key = _known_places(graph), (wanted, *places)
+    if key not in known:
         schedule = Schedule(graph, places, wanted)
-        graph.memo[key] = [schedule.places[each] for each in schedule.outputs]
-    return list(graph.memo[key])
+        known[key] = [schedule.places[each] for each in schedule.outputs]
+    return list(known[key])
+
+
+@per_graph
+def _known_places(graph: Graph) -> dict[object, list[Device]]:
+    return {}
 
 
 def _is_transfer(node: Node) -> bool:

@@ -1,1 +1,5 @@
-"""Tracing Python into graphs, and running them."""
+"""Graphs as data: their nodes, what is known of their values, and how they are stored."""
+
+from tapeflow._src.base.errors import machinery
+
+machinery(__name__)

@@ -12,7 +12,7 @@ from tapeflow._native import Operand, Tensor, current_executor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import TensorLike
 from tapeflow._src.base.errors import InvalidArgumentError, at_node, error
-from tapeflow._src.base.executors import Executor, executing_on
+from tapeflow._src.base.executors import Executor, executing_eagerly, executing_on
 from tapeflow._src.export import export
 from tapeflow._src.graph.ir import Graph, Kind, Message, Node, kind_of, new_input
 from tapeflow._src.values import nest
@@ -42,10 +42,10 @@ def perform(node: Node, inputs: list[Tensor]) -> list[Tensor]:
 def effect(op: str, inputs: list[Tensor], payload: Any, kinds: Sequence[Kind] = ()) -> list[Tensor]:
     """Add such a node to the trace, or with none, carry it out."""
     trace: Any = current_executor()
-    if getattr(trace, "is_tracing", False):
+    if not executing_eagerly():
         results: list[Tensor] = trace.emit(op, inputs, kinds, payload=payload)
         return results
-    if divided := [each._handle for each in inputs if hasattr(each._handle, "parts")]:
+    if divided := [each._handle for each in inputs if each._handle and each._handle.parts]:
         return _on_each_replica(divided[0].executor, op, inputs, payload, kinds)
     return perform(Node(op, (), (), payload=payload, name=op), inputs)
 

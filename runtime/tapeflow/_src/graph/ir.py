@@ -26,16 +26,17 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from tapeflow._native import Operand, Tensor
+from tapeflow._src.base.aliases import PartialShape
 from tapeflow._src.base.dtypes import LIST, DType
 from tapeflow._src.values.variable import Variable
 
-# None stands for an unknown size, or in place of the tuple for an unknown rank.
-Shape: TypeAlias = tuple[int | None, ...] | None
+Shape: TypeAlias = PartialShape
 Kind: TypeAlias = tuple[DType, Shape]
 Site: TypeAlias = tuple[str, int] | None  # The file and line that traced a node.
+_Derived = TypeVar("_Derived")
 
 WRITES = frozenset({"assign_variable", "update_variable"})
 EFFECTS = WRITES | {"assert", "print", "host"}
@@ -153,7 +154,7 @@ class Node:
 class Graph:
     """Nobody changes a graph once it is made, so several nodes may hold the same one."""
 
-    __slots__ = ("__weakref__", "inputs", "memo", "name", "nodes", "outputs")
+    __slots__ = ("__weakref__", "_derived", "inputs", "name", "nodes", "outputs")
 
     def __init__(
         self,
@@ -164,7 +165,19 @@ class Graph:
     ) -> None:
         self.inputs, self.nodes, self.outputs = tuple(inputs), tuple(nodes), tuple(outputs)
         self.name = name
-        self.memo: dict[object, Any] = {}  # What others have derived from it.
+        self._derived: dict[object, Any] = {}
+
+
+def per_graph(derive: Callable[[Graph], _Derived]) -> Callable[[Graph], _Derived]:
+    """Like `functools.cache`, but the graph holds the result, which so dies with it."""
+
+    def remembered(graph: Graph) -> _Derived:
+        if derive not in graph._derived:
+            graph._derived[derive] = derive(graph)
+        result: _Derived = graph._derived[derive]
+        return result
+
+    return remembered
 
 
 def new_input(dtype: DType, shape: Shape, name: str = "input") -> Value:

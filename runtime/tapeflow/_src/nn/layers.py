@@ -6,7 +6,7 @@ from typing import Any
 from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import IntsLike, ShapeLike, TensorLike
-from tapeflow._src.base.arguments import floats, same_dtype
+from tapeflow._src.base.arguments import floats, same_dtype, shape_of
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.primitives import FAIL, p
 from tapeflow._src.base.tensor_shape import TensorShape
@@ -16,7 +16,7 @@ from tapeflow._src.ops.clipping import clip_by_norm
 from tapeflow._src.ops.creation import full
 from tapeflow._src.ops.lookup import gather
 from tapeflow._src.ops.reductions import reduce_mean
-from tapeflow._src.ops.sizes import as_shape, ranked, shape_of, size_at
+from tapeflow._src.ops.sizes import as_shape, ranked, size_at
 from tapeflow._src.random.seeded import uniform
 from tapeflow._src.values.conversion import cast_tensor, convert_to_tensor
 

@@ -5,7 +5,7 @@ from typing import Any
 from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src.base.arguments import describe
 from tapeflow._src.base.errors import InvalidArgumentError, error
-from tapeflow._src.base.executors import inside_function
+from tapeflow._src.base.executors import executing_eagerly
 from tapeflow._src.base.primitives import p
 from tapeflow._src.ops.sizes import Truth
 
@@ -21,7 +21,7 @@ def require(
         return
     if isinstance(holds, Tensor):
         holds = holds if holds.ndim == 0 else p.reduce_all(p.reshape(holds, (-1,)), False, 0)
-        if inside_function():
+        if not executing_eagerly():
             _add_assertion(holds, *_worded(message, shown, keeps_tensors=True))
             return
     if not holds:
@@ -66,5 +66,5 @@ def _plain(value: object) -> object:
     if isinstance(value, (list, tuple)):
         return [_plain(each) for each in value]
     if isinstance(value, Operand):
-        return None if inside_function() else value.numpy().tolist()
+        return value.numpy().tolist() if executing_eagerly() else None
     return value

@@ -11,6 +11,7 @@ from tapeflow._src.base.arguments import (
     one_of,
     refuse,
     same_dtype,
+    shape_of,
     static_dims,
 )
 from tapeflow._src.base.dtypes import DType, as_dtype, optional_dtype
@@ -30,7 +31,6 @@ from tapeflow._src.ops.sizes import (
     is_known,
     larger,
     ranked,
-    shape_of,
 )
 from tapeflow._src.values.conversion import cast_tensor, convert_to_tensor, hinted
 

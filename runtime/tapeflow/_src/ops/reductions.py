@@ -3,13 +3,13 @@
 from tapeflow._native import Primitive, Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import DTypeLike, IntLike, IntsLike, TensorLike
-from tapeflow._src.base.arguments import as_int, as_ints, floats
+from tapeflow._src.base.arguments import as_int, as_ints, floats, shape_of
 from tapeflow._src.base.dtypes import as_dtype
 from tapeflow._src.base.errors import wrong_dtype
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.ops import computed_axes
-from tapeflow._src.ops.sizes import as_number, count_of, larger, shape_of
+from tapeflow._src.ops.sizes import as_number, count_of, larger
 from tapeflow._src.ops.unary import is_finite
 from tapeflow._src.values.conversion import cast_tensor
 

@@ -3,6 +3,7 @@
 from tapeflow._native import Primitive, Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import DTypeLike, IntLike, TensorLike
+from tapeflow._src.base.arguments import shape_of
 from tapeflow._src.base.dtypes import as_dtype
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.primitives import SKIP, SKIP_NEGATIVE, p
@@ -10,16 +11,7 @@ from tapeflow._src.export import export
 from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.creation import full
 from tapeflow._src.ops.reductions import reduce_max
-from tapeflow._src.ops.sizes import (
-    Size,
-    are_equal,
-    as_size,
-    larger,
-    shape_of,
-    size_at,
-    smaller,
-    with_rank,
-)
+from tapeflow._src.ops.sizes import Size, are_equal, as_size, larger, size_at, smaller, with_rank
 from tapeflow._src.values.conversion import cast_tensor, hinted
 
 

@@ -13,6 +13,7 @@ from tapeflow._src.base.arguments import (
     describe,
     index_along,
     index_dtype,
+    shape_of,
 )
 from tapeflow._src.base.errors import error, invalid
 from tapeflow._src.base.primitives import p
@@ -28,7 +29,6 @@ from tapeflow._src.ops.sizes import (
     either,
     larger,
     refined,
-    shape_of,
     size_at,
 )
 from tapeflow._src.values.conversion import cast_tensor

@@ -79,11 +79,6 @@ def as_shape(value: IntsLike) -> Sizes | Tensor:
     return as_sizes(value)
 
 
-def shape_of(x: Operand) -> Sizes | Tensor:
-    """For handing to a primitive. It works at any rank."""
-    return x._dims if x._handle is None or x.get_shape().is_fully_defined() else p.shape(x)
-
-
 def size_at(x: Tensor, axis: int) -> Size:
     return p.shape(x)[axis] if x.ndim is None else x._dims[axis]
 

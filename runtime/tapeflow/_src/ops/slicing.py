@@ -12,7 +12,14 @@ import numpy as np
 from tapeflow._native import Operand, Tensor, to_tensor, update_variable
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import IntLike, IntsLike, TensorLike
-from tapeflow._src.base.arguments import as_int, checked_axis, describe, index_along, static_dims
+from tapeflow._src.base.arguments import (
+    as_int,
+    checked_axis,
+    describe,
+    index_along,
+    shape_of,
+    static_dims,
+)
 from tapeflow._src.base.errors import error, invalid
 from tapeflow._src.base.primitives import FAIL, p
 from tapeflow._src.export import export
@@ -26,7 +33,6 @@ from tapeflow._src.ops.sizes import (
     either,
     ranked,
     refined,
-    shape_of,
     size_at,
     with_rank,
 )

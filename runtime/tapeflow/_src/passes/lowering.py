@@ -7,7 +7,7 @@ from typing import Any
 
 from tapeflow._native import Program, Tensor, initialize_variable, primitives
 from tapeflow._src.graph import effects
-from tapeflow._src.graph.ir import Graph, Node, Value, is_static, kind_of
+from tapeflow._src.graph.ir import Graph, Node, Value, is_static, kind_of, per_graph
 from tapeflow._src.passes.options import generation as generation
 from tapeflow._src.passes.pipeline import optimize
 from tapeflow._src.values.variable import Variable
@@ -20,11 +20,17 @@ _ON_HOST = {"assert": _HOST_UNLESS_TRUE, "print": _HOST, "host": _HOST}
 
 def compiled(graph: Graph) -> Program:
     """The optimized program, which the graph remembers until the optimizer's settings change."""
-    settings = generation()
-    known: tuple[int, Program] | None = graph.memo.get("program")
-    if known is None or known[0] != settings:
-        known = graph.memo["program"] = settings, lowered(optimize(graph))
-    return known[1]
+    settings, programs = generation(), _programs(graph)
+    program = programs.get(settings)
+    if program is None:
+        programs.clear()
+        program = programs[settings] = lowered(optimize(graph))
+    return program
+
+
+@per_graph
+def _programs(graph: Graph) -> dict[int, Program]:
+    return {}
 
 
 def lowered(graph: Graph, done: dict[Graph, Program] | None = None) -> Program:

@@ -18,7 +18,7 @@ def lifted(tensor: Tensor) -> Tensor:
     symbol = tensor._handle
     if type(symbol) is not Symbol:
         return tensor
-    trace, known = symbol.trace, symbol.trace.lifted
+    trace, known = symbol.trace, symbol.trace.lifted_values
     for node in _needed(trace, symbol):
         for value in node.inputs:
             if value not in known:

@@ -2,10 +2,11 @@
 
 from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src.base import dtypes
+from tapeflow._src.base.arguments import shape_of
 from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.primitives import p
 from tapeflow._src.base.tensor_shape import with_wildcards
-from tapeflow._src.graph.ir import Kind, Shape, is_static
+from tapeflow._src.graph.ir import Kind, Shape
 
 LIST_KIND: Kind = (dtypes.LIST, ())
 
@@ -20,16 +21,11 @@ def shape_hint(shape: Shape) -> Tensor:
     return to_tensor(sizes, dtypes.int64)
 
 
-def sizes_of(x: Operand) -> Tensor:
-    shape = x.shape._dims
-    return to_tensor(shape, dtypes.int64) if is_static(shape) else p.shape(x)
-
-
 def zeros_like(x: Operand) -> Tensor:
     """Zeros, or for a list the empty one."""
     if x.dtype is dtypes.LIST:
         return p.list_new(0)
-    return p.broadcast_to(to_tensor(False, x.dtype), sizes_of(x))
+    return p.broadcast_to(to_tensor(False, x.dtype), shape_of(x))
 
 
 def filler(dtype: DType, shape: Shape) -> Tensor:
@@ -41,4 +37,4 @@ def filler(dtype: DType, shape: Shape) -> Tensor:
 
 def item_or_zeros(items: Tensor, index: Tensor, like: Tensor) -> Tensor:
     """An item of a gradient's list."""
-    return p.list_get(items, index, sizes_of(like), like.dtype, False)
+    return p.list_get(items, index, shape_of(like), like.dtype, False)

@@ -1,10 +1,11 @@
 """The gradients of the primitives for lists and for shapes that a graph learns as it runs."""
 
 from tapeflow._native import Tensor
+from tapeflow._src.base.arguments import shape_of
 from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.gradients import gradient
 from tapeflow._src.base.primitives import p
-from tapeflow._src.tracing.lists import item_or_zeros, sizes_of
+from tapeflow._src.tracing.lists import item_or_zeros
 
 
 @gradient(p.ensure_shape)
@@ -15,7 +16,7 @@ def _passed_on(g: Tensor) -> Tensor:
 
 @gradient(p.sum_to)
 def _sum_to(g: Tensor, x: Tensor) -> Tensor:
-    return p.broadcast_to(g, sizes_of(x))
+    return p.broadcast_to(g, shape_of(x))
 
 
 @gradient(p.list_set, "items")
@@ -41,7 +42,7 @@ def _list_stack(g: Tensor) -> Tensor:
 
 @gradient(p.list_unstack)
 def _list_unstack(g: Tensor, x: Tensor, x_dtype: DType) -> Tensor:
-    return p.list_stack(g, sizes_of(x), x_dtype)
+    return p.list_stack(g, shape_of(x), x_dtype)
 
 
 @gradient(p.list_concat)
@@ -51,4 +52,4 @@ def _list_concat(gs: list[Tensor], results: list[Tensor]) -> Tensor:
 
 @gradient(p.list_split)
 def _list_split(g: Tensor, x: Tensor, lengths: Tensor, x_dtype: DType) -> Tensor:
-    return p.list_concat(g, sizes_of(x), lengths, x_dtype)
+    return p.list_concat(g, shape_of(x), lengths, x_dtype)

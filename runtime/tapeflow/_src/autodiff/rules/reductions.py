@@ -5,13 +5,14 @@ import math
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import Shape
+from tapeflow._src.base.arguments import shape_of
 from tapeflow._src.base.gradients import gradient
 from tapeflow._src.base.primitives import p
 from tapeflow._src.ops.computed_axes import Around, axis_mask
 from tapeflow._src.ops.creation import zeros_like
 from tapeflow._src.ops.search import take_along_last
 from tapeflow._src.ops.shapes import swap_with_last
-from tapeflow._src.ops.sizes import Size, Sizes, as_number, is_known, larger, refined, shape_of
+from tapeflow._src.ops.sizes import Size, Sizes, as_number, is_known, larger, refined
 
 
 def _with_kept_dims(reduced: Tensor, shape: Sizes | Tensor, axes: Shape) -> Tensor:

@@ -24,7 +24,7 @@ from tapeflow._src.devices.names import Spec
 from tapeflow._src.devices.remote import wire
 from tapeflow._src.devices.remote.link import Answer, Link
 from tapeflow._src.graph.inference import result_kinds
-from tapeflow._src.graph.ir import EFFECTS, Graph, Kind, all_nodes, is_static, new_input
+from tapeflow._src.graph.ir import EFFECTS, Graph, Kind, all_nodes, is_static, new_input, per_graph
 from tapeflow._src.graph.plain import to_plain
 from tapeflow._src.passes.lowering import compiled
 from tapeflow._src.values.variable import Variable
@@ -94,9 +94,9 @@ class RemoteDevice(Device):
         return self._start("execute", (primitive.name, _encoded(contents), attributes), kinds)
 
     def start_call(self, graph: Graph, inputs: list[Tensor]) -> Job:
-        if self not in graph.memo and any(node.op in CLIENT_OPS for node in graph.nodes):
+        if self not in _functions(graph) and any(node.op in CLIENT_OPS for node in graph.nodes):
             return lambda: self.bring(compiled(graph).run([*map(fetched, inputs)]))
-        kept, kinds, has_effects = graph.memo.get(self) or self._define(graph)
+        kept, kinds, has_effects = _functions(graph).get(self) or self._define(graph)
         contents = self._contents(inputs)
         return self._start("call", (kept.key, _encoded(contents)), kinds, has_effects)
 
@@ -144,7 +144,7 @@ class RemoteDevice(Device):
         number, keys = next(_step_numbers), [*map(self._key_of, variables)]
         contents = self._contents([own_part(each, self) for each in constants])
         self.link.start(("define", number, 1, plain, _encoded(contents), keys))
-        function = graph.memo[self] = _Function(
+        function = _functions(graph)[self] = _Function(
             _Kept(self.link, (number, 0)),
             _if_static([output.kind for output in graph.outputs]),
             any(node.op in EFFECTS for node in all_nodes(graph)),
@@ -197,6 +197,11 @@ class RemoteDevice(Device):
             for index, i in enumerate(places):
                 contents[i] = _Kept(self.link, (number, index))
         return contents
+
+
+@per_graph
+def _functions(graph: Graph) -> dict[Device, _Function]:
+    return {}
 
 
 def _if_static(kinds: Sequence[Kind]) -> Sequence[Kind] | None:
