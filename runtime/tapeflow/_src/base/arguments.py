@@ -6,11 +6,12 @@ from typing import Any
 
 from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src.base import dtypes
-from tapeflow._src.base.aliases import DTypeLike, IntLike, IntsLike, Shape, TensorLike
+from tapeflow._src.base.aliases import DTypeLike, IntLike, IntsLike, PartialShape, Shape, TensorLike
 from tapeflow._src.base.dtypes import DType, as_dtype
 from tapeflow._src.base.errors import InvalidArgumentError, error, invalid, wrong_dtype
 from tapeflow._src.base.executors import Handle, current_tracer, executing_eagerly
 from tapeflow._src.base.primitives import p
+from tapeflow._src.base.tensor_shape import with_wildcards
 
 
 class OpenDims(tuple[Any, ...]):
@@ -28,6 +29,12 @@ def static_dims(x: Any) -> tuple[Any, ...] | None:
 def shape_of(x: Operand) -> Shape | Tensor:
     """For handing to a primitive. It works at any rank."""
     return x._dims if x._handle is None or x.shape.is_fully_defined() else p.shape(x)
+
+
+def shape_hint(shape: PartialShape) -> Tensor:
+    """The `shape` operand of a list primitive."""
+    sizes = -1 if shape is None else with_wildcards(shape)
+    return to_tensor(sizes, dtypes.int64)
 
 
 def known_integers(x: Tensor) -> tuple[Any, ...] | None:

@@ -13,6 +13,7 @@ from tapeflow._src.control.tensor_array import TensorArray
 from tapeflow._src.graph.ir import Kind, Shape, describe_kind
 from tapeflow._src.tracing.layout import Layout
 from tapeflow._src.values import nest
+from tapeflow._src.values.composite import taken_apart
 from tapeflow._src.values.indexed_slices import IndexedSlices
 from tapeflow._src.values.tensor_spec import TensorSpec
 from tapeflow._src.values.variable import Variable
@@ -96,10 +97,8 @@ def _key_of(value: Any, tensors: list[Any], objects: list[Identity], depth: int)
     if kind in _LITERALS or kind is float:
         return kind, repr(value) if kind is float else value  # NaN and -0.0 need the repr.
     if isinstance(value, (IndexedSlices, TensorArray)):
-        layout, parts = Layout.of(value)
-        (leaf,) = layout.leaves
-        facts = tuple(vars(leaf).values()) if isinstance(leaf, TensorArray) else leaf
-        return kind, facts, _key_of(parts, tensors, objects, depth)
+        form, parts = taken_apart(value)  # type: ignore[misc]
+        return kind, form, _key_of(parts, tensors, objects, depth)
     children = nest.children_of(value, depth)
     if children is None:
         objects.append(Identity(value))

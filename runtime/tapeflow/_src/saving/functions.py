@@ -16,7 +16,7 @@ from tapeflow._src.graph.plain_reader import Reader
 from tapeflow._src.io import fields
 from tapeflow._src.io.fields import Malformed, field, items, require
 from tapeflow._src.saving.structures import Unstorable, decode, encode
-from tapeflow._src.tracing.layout import Layout
+from tapeflow._src.tracing.layout import Layout, Leaf, Whole
 from tapeflow._src.values import nest
 from tapeflow._src.values.indexed_slices import IndexedSlices
 from tapeflow._src.values.tensor_spec import TensorSpec
@@ -113,13 +113,17 @@ def _trace_to_plain(trace: ConcreteFunction, opaque: set[str], writer: Writer) -
         arguments[name] = encode(value, writer)
         if _has_composite(traced_keys[name]):
             raise Unstorable("IndexedSlices or a TensorArray")
-    counts = []
-    for leaf in trace._layout.leaves:
-        if leaf is not None and type(leaf) not in (object, int):
-            raise Unstorable("a TensorArray")
-        counts.append(_TENSOR if type(leaf) is object else leaf)
+    counts = list(map(_count_of, trace._layout.leaves))
     results = encode(nest.pack_sequence_as(trace._layout.skeleton, counts), writer)
     return {"graph": writer.add(trace._graph), "arguments": arguments, "results": results}
+
+
+def _count_of(leaf: Leaf) -> int | None:
+    if not isinstance(leaf, Whole):
+        return None if leaf is None else _TENSOR
+    if leaf.form.kind is not IndexedSlices:
+        raise Unstorable(f"a {leaf.form.kind.__name__}")
+    return len(leaf.parts.leaves)
 
 
 def _key_of(value: Any) -> Any:

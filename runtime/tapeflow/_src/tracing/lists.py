@@ -5,7 +5,6 @@ from tapeflow._src.base import dtypes
 from tapeflow._src.base.arguments import shape_of
 from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.primitives import p
-from tapeflow._src.base.tensor_shape import with_wildcards
 from tapeflow._src.graph.ir import Kind, Shape
 
 LIST_KIND: Kind = (dtypes.LIST, ())
@@ -13,12 +12,6 @@ LIST_KIND: Kind = (dtypes.LIST, ())
 
 def is_differentiable(dtype: DType) -> bool:
     return dtype.is_floating or dtype is dtypes.LIST
-
-
-def shape_hint(shape: Shape) -> Tensor:
-    """The `shape` operand of a list primitive."""
-    sizes = -1 if shape is None else with_wildcards(shape)
-    return to_tensor(sizes, dtypes.int64)
 
 
 def zeros_like(x: Operand) -> Tensor:

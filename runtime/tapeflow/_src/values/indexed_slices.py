@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base.aliases import IntsLike, TensorLike
 from tapeflow._src.base.arguments import known_integers
@@ -10,6 +13,7 @@ from tapeflow._src.base.errors import error
 from tapeflow._src.base.primitives import FAIL, p
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.export import export
+from tapeflow._src.values.composite import Pieces, taken_apart
 
 
 @export("IndexedSlices")
@@ -53,6 +57,27 @@ class IndexedSlices:
     def __repr__(self) -> str:
         parts = f"indices={self._indices}, values={self._values}, dense_shape={self._dense_shape}"
         return f"IndexedSlices({parts})"
+
+
+class SlicesForm(NamedTuple):
+    has_shape: bool
+    kind: type = IndexedSlices
+    is_tensor: bool = True
+
+    def rebuilt(self, parts: Sequence[Any]) -> IndexedSlices:
+        return IndexedSlices(*parts)
+
+    def outlined(self, parts: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(parts)
+
+    def merged(self, other: Self) -> Self | None:
+        return self if self == other else None
+
+
+@taken_apart.register(IndexedSlices)
+def _pieces(slices: IndexedSlices) -> Pieces:
+    shape = [] if slices.dense_shape is None else [slices.dense_shape]
+    return SlicesForm(bool(shape)), [slices.values, slices.indices, *shape]
 
 
 def with_values(slices: IndexedSlices, values: Tensor) -> IndexedSlices:

@@ -1,12 +1,13 @@
 """Nested structures: sequences, mappings and attrs classes. Dicts go in the order of their keys."""
 
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence
+from itertools import repeat
 from typing import Any
 
 from tapeflow._native import Operand
 from tapeflow._src.export import export
-from tapeflow._src.values.indexed_slices import IndexedSlices
+from tapeflow._src.values.composite import Pieces, taken_apart
 
 _MAX_DEPTH = 200
 
@@ -30,14 +31,22 @@ def _sorted_keys(mapping: Mapping[Any, Any]) -> list[Any]:
         raise TypeError("the keys of a dict in a structure must be sortable") from cause
 
 
+def check_depth(depth: int) -> None:
+    if depth >= _MAX_DEPTH:
+        raise ValueError(f"a structure may be nested at most {_MAX_DEPTH} deep, and not in itself")
+
+
+def _opened(leaf: object) -> Pieces | None:
+    pieces = taken_apart(leaf)
+    return pieces if pieces and pieces[0].is_tensor else None
+
+
 def _children(node: Any, expand_composites: bool, depth: int) -> list[Any] | None:
     """None for a leaf."""
-    if expand_composites and isinstance(node, IndexedSlices):
-        return [part for part in (node.values, node.indices, node.dense_shape) if part is not None]
     if not is_nested(node):
-        return None
-    if depth == _MAX_DEPTH:
-        raise ValueError(f"a structure may be nested at most {_MAX_DEPTH} deep, and not in itself")
+        pieces = _opened(node) if expand_composites else None
+        return pieces[1] if pieces else None
+    check_depth(depth)
     if isinstance(node, Mapping):
         return [node[key] for key in _sorted_keys(node)]
     if hasattr(type(node), "__attrs_attrs__"):
@@ -58,7 +67,7 @@ def rebuilt(node: Any, children: list[Any]) -> Any:
         return (
             kind(node.default_factory, ordered) if isinstance(node, defaultdict) else kind(ordered)
         )
-    if hasattr(kind, "_fields") or hasattr(kind, "__attrs_attrs__") or kind is IndexedSlices:
+    if hasattr(kind, "_fields") or hasattr(kind, "__attrs_attrs__"):
         return kind(*children)
     return children if isinstance(node, (range, MappingView)) else kind(children)
 
@@ -84,7 +93,9 @@ def _packed(node: Any, leaves: Iterator[Any], expand_composites: bool) -> Any:
     children = _children(node, expand_composites, 0)
     if children is None:
         return next(leaves)
-    return rebuilt(node, [_packed(child, leaves, expand_composites) for child in children])
+    packed = [_packed(child, leaves, expand_composites) for child in children]
+    pieces = _opened(node) if expand_composites else None
+    return pieces[0].rebuilt(packed) if pieces else rebuilt(node, packed)
 
 
 @export("nest.pack_sequence_as")
@@ -129,6 +140,30 @@ def assert_same_structure(
 ) -> None:
     """Raise ValueError if the two are nested differently, or TypeError if in other types."""
     _compare(nest1, nest2, check_types, expand_composites, 0)
+
+
+def _names_in(node: object) -> object:
+    """What names the children of a named tuple or an attrs class."""
+    if hasattr(node, "_fields"):
+        return type(node).__name__, node._fields
+    return type(node) if hasattr(type(node), "__attrs_attrs__") else None
+
+
+def are_interchangeable(a: Any, b: Any, depth: int = 0) -> bool:
+    """Whether code finds each leaf in one where it does in the other, by its place or its name."""
+    left, right = children_of(a, depth), children_of(b, depth)
+    if left is None or right is None:
+        return left is right
+    if len(left) != len(right):
+        return False
+    if isinstance(a, Mapping) and isinstance(b, Mapping):
+        have_order = isinstance(a, OrderedDict) and isinstance(b, OrderedDict)
+        fits = list(a) == list(b) if have_order else a.keys() == b.keys()
+    else:
+        names = _names_in(a), _names_in(b)
+        have_keys = isinstance(a, Mapping) or isinstance(b, Mapping)
+        fits = not have_keys and (None in names or names[0] == names[1])
+    return fits and all(map(are_interchangeable, left, right, repeat(depth + 1)))
 
 
 @export("nest.map_structure")
