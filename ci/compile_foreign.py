@@ -41,8 +41,8 @@ def main() -> int:
 
 
 def _compiles(platform: Platform) -> bool:
-    from wheelgate._build.toolchain import wrap
-    from wheelgate._build.zig import find_zig
+    from wheelgate._src.builders.toolchain import wrap
+    from wheelgate._src.builders.zig import find_zig
 
     print(f"== {platform.conda}", flush=True)
     folder = ROOT / ".cache" / f"foreign-{PYTHON_TAG}" / platform.conda

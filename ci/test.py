@@ -61,7 +61,7 @@ def _compiler() -> dict[str, str]:
     """Nothing where the machine has a C++ compiler; otherwise the variables that select zig."""
     if sys.platform != "linux" or "CXX" in os.environ or shutil.which("c++"):
         return {}
-    from wheelgate._build.zig import zig_for_this_machine
+    from wheelgate._src.builders.zig import zig_for_this_machine
 
     return zig_for_this_machine(Path(".cache", "zig").resolve(), Path("ci/locks/build.txt"))
 

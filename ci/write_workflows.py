@@ -16,9 +16,9 @@ _PROJECTS = {"release": ".", "release-wheelgate": "build_tools"}
 
 
 def main() -> int:
-    from wheelgate._init.workflow import render_workflow
-    from wheelgate._project import has_native_sources
-    from wheelgate._settings import load_settings
+    from wheelgate._src.init.workflow import render_workflow
+    from wheelgate._src.project.folder import has_native_sources
+    from wheelgate._src.project.settings import load_settings
 
     stale = False
     for name, project in _PROJECTS.items():
@@ -27,7 +27,7 @@ def main() -> int:
             name=name,
             author="`python ci/write_workflows.py`",
             project=project,
-            tag_prefix=load_settings(project).tag_prefix,
+            tag_prefix=load_settings(project).tag_prefix or "v",
             pure=not has_native_sources(Path(project)),
             scripts=_SCRIPTS,
         )

@@ -11,20 +11,20 @@ not `ok`; a stage that cannot do its work raises a `WheelgateError`.
 # Names load on first use, and not even `typing` is imported, so that the command starts quickly.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from wheelgate._api.accept import accept_api
-    from wheelgate._api.check import check_api
-    from wheelgate._api.generate import generate_api
-    from wheelgate._build.stage import BuildReport, build
-    from wheelgate._check import check
-    from wheelgate._collect import collect
-    from wheelgate._errors import InputError, SettingsError, ToolError, WheelgateError
-    from wheelgate._init.stage import init
-    from wheelgate._progress import progress_to
-    from wheelgate._publish.stage import PublishReport, publish, read_back
-    from wheelgate._release import ReleaseReport, release
-    from wheelgate._report import FileResult, Finding, Report, Severity
-    from wheelgate._settings import IndexProfile, Settings, load_settings
-    from wheelgate._smoke import smoke
+    from wheelgate._src.api.accept import accept_api
+    from wheelgate._src.api.check import check_api
+    from wheelgate._src.api.generate import generate_api
+    from wheelgate._src.base.errors import InputError, SettingsError, ToolError, WheelgateError
+    from wheelgate._src.base.progress import progress_to
+    from wheelgate._src.base.report import FileResult, Finding, Report, Severity
+    from wheelgate._src.build.stage import BuildReport, build
+    from wheelgate._src.check.stage import check
+    from wheelgate._src.collect.stage import collect
+    from wheelgate._src.init.stage import init
+    from wheelgate._src.project.settings import IndexProfile, Settings, load_settings
+    from wheelgate._src.publish.stage import PublishReport, publish, read_back
+    from wheelgate._src.release import ReleaseReport, release
+    from wheelgate._src.smoke.stage import smoke
 
 __all__ = [
     "BuildReport",
@@ -56,20 +56,20 @@ __all__ = [
 ]
 
 _NAMES_BY_MODULE = {
-    "_api.accept": ["accept_api"],
-    "_api.check": ["check_api"],
-    "_api.generate": ["generate_api"],
-    "_build.stage": ["BuildReport", "build"],
-    "_check": ["check"],
-    "_collect": ["collect"],
-    "_errors": ["InputError", "SettingsError", "ToolError", "WheelgateError"],
-    "_init.stage": ["init"],
-    "_progress": ["progress_to"],
-    "_publish.stage": ["PublishReport", "publish", "read_back"],
-    "_release": ["ReleaseReport", "release"],
-    "_report": ["FileResult", "Finding", "Report", "Severity"],
-    "_settings": ["IndexProfile", "Settings", "load_settings"],
-    "_smoke": ["smoke"],
+    "api.accept": ["accept_api"],
+    "api.check": ["check_api"],
+    "api.generate": ["generate_api"],
+    "build.stage": ["BuildReport", "build"],
+    "check.stage": ["check"],
+    "collect.stage": ["collect"],
+    "base.errors": ["InputError", "SettingsError", "ToolError", "WheelgateError"],
+    "init.stage": ["init"],
+    "base.progress": ["progress_to"],
+    "publish.stage": ["PublishReport", "publish", "read_back"],
+    "release": ["ReleaseReport", "release"],
+    "base.report": ["FileResult", "Finding", "Report", "Severity"],
+    "project.settings": ["IndexProfile", "Settings", "load_settings"],
+    "smoke.stage": ["smoke"],
 }
 
 
@@ -78,7 +78,7 @@ def _load(name: str) -> object:
 
     for module, names in _NAMES_BY_MODULE.items():
         if name in names:
-            return getattr(import_module(f"{__name__}.{module}"), name)
+            return getattr(import_module(f"{__name__}._src.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

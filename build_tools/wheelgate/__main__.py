@@ -2,7 +2,7 @@
 
 import sys
 
-from wheelgate._cli import main
+from wheelgate._src.cli import main
 
 __all__ = ["main"]
 

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from release_kit import digests
 
-from wheelgate._publish.index_server import serving
+from wheelgate._src.indexes.server import serving
 
 TOKEN = "a-secret-that-only-the-index-may-see"
 LOGIN = {"TWINE_USERNAME": "__token__", "TWINE_PASSWORD": TOKEN}

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from wheelgate._build.selection import running_target
+from wheelgate._src.project.selection import running_target
 
 ROOT = Path(__file__).resolve().parents[2]
 HERE = running_target().identifier

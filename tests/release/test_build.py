@@ -9,7 +9,7 @@ import zipfile
 import pytest
 from release_kit import BUILDER, HERE, Project
 
-from wheelgate._build.records import read_record
+from wheelgate._src.evidence.records import read_record
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="builds Linux wheels")
 

@@ -7,10 +7,10 @@ import pytest
 from release_kit import HERE
 
 from wheelgate import InputError, SettingsError, ToolError
-from wheelgate._build.choice import choose_builder
-from wheelgate._build.selection import running_target, select_targets
-from wheelgate._build.stage import build
-from wheelgate._targets import parse_target
+from wheelgate._src.build.stage import build
+from wheelgate._src.builders.choice import choose_builder
+from wheelgate._src.project.selection import running_target, select_targets
+from wheelgate._src.project.targets import parse_target
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="chooses among Linux's builders")
 

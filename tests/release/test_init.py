@@ -9,7 +9,7 @@ import yaml
 from release_kit import execute
 
 from wheelgate import InputError, SettingsError, load_settings
-from wheelgate._init.stage import init
+from wheelgate._src.init.stage import init
 
 WORKFLOW = ".github/workflows/release.yml"
 ONE_TARGET = 'targets = ["cp312-win_amd64"]'

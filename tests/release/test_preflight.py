@@ -9,13 +9,13 @@ from packaging.version import Version
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
 from wheelgate import InputError, Settings, SettingsError
-from wheelgate._build.records import BuildRecord, read_record
-from wheelgate._git import Checkout
-from wheelgate._publish import preflight
-from wheelgate._publish.files import File
-from wheelgate._publish.index import Held, read_index
-from wheelgate._publish.repository import find_repository
-from wheelgate._publish.stage import real_repository
+from wheelgate._src.evidence.records import BuildRecord, read_record
+from wheelgate._src.indexes.client import Held, read_index
+from wheelgate._src.indexes.repository import find_repository
+from wheelgate._src.project.git import Checkout
+from wheelgate._src.publish import preflight
+from wheelgate._src.publish.files import File
+from wheelgate._src.publish.stage import real_repository
 
 WHEEL = File(Path("tiny-1.0-py3-none-any.whl"), "a" * 64, 10)
 SDIST = File(Path("tiny-1.0.tar.gz"), "b" * 64, 10)
@@ -113,7 +113,7 @@ def test_a_login_goes_only_to_the_uploads_own_host(monkeypatch):
 
 def test_a_redirect_to_pypi_means_that_the_index_lacks_the_project(index, monkeypatch):
     stand_in = f"{index.url}simple/upstream/"
-    monkeypatch.setattr("wheelgate._publish.index.PYPI_SIMPLE_ENDPOINT", stand_in)
+    monkeypatch.setattr("wheelgate._src.indexes.client.PYPI_SIMPLE_ENDPOINT", stand_in)
     page = f'<a href="{SDIST.name}#sha256={SDIST.sha256}">{SDIST.name}</a>'.encode()
     index.page_faults += [answers(303, {"Location": f"{stand_in}tiny/"}), answers(200, {}, page)]
     repository = find_repository(index.url, f"{index.url}simple/")

@@ -29,7 +29,7 @@ from faulty_index import (
 )
 from release_kit import HERE, WHEELGATE, Project
 
-from wheelgate._publish.index_server import HOST, serving
+from wheelgate._src.indexes.server import HOST, serving
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="builds Linux wheels")
 

@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from release_kit import BUILDER, HERE, ROOT, execute
 
-from wheelgate._build import zig
+from wheelgate._src.builders import zig
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="builds Linux wheels")
 

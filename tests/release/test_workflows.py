@@ -12,7 +12,7 @@ from release_kit import HERE, ROOT, Project, digests
 from replay import Replay
 
 from wheelgate import load_settings
-from wheelgate._init.jobs import list_jobs
+from wheelgate._src.init.jobs import list_jobs
 
 WORKFLOWS = sorted((ROOT / ".github/workflows").glob("*.yml"))
 on_x86_64_linux = pytest.mark.skipif(

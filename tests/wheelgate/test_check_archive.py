@@ -12,7 +12,7 @@ import pytest
 from binaries import LINUX, MAC, PY, WINDOWS
 from factory import SERIES, Project, Release, Wheel, digest, errors, packed, rules, zipped
 
-from wheelgate._model import archive as model
+from wheelgate._src.archives import archive as model
 
 
 class Unseekable(io.BytesIO):
@@ -103,7 +103,7 @@ def test_limits(judge, release, monkeypatch, limit, value):
 
 def test_a_member_too_big_for_memory_is_read_all_the_same(judge, release, monkeypatch):
     for module in ("content", "inflate"):
-        monkeypatch.setattr(f"wheelgate._model.{module}.HELD_IN_MEMORY", 1000)
+        monkeypatch.setattr(f"wheelgate._src.archives.{module}.HELD_IN_MEMORY", 1000)
     assert judge(release).findings == ()
     mac, windows = release.wheels[MAC], release.wheels[WINDOWS]
     mac.members[mac.extension] = windows.members[windows.extension]

@@ -6,7 +6,7 @@ import pytest
 from binaries import LINUX, MAC
 from factory import Project, Release, Wheel, errors, packed, rules
 
-from wheelgate._settings import IndexProfile
+from wheelgate._src.project.settings import IndexProfile
 
 
 @pytest.mark.parametrize(

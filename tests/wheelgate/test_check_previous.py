@@ -10,8 +10,8 @@ import pytest
 from binaries import LINUX, LINUX_ARM, MAC, WINDOWS
 from factory import Project, Release, Wheel, errors, packed, rules, write
 
-from wheelgate._check import check
-from wheelgate._errors import InputError, ToolError
+from wheelgate._src.base.errors import InputError, ToolError
+from wheelgate._src.check.stage import check
 
 OLDER = Project(version="1.9.0")
 

@@ -9,7 +9,7 @@ import pytest
 from binaries import LINUX
 from factory import write
 
-from wheelgate._catalogue import all_rules
+from wheelgate._src.base.catalogue import all_rules
 
 HOSTILE = "pebble_math/a\n::error::b\x1b[2J|<img>.txt"
 
@@ -71,7 +71,7 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
     assert "collect" in ended.stdout
     assert {name for name in imported if name.startswith(("wheelgate.", "packaging"))} == {
-        "wheelgate._cli"
+        "wheelgate._src.cli"
     }
 
 

@@ -8,8 +8,8 @@ import pytest
 from binaries import LINUX, LINUX_ARM, MAC, MUSL, WINDOWS
 from factory import SERIES, Project, Release, Wheel, contents, errors, packed, rules, write, zipped
 
-from wheelgate._collect import collect
-from wheelgate._errors import InputError
+from wheelgate._src.base.errors import InputError
+from wheelgate._src.collect.stage import collect
 
 OLDER = Project(version="1.9.0")
 

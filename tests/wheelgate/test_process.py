@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from wheelgate._errors import ToolError
-from wheelgate._process import run
+from wheelgate._src.base.errors import ToolError
+from wheelgate._src.base.process import run
 
 
 def python(code, *arguments, **options):

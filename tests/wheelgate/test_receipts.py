@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from factory import write
 
-from wheelgate._errors import InputError
-from wheelgate._settings import Settings
-from wheelgate._smoke.receipts import read_receipts, verdicts, write_receipt
+from wheelgate._src.base.errors import InputError
+from wheelgate._src.evidence.receipts import read_receipts, verdicts, write_receipt
+from wheelgate._src.project.settings import Settings
 
 SAMPLES = Path(__file__).with_name("samples")
 [PASS] = read_receipts(SAMPLES)

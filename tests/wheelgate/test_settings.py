@@ -2,8 +2,8 @@
 
 import pytest
 
-from wheelgate._errors import SettingsError
-from wheelgate._settings import IndexProfile, Settings, load_settings
+from wheelgate._src.base.errors import SettingsError
+from wheelgate._src.project.settings import IndexProfile, Settings, load_settings
 
 
 @pytest.fixture

@@ -9,11 +9,11 @@ import pytest
 from binaries import EXTENSION, WINDOWS, extension, on_import
 from factory import HOST, INIT, SERIES, Project, Release, Wheel, packed, rules, write
 
-from wheelgate._errors import InputError, ToolError
-from wheelgate._settings import Settings
-from wheelgate._smoke import smoke
-from wheelgate._smoke.interpreters import find_interpreters
-from wheelgate._smoke.receipts import read_receipts, verdicts
+from wheelgate._src.base.errors import InputError, ToolError
+from wheelgate._src.evidence.receipts import read_receipts, verdicts
+from wheelgate._src.project.settings import Settings
+from wheelgate._src.provision.interpreters import find_interpreters
+from wheelgate._src.smoke.stage import smoke
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sample runs on Linux only")
 

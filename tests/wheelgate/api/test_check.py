@@ -6,8 +6,8 @@ from api_kit import contents, marked_project, messages, project, write, zipped
 
 import wheelgate
 from wheelgate import InputError, SettingsError, accept_api, check_api, generate_api
-from wheelgate._api.sources import MAX_MODULE_BYTES
-from wheelgate._cli import main
+from wheelgate._src.api.sources import MAX_MODULE_BYTES
+from wheelgate._src.cli import main
 
 WHEEL = "demo-1-py3-none-any.whl"
 

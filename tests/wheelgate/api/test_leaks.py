@@ -4,8 +4,8 @@ import pytest
 from api_kit import contents, marked_project, messages, project, run_python, write, zipped
 
 from wheelgate import Settings, Severity, accept_api, check_api, generate_api
-from wheelgate._api.hooks import check_installed
-from wheelgate._process import run
+from wheelgate._src.api.hooks import check_installed
+from wheelgate._src.base.process import run
 
 SIBLINGS = {
     "demo/_listed.py": "import re\n__all__ = ['a']\na = b = 1",

@@ -1,0 +1,1 @@
+"""wheelgate's implementation, in layers. The public names are in `wheelgate` itself."""

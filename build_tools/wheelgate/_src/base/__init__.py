@@ -1,0 +1,1 @@
+"""Errors, reports, progress, child processes and the folders that wheelgate writes."""

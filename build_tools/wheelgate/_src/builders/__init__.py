@@ -1,0 +1,1 @@
+"""The ways to turn an sdist into wheels."""

@@ -1,0 +1,175 @@
+"""Rules on one file's metadata, and on what the index takes."""
+
+import difflib
+import email.utils
+import io
+import re
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from packaging.metadata import Metadata, RawMetadata, parse_email
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name, canonicalize_version
+from trove_classifiers import classifiers, deprecated_classifiers
+
+from wheelgate._src.archives import Distribution
+from wheelgate._src.base.report import Finding, Severity, format_size
+from wheelgate._src.base.secrets import mask
+from wheelgate._src.check.rules import metadata as rules
+from wheelgate._src.project.settings import IndexProfile, Settings
+
+_LINUX = "x86_64|i686|aarch64|armv7l|ppc64le|s390x"
+_PYPI_PLATFORMS = re.compile(
+    "any|win32|win_(?:amd64|arm64|ia64)|linux_armv[67]l"
+    rf"|(?:many|musl)linux_\d+_\d+_(?:{_LINUX}|riscv64)|manylinux_\d+_\d+_ppc64"
+    f"|manylinux2014_(?:{_LINUX}|ppc64)|manylinux(?:1|2010)_(?:x86_64|i686)"
+    r"|macosx_(?:10_\d+|(?:1[1-5]|26)_0)_(?:x86_64|arm64|universal2?|intel|i386|ppc(?:64)?|fat(?:3|64)?)"
+    r"|ios_\d+_\d+_(?:arm64|x86_64)_iphone(?:os|simulator)"
+    r"|android_\d+_(?:armeabi_v7a|arm64_v8a|x86|x86_64)|pyemscripten_\d+_\d+_wasm32"
+)
+_PYPI_METADATA_VERSIONS = ("1.0", "1.1", "1.2", "2.1", "2.2", "2.3", "2.4", "2.5")
+_LONGEST_SUMMARY = 512
+_LONGEST_URL_LABEL = 32
+
+
+def validity(file: Distribution) -> Iterator[Finding]:
+    for cause in _faults(file.metadata_text, file.has_metadata_version("2.4")):
+        yield rules.INVALID.finding(cause, file.file, file.metadata_member)
+
+
+def identity(file: Distribution) -> Iterator[Finding]:
+    name, version = file.metadata.get("name", ""), file.metadata.get("version", "")
+    stated = canonicalize_name(name), canonicalize_version(version)
+    if name and version and stated != (file.name.project, canonicalize_version(file.name.version)):
+        cause = f"the metadata is that of {name} {version}"
+        yield rules.IDENTITY.finding(cause, file.file, file.metadata_member)
+
+
+def description(file: Distribution) -> Iterator[Finding]:
+    text = file.metadata.get("description", "")
+    content_type = file.metadata.get("description_content_type", "").lower()
+    gap = None
+    if text.strip() in ("", "UNKNOWN"):
+        gap = "there is no description, so the project's page will be empty"
+    elif not content_type.startswith(("text/plain", "text/markdown")):  # these always render
+        if fault := _rst_fault(text.replace("\r\n", "\n")):
+            cause = f"the description does not render as reStructuredText: {fault}"
+            yield rules.DESCRIPTION.finding(cause, file.file)
+        elif not content_type:
+            gap = "there is no Description-Content-Type, so PyPI assumes reStructuredText"
+    if gap:
+        yield rules.DESCRIPTION.finding(gap, file.file, severity=Severity.WARNING)
+
+
+def index_profile(file: Distribution, settings: Settings) -> Iterator[Finding]:
+    index = settings.index
+    for platform in sorted({tag.platform for tag in file.name.tags}):
+        if not _PYPI_PLATFORMS.fullmatch(platform) and not _matches(platform, index.platform_tags):
+            yield rules.PLATFORM_TAG.finding(f"PyPI refuses the tag {platform}", file.file)
+    if file.name.version.local and not index.local_versions:
+        yield rules.LOCAL_VERSION.finding(
+            f"PyPI refuses the version {file.name.version}", file.file
+        )
+    version = file.metadata.get("metadata_version")
+    if version and version not in (*_PYPI_METADATA_VERSIONS, *index.metadata_versions):
+        yield rules.METADATA_VERSION.finding(f"PyPI refuses Metadata-Version {version}", file.file)
+    for cause in _classifier_faults(file.metadata, index):
+        yield rules.CLASSIFIER.finding(cause, file.file)
+    for requirement in [*file.requirements, *_other_requirements(file.metadata).values()]:
+        if requirement and requirement.url and not index.direct_urls:
+            cause = f"PyPI refuses the dependency on {requirement.name} by URL"
+            yield rules.DIRECT_URL.finding(cause, file.file)
+
+
+def size(file: Distribution, settings: Settings) -> Iterator[Finding]:
+    if file.size > settings.max_size:
+        cause = f"it has {file.size:,} bytes, and max-size is {settings.max_size:,}"
+        if largest := max(file.members, key=lambda member: member.size, default=None):
+            cause += f"; its largest member is {largest.name}, {format_size(largest.size)} unpacked"
+        yield rules.SIZE.finding(cause, file.file)
+
+
+@lru_cache(maxsize=8)  # the files of a release mostly share their metadata
+def _faults(text: bytes, knows_licence_files: bool) -> tuple[str, ...]:
+    raw, unparsed = parse_email(text)
+    faults = [f"the field {name} is unknown, repeated or not UTF-8" for name in unparsed]
+    if not knows_licence_files:  # setuptools wrote the field before its time, and twine drops it
+        raw.pop("license_files", None)
+    try:
+        Metadata.from_raw(raw)
+    except ExceptionGroup as group:
+        faults += sorted(str(error) for error in group.exceptions)
+    return (*faults, *_pypi_faults(raw))
+
+
+def _pypi_faults(raw: RawMetadata) -> Iterator[str]:
+    if len(raw.get("summary", "")) > _LONGEST_SUMMARY:
+        yield f"the summary is over {_LONGEST_SUMMARY} characters"
+    if raw.get("license") and raw.get("license_expression"):
+        yield "License and License-Expression may not both be given"
+    for field in (raw.get("author_email"), raw.get("maintainer_email")):
+        if (address := email.utils.parseaddr(field or "")[1]) and (
+            fault := _address_fault(address)
+        ):
+            yield f"{address!r} is not an email address: {fault}"
+    urls = raw.get("project_urls", {})
+    for label in urls:
+        if not 0 < len(label) <= _LONGEST_URL_LABEL:
+            yield f"the Project-URL label {label!r} must have 1 to {_LONGEST_URL_LABEL} characters"
+    for url in [*urls.values(), *filter(None, [raw.get("home_page"), raw.get("download_url")])]:
+        if not url.lower().startswith(("http:", "https:")):
+            yield f"{mask(url)!r} is not an http or https URL"
+    for text, requirement in _other_requirements(raw).items():
+        if requirement is None:
+            yield f"{text!r} in Provides-Dist or Obsoletes-Dist is not a requirement"
+
+
+def _other_requirements(raw: RawMetadata) -> dict[str, Requirement | None]:
+    parsed: dict[str, Requirement | None] = {}
+    for text in [*raw.get("provides_dist", []), *raw.get("obsoletes_dist", [])]:
+        try:
+            parsed[text] = Requirement(text)
+        except InvalidRequirement:
+            parsed[text] = None
+    return parsed
+
+
+def _classifier_faults(raw: RawMetadata, index: IndexProfile) -> Iterator[str]:
+    for name in raw.get("classifiers", []):
+        if name in classifiers or _matches(name, index.classifiers):
+            continue
+        if name in deprecated_classifiers:
+            instead = " or ".join(deprecated_classifiers[name]) or "none"
+            yield f"{name!r} is deprecated; use {instead}"
+        else:
+            nearest = difflib.get_close_matches(name, classifiers, n=1, cutoff=0.8)
+            yield f"PyPI does not know {name!r}" + "".join(f"; is it {each!r}?" for each in nearest)
+
+
+def _matches(text: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(text, pattern) for pattern in patterns)
+
+
+def _address_fault(address: str) -> str | None:
+    import email_validator  # 60 ms
+
+    try:
+        email_validator.validate_email(address, check_deliverability=False)
+    except email_validator.EmailNotValidError as error:
+        return str(error)
+    return None
+
+
+@lru_cache(maxsize=8)
+def _rst_fault(text: str) -> str | None:
+    from readme_renderer import rst  # 150 ms
+
+    messages = io.StringIO()
+    try:
+        rendered = rst.render(text, stream=messages)
+    except RecursionError:
+        return "it is nested too deeply"
+    if rendered is not None:
+        return None
+    return messages.getvalue().strip().partition("\n")[0].replace("<string>:", "line ")

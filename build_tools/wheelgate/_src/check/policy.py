@@ -1,0 +1,72 @@
+"""What each platform provides. For Linux that is auditwheel's own data."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from wheelgate._src.project.platforms import Platform, parse_platform
+
+MUSL_LIBC = re.compile(r"libc\.so|libc\.musl-\w+\.so\.1|ld-musl-\w+\.so\.1")
+GLIBC = re.compile(r"libc\.so\.6|ld-linux[\w-]*\.so\.\d|ld64\.so\.[12]")
+# musl does not version its symbols. These came with 1.2.
+MUSL_1_2_SYMBOLS = re.compile(
+    r"__\w+time64\w*|_Fork|gettid|qsort_r|reallocarray|statx|p(?:read|write)v2"
+)
+
+MACOS_FOLDERS = ("/usr/lib/", "/System/Library/")
+
+# Windows' own DLLs, and the C runtime that comes with CPython.
+WINDOWS_LIBRARIES = re.compile(
+    r"(?:(?:api|ext)-ms-[\w-]+|vcruntime140(?:_1)?|ucrtbase|msvcrt|ntdll|kernel32|kernelbase"
+    r"|activeds|advapi32|authz|avicap32|avifil32|avrt|bcrypt|bcryptprimitives|bluetoothapis"
+    r"|cabinet|cfgmgr32|clusapi|combase|comctl32|comdlg32|credui|crypt32|cryptbase|cryptnet|cryptui"
+    r"|d2d1|d3d\d+(?:_1)?|d3dcompiler_47|dbgeng|dbghelp|dcomp|ddraw|dhcpcsvc6?|dinput8|directml"
+    r"|dnsapi|dsound|dwmapi|dwrite|dxcore|dxgi|dxva2|esent|evr|fltlib|fwpuclnt|gdi32|gdiplus|glu32"
+    r"|hid|httpapi|icu(?:in|uc)?|imagehlp|imm32|iphlpapi|ksuser|ktmw32|logoncli|lz32|mapi32"
+    r"|mf(?:core|plat|readwrite)?|mmdevapi|mpr|msacm32|mscms|mscoree|msdmo|msi|msimg32|msvfw32"
+    r"|mswsock|ncrypt|netapi32|netutils|newdev|normaliz|ntdsapi|odbc32|odbccp32|ole32|oleacc"
+    r"|oleaut32|oledlg|opengl32|pdh|powrprof|propsys|psapi|query|rasapi32|rpcrt4|rstrtmgr|samcli"
+    r"|sechost|secur32|setupapi|sfc|shcore|shell32|shfolder|shlwapi|srvcli|sspicli|tdh"
+    r"|uiautomationcore|urlmon|user32|userenv|usp10|uxtheme|version|virtdisk|websocket|wer|wevtapi"
+    r"|windowscodecs|winhttp|wininet|winmm|winscard|wintrust|winusb|wkscli|wlanapi|wldap32|ws2_32"
+    r"|aclui|adsldpc|comsvcs|cryptsp|cryptxml|dsrole|faultrep|fontsub|iscsidsc|loadperf|mprapi|mqrt"
+    r"|mstask|pathcch|prntvpt|rasdlg|resutils|sensapi|slc|snmpapi|t2embed|tapi32|tbs|vssapi|wdsbp"
+    r"|webauthn|webservices|wecapi|winbio|winhvplatform|wmvcore|wscapi|wsdapi|wsmsvc|xolehlp"
+    r"|wsock32|wtsapi32|xaudio2_9|xinput1_4|xinput9_1_0|xmllite)\.dll|winspool\.drv|bthprops\.cpl"
+)
+# On most machines, but only because something else has installed it.
+WINDOWS_REDISTRIBUTABLE = re.compile(
+    r"(?:msvcp140\w*|vcomp140|concrt140|vcruntime140_threads|mfc140u?)\.dll"
+)
+
+
+@dataclass(frozen=True)
+class LinuxPolicy:
+    libraries: frozenset[str]
+    symbol_versions: Mapping[str, list[str]]  # such as {"GLIBCXX": ["3.4", ...]}
+    absent_symbols: Mapping[str, list[str]]  # by library: some distributions lack them
+
+
+@cache
+def linux_policy(platform: Platform) -> LinuxPolicy:
+    """The newest policy that a manylinux or musllinux tag guarantees."""
+    known = _policies(platform.family)
+    policies = [each for each in known if platform.architecture in each["symbol_versions"]] or known
+    reached = [each for each in policies if _version(each) <= platform.version]
+    policy = reached[-1] if reached else policies[0]
+    versions = policy["symbol_versions"].get(platform.architecture, {})
+    return LinuxPolicy(frozenset(policy["lib_whitelist"]), versions, policy["blacklist"])
+
+
+@cache
+def _policies(family: str) -> list[dict[str, Any]]:
+    data = json.loads((files("auditwheel") / "policy" / f"{family}-policy.json").read_bytes())
+    return sorted((each for each in data if each["name"] != "linux"), key=_version)
+
+
+def _version(policy: dict[str, Any]) -> tuple[int, ...]:
+    return parse_platform(f"{policy['name']}_any").version

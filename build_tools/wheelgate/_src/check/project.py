@@ -1,0 +1,85 @@
+"""What a project's build files declare, read without running them."""
+
+import ast
+import posixpath
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from packaging.utils import canonicalize_name
+
+from wheelgate._src.archives.sdist_reader import BUILD_FILES
+from wheelgate._src.check.source import parsing
+
+BuildFiles = Mapping[str, bytes]
+
+_NATIVE_MARKS = {
+    "meson.build": re.compile(rb"^[^#\n]*\.extension_module\s*\(", re.MULTILINE),
+    "CMakeLists.txt": re.compile(
+        rb"^\s*(?:pybind11_add_module|nanobind_add_module|python3?_add_library)\s*\(",
+        re.MULTILINE | re.IGNORECASE,
+    ),
+}
+_DOCUMENT_KEYS = (["readme"], ["readme", "file"], ["license", "file"])
+_BACKEND_FILES = {"mesonpy": "meson.build", "scikit_build_core": "CMakeLists.txt"}
+
+
+def build_files_in(folder: Path, project: str) -> BuildFiles:
+    """The build files of a source folder, provided that it is this project's."""
+    files = {
+        name: (folder / name).read_bytes() for name in BUILD_FILES if (folder / name).is_file()
+    }
+    return files if canonicalize_name(str(_setting(files, "project", "name"))) == project else {}
+
+
+def required_extensions(files: BuildFiles) -> list[str]:
+    """The extension modules that pyproject.toml lists for every platform."""
+    return [each["name"] for each in _listed_extensions(files) if not each.get("optional")]
+
+
+def native_declaration(files: BuildFiles) -> str | None:
+    """The name of a build file which says that the project has an extension."""
+    backend = _backend(files)
+    if backend == "maturin" or _listed_extensions(files):
+        return "pyproject.toml"
+    if (name := _BACKEND_FILES.get(backend)) and _NATIVE_MARKS[name].search(files.get(name, b"")):
+        return name
+    with parsing():
+        for node in ast.walk(ast.parse(files.get("setup.py", b""))):
+            if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(
+                ("Extension", "cythonize")
+            ):
+                return "setup.py"
+    return None
+
+
+def required_files(files: BuildFiles) -> Iterator[str]:
+    """The files that pyproject.toml names, without which the build stops."""
+    named = []
+    if _backend(files) != "setuptools":  # which only warns of these
+        named += [_setting(files, "project", *keys) for keys in _DOCUMENT_KEYS]
+    for extension in _listed_extensions(files):
+        if isinstance(sources := extension.get("sources"), list) and not extension.get("optional"):
+            named += sources
+    yield from (posixpath.normpath(each) for each in named if isinstance(each, str))
+
+
+def _backend(files: BuildFiles) -> str:
+    return str(_setting(files, "build-system", "build-backend") or "setuptools").partition(".")[0]
+
+
+def _listed_extensions(files: BuildFiles) -> list[dict[str, Any]]:
+    listed = _setting(files, "tool", "setuptools", "ext-modules")
+    tables = listed if isinstance(listed, list) else []
+    return [each for each in tables if isinstance(each, dict) and isinstance(each.get("name"), str)]
+
+
+def _setting(files: BuildFiles, *keys: str) -> object:
+    value: object = None
+    with parsing():
+        value = tomllib.loads(files.get("pyproject.toml", b"").decode("utf-8-sig"))
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

@@ -1,0 +1,58 @@
+"""Run one command: parse its arguments, show its progress, print its report or its error."""
+
+import argparse
+import io
+import json
+import os
+import signal
+import sys
+import time
+from importlib import import_module
+
+from wheelgate._src.base import errors
+from wheelgate._src.base.progress import progress_to
+from wheelgate._src.base.report import JSON_FORMAT, Report
+from wheelgate._src.base.secrets import mask
+from wheelgate._src.cli import github, text
+from wheelgate._src.cli.options import add_output_options
+
+
+def dispatch(name: str, summary: str, words: list[str]) -> int:
+    command = import_module(f"wheelgate._src.cli.{name}")
+    parser = argparse.ArgumentParser(
+        prog=f"wheelgate {name}", description=f"{summary[0].upper()}{summary[1:]}."
+    )
+    command.configure(parser)
+    add_output_options(parser)
+    options = parser.parse_args(words, argparse.Namespace(json=False, quiet=False))
+
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a member's name may fit no console's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that children are stopped too
+    started = time.monotonic()
+
+    def show_progress(message: str) -> None:
+        seconds = time.monotonic() - started
+        print(f"[{seconds:4.0f} s] {text.printable(message)}", file=sys.stderr, flush=True)
+
+    try:
+        with progress_to(None if options.quiet else show_progress):
+            report: Report = command.run(options)
+        if options.json:
+            print(json.dumps(report.to_json(), indent=2), flush=True)
+        else:
+            print(getattr(command, "render", text.render)(report), flush=True)
+        github.announce(report)
+    except BrokenPipeError:  # the reader, such as `head`, has left
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return errors.EXIT_UNABLE
+    except (errors.WheelgateError, OSError) as error:
+        cause = mask(str(error))
+        if options.json:
+            print(json.dumps({"format": JSON_FORMAT, "ok": False, "stage": name, "error": cause}))
+        print(f"wheelgate {name}: error: {text.indented(cause)}", file=sys.stderr)
+        return errors.EXIT_UNABLE
+    except KeyboardInterrupt:
+        print(f"wheelgate {name}: interrupted", file=sys.stderr)
+        return errors.EXIT_INTERRUPTED
+    return errors.EXIT_GOOD if report.ok else errors.EXIT_REFUSED

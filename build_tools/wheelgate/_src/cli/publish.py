@@ -1,0 +1,111 @@
+"""`wheelgate publish`."""
+
+import argparse
+import os
+from pathlib import Path
+
+from wheelgate._src.base.errors import InputError
+from wheelgate._src.cli import text
+from wheelgate._src.cli.options import add_project_option
+from wheelgate._src.cli.outputs import set_step_outputs
+from wheelgate._src.project.settings import load_settings
+from wheelgate._src.publish.stage import DEFAULT_PATIENCE, PublishReport, publish, read_back
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("dist", type=Path, metavar="DIST", help="the folder that holds the release")
+    add_project_option(parser)
+    add_repository_options(parser)
+    add(
+        "--targets",
+        action="append",
+        default=[],
+        help="what a rehearsal requires (default: the running CPython's); a real release needs all",
+    )
+    add(
+        "--receipts",
+        type=Path,
+        metavar="DIR",
+        help="where the smoke receipts are, at any depth (default: smoke_receipts, beside DIST)",
+    )
+    mode = parser.add_mutually_exclusive_group().add_argument
+    mode("--dry-run", action="store_true", help="check everything and print the plan")
+    mode(
+        "--stage",
+        type=Path,
+        metavar="DIR",
+        help="check everything and copy what the index lacks here, for another uploader",
+    )
+    mode("--read-back", action="store_true", help="only compare DIST with what the index holds")
+
+
+def add_repository_options(parser: argparse.ArgumentParser) -> None:
+    """Those that `release` has too."""
+    add = parser.add_argument
+    add(
+        "--repository",
+        metavar="NAME_OR_URL",
+        help="pypi, testpypi, a section of ~/.pypirc or an upload URL "
+        "(default: a rehearsal against an index on loopback)",
+    )
+    add(
+        "--index-url",
+        metavar="URL",
+        help="its simple index, known for PyPI and TestPyPI (default: $WHEELGATE_INDEX_URL)",
+    )
+    add("--allow-not-run", action="store_true", help="publish wheels that nobody has run")
+    add(
+        "--patience",
+        type=_seconds,
+        default=DEFAULT_PATIENCE,
+        metavar="SECONDS",
+        help="how long to outwait a transient fault or a stale page (default: %(default)s)",
+    )
+
+
+def index_url(options: argparse.Namespace) -> str | None:
+    inherited = os.environ.get("WHEELGATE_INDEX_URL") if options.repository else None
+    return options.index_url or inherited
+
+
+def run(options: argparse.Namespace) -> PublishReport:
+    if options.read_back:
+        if options.repository is None:
+            raise InputError("--read-back needs --repository: a rehearsal's index does not last.")
+        return read_back(
+            options.dist,
+            options.repository,
+            index_url=index_url(options),
+            patience=options.patience,
+        )
+    report = publish(
+        options.dist,
+        load_settings(options.project),
+        repository=options.repository,
+        index_url=index_url(options),
+        targets=options.targets,
+        allow_not_run=options.allow_not_run,
+        dry_run=options.dry_run,
+        stage_into=options.stage,
+        receipts=options.receipts,
+        patience=options.patience,
+    )
+    if options.stage and report.ok:
+        staged = sum(each.status == "staged" for each in report.files)
+        set_step_outputs({"upload-url": report.upload_url or "", "staged": str(staged)})
+    return report
+
+
+def render(report: PublishReport) -> str:
+    return "\n".join(filter(None, [text.render(report), install_line(report.install)]))
+
+
+def install_line(command: str | None) -> str:
+    return f"Install it with: {text.printable(command)}" if command else ""
+
+
+def _seconds(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a number of seconds, not {text!r}")
+    return float(text)

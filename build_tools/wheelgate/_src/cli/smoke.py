@@ -1,0 +1,53 @@
+"""`wheelgate smoke`."""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from wheelgate._src.base.report import Report
+from wheelgate._src.cli.options import add_project_option
+from wheelgate._src.project.settings import load_settings
+from wheelgate._src.smoke.stage import smoke
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dist", type=Path, metavar="DIST", help="the folder that holds the release")
+    add_python_options(parser)
+    parser.add_argument("--no-sdist", action="store_true", help="do not build and run the sdist")
+    parser.add_argument("--extras", action="store_true", help="try each extra too")
+    parser.add_argument("--lowest", action="store_true", help="try the lowest dependencies too")
+    parser.add_argument(
+        "--receipts", type=Path, metavar="DIR", help="default: smoke_receipts/ beside DIST"
+    )
+    parser.add_argument("--logs", type=Path, metavar="DIR", help="default: smoke_logs/ beside DIST")
+    add_project_option(parser)
+
+
+def add_python_options(parser: argparse.ArgumentParser) -> None:
+    """Those that `release` has too."""
+    for flag, summary in [
+        ("--python", "use this CPython, not those found here; it may follow an emulator"),
+        ("--also-python", "use this CPython as well"),
+    ]:
+        parser.add_argument(
+            flag, action="append", default=[], type=command, metavar="COMMAND", help=summary
+        )
+
+
+def run(options: argparse.Namespace) -> Report:
+    return smoke(
+        options.dist,
+        load_settings(options.project),
+        pythons=options.python,
+        also_pythons=options.also_python,
+        sdist=not options.no_sdist,
+        extras=options.extras,
+        lowest=options.lowest,
+        receipts=options.receipts,
+        logs=options.logs,
+    )
+
+
+def command(text: str) -> list[str]:
+    """A path is taken whole, spaces and backslashes included."""
+    return [text] if Path(text).is_file() or not text.strip() else shlex.split(text)

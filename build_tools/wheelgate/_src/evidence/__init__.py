@@ -1,0 +1,1 @@
+"""Receipts and records: what ran where, and what made each file."""

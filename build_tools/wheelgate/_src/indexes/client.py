@@ -1,0 +1,114 @@
+"""What an index holds of a project, read through the simple repository API."""
+
+import hashlib
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+
+import requests
+from packaging.version import InvalidVersion, Version
+from pypi_simple import (
+    PYPI_SIMPLE_ENDPOINT,
+    DistributionPackage,
+    NoSuchProjectError,
+    PyPISimple,
+    UnsupportedContentTypeError,
+    UnsupportedRepoVersionError,
+)
+
+from wheelgate._src.base.errors import ToolError
+from wheelgate._src.base.secrets import mask
+from wheelgate._src.indexes.patience import attempts, is_transient
+from wheelgate._src.indexes.repository import Repository, same_origin
+
+_REPLY_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Held:
+    """A file on the index. What the index does not tell is None."""
+
+    sha256: str | None
+    version: Version | None
+    size: int | None
+    uploaded: datetime | None
+
+
+def read_index(
+    repository: Repository, project: str, ours: Collection[str], patience: float
+) -> dict[str, Held]:
+    """The project's files by name. Those among `ours` always have a digest."""
+    for _ in attempts(patience):
+        try:
+            return _read(repository, project, ours)
+        except requests.RequestException as error:
+            failure: Exception = error
+            if not _may_pass(error):
+                break
+        except (UnsupportedContentTypeError, UnsupportedRepoVersionError, ValueError) as error:
+            failure = error
+            break
+    cause = mask(str(failure).partition("\n")[0], repository.secrets)
+    raise ToolError(
+        f"Cannot read the index at {repository.index_url}: {cause}\n"
+        "Check --index-url and the credentials, then run the same command again."
+    ) from failure
+
+
+class _Session(requests.Session):
+    def __init__(self, repository: Repository) -> None:
+        super().__init__()
+        self.trust_env = not repository.on_loopback  # no proxy stands before loopback
+        self.verify = repository.ca_bundle or True
+        self.cert = repository.client_certificate
+        self.headers["Cache-Control"] = "max-age=0"
+        self._is_pypi = repository.index_url == PYPI_SIMPLE_ENDPOINT
+
+    def get_redirect_target(self, resp: requests.Response) -> str | None:
+        target: str | None = super().get_redirect_target(resp)
+        if target and target.startswith(PYPI_SIMPLE_ENDPOINT) and not self._is_pypi:
+            # A private index's way to say "not here". PyPI's files are not the ones it holds.
+            raise NoSuchProjectError("", resp.url)
+        return target
+
+
+def _read(repository: Repository, project: str, ours: Collection[str]) -> dict[str, Held]:
+    with _Session(repository) as session:
+        client = PyPISimple(repository.index_url, repository.index_login, session)
+        try:
+            page = client.get_project_page(project, timeout=_REPLY_SECONDS)
+        except NoSuchProjectError:
+            return {}
+        held = {}
+        for each in page.packages:
+            digest = each.digests.get("sha256", "").lower() or None
+            if not digest and each.filename in ours:
+                digest = _download_digest(repository, each.url)
+            held[each.filename] = Held(digest, _version(each), each.size, each.upload_time)
+        return held
+
+
+def _download_digest(repository: Repository, url: str) -> str:
+    login = repository.index_login if same_origin(url, repository.index_url) else None
+    digest = hashlib.sha256()
+    with (
+        _Session(repository) as session,
+        session.get(url, auth=login, stream=True, timeout=_REPLY_SECONDS) as reply,
+    ):
+        reply.raise_for_status()
+        for chunk in reply.iter_content(2**20):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _version(package: DistributionPackage) -> Version | None:
+    try:
+        return Version(package.version or "")
+    except InvalidVersion:
+        return None
+
+
+def _may_pass(error: requests.RequestException) -> bool:
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        return is_transient(error.response.status_code)
+    return not isinstance(error, requests.exceptions.SSLError | ValueError)

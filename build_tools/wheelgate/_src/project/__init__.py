@@ -1,0 +1,1 @@
+"""What a project says of itself: its settings, its targets and its git checkout."""

@@ -1,0 +1,91 @@
+"""cibuildwheel's shell steps on the user's own machine, less what is meant for a container."""
+
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+_PACKAGE_MANAGERS = (
+    *("apk", "apt", "apt-get", "brew", "choco", "dnf", "dpkg", "microdnf"),
+    *("pacman", "sudo", "winget", "yum", "zypper"),
+)
+_CHANGES_THE_SYSTEM = re.compile(
+    rf"""
+      (?:^|[;&|(`]|\b(?:then|else|do|if|exec|env|xargs)\s|-c\s+["'])
+        \s*(?:\w+=\S*\s+)*(?:/\S*/)?(?:{"|".join(_PACKAGE_MANAGERS)}|ldconfig|rpm|pipx)\s
+    | \b(?:make|ninja)\b[^;&|\n]*\sinstall\b | \bcmake\s+--install\b
+    | \|\s*(?:ba)?sh\b  # an installer from the web
+    | (?:>|\b(?:cp|mv|ln|rm|mkdir|install|tar|unzip|tee|sed|chmod)\s[^;&|\n]*?(?<![\w}}.~/)]))
+        \s*/(?:usr|opt|etc|lib|lib64|bin|root|host)\b
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
+_COMMENT = re.compile(r"(?:^|\s)#.*")
+_COMPOUND = re.compile(r"(?:^|[\s;])(?:if|for|while|case|until)\s|<<|[{(]\s|\|\|")
+# Up to the next && or new line that no quote or backslash holds.
+_SIMPLE_COMMAND = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|&(?!&)|[^&\n])+""", re.DOTALL)
+_SCRIPT_NAME = re.compile(r"[\w./-]+\.(?:sh|bash|ps1|bat|cmd)\b")
+_PLACEHOLDER = re.compile(r"""\\.|["']|(?<!\$)\{(\w+)\}""")
+
+
+@dataclass(frozen=True)
+class Step:
+    """`command` is what may run here, and is empty if nothing may."""
+
+    command: str
+    left_out: tuple[str, ...] = ()
+
+
+def for_this_machine(command: str, project: Path) -> Step:
+    """A plain chain loses only the commands that change the system; any other, everything."""
+    parts = [command] if _COMPOUND.search(command) else _SIMPLE_COMMAND.findall(command)
+    parts = [each.strip() for each in parts if _COMMENT.sub("", each).strip()]
+    if left_out := tuple(each for each in parts if _changes_the_system(each, project)):
+        return Step(" && ".join(each for each in parts if each not in left_out), left_out)
+    return Step(command)
+
+
+def shell_command(command: str, places: Mapping[str, Path | str]) -> list[str]:
+    """The arguments that run a step as cibuildwheel does, with each {placeholder} kept as text."""
+    quote = ""
+
+    def fill(match: re.Match[str]) -> str:
+        nonlocal quote
+        if match[0] in "\"'" and quote in ("", match[0]):
+            quote = "" if quote else match[0]
+        if match[1] not in places:
+            return match[0]
+        text = str(places[match[1]])
+        if os.name == "nt":
+            return text if quote else subprocess.list2cmdline([text])
+        plain = shlex.quote(text)
+        return text if plain == text else f"{quote}{plain}{quote}"
+
+    shell = [os.environ.get("COMSPEC", "cmd"), "/c"] if os.name == "nt" else ["/bin/sh", "-c"]
+    return [*shell, _PLACEHOLDER.sub(fill, command)]
+
+
+def write_guards(folder: Path) -> Path:
+    """A folder for PATH whose package managers do nothing, for scripts too deep to be read."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in _PACKAGE_MANAGERS:
+        guard = folder / name
+        guard.write_text(f'#!/bin/sh\necho "wheelgate left out: {name} $*" >&2\n', encoding="utf-8")
+        guard.chmod(0o755)
+    return folder
+
+
+def guarded_commands(output: str) -> list[str]:
+    """What the guards stopped, from a step's output."""
+    return list(dict.fromkeys(re.findall(r"^wheelgate left out: (.*)", output, re.MULTILINE)))
+
+
+def _changes_the_system(command: str, project: Path) -> bool:
+    scripts = [project / name.lstrip("/") for name in _SCRIPT_NAME.findall(command)]
+    texts = [
+        each.read_text(encoding="utf-8", errors="replace") for each in scripts if each.is_file()
+    ]
+    return any(_CHANGES_THE_SYSTEM.search(_COMMENT.sub("", each)) for each in [command, *texts])

@@ -1,0 +1,1 @@
+"""Interpreters: those on this machine, and those fetched from conda-forge."""
