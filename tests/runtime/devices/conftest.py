@@ -42,6 +42,11 @@ def pair(request):
     return LOCAL if request.param == "local" else request.getfixturevalue("workers")
 
 
+@pytest.fixture
+def strategy(pair):
+    return tf.distribute.MirroredStrategy(pair)
+
+
 @pytest.fixture(params=["eager", "traced"])
 def staged(request):
     """Decorates a function to run op by op, or as a graph."""

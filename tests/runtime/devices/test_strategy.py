@@ -1,10 +1,14 @@
 """MirroredStrategy, on local devices and on remote ones."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tapeflow as tf
+
+from .replicas import FORMS, in_form, local_lists, per_replica
 
 OPTIMIZERS = {
     "sgd": lambda: tf.optimizers.SGD(0.1),
@@ -40,15 +44,6 @@ def step_of(model, optimizer):
 def batches(*sizes):
     random = np.random.default_rng(0)
     return [{"x": random.integers(20, size=n), "y": random.integers(3, size=n)} for n in sizes]
-
-
-@pytest.fixture
-def strategy(pair):
-    return tf.distribute.MirroredStrategy(pair)
-
-
-def local_lists(strategy, value):
-    return [each.numpy().tolist() for each in strategy.experimental_local_results(value)]
 
 
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
@@ -210,6 +205,44 @@ def test_losses_are_scaled_for_the_replicas():
     assert float(tf.nn.compute_average_loss(tf.zeros(0))) == 0
 
 
+@pytest.mark.parametrize("parts", [[[0.0, 3.0], [9.0]], [[], [1.0, 3.0, 8.0]], [[2.0], [6.0]]])
+@pytest.mark.parametrize("form", FORMS)
+def test_losses_of_uneven_batches_add_up_to_those_of_the_whole(strategy, form, parts, tmp_path):
+    def losses(each):
+        weighted = tf.nn.compute_average_loss(each, sample_weight=tf.ones_like(each) * 3)
+        return tf.nn.compute_average_loss(each), weighted, tf.nn.scale_regularization_loss(5.0)
+
+    step = in_form(form, losses, tmp_path, tf.TensorSpec([None]))
+    batch = per_replica(strategy, parts)
+    with tf.GradientTape() as tape:
+        tape.watch(batch)
+        results = strategy.reduce("sum", strategy.run(step, args=(batch,)), None)
+    assert_allclose(results, [4, 12, 5], rtol=1e-6)
+    slopes = strategy.gather(tape.gradient(results[0], batch), 0)
+    assert_allclose(slopes, 1 / len(slopes), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("losses", "weights"), [((2, 2), (2, 2, 1)), ((2, 2, 1), (2, 2)), ((2, 2, 2), (2,))]
+)
+def test_sample_weights_line_up_with_the_examples(losses, weights):
+    def by_example(shape, values):
+        return np.broadcast_to(np.float32(values), shape[::-1]).T
+
+    found = tf.nn.compute_average_loss(by_example(losses, [1, 10]), by_example(weights, [1, 0]))
+    assert float(found) == np.prod(losses[1:]) / 2
+
+
+@pytest.mark.parametrize("dtype", [tf.float16, tf.bfloat16, tf.int8])
+def test_means_do_not_overflow_narrow_dtypes(dtype, staged):
+    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    (rows,) = strategy.experimental_distribute_dataset([tf.cast(tf.fill([70_001], 96), dtype)])
+    means = staged(lambda x: [strategy.reduce("mean", x, 0), strategy.reduce("mean", x[0], None)])
+    assert [float(each) for each in means(rows)] == [96, 96]
+    averages = strategy.run(staged(tf.nn.compute_average_loss), args=(rows,))
+    assert float(strategy.reduce("sum", averages, None)) == 96
+
+
 def test_a_write_that_would_part_the_copies_is_refused_outside_run(strategy, staged):
     with strategy.scope():
         v = tf.Variable(0)
@@ -246,3 +279,29 @@ def test_dropout_on_an_uneven_batch(strategy, staged):
     assert len(set(rows)) == 12
     first, second = local_lists(strategy, generator.state)
     assert first == second
+
+
+@pytest.mark.parametrize("sizes", [(2, 2), (1, 3), (0, 2)])
+@pytest.mark.parametrize("form", FORMS)
+def test_each_replica_draws_its_own_numbers(strategy, form, sizes, tmp_path):
+    with strategy.scope():
+        mirrored = tf.random.Generator.from_seed(0)
+    ordinary = tf.random.Generator.from_seed(2**128)
+
+    def draws(x):
+        shape = tf.shape(x)
+        in_a_branch = tf.cond(
+            tf.reduce_sum(x) >= 0, lambda: tf.random.uniform(shape), lambda: tf.zeros(shape)
+        )
+        own = [tf.random.normal(shape), tf.nn.dropout(x, 0.5, seed=1), in_a_branch]
+        own += [mirrored.normal(shape), ordinary.uniform(shape)]
+        return own, tf.random.stateless_normal([4], [1, 2])
+
+    with strategy.scope() if form == "loaded" else contextlib.nullcontext():
+        step = in_form(form, draws, tmp_path, tf.TensorSpec([None, 64]), [mirrored, ordinary])
+    batch = per_replica(strategy, [tf.ones([size, 64]) for size in sizes])
+    (first, stateless), (second, _) = (strategy.run(step, args=(batch,)) for _ in range(2))
+    rows = [tuple(row) for each in first + second for row in strategy.gather(each, 0).numpy()]
+    assert len(set(rows)) == 10 * sum(sizes)
+    assert_array_equal(*local_lists(strategy, stateless))
+    assert_array_equal(*local_lists(strategy, mirrored.state))

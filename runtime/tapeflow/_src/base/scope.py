@@ -1,7 +1,8 @@
 """What a thread's `with` blocks have said about devices. It loads with tapeflow: keep it tiny."""
 
 from _thread import _local  # `threading` is slow to import.
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
 from tapeflow._native import Operand
@@ -10,6 +11,8 @@ _Result = TypeVar("_Result")
 
 # A stream reserves 256 steps for each number, and most draws take a step for four.
 _AMPLE_DRAW = 2**26
+# The name scope of a value that a graph, traced with no replicas, must sum if it is run on some.
+SUM_OVER_REPLICAS = "sum_over_replicas"
 
 
 class _Scope(_local):
@@ -40,6 +43,17 @@ def made_at(home: Any, make: Callable[[], _Result]) -> _Result:
 def summed_over_replicas(gradients: list[Any]) -> list[Any]:
     """Inside `strategy.run`, each gradient's sum over the replicas."""
     return gradients if current.replicas is None else current.replicas.summed(gradients)
+
+
+def updating_once(variables: Sequence[Any]) -> AbstractContextManager[None]:
+    """A block for updates that are made of sums over the replicas, and must not be summed again."""
+    replicas = current.replicas
+    return nullcontext() if replicas is None else replicas.updating_once(variables)
+
+
+def adapted_to_replicas(graph: _Result) -> _Result:
+    """The graph as it would be if it had been traced for the replicas that run this code."""
+    return graph if current.replicas is None else current.replicas.adapted(graph)
 
 
 def distinct_on_replicas(state: _Result) -> _Result:

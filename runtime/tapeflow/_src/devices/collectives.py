@@ -67,7 +67,8 @@ def all_sum(group: Group, xs: list[Tensor]) -> list[Tensor]:
     def move(inputs: list[Tensor]) -> list[Tensor]:
         return group.bring(_sums_on(group.components[0], group, inputs))
 
-    sums = _transfer(group, move, xs, [*map(kind_of, xs)], [group] * len(xs)) if xs else []
+    kinds = [*map(kind_of, xs)]
+    sums = _transfer(group, move, xs, kinds, [group] * len(xs), are_alike=True) if xs else []
     return _with_gradient(xs, sums, lambda upstream: all_sum(group, upstream))
 
 
@@ -80,7 +81,8 @@ def broadcast(group: Group, x: Tensor, source: int) -> Tensor:
     def backward(upstream: list[Tensor]) -> list[Tensor]:
         return [_sum_at(group, upstream[0], source, lists.zeros_like(x))]
 
-    return _with_gradient([x], _transfer(group, move, [x], [kind_of(x)], [group]), backward)[0]
+    results = _transfer(group, move, [x], [kind_of(x)], [group], are_alike=True)
+    return _with_gradient([x], results, backward)[0]
 
 
 def all_gather(group: Group, x: Tensor, axis: int) -> Tensor:
@@ -131,6 +133,8 @@ def _transfer(
     inputs: list[Tensor],
     kinds: list[Kind],
     destinations: Sequence[Device],
+    *,
+    are_alike: bool = False,
 ) -> list[Tensor]:
     @settled
     def move_unseen(tensors: list[Tensor]) -> list[Tensor]:
@@ -139,7 +143,8 @@ def _transfer(
 
     if trace := current_trace():
         with placed(group.spec):
-            return trace.emit("host", inputs, kinds, payload=Transfer(move_unseen, destinations))
+            transfer = Transfer(move_unseen, destinations, are_alike)
+            return trace.emit("host", inputs, kinds, payload=transfer)
     return move_unseen(inputs)
 
 

@@ -113,11 +113,6 @@ def reader_of(variable: Variable, wanted: Device | None) -> Device:
     return HOST if variable._handle is None else variable._handle.reader(wanted)
 
 
-def is_written_as_one(variable: Variable, wanted: Device | None) -> bool:
-    """A mirrored variable is, outside its replicas' code: they must agree on what is written."""
-    return reader_of(variable, wanted) is not device_of(variable)
-
-
 def new_variable(device: Device, value: Tensor, shape: Shape) -> Variable:
     """A variable on this device, whatever `with` blocks are open."""
     return scope.made_at(Home(device), lambda: Variable(value, shape=TensorShape(shape)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Self
 
 from tapeflow._native import Tensor, to_tensor
@@ -13,16 +13,21 @@ from tapeflow._src.base import scope
 from tapeflow._src.base.arguments import as_int, describe
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.executors import executing_on
-from tapeflow._src.devices import collectives, registry
+from tapeflow._src.devices import adapting, collectives, registry
 from tapeflow._src.devices.collectives import ReduceOp
 from tapeflow._src.devices.group import Group, group_of
 from tapeflow._src.devices.listing import LogicalDevice
+from tapeflow._src.devices.local import HOST
+from tapeflow._src.devices.means import mean_of, summable
 from tapeflow._src.devices.names import spec_of
 from tapeflow._src.devices.placement import placed
 from tapeflow._src.export import export
+from tapeflow._src.graph.ir import Graph, per_graph
 from tapeflow._src.values import nest
 from tapeflow._src.values.conversion import is_tensor
 from tapeflow._src.values.indexed_slices import IndexedSlices
+from tapeflow._src.values.synchronization import VariableAggregation
+from tapeflow._src.values.variable import Variable
 
 # Sets the keys of the replicas' random streams far from each other, and from small seeds.
 _KEY_STEP = 0x1E3779B97F4A7C15
@@ -47,20 +52,35 @@ class Replicas:
             lambda replica: to_tensor([0, 0, replica * _KEY_STEP % 2**62], state.dtype)
         )
 
+    def total(self, x: Tensor) -> Tensor:
+        return collectives.all_sum(self.group, [x])[0]
+
+    def adapted(self, graph: Graph) -> Graph:
+        known = _adaptations(graph)
+        if self.group not in known:
+            known[self.group] = adapting.adapted(graph, self.distinct, self.total)
+        return known[self.group]
+
+    def updating_once(self, variables: Sequence[Variable]) -> AbstractContextManager[None]:
+        is_summed = any(each.aggregation is VariableAggregation.SUM for each in variables)
+        return placed(HOST.spec) if is_summed and self.strategy else nullcontext()
+
     def all_reduce(self, value: Any, *, is_mean: bool) -> Any:
         """IndexedSlices stay sparse: the rows of all replicas are joined."""
 
-        def scaled(total: Tensor) -> Tensor:
-            return total / len(self.group.components) if is_mean else total
+        count = len(self.group.components)
 
         def reduced(x: Any) -> Any:
             if not isinstance(x, IndexedSlices):
-                return None if x is None else scaled(next(sums))
+                return None if x is None else next(results)
             rows, indices = self.all_gather((x.values, x.indices), 0)
-            return IndexedSlices(scaled(rows), indices, x.dense_shape)
+            return IndexedSlices(rows / count if is_mean else rows, indices, x.dense_shape)
 
-        dense = [x for x in nest.flatten(value) if not isinstance(x, IndexedSlices | None)]
-        sums = iter(collectives.all_sum(self.group, [*map(to_tensor, dense)]))
+        leaves = nest.flatten(value)
+        dense = [to_tensor(x) for x in leaves if not isinstance(x, IndexedSlices | None)]
+        sums = collectives.all_sum(self.group, [*map(summable, dense)] if is_mean else dense)
+        pairs = zip(sums, dense, strict=True)
+        results = iter([mean_of(total, count, x.dtype) for total, x in pairs] if is_mean else sums)
         return nest.map_structure(reduced, value)
 
     def all_gather(self, value: Any, axis: int) -> Any:
@@ -81,6 +101,11 @@ class Replicas:
         with executing_on(None, []):
             pairs = enumerate(self.group.components)
             return self.group.packed([device.bring([constant(i)])[0] for i, device in pairs])
+
+
+@per_graph
+def _adaptations(graph: Graph) -> dict[Group, Graph]:
+    return {}
 
 
 def group_named(devices: Sequence[Any]) -> Group:

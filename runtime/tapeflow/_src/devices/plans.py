@@ -10,14 +10,16 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from tapeflow._native import Tensor, to_tensor
+from tapeflow._native import Tensor, primitives, to_tensor
 from tapeflow._src.base import scope
 from tapeflow._src.base.errors import InvalidArgumentError, at_node
 from tapeflow._src.base.primitives import p
-from tapeflow._src.devices import listing
+from tapeflow._src.devices import listing, synchronizing
 from tapeflow._src.devices.base import Device, fetched, renewed
+from tapeflow._src.devices.group import is_alike, note_alike
 from tapeflow._src.devices.local import device_of, pulling
 from tapeflow._src.devices.schedule import Schedule, Stage
+from tapeflow._src.devices.synchronizing import Write
 from tapeflow._src.devices.waiting import settled
 from tapeflow._src.graph.ir import Graph, Node, Value, constant_node, new_input, per_graph
 
@@ -33,9 +35,10 @@ class _Step(NamedTuple):
 def run(graph: Graph, inputs: list[Tensor], device: Device | None) -> list[Tensor]:
     """Run the graph inside a block of this device, or of none."""
     places = () if device else tuple(map(device_of, inputs))
-    plans, key = _plans(graph), (device, places, listing.connection)
+    alike = tuple(map(is_alike, inputs))
+    plans, key = _plans(graph), (device, places, alike, listing.connection)
     if key not in plans:
-        plans[key] = _Plan(graph, Schedule(graph, [*map(device_of, inputs)], device))
+        plans[key] = _Plan(graph, Schedule(graph, [*map(device_of, inputs)], device, alike))
     return plans[key].run(inputs)
 
 
@@ -48,6 +51,7 @@ class _Plan:
     def __init__(self, graph: Graph, schedule: Schedule) -> None:
         self._inputs, self._outputs = graph.inputs, schedule.outputs
         self._captured = schedule.captured
+        self._alike = {value for value, is_sure in schedule.alike.items() if is_sure}
         self._steps: list[_Step] = []
         needed = set(self._outputs)
         for stage in reversed(schedule.stages):
@@ -60,7 +64,10 @@ class _Plan:
         tensors = dict(zip(self._inputs, inputs, strict=True)) | self._captured
         for step in self._steps:
             results = step.run([tensors[each] for each in step.inputs])
-            tensors.update(zip(step.outputs, results, strict=True))
+            for value, result in zip(step.outputs, results, strict=True):
+                tensors[value] = result
+                if value in self._alike:
+                    note_alike(result)
             for value in step.last_uses:
                 del tensors[value]
         return [renewed(tensors[each]) for each in self._outputs]
@@ -80,7 +87,8 @@ def _step_of(stage: Stage, needed: set[Value], name: str) -> _Step | None:
     device, first = stage.device, nodes[0]
     inputs, outputs = first.inputs, first.outputs
     if not stage.is_piece:
-        work = first.payload if first.op == "host" else functools.partial(_steer, first, device)
+        spanning = _steer if first.variable is None else _access
+        work = first.payload if first.op == "host" else functools.partial(spanning, first, device)
     else:
         assert device is not None
         outputs = tuple(each for node in nodes for each in node.outputs if each in needed)
@@ -116,14 +124,25 @@ def _call(device: Device, graph: Graph, inputs: list[Tensor]) -> list[Tensor]:
     return device.start_call(graph, inputs)()
 
 
+def _access(node: Node, device: Device | None, inputs: list[Tensor]) -> list[Tensor]:
+    """Read or write a variable whose replicas must be combined."""
+    assert node.variable is not None
+    if node.op == "read_variable":
+        return [synchronizing.read(node.variable, device)]
+    primitive = primitives[node.payload.primitive] if node.op == "update_variable" else None
+    synchronizing.write(Write(node.variable, primitive, node.attributes), inputs, device)
+    return []
+
+
 def _holds(condition: Tensor, node: Node) -> bool:
     if scope.replicas_disagree(condition):
-        raise at_node(
-            InvalidArgumentError,
-            "the replicas disagree on a condition, but must take the same way through code that "
-            "has a collective, draws random numbers, or uses a variable of another device",
-            node,
-        )
+        rule = "the replicas disagree on a condition, but must take the same way through code that"
+        written = [each for graph in node.graphs for each in synchronizing.mirrored_writes(graph)]
+        if names := [each.name for each in written if not each._is_random_state]:
+            fix = "choose the value by the condition, and write it outside"
+            raise at_node(ValueError, f"{rule} writes {names[0]}; {fix}", node)
+        causes = "has a collective, draws random numbers, or uses a variable of another device"
+        raise at_node(InvalidArgumentError, f"{rule} {causes}", node)
     return bool(fetched(condition))
 
 

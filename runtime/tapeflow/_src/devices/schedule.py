@@ -9,9 +9,10 @@ from collections.abc import Callable, Sequence
 
 from tapeflow._native import Tensor
 from tapeflow._src.devices.base import CLIENT_OPS, Device
-from tapeflow._src.devices.group import Group
-from tapeflow._src.devices.local import HOST, device_of, is_written_as_one, pulling, reader_of
+from tapeflow._src.devices.group import Group, is_alike
+from tapeflow._src.devices.local import HOST, device_of, pulling, reader_of
 from tapeflow._src.devices.registry import resolve_all
+from tapeflow._src.devices.synchronizing import is_combined_on_read, is_combined_on_write
 from tapeflow._src.graph.ir import (
     EFFECTS,
     WRITES,
@@ -30,6 +31,7 @@ class Transfer:
 
     move: Callable[[list[Tensor]], list[Tensor]]
     destinations: Sequence[Device]  # Of each result.
+    are_alike: bool  # Whether all replicas get the same results.
 
     def __call__(self, inputs: list[Tensor]) -> list[Tensor]:
         return self.move(inputs)
@@ -37,7 +39,7 @@ class Transfer:
 
 @dataclasses.dataclass
 class Stage:
-    """A piece of the graph for one device, or else a transfer, cond or while that spans devices."""
+    """A piece of the graph for one device, or else a single node that spans devices."""
 
     device: Device | None
     is_piece: bool
@@ -52,10 +54,14 @@ class Schedule:
     constants are in no stage, as each piece gets a copy of them.
     """
 
-    def __init__(self, graph: Graph, places: Sequence[Device], device: Device | None) -> None:
+    def __init__(
+        self, graph: Graph, places: Sequence[Device], device: Device | None, alike: Sequence[bool]
+    ) -> None:
+        """`places` has the device of each input, and `alike` whether all replicas see the same."""
         self.stages: list[Stage] = []
         self.captured: dict[Value, Tensor] = {}
         self.places: dict[Value, Device] = dict(zip(graph.inputs, places, strict=True))
+        self.alike: dict[Value, bool] = dict(zip(graph.inputs, alike, strict=True))
         self._stage_of: dict[Value, int] = {}
         self._pieces: defaultdict[Device, list[int]] = defaultdict(list)
         self._order = _EffectOrder()
@@ -77,11 +83,12 @@ class Schedule:
             return [self._constant(node)]
         if node.op == "custom_gradient":
             return inputs[: len(node.outputs)]
-        if node.op in WRITES:
-            inputs = [self._written(each, node, wanted) for each in inputs]
         within = [node, *(each for graph in node.graphs for each in all_nodes(graph))]
         device = self._device_for(within, inputs, wanted)
-        fits = not _is_transfer(node) and all(_fits(each, device) for each in within[1:])
+        are_alike = all(self.alike[each] for each in inputs) and all(map(_keeps_alike, within))
+        fits = not (_is_transfer(node) or _is_combined(node, wanted, are_alike)) and all(
+            _fits(each, device, wanted, are_alike) for each in within[1:]
+        )
         if node.op == "call" and not fits:
             return self._inline(node.graphs[0], inputs, wanted)
         if fits:
@@ -102,6 +109,9 @@ class Schedule:
             self.stages[index].effects.add(twin)
         self._order.note(within, index)
         self.places.update(zip(twin.outputs, places, strict=True))
+        are_alike = node.payload.are_alike if _is_transfer(node) else are_alike
+        for output, place in zip(twin.outputs, places, strict=True):
+            self.alike[output] = are_alike or not isinstance(place, Group)
         self._stage_of.update(dict.fromkeys(twin.outputs, index))
         return twin.outputs
 
@@ -110,22 +120,13 @@ class Schedule:
         if node.payload._handle is not None:
             value = new_input(*value.kind, node.name)
             self.captured[value] = node.payload
-        self.places[value] = device_of(node.payload)
+        self.places[value], self.alike[value] = device_of(node.payload), is_alike(node.payload)
         return value
 
     def _computed(self, value: Value, device: Device | None) -> Value:
         """The value as the result of a stage, unless it is an input that may stay where it is."""
         if value in self._stage_of or (device is None and value.node.op != "constant"):
             return value
-        return self._moved(value, device)
-
-    def _written(self, value: Value, write: Node, wanted: Device | None) -> Value:
-        assert write.variable is not None
-        is_divided = self.places[value] is device_of(write.variable)
-        must_agree = is_divided and is_written_as_one(write.variable, wanted)
-        return self._moved(value, HOST) if must_agree else value
-
-    def _moved(self, value: Value, device: Device | None) -> Value:
         same = new_input(*value.kind)  # Unlike the identity primitive, a call takes lists too.
         node = Node("call", [value], [value.kind], graphs=(Graph([same], [], [same]),))
         return self._add(node, [value], device)[0]
@@ -150,6 +151,8 @@ class Schedule:
     ) -> Sequence[Device]:
         if _is_transfer(node):
             return node.payload.destinations  # type: ignore[no-any-return]
+        if node.variable is not None:
+            return [HOST] * len(node.outputs)
         places = [self.places[each] for each in inputs]
         if node.op == "cond":
             branches = [_output_places(each, places[1:], wanted) for each in node.graphs]
@@ -187,7 +190,10 @@ def _conflicts(node: Node) -> tuple[list[object], list[object]]:
             return [read, "read"], [write, "host"]
         if node.variable._is_random_state:
             return [write], [read, write]
-        return [write, "write"], [read, write, "host", "assert", "print"]
+        # After a collective, a write is skipped on all replicas if any has failed.
+        return [write, "write"], [read, write, "host", "assert", "print", "transfer"]
+    if _is_transfer(node):
+        return ["transfer"], []
     if not _has_effect(node):
         return [], []
     return [node.op], ["write", "host", "assert", "print", *["read"] * (node.op == "host")]
@@ -196,7 +202,7 @@ def _conflicts(node: Node) -> tuple[list[object], list[object]]:
 def _output_places(graph: Graph, places: list[Device], wanted: Device | None) -> list[Device]:
     known, key = _known_places(graph), (wanted, *places)
     if key not in known:
-        schedule = Schedule(graph, places, wanted)
+        schedule = Schedule(graph, places, wanted, [not isinstance(x, Group) for x in places])
         known[key] = [schedule.places[each] for each in schedule.outputs]
     return list(known[key])
 
@@ -220,7 +226,23 @@ def _holder(node: Node, wanted: Device | None) -> Device:
     return device_of(node.variable) if node.op in WRITES else reader_of(node.variable, wanted)
 
 
-def _fits(node: Node, device: Device) -> bool:
+def _keeps_alike(node: Node) -> bool:
+    """Whether replicas that give this node the same inputs get the same results."""
+    if node.op in ("constant", "read_variable"):
+        return is_alike(node.payload)
+    return node.op != "host" or not node.outputs
+
+
+def _is_combined(node: Node, wanted: Device | None, are_alike: bool) -> bool:
+    """Whether the node reads or writes a variable in a way that involves all the replicas."""
+    if node.variable is None:
+        return False
+    if node.op in WRITES:
+        return is_combined_on_write(node.variable, wanted, are_alike=are_alike)
+    return is_combined_on_read(node.variable, wanted)
+
+
+def _fits(node: Node, device: Device, wanted: Device | None, are_alike: bool) -> bool:
     """Whether a node of an inner graph can run on this device with no help from the client."""
     if _is_transfer(node) or (device.is_remote and node.op in CLIENT_OPS):
         return False
@@ -228,5 +250,7 @@ def _fits(node: Node, device: Device) -> bool:
         place = device_of(node.payload)
         return place is device or not isinstance(place, Group)
     if node.variable is not None:
-        return device.reaches(_holder(node, device))
+        blocks = (device, resolve_all(node.device, wanted))
+        is_combined = any(_is_combined(node, block, are_alike) for block in blocks)
+        return not is_combined and device.reaches(_holder(node, device))
     return device.reaches(resolve_all(node.device, device) or device)
