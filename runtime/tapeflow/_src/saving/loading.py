@@ -1,7 +1,8 @@
 """Making a stored object again, with none of its code."""
 
+import enum
 import os
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -27,7 +28,10 @@ from tapeflow._src.saving.saved_model import bundle_in
 from tapeflow._src.saving.signatures import signature_from_plain
 from tapeflow._src.saving.tensor_file import TensorFile
 from tapeflow._src.values.dlpack import from_dlpack
+from tapeflow._src.values.synchronization import VariableAggregation, VariableSynchronization
 from tapeflow._src.values.variable import Variable
+
+_Choice = TypeVar("_Choice", bound=enum.Enum)
 
 
 @export("saved_model.load")
@@ -87,11 +91,24 @@ def _variable(record: dict[str, Any], tensor_name: str, file: TensorFile) -> Var
         from_dlpack(np.zeros(shape, dtype.name)) if is_filled_later else file.tensor(tensor_name)
     )
     name, trainable = field(record, "name", str), field(record, "trainable", bool)
-    variable = Variable(value, trainable, name=name, shape=declared)
+    variable = Variable(
+        value,
+        trainable,
+        name=name,
+        synchronization=_member(record, "synchronization", VariableSynchronization),
+        aggregation=_member(record, "aggregation", VariableAggregation),
+        shape=declared,
+    )
     variable._is_random_state = field(record, "is_random_state", bool)
     if is_filled_later:
         file.assign(tensor_name, variable)
     return variable
+
+
+def _member(record: dict[str, Any], key: str, choices: type[_Choice]) -> _Choice | None:
+    name = fields.optional(record, key, str)
+    require(name is None or name in choices.__members__, f"a variable's {key} is unknown")
+    return None if name is None else choices[name]
 
 
 def _constants(content: dict[str, Any], file: TensorFile) -> list[Tensor]:

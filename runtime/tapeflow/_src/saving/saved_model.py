@@ -132,6 +132,8 @@ def _record(item: Item, writer: Writer) -> dict[str, Any]:
             "name": value.name.removesuffix(":0"),
             "shape": None if shape is None else list(shape),
             "trainable": value.trainable,
+            "synchronization": value.synchronization.name,
+            "aggregation": value.aggregation.name,
             "is_random_state": value._is_random_state,
             "is_global_stream": value is streams._shared,
         }
