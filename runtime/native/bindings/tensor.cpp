@@ -19,6 +19,7 @@ void deallocate(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   TensorObject& tensor = fields(self);
   if (tensor.weak_references) PyObject_ClearWeakRefs(self);
+  if (type != tensor_type) tensor.lock.dismiss_from_forks();
   std::destroy_at(&tensor.value);
   std::destroy_at(&tensor.origins);
   Py_XDECREF(tensor.handle);
@@ -31,7 +32,9 @@ void deallocate(PyObject* self) {
 PyObject* create_variable(PyTypeObject* type, PyObject*, PyObject*) {
   return guarded([&] {
     if (type == operand_type) fail(ErrorKind::kType, "use tf.constant or tf.Variable to make one");
-    return make_tensor(Array::uninitialized(DType::kFloat32, {0}), type);
+    nb::object variable = make_tensor(Array::uninitialized(DType::kFloat32, {0}), type);
+    fields(variable).lock.enlist_for_forks();
+    return variable;
   });
 }
 

@@ -62,13 +62,11 @@ void advise_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] int64_t byt
 class Buffer::Cache {
  public:
   // Never destroyed: tensors may outlive static destructors.
-  static Cache& instance() {
-    static Cache* cache = [] {
-      on_fork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
-              [] { instance().mutex_.unlock(); });
-      return new Cache;
-    }();
-    return *cache;
+  static Cache* const instance;
+
+  Cache() {
+    const auto unlock = [] { instance->mutex_.unlock(); };
+    on_fork([] { instance->mutex_.lock(); }, unlock, unlock);
   }
 
   Header* take(int index) {
@@ -102,6 +100,8 @@ class Buffer::Cache {
   int64_t bytes_ = 0;
 };
 
+Buffer::Cache* const Buffer::Cache::instance = new Cache;
+
 Buffer Buffer::allocate(int64_t bytes) {
   if (bytes > kSmallBytes) return allocate_large(bytes);
   Header* header = new (take_block(sizeof(Header) + bytes)) Header;
@@ -115,7 +115,7 @@ Buffer Buffer::allocate(int64_t bytes) {
   if (is_recycled(bytes)) {
     const SizeClass size_class(bytes);
     bytes = size_class.capacity;
-    block = Cache::instance().take(size_class.index);
+    block = Cache::instance->take(size_class.index);
   }
   const bool is_fresh = block == nullptr;
   const uintptr_t alignment = alignment_for(bytes);
@@ -141,7 +141,7 @@ void Buffer::destroy(Header* header) {
   if (header->capacity <= kSmallBytes) {
     give_block(header, sizeof(Header) + header->capacity);
   } else if (is_recycled(header->capacity)) {
-    Cache::instance().give(header);
+    Cache::instance->give(header);
   } else {
     std::free(header);
   }

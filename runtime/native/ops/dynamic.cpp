@@ -23,6 +23,8 @@ void sum_to_rule(Call& call) {
           " does not broadcast to ", wide);
 }
 
+const Primitive& sum_primitive = primitive_named("reduce_sum");
+
 void sum_to_kernel(Call& call) {
   const Array& x = call.in(0);
   const Dims& shape = call.out().shape;
@@ -32,8 +34,7 @@ void sum_to_kernel(Call& call) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (axis < lead || x.shape[axis] != shape[axis - lead]) attributes.push_back(axis);
   }
-  static const Primitive& reduce_sum = primitive_named("reduce_sum");
-  call.out().buffer = reduce_sum.run({&x}, attributes).buffer;
+  call.out().buffer = sum_primitive.run({&x}, attributes).buffer;
 }
 
 constexpr Definition kDynamicFamily[] = {

@@ -162,22 +162,23 @@ void list_concat_kernel(Call& call) {
   }
 }
 
+const Primitive &split_primitive = primitive_named("split"),
+                &add_primitive = primitive_named("add");
+
 void list_split_kernel(Call& call) {
-  static const Primitive& split = primitive_named("split");
   List list;
   if (call.in(1).size > 0) {
     const Dims first_axis = {0};
     Call pieces(call.inputs, first_axis);
-    split.infer(pieces);
-    split.compute(pieces);
+    split_primitive.infer(pieces);
+    split_primitive.compute(pieces);
     for (int i = 0; i < pieces.output_count(); ++i) list.set(i, &pieces.out(i));
   }
   call.out() = std::move(list).wrapped();
 }
 
 Array sum_of_items(const Array& a, const Array& b) {
-  static const Primitive& add = primitive_named("add");
-  if (a.dtype != DType::kList || b.dtype != DType::kList) return add.run({&a, &b}, {});
+  if (a.dtype != DType::kList || b.dtype != DType::kList) return add_primitive.run({&a, &b}, {});
   return List::merged(List::in(a), List::in(b), sum_of_items).wrapped();
 }
 
