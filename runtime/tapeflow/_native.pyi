@@ -1,5 +1,5 @@
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar, Self, TypeVar, final
+from typing import Any, ClassVar, Literal, Self, TypeVar, final
 
 from numpy.typing import DTypeLike, NDArray
 from typing_extensions import CapsuleType
@@ -15,6 +15,8 @@ from tapeflow._src.values.variable import Variable
 
 _Result = TypeVar("_Result")
 
+# By code: the name, NumPy's letter for the kind, the size, TensorFlow's number, is differentiable.
+dtype_table: list[tuple[str, str, int, int, bool]]
 max_threads: int
 primitives: dict[str, Primitive]
 version: str
@@ -126,6 +128,12 @@ class Primitive:
     def attributes(self) -> list[str]: ...
     @property
     def differentiable(self) -> list[str]: ...
+    @property
+    def shape_class(self) -> Literal["other", "like_operand", "broadcast", "comparison"]: ...
+    @property
+    def fusion_code(self) -> int | None: ...
+    @property
+    def refuses_integers(self) -> bool: ...
     def __call__(self, *arguments: object) -> Tensor: ...
     def many(self, *arguments: object) -> list[Tensor]: ...
     def apply(self, operands: Sequence[Tensor], attributes: Sequence[int], /) -> list[Tensor]: ...

@@ -8,6 +8,7 @@ from tapeflow._src.base.dtypes import LIST
 from tapeflow._src.base.primitives import p
 
 _rng = np.random.default_rng(0)
+_RELU_OF_SUM = (p.add.fusion_code, 0, 1, -1, 1, p.relu.fusion_code, 2, -1, -1, 0)
 
 
 def between(low, high, *shape):
@@ -57,7 +58,9 @@ SAMPLES = {
         "identity stop_gradient negative abs sign square reciprocal exp expm1 sin cos tan atan",
         [signed(2, 2)],
     ),
-    **_each("sinh cosh tanh asinh sigmoid softplus relu erf erfc floor ceil round", [signed(2, 2)]),
+    **_each(
+        "sinh cosh tanh asinh sigmoid softplus relu elu erf erfc floor ceil round", [signed(2, 2)]
+    ),
     "gelu_tanh": [[signed(2, 2)]],
     "gelu_tanh_gradient": [[signed(2, 2), signed(2)]],
     "sparse_cross_entropy": [[signed(2, 2, 3), [[0, 2], [1, 1]]]],
@@ -141,7 +144,7 @@ SAMPLES = {
     "average_unpool": [[signed(1, 2, 3, 2), [1, 3, 3, 2], _WINDOW]],
     "fused_matmul": [[signed(2, 3), signed(3, 2), signed(2), False, False, True]],
     "fused_convolve": [[signed(1, 3, 3, 2), signed(2, 2, 2, 2), signed(2), True, _WINDOW]],
-    "fused_elementwise": [[[signed(2, 2), signed(2)], (0, 0, 1, -1, 1, 11, 2, -1, -1, 0)]],
+    "fused_elementwise": [[[signed(2, 2), signed(2)], _RELU_OF_SUM]],
     "shape": [[signed(2, 3)]],
     "ensure_shape": [[signed(2, 3), (-1, 3)]],
     "sum_to": [[signed(2, 3, 2), [3, 1]]],

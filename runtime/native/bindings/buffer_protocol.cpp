@@ -9,12 +9,6 @@
 namespace tapeflow {
 namespace {
 
-constexpr bool kLongIs64Bits = sizeof(long) == 8;
-// By dtype. bfloat16 has no format.
-constexpr const char* kFormats[kDTypeCount] = {
-    "?", "b",     "h", "i", kLongIs64Bits ? "l" : "q", "B", "H", "I", kLongIs64Bits ? "L" : "Q",
-    "e", nullptr, "f", "d"};
-
 std::optional<DType> dtype_of(const Py_buffer& view) {
   std::string_view format = view.format ? view.format : "B";
   if (format.find_first_of("@=<") == 0) format.remove_prefix(1);
@@ -27,9 +21,8 @@ std::optional<DType> dtype_of(const Py_buffer& view) {
                           : is_in("efd")    ? kWideFloats | set_of(DType::kFloat16)
                           : is_in("?")      ? kBools
                                             : 0;
-  for (int code = 0; code < kDTypeCount; ++code) {
-    const auto dtype = static_cast<DType>(code);
-    if (contains(family, dtype) && size_of(dtype) == view.itemsize) return dtype;
+  for (const DTypeInfo& info : kDTypeTable) {
+    if (contains(family, info.dtype) && info.size == view.itemsize) return info.dtype;
   }
   return std::nullopt;
 }
@@ -64,7 +57,7 @@ std::optional<Array> import_buffer(nb::handle object) {
 int export_buffer(PyObject* self, Py_buffer* view, int flags) {
   const Array& x = value_of(self);
   const auto wants = [&](int request) { return (flags & request) == request; };
-  const char* format = kFormats[static_cast<int>(x.dtype)];
+  const char* format = info_of(x.dtype).buffer_format;
   if (fields(self).handle || x.dtype == DType::kList)
     return refuse(view, "this tensor's elements are not in this process's memory");
   if (!format)

@@ -39,8 +39,9 @@ nb::dlpack::dtype describe_dtype(DType dtype) {
 }
 
 DType dtype_from(const nb::dlpack::dtype& described) {
-  for (int code = 0; code < kDTypeCount; ++code) {
-    if (describe_dtype(static_cast<DType>(code)) == described) return static_cast<DType>(code);
+  for (const DTypeInfo& info : kDTypeTable) {
+    if (contains(kAnyDType, info.dtype) && describe_dtype(info.dtype) == described)
+      return info.dtype;
   }
   fail(ErrorKind::kInvalidArgument, "DLPack type code ", int{described.code}, " of ",
        int{described.bits}, " bits has no tapeflow dtype");

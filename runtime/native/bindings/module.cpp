@@ -26,6 +26,16 @@ void set_hooks(const nb::tuple& dtypes, nb::handle make_error, nb::handle make_s
     hooks.dtypes[code] = nb::object(dtypes[code]).release();
 }
 
+nb::list dtype_rows() {
+  nb::list rows;
+  for (const DTypeInfo& info : kDTypeTable) {
+    const char kind = static_cast<char>(info.kind);
+    rows.append(nb::make_tuple(info.name, nb::str(&kind, 1), info.size, info.tensorflow_enum,
+                               info.is_differentiable));
+  }
+  return rows;
+}
+
 nb::list isa_names() {
   nb::list names;
   for (const std::string& name : supported_isas()) names.append(name.c_str());
@@ -67,6 +77,7 @@ void bind(nb::module_& module) {
   module.def("selected_isa", selected_isa);
   module.def("thread_count", thread_count);
   module.def("set_thread_count", set_thread_count, "count"_a);
+  module.attr("dtype_table") = dtype_rows();
   module.attr("max_threads") = kMaxThreads;
   module.attr("version") = TAPEFLOW_VERSION;
 }

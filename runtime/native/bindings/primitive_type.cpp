@@ -113,6 +113,20 @@ PyObject* set_gradient(PyObject* self, PyObject* arguments) {
 
 PyObject* get_name(PyObject* self, void*) { return PyUnicode_FromString(unwrap(self).name()); }
 
+PyObject* get_shape_class(PyObject* self, void*) {
+  static constexpr const char* kNames[] = {"other", "like_operand", "broadcast", "comparison"};
+  return PyUnicode_FromString(kNames[static_cast<int>(unwrap(self).shape_class())]);
+}
+
+PyObject* get_refuses_integers(PyObject* self, void*) {
+  return PyBool_FromLong(unwrap(self).has(kRefusesIntegers));
+}
+
+PyObject* get_fusion_code(PyObject* self, void*) {
+  if (!unwrap(self).fusion().is_possible()) Py_RETURN_NONE;
+  return PyLong_FromSsize_t(&unwrap(self) - all_primitives().data());
+}
+
 nb::list names_of(const std::vector<Parameter>& parameters) {
   nb::list names;
   for (const Parameter& parameter : parameters) names.append(parameter.name.c_str());
@@ -171,6 +185,9 @@ PyGetSetDef primitive_properties[] = {
     {"name", get_name, nullptr, nullptr, nullptr},
     {"operands", get_names<&Primitive::operands>, nullptr, nullptr, nullptr},
     {"attributes", get_names<&Primitive::attributes>, nullptr, nullptr, nullptr},
+    {"shape_class", get_shape_class, nullptr, nullptr, nullptr},
+    {"refuses_integers", get_refuses_integers, nullptr, nullptr, nullptr},
+    {"fusion_code", get_fusion_code, nullptr, nullptr, nullptr},
     {"differentiable", get_differentiable, nullptr, nullptr, nullptr},
     {},
 };

@@ -22,7 +22,7 @@ void free_without_recursion(BlockVector<Node::Operand> operands) {
 }
 
 bool is_differentiable(nb::handle operand) {
-  return contains(kFloats | kLists, value_of(operand).dtype);
+  return info_of(value_of(operand).dtype).is_differentiable;
 }
 
 }  // namespace

@@ -1,15 +1,14 @@
 #include "core/dtype.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 
 namespace tapeflow {
 
-const char* name_of(DType dtype) {
-  static constexpr const char* kNames[kDTypeCount] = {
-      "bool",   "int8",   "int16",   "int32",    "int64",   "uint8",   "uint16",
-      "uint32", "uint64", "float16", "bfloat16", "float32", "float64", "list"};
-  return kNames[static_cast<int>(dtype)];
-}
+static_assert(std::ranges::all_of(kDTypeTable,
+                                  [](const DTypeInfo& row) { return &row == &info_of(row.dtype); }),
+              "each row must be at its dtype's code");
 
 std::string describe(DTypeSet set) {
   std::string text;

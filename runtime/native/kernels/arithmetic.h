@@ -55,11 +55,6 @@ struct Multiply {
   }
 };
 
-struct Divide {
-  static constexpr DTypeSet kDTypes = kFloats;
-  static constexpr auto kVectorized = &FloatKernels::divide;
-};
-
 struct Maximum {
   static constexpr DTypeSet kDTypes = kNumbers;
   static constexpr auto kVectorized = &FloatKernels::maximum;

@@ -10,21 +10,6 @@
 
 namespace tapeflow::scalar {
 
-template <BinaryLoop FloatKernels::* Loop>
-struct ActivationGradient {
-  static constexpr DTypeSet kDTypes = kFloats;
-  static constexpr auto kVectorized = Loop;
-};
-
-using ReluGradient = ActivationGradient<&FloatKernels::relu_gradient>;
-using TanhGradient = ActivationGradient<&FloatKernels::tanh_gradient>;
-using SigmoidGradient = ActivationGradient<&FloatKernels::sigmoid_gradient>;
-
-// Unlike those, it takes the activation's operand and not its result.
-struct GeluTanhGradient : ActivationGradient<&FloatKernels::gelu_tanh_gradient> {
-  static constexpr int kCost = 8;
-};
-
 // The remainder with the sign of the dividend.
 template <class T>
 T truncated_remainder(T x, T y) {

@@ -67,6 +67,14 @@ inline DType widened(DType dtype) { return contains(kHalves, dtype) ? DType::kFl
 
 }  // namespace detail
 
+// An operation on floats alone, which is all in its loop of the kernel table.
+template <auto Loop, int Cost = 1>
+struct FromTable {
+  static constexpr DTypeSet kDTypes = kFloats;
+  static constexpr auto kVectorized = Loop;
+  static constexpr int kCost = Cost;
+};
+
 template <class Op>
 constexpr bool kGivesBool = requires { Op::kIsPredicate; };
 

@@ -5,6 +5,8 @@
 
 #include <stdint.h>
 
+#include "kernels/vector_functions.h"
+
 namespace tapeflow {
 
 // Which operand of a binary loop is one element, used for the whole run.
@@ -77,10 +79,13 @@ struct WindowRun {
 struct FusedInstruction;
 
 struct FloatKernels {
-  UnaryLoop negative, abs, square, reciprocal, sqrt, rsqrt, exp, log, tanh, sigmoid, relu;
-  UnaryLoop erf, erfc, gelu_tanh;
+#define TAPEFLOW_UNARY_MEMBER(name, ...) UnaryLoop name;
+#define TAPEFLOW_BINARY_MEMBER(name, ...) BinaryLoop name;
+  TAPEFLOW_UNARY_VECTOR_FUNCTIONS(TAPEFLOW_UNARY_MEMBER)
+  TAPEFLOW_BINARY_VECTOR_FUNCTIONS(TAPEFLOW_BINARY_MEMBER)
+  UnaryLoop negative, abs, square, relu;
   BinaryLoop add, subtract, multiply, divide, maximum, minimum;
-  BinaryLoop relu_gradient, tanh_gradient, sigmoid_gradient, gelu_tanh_gradient;
+  BinaryLoop relu_gradient, tanh_gradient, sigmoid_gradient;
   BinaryLoop equal, not_equal, less, less_equal;
   ReduceLoops sum, product, max, min;
   RowLoop softmax, log_softmax;

@@ -7,24 +7,6 @@
 
 namespace tapeflow::scalar {
 
-template <UnaryLoop FloatKernels::* Loop, int Cost>
-struct FromTable {
-  static constexpr DTypeSet kDTypes = kFloats;
-  static constexpr auto kVectorized = Loop;
-  static constexpr int kCost = Cost;
-};
-
-using Reciprocal = FromTable<&FloatKernels::reciprocal, 2>;
-using Sqrt = FromTable<&FloatKernels::sqrt, 2>;
-using Rsqrt = FromTable<&FloatKernels::rsqrt, 3>;
-using Exp = FromTable<&FloatKernels::exp, 4>;
-using Log = FromTable<&FloatKernels::log, 6>;
-using Tanh = FromTable<&FloatKernels::tanh, 5>;
-using Sigmoid = FromTable<&FloatKernels::sigmoid, 5>;
-using Erf = FromTable<&FloatKernels::erf, 12>;
-using Erfc = FromTable<&FloatKernels::erfc, 12>;
-using GeluTanh = FromTable<&FloatKernels::gelu_tanh, 7>;
-
 struct LibraryCall {
   static constexpr DTypeSet kDTypes = kFloats;
   static constexpr int kCost = 32;

@@ -1,15 +1,11 @@
 // The primitive that stands for a chain of elementwise ones.
 //
 // Values are numbered: first the operands, then the result of each step. The attributes are the
-// steps, five integers each: a place in kFusable, the three values that it reads
-// (-1 for those that it does not take), and whether its value is a result. The last
-// step's value is the first result, so that it may overwrite an operand; the others follow in
-// order.
+// steps, five integers each: a place in all_primitives(), the three values that it reads (-1 for
+// those that it does not take), and whether its value is a result. The last step's value is the
+// first result, so that it may overwrite an operand; the others follow in order.
 #include "kernels/fused.h"
 
-#include "kernels/binary_math.h"
-#include "kernels/elementwise.h"
-#include "kernels/unary_math.h"
 #include "ops/families.h"
 
 namespace tapeflow {
@@ -17,74 +13,23 @@ namespace {
 
 constexpr int kStepSize = 5;
 
-struct Fusable {
-  FusedAction action;
-  int arity;
-  int cost = 1;
-  UnaryKernel (*unary)(DType) = nullptr;
-  BinaryKernel (*binary)(DType) = nullptr;
-};
-
-template <class Op>
-constexpr Fusable kUnaryCall = {{}, 1, cost_of<Op>(), unary_kernel<Op>};
-template <class Op>
-constexpr Fusable kBinaryCall = {{}, 2, cost_of<Op>(), nullptr, binary_kernel<Op>};
-
-// _src/passes/programs.py lists their names in this order.
-constexpr Fusable kFusable[] = {
-    {FusedAction::kAdd, 2},
-    {FusedAction::kSubtract, 2},
-    {FusedAction::kMultiply, 2},
-    {FusedAction::kMaximum, 2},
-    {FusedAction::kMinimum, 2},
-    {FusedAction::kReluGradient, 2},
-    {FusedAction::kTanhGradient, 2},
-    {FusedAction::kSigmoidGradient, 2},
-    {FusedAction::kNegative, 1},
-    {FusedAction::kAbs, 1},
-    {FusedAction::kSquare, 1},
-    {FusedAction::kRelu, 1},
-    {FusedAction::kSelect, 3},
-    {FusedAction::kDivide, 2},
-    kBinaryCall<scalar::Pow>,
-    kBinaryCall<scalar::MultiplyNoNan>,
-    kBinaryCall<scalar::DivideNoNan>,
-    {FusedAction::kEqual, 2},
-    {FusedAction::kNotEqual, 2},
-    {FusedAction::kLess, 2},
-    {FusedAction::kLessEqual, 2},
-    kUnaryCall<scalar::Sign>,
-    kUnaryCall<scalar::Reciprocal>,
-    kUnaryCall<scalar::Sqrt>,
-    kUnaryCall<scalar::Rsqrt>,
-    kUnaryCall<scalar::Exp>,
-    kUnaryCall<scalar::Expm1>,
-    kUnaryCall<scalar::Log>,
-    kUnaryCall<scalar::Log1p>,
-    kUnaryCall<scalar::Sin>,
-    kUnaryCall<scalar::Cos>,
-    kUnaryCall<scalar::Tanh>,
-    kUnaryCall<scalar::Sigmoid>,
-    kUnaryCall<scalar::Softplus>,
-    kUnaryCall<scalar::Erf>,
-    kUnaryCall<scalar::Erfc>,
-    kUnaryCall<scalar::Floor>,
-    kUnaryCall<scalar::GeluTanh>,
-    kBinaryCall<scalar::GeluTanhGradient>,
-};
+const std::span<const Primitive> operations = all_primitives();
 
 // Checks one step, given the set of the values before it that are bool.
-const Fusable& checked_step(const int64_t* step, int value, uint64_t bools) {
-  require(step[0] >= 0 && step[0] < std::ssize(kFusable), "there is no operation ", step[0]);
-  const Fusable& operation = kFusable[step[0]];
+const Fusion& checked_step(const int64_t* step, int value, uint64_t bools) {
+  require(step[0] >= 0 && step[0] < std::ssize(operations) &&
+              operations[step[0]].fusion().is_possible(),
+          "there is no operation ", step[0]);
+  const Primitive& operation = operations[step[0]];
+  const int64_t arity = std::ssize(operation.operands);
   for (int i = 0; i < 3; ++i) {
     const int64_t read = step[1 + i];
-    require(i < operation.arity ? read >= 0 && read < value : read == -1, "value ", value,
+    require(i < arity ? read >= 0 && read < value : read == -1, "value ", value,
             " cannot read value ", read);
-    require(read < 0 || (bools >> read & 1) == (operation.arity == 3 && i == 0), "value ", read,
+    require(read < 0 || (bools >> read & 1) == (arity == 3 && i == 0), "value ", read,
             " has the wrong dtype for value ", value);
   }
-  return operation;
+  return operation.fusion();
 }
 
 void fused_rule(Call& call) {
@@ -106,7 +51,7 @@ void fused_rule(Call& call) {
       shape = broadcast_shapes(shape, operand.shape);
   }
   for (int i = 0; i < steps; ++i) {
-    const Fusable& operation = checked_step(&call.attributes[i * kStepSize], operands + i, bools);
+    const Fusion& operation = checked_step(&call.attributes[i * kStepSize], operands + i, bools);
     bools |= uint64_t{gives_bool(operation.action)} << (operands + i);
   }
   const auto declare = [&](int step) {
@@ -128,11 +73,12 @@ void fused_kernel(Call& call) {
     const auto value = [step](int i) { return static_cast<int>(step[i]); };
     const bool is_last = step + kStepSize == call.attributes.end();
     const Array* result = is_last ? &call.out() : step[4] ? &call.out(next_result++) : nullptr;
-    const Fusable& operation = kFusable[step[0]];
+    const Fusion& operation = operations[step[0]].fusion();
+    const int first = operation.swaps_operands ? 2 : 1;
     program.steps.push_back({operation.action,
                              operation.unary ? operation.unary(program.dtype).loop : nullptr,
                              operation.binary ? operation.binary(program.dtype).loop : nullptr,
-                             value(1), value(2), value(3), result});
+                             value(first), value(3 - first), value(3), result});
     program.cost += operation.cost;
   }
   run_fused(program);

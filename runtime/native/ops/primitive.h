@@ -7,6 +7,8 @@
 
 #include "core/array.h"
 #include "core/error.h"
+#include "kernels/elementwise.h"
+#include "kernels/fused_steps.h"
 
 namespace tapeflow {
 
@@ -74,6 +76,23 @@ enum Traits : unsigned {
   kMayOverwrite = 8,
   // Operands are broadcast, so a gradient is summed back to its operand's shape.
   kBroadcasts = 16,
+  // An elementwise kernel that refuses some integers, such as a divisor of zero.
+  kRefusesIntegers = 32,
+};
+
+// Python has one rule for partly known shapes for each class, and one for each kOther primitive.
+enum class ShapeClass { kOther, kLikeOperand, kBroadcast, kComparison };
+
+// How a primitive on wide floats becomes a step of fused_elementwise: as an action of the
+// interpreter if it has one, else as a call of its loop. With neither, it is not fused.
+struct Fusion {
+  bool is_possible() const { return action != FusedAction::kEnd || unary || binary; }
+
+  FusedAction action = FusedAction::kEnd;
+  UnaryKernel (*unary)(DType) = nullptr;
+  BinaryKernel (*binary)(DType) = nullptr;
+  int cost = 1;
+  bool swaps_operands = false;
 };
 
 struct Definition {
@@ -89,6 +108,8 @@ struct Definition {
   // Not called if every result is empty, unless it owns them.
   void (*kernel)(Call& call);
   unsigned traits = kPlain;
+  ShapeClass shape_class = ShapeClass::kOther;
+  Fusion fusion = {};
 };
 
 struct Parameter {
@@ -104,6 +125,8 @@ class Primitive {
 
   const char* name() const { return definition_.name; }
   bool has(Traits trait) const { return definition_.traits & trait; }
+  ShapeClass shape_class() const { return definition_.shape_class; }
+  const Fusion& fusion() const { return definition_.fusion; }
   bool shares_first_operand() const;
   bool takes_list() const { return operands[0].is_list; }
   const Parameter& operand(int input) const { return operands[takes_list() ? 0 : input]; }

@@ -7,11 +7,33 @@ namespace tapeflow {
 namespace {
 
 template <class Op>
-constexpr Definition unary(const char* name) {
+constexpr Definition unary(const char* name, FusedAction action = FusedAction::kEnd) {
   const auto kernel = [](Call& call) {
     map(unary_kernel<Op>(call.in(0).dtype), cost_of<Op>(), call.in(0), call.out());
   };
-  return {name, "x", "", Op::kDTypes, like_first_operand, kernel, kMayOverwrite};
+  const bool fuses_as_loop = action == FusedAction::kEnd && (Op::kDTypes & kWideFloats) != 0;
+  const Fusion fusion = {action, fuses_as_loop ? unary_kernel<Op> : nullptr, nullptr,
+                         cost_of<Op>()};
+  return {name,
+          "x",
+          "",
+          Op::kDTypes,
+          like_first_operand,
+          kernel,
+          kMayOverwrite,
+          ShapeClass::kLikeOperand,
+          fusion};
+}
+
+constexpr Definition unchanged(const char* name) {
+  return {name,
+          "x",
+          "",
+          kAnyDType,
+          like_first_operand,
+          share_first_operand,
+          kOwnsResults,
+          ShapeClass::kLikeOperand};
 }
 
 void cast_rule(Call& call) { call.declare(call.dtype_attribute(0, kAnyDType), call.in(0).shape); }
@@ -33,22 +55,19 @@ void bitcast_kernel(Call& call) {
   std::memcpy(call.out().at(0), call.in(0).at(0), call.out().bytes());
 }
 
+#define TAPEFLOW_UNARY(name, cost, ...) unary<FromTable<&FloatKernels::name, cost>>(#name),
+
 constexpr Definition kUnaryFamily[] = {
-    {"identity", "x", "", kAnyDType, like_first_operand, share_first_operand, kOwnsResults},
-    {"stop_gradient", "x", "", kAnyDType, like_first_operand, share_first_operand, kOwnsResults},
+    unchanged("identity"),
+    unchanged("stop_gradient"),
     {"cast", "x", "dtype", kAnyDType, cast_rule,
      [](Call& call) { cast_into(call.in(0), call.out()); }},
     {"bitcast", "x", "dtype", kNumbers, bitcast_rule, bitcast_kernel},
-    unary<scalar::Negative>("negative"),
-    unary<scalar::Abs>("abs"),
+    unary<scalar::Negative>("negative", FusedAction::kNegative),
+    unary<scalar::Abs>("abs", FusedAction::kAbs),
     unary<scalar::Sign>("sign"),
-    unary<scalar::Square>("square"),
-    unary<scalar::Reciprocal>("reciprocal"),
-    unary<scalar::Sqrt>("sqrt"),
-    unary<scalar::Rsqrt>("rsqrt"),
-    unary<scalar::Exp>("exp"),
+    unary<scalar::Square>("square", FusedAction::kSquare),
     unary<scalar::Expm1>("expm1"),
-    unary<scalar::Log>("log"),
     unary<scalar::Log1p>("log1p"),
     unary<scalar::Sin>("sin"),
     unary<scalar::Cos>("cos"),
@@ -58,23 +77,18 @@ constexpr Definition kUnaryFamily[] = {
     unary<scalar::Atan>("atan"),
     unary<scalar::Sinh>("sinh"),
     unary<scalar::Cosh>("cosh"),
-    unary<scalar::Tanh>("tanh"),
     unary<scalar::Asinh>("asinh"),
     unary<scalar::Acosh>("acosh"),
     unary<scalar::Atanh>("atanh"),
-    unary<scalar::Sigmoid>("sigmoid"),
     unary<scalar::Softplus>("softplus"),
-    unary<scalar::Relu>("relu"),
-    unary<scalar::GeluTanh>("gelu_tanh"),
-    unary<scalar::Erf>("erf"),
-    unary<scalar::Erfc>("erfc"),
+    unary<scalar::Relu>("relu", FusedAction::kRelu),
     unary<scalar::Lgamma>("lgamma"),
     unary<scalar::Floor>("floor"),
     unary<scalar::Ceil>("ceil"),
     unary<scalar::Round>("round"),
     unary<scalar::Invert>("invert"),
     unary<scalar::LogicalNot>("logical_not"),
-};
+    TAPEFLOW_UNARY_VECTOR_FUNCTIONS(TAPEFLOW_UNARY)};
 
 }  // namespace
 

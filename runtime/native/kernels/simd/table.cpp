@@ -12,22 +12,18 @@
 namespace tapeflow {
 namespace {
 
+#define TAPEFLOW_LOOP(name, cost, ...) .name = __VA_ARGS__,
+
 template <class T>
 constexpr FloatKernels kFloatKernels = {
+    // clang-format off
+    TAPEFLOW_UNARY_VECTOR_FUNCTIONS(TAPEFLOW_LOOP)
+    TAPEFLOW_BINARY_VECTOR_FUNCTIONS(TAPEFLOW_LOOP)
     .negative = unary_loop<T, negative<T>>,
+    // clang-format on
     .abs = unary_loop<T, magnitude<T>>,
     .square = unary_loop<T, square<T>>,
-    .reciprocal = unary_loop<T, reciprocal<T>>,
-    .sqrt = unary_loop<T, square_root<T>>,
-    .rsqrt = unary_loop<T, inverse_root<T>>,
-    .exp = batch_loop<T, Exp>,
-    .log = unary_loop<T, logarithm<T>>,
-    .tanh = batch_loop<T, Tanh>,
-    .sigmoid = batch_loop<T, Sigmoid>,
     .relu = unary_loop<T, relu<T>>,
-    .erf = error_function_loop<T, false>,
-    .erfc = error_function_loop<T, true>,
-    .gelu_tanh = batch_loop<T, GeluTanh>,
     .add = binary_loop<T, add<T>>,
     .subtract = binary_loop<T, subtract<T>>,
     .multiply = binary_loop<T, multiply<T>>,
@@ -37,7 +33,6 @@ constexpr FloatKernels kFloatKernels = {
     .relu_gradient = binary_loop<T, relu_gradient<T>>,
     .tanh_gradient = binary_loop<T, tanh_gradient<T>>,
     .sigmoid_gradient = binary_loop<T, sigmoid_gradient<T>>,
-    .gelu_tanh_gradient = batch_pair_loop<T, GeluTanhGradient>,
     .equal = compare_loop<T, equal<T>>,
     .not_equal = compare_loop<T, not_equal<T>>,
     .less = compare_loop<T, less<T>>,

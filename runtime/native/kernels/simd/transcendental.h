@@ -179,6 +179,20 @@ struct Sigmoid {
   }
 };
 
+// Below zero, exp(x) - 1 = 2^n (exp(r) - 1) + (2^n - 1), which loses nothing near zero.
+struct Elu {
+  template <class T, int N>
+  TAPEFLOW_INLINE static Batch<T, N> of(Batch<T, N> x) {
+    constexpr T kSaturated = kIsSingle<T> ? -18 : -38;
+    const auto below = clamped<T>(x, kSaturated, 0);
+    const PowerOfTwo power(below, kLog2E<T>);
+    const auto r = Exp::less_logs(below, power.exponent()), scale = power.times_normal(T{1});
+    const auto fraction = times_plus(r * r, evaluate(kExpSeries<T>, r), r);
+    const auto choose = [](Vector<T> v, Vector<T> curved) { return v < T{0} ? curved : v; };
+    return each(choose, x, times_plus(scale, fraction, scale - T{1}));
+  }
+};
+
 // The approximation of gelu by tanh. Like TensorFlow, it rounds the cube's factor to a float.
 template <class T>
 constexpr T kGeluLinear = static_cast<T>(0.7978845608028654);  // sqrt(2 / pi)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from tapeflow import _native
 from tapeflow._src.base.aliases import DTypeLike
 from tapeflow._src.export import export
 
-_BY_NAME: dict[str, DType] = {}
 _BFLOAT16_MAX = float.fromhex("0x1.fep127")
 
 
@@ -18,16 +18,26 @@ _BFLOAT16_MAX = float.fromhex("0x1.fep127")
 class DType:
     """The type of a tensor's elements. There is one object for each, such as `tf.float32`."""
 
-    __slots__ = ("_enum", "_is_floating", "_is_integer", "_name", "_size")
+    __slots__ = (
+        "_enum",
+        "_is_differentiable",
+        "_is_floating",
+        "_is_integer",
+        "_kind",
+        "_name",
+        "_size",
+    )
     _enum: int
+    _is_differentiable: builtins.bool
     _is_floating: builtins.bool
     _is_integer: builtins.bool
+    _kind: str
     _name: str
     _size: int
 
     def __new__(cls, type_enum: int) -> DType:
         """Look a dtype up by TensorFlow's number for it."""
-        for dtype in _BY_NAME.values():
+        for dtype in ALL:
             if dtype._enum == type_enum:
                 return dtype
         raise TypeError(f"{type_enum!r} is not the number of a dtype that tapeflow has")
@@ -55,7 +65,7 @@ class DType:
     @property
     def is_unsigned(self) -> builtins.bool:
         """Whether this is an unsigned integer type."""
-        return self._name.startswith("uint")
+        return self._kind == "u"
 
     @property
     def is_bool(self) -> builtins.bool:
@@ -138,37 +148,34 @@ class DType:
         return f"<dtype: '{self._name}'>"
 
 
-def _define(name: str, size: int, enum: int) -> DType:
-    dtype = _BY_NAME[name] = object.__new__(DType)
-    dtype._name, dtype._size, dtype._enum = name, size, enum
-    dtype._is_floating, dtype._is_integer = "float" in name, "int" in name
+def _define(name: str, kind: str, size: int, enum: int, is_differentiable: builtins.bool) -> DType:
+    dtype = object.__new__(DType)
+    dtype._name, dtype._kind, dtype._size, dtype._enum = name, kind, size, enum
+    dtype._is_floating, dtype._is_integer = kind == "f", kind in "iu"
+    dtype._is_differentiable = is_differentiable
     return dtype
 
 
-# In the order of the native DType enum.
-bool: DType = export("bool", "dtypes.bool")(_define("bool", 1, 10))
-int8: DType = export("int8", "dtypes.int8")(_define("int8", 1, 6))
-int16: DType = export("int16", "dtypes.int16")(_define("int16", 2, 5))
-int32: DType = export("int32", "dtypes.int32")(_define("int32", 4, 3))
-int64: DType = export("int64", "dtypes.int64")(_define("int64", 8, 9))
-uint8: DType = export("uint8", "dtypes.uint8")(_define("uint8", 1, 4))
-uint16: DType = export("uint16", "dtypes.uint16")(_define("uint16", 2, 17))
-uint32: DType = export("uint32", "dtypes.uint32")(_define("uint32", 4, 22))
-uint64: DType = export("uint64", "dtypes.uint64")(_define("uint64", 8, 23))
-float16: DType = export("float16", "half", "dtypes.float16", "dtypes.half")(
-    _define("float16", 2, 19)
-)
-bfloat16: DType = export("bfloat16", "dtypes.bfloat16")(_define("bfloat16", 2, 14))
-float32: DType = export("float32", "dtypes.float32")(_define("float32", 4, 1))
-float64: DType = export("float64", "double", "dtypes.float64", "dtypes.double")(
-    _define("float64", 8, 2)
-)
-
-ALL = tuple(_BY_NAME.values())
+BY_CODE = tuple(_define(*row) for row in _native.dtype_table)
+_BY_NAME = {dtype.name: dtype for dtype in BY_CODE}
 # Only graphs use lists, so no name finds this one.
-LIST = _define("variant", 1, 21)
-del _BY_NAME[LIST.name]
-BY_CODE = (*ALL, LIST)
+LIST = _BY_NAME.pop("variant")
+ALL = tuple(_BY_NAME.values())
+
+bool: DType = export("bool", "dtypes.bool")(_BY_NAME["bool"])
+int8: DType = export("int8", "dtypes.int8")(_BY_NAME["int8"])
+int16: DType = export("int16", "dtypes.int16")(_BY_NAME["int16"])
+int32: DType = export("int32", "dtypes.int32")(_BY_NAME["int32"])
+int64: DType = export("int64", "dtypes.int64")(_BY_NAME["int64"])
+uint8: DType = export("uint8", "dtypes.uint8")(_BY_NAME["uint8"])
+uint16: DType = export("uint16", "dtypes.uint16")(_BY_NAME["uint16"])
+uint32: DType = export("uint32", "dtypes.uint32")(_BY_NAME["uint32"])
+uint64: DType = export("uint64", "dtypes.uint64")(_BY_NAME["uint64"])
+float16: DType = export("float16", "half", "dtypes.float16", "dtypes.half")(_BY_NAME["float16"])
+bfloat16: DType = export("bfloat16", "dtypes.bfloat16")(_BY_NAME["bfloat16"])
+float32: DType = export("float32", "dtypes.float32")(_BY_NAME["float32"])
+float64: DType = export("float64", "double", "dtypes.float64", "dtypes.double")(_BY_NAME["float64"])
+
 _SPELLINGS: dict[object, DType] = {"half": float16, "float": float32, "double": float64}
 _SPELLINGS.update([(float, float32), *_BY_NAME.items()])
 
@@ -186,6 +193,11 @@ def as_dtype(type_value: DTypeLike | int) -> DType:
     if found is None:
         raise TypeError(f"{type_value!r} is not a dtype; tapeflow has {', '.join(_BY_NAME)}")
     return found
+
+
+def is_differentiable(dtype: DType) -> builtins.bool:
+    """Whether values of this dtype have gradients, as floats and lists do."""
+    return dtype._is_differentiable
 
 
 def optional_dtype(dtype: DTypeLike | None) -> DType | None:

@@ -41,21 +41,17 @@ def leaky_relu(features: TensorLike, alpha: TensorLike = 0.2, name: str | None =
     return p.select(x > 0, x, x * _through_float32(alpha, x))
 
 
-def _exponential_linear(x: Tensor, alpha: float) -> Tensor:
-    # Large values stay out of expm1, whose overflow would reach the gradient as NaN.
-    return p.select(x < 0, alpha * p.expm1(p.minimum(x, 0)), x)
-
-
 @export("nn.elu")
 def elu(features: TensorLike, name: str | None = None) -> Tensor:
     """exp(x) - 1 where x is negative, and x elsewhere."""
-    return _exponential_linear(floats(features), 1.0)
+    return p.elu(features)
 
 
 @export("nn.selu")
 def selu(features: TensorLike, name: str | None = None) -> Tensor:
     """`elu` scaled so that it keeps the mean and variance of normal inputs."""
-    return _SELU_SCALE * _exponential_linear(floats(features), _SELU_ALPHA)
+    x = floats(features)
+    return _SELU_SCALE * p.select(x < 0, _SELU_ALPHA * p.elu(x), x)
 
 
 @export("nn.gelu")

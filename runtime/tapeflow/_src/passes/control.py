@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from tapeflow._native import primitives
 from tapeflow._src.graph.ir import Graph, Node, Value, is_static, new_input
 from tapeflow._src.passes.shapes import ELEMENTWISE, REDUCTIONS
 
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 # A hoisted node runs even if the loop has no round, so it must be one that cannot fail. These
 # cannot, once their rule has accepted static shapes and constant sizes.
-_SAFE = (ELEMENTWISE - {"pow"}) | REDUCTIONS
+_SAFE = {name for name in ELEMENTWISE if not primitives[name].refuses_integers} | REDUCTIONS
 _SAFE |= {"matmul", "convolve", "transpose", "concat", "softmax", "log_softmax"}
 _SAFE_WITH_CONSTANT_SIZES = frozenset({"reshape", "broadcast_to", "split", "slice"})
 

@@ -137,6 +137,11 @@ def softplus(g: Tensor, x: Tensor) -> Tensor:
     return g * p.sigmoid(x)
 
 
+@gradient(p.elu)
+def elu(g: Tensor, x: Tensor) -> Tensor:
+    return g * p.exp(p.select(x < 0, x, 0))
+
+
 @gradient(p.erf)
 def erf(g: Tensor, x: Tensor) -> Tensor:
     return g * (2 / math.sqrt(math.pi)) * p.exp(-p.square(x))

@@ -1,5 +1,6 @@
 """Rules for the primitives that map, reduce, search and make elements."""
 
+from tapeflow._native import primitives
 from tapeflow._src.base import dtypes
 from tapeflow._src.graph.ir import Kind, Value
 from tapeflow._src.graph.shapes.algebra import (
@@ -17,21 +18,21 @@ from tapeflow._src.graph.shapes.algebra import (
 )
 
 
-@rule("identity stop_gradient negative abs sign square reciprocal sqrt rsqrt exp expm1 log log1p")
-@rule("sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh sigmoid softplus relu erf erfc")
-@rule("lgamma floor ceil round invert logical_not gelu_tanh")
+def _of_class(shape_class: str) -> str:
+    return " ".join(name for name, each in primitives.items() if each.shape_class == shape_class)
+
+
+@rule(_of_class("like_operand"))
 def unary(x: Value) -> Kind:
     return x.kind
 
 
-@rule("add subtract multiply divide floor_divide floor_mod pow maximum minimum atan2 polygamma")
-@rule("multiply_no_nan divide_no_nan relu_gradient tanh_gradient sigmoid_gradient")
-@rule("bitwise_and bitwise_or bitwise_xor left_shift right_shift gelu_tanh_gradient")
+@rule(_of_class("broadcast"))
 def binary(x: Value, y: Value) -> Kind:
     return x.dtype, broadcast(x.shape, y.shape)
 
 
-@rule("equal not_equal less less_equal greater greater_equal")
+@rule(_of_class("comparison"))
 def comparison(x: Value, y: Value) -> Kind:
     return dtypes.bool, broadcast(x.shape, y.shape)
 
@@ -43,12 +44,12 @@ def select(condition: Value, x: Value, y: Value) -> Kind:
 
 @rule("cast")
 def cast(x: Value, dtype: int) -> Kind:
-    return dtypes.ALL[dtype], x.shape
+    return dtypes.BY_CODE[dtype], x.shape
 
 
 @rule("bitcast")
 def bitcast(x: Value, dtype: int) -> Kind:
-    wanted = dtypes.ALL[dtype]
+    wanted = dtypes.BY_CODE[dtype]
     if x.shape is None or wanted.size == x.dtype.size:
         return wanted, x.shape
     if wanted.size < x.dtype.size:
@@ -136,4 +137,4 @@ def range_(*bounds: Value) -> Kind:
 
 @rule("random_uniform random_normal")
 def random(state: Value, shape: Value, dtype: int, truncated: int = False) -> Kind:
-    return dtypes.ALL[dtype], shape_in(shape)
+    return dtypes.BY_CODE[dtype], shape_in(shape)
