@@ -208,6 +208,7 @@ def set_hooks(
     make_shape: Callable[[tuple[int, ...]], TensorShape],
     convert: Callable[[object, DType | None], Tensor],
     true_divide: Callable[[Tensor, Tensor], Tensor],
+    widen: Callable[[Primitive, Sequence[TensorLike], DType], Tensor | None],
     sum_gradients: Callable[[list[Tensor | IndexedSlices]], Tensor | IndexedSlices],
 ) -> None: ...
 def set_thread_count(count: int) -> None: ...

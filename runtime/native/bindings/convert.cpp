@@ -1,22 +1,25 @@
 #include "bindings/convert.h"
 
+#include <cfloat>
 #include <cmath>
 #include <cstring>
 
 #include "bindings/buffer_protocol.h"
 #include "bindings/context.h"
 #include "bindings/variable.h"
-#include "kernels/cast.h"
 
 namespace tapeflow {
 namespace {
 
-bool is_sequence(PyObject* object) { return PyList_Check(object) || PyTuple_Check(object); }
+// A subclass might be a wrapper, so it is left to Python.
+bool is_sequence(PyObject* object) {
+  return PyList_CheckExact(object) || PyTuple_CheckExact(object);
+}
 Py_ssize_t length_of(PyObject* sequence) {
-  return PyList_Check(sequence) ? PyList_Size(sequence) : PyTuple_Size(sequence);
+  return PyList_CheckExact(sequence) ? PyList_Size(sequence) : PyTuple_Size(sequence);
 }
 PyObject* item_of(PyObject* sequence, Py_ssize_t i) {
-  return PyList_Check(sequence) ? PyList_GetItem(sequence, i) : PyTuple_GetItem(sequence, i);
+  return PyList_CheckExact(sequence) ? PyList_GetItem(sequence, i) : PyTuple_GetItem(sequence, i);
 }
 bool is_number(PyObject* object) {
   return PyFloat_CheckExact(object) || PyLong_CheckExact(object) || PyBool_Check(object);
@@ -29,7 +32,7 @@ class NumberReader {
   explicit NumberReader(std::optional<DType> dtype) : dtype_(dtype) {}
 
   // Empty if the value holds anything but numbers.
-  std::optional<Array> read(PyObject* value) {
+  std::optional<Array> read(PyObject* value, Role role) {
     PyObject* first = value;
     for (; first && is_sequence(first); first = shape_.back() ? item_of(first, 0) : nullptr) {
       if (shape_.size() == kMaxRank)
@@ -44,7 +47,8 @@ class NumberReader {
         Array::uninitialized(DType::kInt64, first ? shape_ : shape_.slice(0, shape_.size() - 1));
     start_ = next_ = words.data<int64_t>();
     if (!walk(value, 0)) return std::nullopt;
-    Array wide(holds_floats_ ? DType::kFloat64 : DType::kInt64, shape_);
+    const DType integers = dtype_ == DType::kUint64 ? DType::kUint64 : DType::kInt64;
+    Array wide(holds_floats_ ? DType::kFloat64 : integers, shape_);
     wide.buffer = words.buffer;
     const DType dtype = dtype_.value_or(holds_floats_    ? DType::kFloat32
                                         : holds_bools_   ? DType::kBool
@@ -52,7 +56,7 @@ class NumberReader {
                                                          : DType::kInt32);
     if (exceeds_float32_ && !dtype_)
       fail(ErrorKind::kValue, "a number is too large for float32; pass dtype=tf.float64");
-    return cast(wide, dtype);
+    return narrowed(wide, dtype, dtype_ ? role : Role::kValue);
   }
 
  private:
@@ -90,6 +94,8 @@ class NumberReader {
     if (holds_floats_) {
       add_float(overflow ? PyLong_AsDouble(value) : static_cast<double>(number));
     } else {
+      if (!overflow && number < 0 && dtype_ == DType::kUint64)
+        throw Misfit(std::to_string(number), DType::kUint64);
       if (overflow && dtype_ == DType::kUint64)
         number = static_cast<int64_t>(PyLong_AsUnsignedLongLong(value));
       exceeds_int32_ |= number != static_cast<int32_t>(number);
@@ -117,32 +123,52 @@ class NumberReader {
        exceeds_float32_ = false;
 };
 
-nb::object read_data(nb::handle value, std::optional<DType> dtype) {
-  PyObject* object = value.ptr();
-  // The commonest case by far, as in `x * 0.5`.
-  if (PyFloat_CheckExact(object) && dtype == DType::kFloat32) {
-    Array scalar = Array::uninitialized(DType::kFloat32, {});
-    *scalar.data<float>() = static_cast<float>(PyFloat_AsDouble(object));
-    return make_tensor(std::move(scalar));
-  }
-  std::optional<Array> array;
-  if (is_number(object) || is_sequence(object)) {
-    array = NumberReader(dtype).read(object);
-  } else if (!PyBytes_Check(object) && (array = import_buffer(value)) && dtype) {
-    array = cast(*array, *dtype);
-  }
-  if (array) return make_tensor(std::move(*array));
+nb::object convert_in_python(nb::handle value, std::optional<DType> dtype) {
   nb::object converted =
       call_python(hooks.convert, value, dtype ? python_dtype(*dtype) : nb::handle(Py_None));
   if (!is_tensor(converted)) fail(ErrorKind::kType, "the conversion did not give a tensor");
   return converted;
 }
 
+bool is_normal_float32(double number) {
+  return number == 0 || (std::abs(number) >= FLT_MIN && std::abs(number) <= FLT_MAX);
+}
+
+nb::object read_data(nb::handle value, std::optional<DType> dtype, Role role) {
+  PyObject* object = value.ptr();
+  // The commonest case by far, as in `x * 0.5`.
+  if (PyFloat_CheckExact(object) && dtype == DType::kFloat32) {
+    if (const double number = PyFloat_AsDouble(object); is_normal_float32(number)) {
+      Array scalar = Array::uninitialized(DType::kFloat32, {});
+      *scalar.data<float>() = static_cast<float>(number);
+      return make_tensor(std::move(scalar));
+    }
+  }
+  std::optional<Array> array;
+  if (is_number(object) || is_sequence(object)) {
+    array = NumberReader(dtype).read(object, role);
+  } else if (!PyBytes_Check(object) && (array = import_buffer(value)) && dtype) {
+    array = narrowed(*array, *dtype, role);
+  }
+  if (array) return make_tensor(std::move(*array));
+  return convert_in_python(value, dtype);
+}
+
 }  // namespace
 
-nb::object convert_non_tensor(nb::handle value, std::optional<DType> dtype) {
-  if (!PyFloat_CheckExact(value.ptr()) && is_variable(value)) return read_variable(value);
-  nb::object tensor = read_data(value, dtype);
+bool is_wrapper(nb::handle value) {
+  PyObject* object = value.ptr();
+  if (is_number(object) || is_sequence(object)) return false;
+  static PyObject* const name = PyUnicode_InternFromString("__tf_tensor__");
+  return PyObject_HasAttr(object, name);
+}
+
+nb::object convert_non_tensor(nb::handle value, std::optional<DType> dtype, Role role) {
+  if (!PyFloat_CheckExact(value.ptr())) {
+    if (is_variable(value)) return read_variable(value);
+    if (is_wrapper(value)) return convert_in_python(value, dtype);
+  }
+  nb::object tensor = read_data(value, dtype, role);
   const nb::object executor = current_context().executor;
   if (executor && !fields(tensor).handle) [[unlikely]] {
     tensor = call_executor(executor, "convert", tensor);

@@ -85,6 +85,14 @@ nb::object infer(const Primitive& primitive, const References& operands, const D
   return kinds;
 }
 
+nb::object apply_widened(const Primitive& primitive, nb::handle operands, const Misfit& misfit) {
+  if (role_in(primitive) != Role::kOperand) throw misfit;
+  nb::object result =
+      call_python(hooks.widen, python_primitive(primitive), operands, python_dtype(misfit.dtype));
+  if (!is_tensor(result)) throw misfit;
+  return result;
+}
+
 nb::object apply(const Primitive& primitive, const References& operands, const Dims& attributes) {
   References results;
   dispatch(primitive, operands, attributes, results);

@@ -13,7 +13,8 @@ namespace tapeflow {
 namespace {
 
 void set_hooks(const nb::tuple& dtypes, nb::handle make_error, nb::handle make_shape,
-               nb::handle convert, nb::handle true_divide, nb::handle sum_gradients) {
+               nb::handle convert, nb::handle true_divide, nb::handle widen,
+               nb::handle sum_gradients) {
   if (dtypes.size() != kDTypeCount)
     throw nb::value_error("expected one DType for each native dtype");
   hooks = {{},
@@ -21,6 +22,7 @@ void set_hooks(const nb::tuple& dtypes, nb::handle make_error, nb::handle make_s
            make_shape.inc_ref(),
            convert.inc_ref(),
            true_divide.inc_ref(),
+           widen.inc_ref(),
            sum_gradients.inc_ref()};
   for (int code = 0; code < kDTypeCount; ++code)
     hooks.dtypes[code] = nb::object(dtypes[code]).release();
@@ -67,7 +69,7 @@ void bind(nb::module_& module) {
   bind_dlpack(module);
 
   module.def("set_hooks", set_hooks, "dtypes"_a, "make_error"_a, "make_shape"_a, "convert"_a,
-             "true_divide"_a, "sum_gradients"_a);
+             "true_divide"_a, "widen"_a, "sum_gradients"_a);
   module.def(
       "to_tensor",
       [](nb::handle value, nb::handle dtype) { return to_tensor(value, dtype_argument(dtype)); },

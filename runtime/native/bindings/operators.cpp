@@ -21,7 +21,7 @@ const Primitive& primitive() {
 
 // Converts the operand that is not ours to the dtype of the one that is. Returns false if it cannot
 // be, but is of a foreign class with a `slot` of its own to try.
-bool convert_pair(PyObject* x, PyObject* y, int slot, References& operands) {
+bool convert_pair(PyObject* x, PyObject* y, int slot, Role role, References& operands) {
   const bool x_leads = is_tensor(x) || (!PyFloat_CheckExact(x) && is_variable(x));
   PyObject *leader = x_leads ? x : y, *other = x_leads ? y : x;
   const DType dtype = checked_fields(leader).value.dtype;
@@ -30,8 +30,8 @@ bool convert_pair(PyObject* x, PyObject* y, int slot, References& operands) {
     return x_leads && !is_data && PyType_GetSlot(Py_TYPE(other), slot);
   };
   try {
-    operands.push_back(to_tensor(x, dtype));
-    operands.push_back(to_tensor(y, dtype));
+    operands.push_back(to_tensor(x, dtype, role));
+    operands.push_back(to_tensor(y, dtype, role));
   } catch (nb::python_error& error) {
     if ((error.matches(PyExc_TypeError) || error.matches(PyExc_ValueError)) && may_defer())
       return false;
@@ -40,23 +40,28 @@ bool convert_pair(PyObject* x, PyObject* y, int slot, References& operands) {
   return true;
 }
 
-// Runs `body` on the two operands as tensors.
+// Runs `body`, which stands for `primitive`, on the two operands as tensors.
 template <class Body>
-PyObject* with_tensors(PyObject* x, PyObject* y, int slot, const Body& body) {
+PyObject* with_tensors(const Primitive& primitive, PyObject* x, PyObject* y, int slot,
+                       const Body& body) {
   return guarded([&]() -> nb::object {
     References operands;
-    if (is_tensor(x) && is_tensor(y)) {
-      operands.push_back(nb::borrow(x));
-      operands.push_back(nb::borrow(y));
-    } else if (!convert_pair(x, y, slot, operands)) {
-      return nb::borrow(Py_NotImplemented);
+    try {
+      if (is_tensor(x) && is_tensor(y)) {
+        operands.push_back(nb::borrow(x));
+        operands.push_back(nb::borrow(y));
+      } else if (!convert_pair(x, y, slot, role_in(primitive), operands)) {
+        return nb::borrow(Py_NotImplemented);
+      }
+    } catch (const Misfit& misfit) {
+      return apply_widened(primitive, nb::make_tuple(nb::handle(x), nb::handle(y)), misfit);
     }
     return body(operands);
   });
 }
 
 PyObject* apply_binary(const Primitive& primitive, PyObject* x, PyObject* y, int slot) {
-  return with_tensors(x, y, slot,
+  return with_tensors(primitive, x, y, slot,
                       [&](const References& operands) { return apply(primitive, operands); });
 }
 
@@ -77,10 +82,11 @@ PyObject* invert(PyObject* x) {
 }
 
 PyObject* times(PyObject* x, PyObject* y) {
-  return with_tensors(x, y, Py_nb_multiply, [](const References& operands) {
-    const bool is_bool = value_of(operands[0]).dtype == DType::kBool;
-    return apply(is_bool ? primitive<"bitwise_and">() : primitive<"multiply">(), operands);
-  });
+  return with_tensors(
+      primitive<"multiply">(), x, y, Py_nb_multiply, [](const References& operands) {
+        const bool is_bool = value_of(operands[0]).dtype == DType::kBool;
+        return apply(is_bool ? primitive<"bitwise_and">() : primitive<"multiply">(), operands);
+      });
 }
 
 PyObject* power(PyObject* x, PyObject* y, PyObject* modulus) {
@@ -89,28 +95,31 @@ PyObject* power(PyObject* x, PyObject* y, PyObject* modulus) {
 }
 
 PyObject* true_divide(PyObject* x, PyObject* y) {
-  return with_tensors(x, y, Py_nb_true_divide, [](const References& operands) {
-    const DType dtype = value_of(operands[0]).dtype;
-    if (is_floating(dtype) && dtype == value_of(operands[1]).dtype)
-      return apply(primitive<"divide">(), operands);
-    return call_python(hooks.true_divide, operands[0], operands[1]);
-  });
+  return with_tensors(primitive<"divide">(), x, y, Py_nb_true_divide,
+                      [](const References& operands) {
+                        const DType dtype = value_of(operands[0]).dtype;
+                        if (is_floating(dtype) && dtype == value_of(operands[1]).dtype)
+                          return apply(primitive<"divide">(), operands);
+                        return call_python(hooks.true_divide, operands[0], operands[1]);
+                      });
 }
 
 PyObject* matrix_multiply(PyObject* x, PyObject* y) {
-  return with_tensors(x, y, Py_nb_matrix_multiply, [](const References& operands) {
-    return apply(primitive<"matmul">(), operands, {false, false});
-  });
+  return with_tensors(primitive<"matmul">(), x, y, Py_nb_matrix_multiply,
+                      [](const References& operands) {
+                        return apply(primitive<"matmul">(), operands, {false, false});
+                      });
 }
 
 // As in TensorFlow, None and shapes that do not broadcast are unequal rather than errors.
 PyObject* equality(PyObject* x, PyObject* y, bool wants_equal) {
   if (y == Py_None) return PyBool_FromLong(!wants_equal);
-  return with_tensors(x, y, Py_tp_richcompare, [&](const References& operands) {
+  const Primitive& comparison = wants_equal ? primitive<"equal">() : primitive<"not_equal">();
+  return with_tensors(comparison, x, y, Py_tp_richcompare, [&](const References& operands) {
     const Array &a = value_of(operands[0]), &b = value_of(operands[1]);
     if (a.dtype == b.dtype && !can_broadcast(a.shape, b.shape))
       return to_tensor(nb::bool_(!wants_equal));
-    return apply(wants_equal ? primitive<"equal">() : primitive<"not_equal">(), operands);
+    return apply(comparison, operands);
   });
 }
 

@@ -2,7 +2,6 @@
 #include "bindings/convert.h"
 #include "bindings/dispatch.h"
 #include "bindings/gradient_rules.h"
-#include "kernels/cast.h"
 
 // After Python.h, which the headers above bring.
 #include <structmember.h>
@@ -29,24 +28,30 @@ nb::object to_index_tensor(nb::handle value) {
   const bool widens = !is_tensor(value) && !contains(kIndices, x.dtype) &&
                       (x.size == 0 || contains(kIntegers, x.dtype));
   if (!widens) return tensor;
-  if (!fields(tensor).handle) return make_tensor(cast(x, DType::kInt64));
+  if (!fields(tensor).handle) return make_tensor(narrowed(x, DType::kInt64, Role::kValue));
   return apply(primitive_named("cast"), {tensor}, {static_cast<int64_t>(DType::kInt64)});
 }
 
-// Operands that share a dtype take it from the first that is a tensor already, else from the first.
-void convert_operands(const Primitive& primitive, References& operands) {
+// Operands that share a dtype take it from the first that is a tensor or variable, else from the
+// first wrapper, else from the first.
+void convert_operands(const Primitive& primitive, References& operands, Role role) {
   if (std::all_of(operands.begin(), operands.end(), is_tensor)) return;
+  const auto shares = [&](int i) { return primitive.operand(i).kind == Parameter::kShared; };
   std::optional<DType> shared;
   for (int i = 0; i < operands.size() && !shared; ++i) {
-    const bool has_dtype = is_tensor(operands[i]) || is_variable(operands[i]);
-    if (has_dtype && primitive.operand(i).kind == Parameter::kShared)
+    if (shares(i) && (is_tensor(operands[i]) || is_variable(operands[i])))
       shared = value_of(operands[i]).dtype;
+  }
+  for (int i = 0; i < operands.size() && !shared; ++i) {
+    if (!shares(i) || !is_wrapper(operands[i])) continue;
+    operands.set(i, to_tensor(operands[i]));
+    shared = value_of(operands[i]).dtype;
   }
   for (int i = 0; i < operands.size(); ++i) {
     if (is_tensor(operands[i])) continue;
     switch (primitive.operand(i).kind) {
       case Parameter::kShared:
-        operands.set(i, to_tensor(operands[i], shared));
+        operands.set(i, to_tensor(operands[i], shared, role));
         if (!shared) shared = value_of(operands[i]).dtype;
         break;
       case Parameter::kIndex:
@@ -77,8 +82,13 @@ int64_t read_integer(PyObject* value) {
 void call(PyObject* self, PyObject* const* arguments, size_t count, References& results) {
   References operands;
   Dims attributes;
-  read_arguments(unwrap(self), {arguments, count}, operands, attributes);
-  dispatch(unwrap(self), operands, attributes, results);
+  const Primitive& primitive = unwrap(self);
+  try {
+    read_arguments(primitive, {arguments, count}, operands, attributes, role_in(primitive));
+  } catch (const Misfit& misfit) {
+    return results.push_back(apply_widened(primitive, operands.to_list(), misfit));
+  }
+  dispatch(primitive, operands, attributes, results);
 }
 
 PyObject* call_for_one(PyObject* self, PyObject* const* arguments, size_t flagged_count,
@@ -199,7 +209,7 @@ PyMemberDef primitive_members[] = {
 }  // namespace
 
 void read_arguments(const Primitive& primitive, std::span<PyObject* const> arguments,
-                    References& operands, Dims& attributes) {
+                    References& operands, Dims& attributes, Role role) {
   const size_t count = primitive.operands.size();
   if (arguments.size() < count) fail(ErrorKind::kType, primitive.name(), " lacks an operand");
   if (primitive.takes_list()) {
@@ -207,7 +217,7 @@ void read_arguments(const Primitive& primitive, std::span<PyObject* const> argum
   } else {
     for (PyObject* argument : arguments.first(count)) operands.push_back(nb::borrow(argument));
   }
-  convert_operands(primitive, operands);
+  convert_operands(primitive, operands, role);
   for (PyObject* argument : arguments.subspan(count)) {
     if (PyTuple_Check(argument) || PyList_Check(argument)) {
       for (nb::handle item : nb::handle(argument)) attributes.push_back(read_integer(item.ptr()));

@@ -19,6 +19,7 @@ struct Hooks {
   nb::handle make_shape;     // (tuple) -> TensorShape
   nb::handle convert;        // (value, dtype or None) -> Tensor, for what native code cannot read
   nb::handle true_divide;    // (x, y) -> Tensor, unless both are floats of one dtype
+  nb::handle widen;          // (primitive, operands, dtype) -> Tensor or None, after a Misfit
   nb::handle sum_gradients;  // (list of Tensor and IndexedSlices) -> one of the two
 };
 extern Hooks hooks;

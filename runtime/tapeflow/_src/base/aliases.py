@@ -22,7 +22,10 @@ if TYPE_CHECKING:
         @property
         def dense_shape(self) -> Operand | None: ...
 
-    _Array: TypeAlias = Operand | NDArray[Any] | np.generic
+    class _Wrapper(Protocol):
+        def __tf_tensor__(self, dtype: Any, name: None, /) -> Operand: ...
+
+    _Array: TypeAlias = Operand | _Wrapper | NDArray[Any] | np.generic
     # Lists and tuples rather than Sequence, which a str would satisfy.
     _Nested: TypeAlias = list[Any] | tuple[Any, ...] | range
     TensorLike: TypeAlias = _Array | _IndexedSlices | _TensorShape | float | _Nested

@@ -20,6 +20,11 @@ class OpenDims(tuple[Any, ...]):
     vector: Tensor
 
 
+def is_operand(value: object) -> bool:
+    """Whether it is a tensor, a variable, or a wrapper of one such as Keras's variables."""
+    return isinstance(value, Operand) or hasattr(value, "__tf_tensor__")
+
+
 def static_dims(x: Any) -> tuple[Any, ...] | None:
     """Like `x._dims`, but with None for what is unknown, so that it adds nothing to a graph."""
     dims: tuple[Any, ...] | None = x._dims if x._handle is None else x.shape._dims
@@ -69,10 +74,10 @@ def none_as_size() -> Exception:
 def as_int(value: IntLike) -> int:
     if type(value) is int:
         return value
-    if isinstance(value, Operand):
-        if static_dims(value) or not value.dtype.is_integer:
-            raise invalid(f"expected an integer scalar, not {describe(value)}")
+    if is_operand(value):
         x = to_tensor(value)
+        if static_dims(x) or not x.dtype.is_integer:
+            raise invalid(f"expected an integer scalar, not {describe(x)}")
         return int(x._item()) if x._handle is None else _settled_integers(x)[0]
     if value is None:
         raise none_as_size()
@@ -143,11 +148,10 @@ def index_dtype(dtype: DTypeLike | None) -> DType:
 def same_dtype(*values: TensorLike) -> list[Tensor]:
     """Converts as a primitive would: to the dtype of the first tensor, else of the first value."""
     dtype = next((each.dtype for each in values if isinstance(each, Operand)), None)
-    tensors = []
-    for value in values:
-        tensors.append(to_tensor(value, dtype))
-        dtype = dtype or tensors[0].dtype
-    return tensors
+    if dtype is None and values:
+        leader = next((i for i, each in enumerate(values) if is_operand(each)), 0)
+        return same_dtype(*values[:leader], to_tensor(values[leader]), *values[leader + 1 :])
+    return [to_tensor(value, dtype) for value in values]
 
 
 def one_of(

@@ -6,7 +6,7 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from tapeflow._native import Operand, Tensor, to_tensor
+from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import DTypeLike, IntsLike, TensorLike
 from tapeflow._src.base.arguments import (
@@ -14,6 +14,7 @@ from tapeflow._src.base.arguments import (
     as_ints,
     describe,
     index_along,
+    is_operand,
     none_as_size,
     static_dims,
 )
@@ -75,8 +76,8 @@ def hinted(value: TensorLike, dtype: DType) -> Tensor:
 
 @export("is_tensor")
 def is_tensor(x: object) -> bool:
-    """Whether `x` is a tensor, a variable or an IndexedSlices."""
-    return isinstance(x, (Operand, IndexedSlices))
+    """Whether `x` is a tensor, a variable, an IndexedSlices, or has `__tf_tensor__`."""
+    return is_operand(x) or isinstance(x, IndexedSlices)
 
 
 @export("cast", "dtypes.cast")
@@ -85,7 +86,9 @@ def cast(x: TensorLike, dtype: DTypeLike, name: str | None = None) -> Any:
     wanted = as_dtype(dtype)
     if isinstance(x, IndexedSlices):
         return with_values(x, cast_tensor(x.values, wanted))
-    return cast_tensor(to_tensor(x), wanted)
+    # Python's floats would otherwise pass through float32.
+    keeps_digits = wanted is dtypes.float64 and type(x) in (float, list, tuple)
+    return cast_tensor(to_tensor(x, wanted if keeps_digits else None), wanted)
 
 
 def cast_tensor(x: Tensor, dtype: DType) -> Tensor:
@@ -121,6 +124,8 @@ def _with_new_axis(x: Tensor, axis: int) -> Tensor:
 
 def convert_unusual(value: Any, dtype: DType | None) -> Tensor:
     """Convert what native code has passed over."""
+    if is_operand(value):
+        return _convert_wrapper(value, dtype)
     if isinstance(value, IndexedSlices):
         return to_dense(value)
     if isinstance(value, OpenDims):
@@ -134,7 +139,7 @@ def convert_unusual(value: Any, dtype: DType | None) -> Tensor:
         )
     if isinstance(value, (int, float)):
         return to_tensor(int(value) if isinstance(value, int) else float(value), dtype)
-    if isinstance(value, (list, tuple)):
+    if type(value) in (list, tuple):
         return _convert_nested(value, dtype)
     if hasattr(value, "__array__"):
         return _convert_array(np.asarray(value), dtype)
@@ -145,17 +150,36 @@ def convert_unusual(value: Any, dtype: DType | None) -> Tensor:
     )
 
 
+def _convert_wrapper(wrapper: Any, dtype: DType | None) -> Tensor:
+    try:
+        given = wrapper.__tf_tensor__(dtype, None)
+    except (TypeError, ValueError):
+        if dtype is None:
+            raise
+        given = wrapper.__tf_tensor__(None, None)  # Like a tensor, it may keep its own dtype.
+    if not is_tensor(given):
+        raise error(
+            TypeError,
+            f"{type(wrapper).__name__}.__tf_tensor__ must return a tensor, "
+            f"not a {type(given).__name__}; use tf.convert_to_tensor",
+        )
+    return to_tensor(given)
+
+
 def _convert_array(array: Any, dtype: DType | None) -> Tensor:
     if array.dtype.kind == "O":
         return to_tensor(array.tolist(), dtype)
     own = as_dtype(array.dtype)
     native = array.astype(array.dtype.newbyteorder("="), copy=False)
-    tensor = p.bitcast(native.view(np.uint16), own) if own is dtypes.bfloat16 else to_tensor(native)
-    return cast_tensor(tensor, dtype or own)
+    if own is not dtypes.bfloat16:
+        return to_tensor(native, dtype)
+    if dtype is None or dtype is own:
+        return p.bitcast(native.view(np.uint16), own)
+    return to_tensor(native.astype(np.float32), dtype)
 
 
 def _is_nested(value: object) -> TypeGuard[Sequence[Any]]:
-    return isinstance(value, (list, tuple, range, TensorShape))
+    return isinstance(value, (list, tuple, range, TensorShape)) and not is_operand(value)
 
 
 def _leaves(value: Any, depth: int = 0) -> Iterator[Any]:
@@ -172,24 +196,33 @@ def _convert_nested(value: Sequence[Any], dtype: DType | None) -> Tensor:
     leaves = list(_leaves(value))
     if any(leaf is None for leaf in leaves):
         raise none_as_size()
-    first_tensor = next(
-        (leaf for leaf in leaves if isinstance(leaf, (Operand, IndexedSlices))), None
-    )
-    if first_tensor is not None:
-        items = [to_tensor(item, dtype or first_tensor.dtype) for item in value]
-        return pack([cast_tensor(item, dtype) for item in items] if dtype else items)
+    first = next(filter(is_tensor, leaves), None)
+    if first is not None:
+        own = dtype or (first if isinstance(first, IndexedSlices) else to_tensor(first)).dtype
+        items = [to_tensor(item, own) for item in value]
+        return pack([_narrowed(item, dtype) for item in items] if dtype else items)
     for leaf in leaves:
         if not isinstance(leaf, (int, float)) and not hasattr(leaf, "__array__"):
             to_tensor(leaf)  # Raises the error that suits it.
     array = np.array(value)
     if array.dtype.kind == "O":
         raise error(ValueError, "cannot convert a list of these objects to a tensor")
-    tensor = to_tensor(array)
-    if dtype is not None and _generality(dtype) < _generality(tensor.dtype):
-        raise error(
-            TypeError, f"cannot convert {tensor.dtype.name} items to {dtype.name}; use tf.cast"
-        )
-    return cast_tensor(tensor, dtype or _dtype_of_list(array, leaves))
+    own = as_dtype(array.dtype)
+    if dtype is not None and _generality(dtype) < _generality(own):
+        raise error(TypeError, f"cannot convert {own.name} items to {dtype.name}; use tf.cast")
+    return to_tensor(array, dtype or _dtype_of_list(array, leaves))
+
+
+def _narrowed(item: Tensor, dtype: DType) -> Tensor:
+    """A tensor in a list takes the dtype asked of the list, by the rules for an array."""
+    if item.dtype is dtype:
+        return item
+    known = item if item._handle is None else item._handle.known_value()
+    if known is not None:
+        to_tensor(known.numpy(), dtype)  # Raises if a value would change.
+    elif item.dtype.is_floating and dtype.is_integer:
+        raise error(TypeError, f"cannot convert {describe(item)} to {dtype.name}; use tf.cast")
+    return p.cast(item, dtype)
 
 
 def _generality(dtype: DType) -> int:
@@ -199,6 +232,7 @@ def _generality(dtype: DType) -> int:
 def _dtype_of_list(array: Any, leaves: list[Any]) -> DType:
     """As in TensorFlow, the first float decides, and integers are int32 if they fit."""
     if array.dtype.kind in "iu":
-        return dtypes.int32 if np.array_equal(array, array.astype(np.int32)) else dtypes.int64
+        fitting = (t for t in (np.int32, np.int64) if np.array_equal(array, array.astype(t)))
+        return as_dtype(next(fitting, np.uint64))
     floats = (own for leaf in leaves if (own := to_tensor(leaf).dtype).is_floating)
     return dtypes.bool if array.dtype.kind == "b" else next(floats, dtypes.float32)

@@ -1,8 +1,9 @@
-"""The one place where dtypes are promoted: true division turns integers into floats."""
+"""True division, which turns integers into floats."""
 
 from tapeflow._native import Tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.arguments import describe
+from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.primitives import p
 from tapeflow._src.values.conversion import cast_tensor
@@ -17,5 +18,9 @@ def as_floats(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         raise error(TypeError, f"cannot divide {describe(x)} by {describe(y)}; use tf.cast")
     if x.dtype.is_floating:
         return x, y
-    dtype = dtypes.float32 if x.dtype.size <= 2 else dtypes.float64
+    dtype = quotient_dtype(x.dtype)
     return cast_tensor(x, dtype), cast_tensor(y, dtype)
+
+
+def quotient_dtype(integers: DType) -> DType:
+    return dtypes.float32 if integers.size <= 2 else dtypes.float64
