@@ -5,7 +5,6 @@
 """Assertions on the values of tensors."""
 
 from tapeflow import _namespace
-from tapeflow._src.graph.effects import assert_ as Assert
 from tapeflow._src.ops.debugging import (
     assert_all_finite as assert_all_finite,
     assert_equal as assert_equal,
@@ -21,6 +20,7 @@ from tapeflow._src.ops.debugging import (
     assert_positive as assert_positive,
     check_numerics as check_numerics,
 )
+from tapeflow._src.tracing.effects import assert_ as Assert
 
 __all__ = [
     "Assert",

@@ -14,8 +14,8 @@ from files import models
 
 import tapeflow as tf
 from tapeflow._src.base import dtypes, primitives
-from tapeflow._src.graph.plain_reader import MOST_NESTED, STORED_PRIMITIVES, Reader
 from tapeflow._src.io.fields import Malformed
+from tapeflow._src.plain.reader import MOST_NESTED, STORED_PRIMITIVES, Reader
 
 SAMPLES = Path(__file__).parent / "samples"
 DOCS = Path(__file__).parents[3] / "docs"

@@ -17,7 +17,7 @@ import pytest
 from files import models
 
 import tapeflow as tf
-from tapeflow._src.graph.plain_reader import STORED_PRIMITIVES
+from tapeflow._src.plain.reader import STORED_PRIMITIVES
 from tapeflow._src.saving import checkpoint, manifest, saved_model
 
 COUNT = int(os.environ.get("TAPEFLOW_MUTATIONS", "80"))

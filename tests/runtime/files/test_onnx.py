@@ -13,8 +13,8 @@ from generated import GENERATORS, draw_case
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 
 import tapeflow as tf
-from tapeflow._src.graph.plain_reader import STORED_PRIMITIVES
 from tapeflow._src.onnx.convert import RULES
+from tapeflow._src.plain.reader import STORED_PRIMITIVES
 
 CASES_EACH = 24
 # docs/onnx.md lists them.

@@ -7,8 +7,9 @@ import pytest
 from files import models
 
 import tapeflow as tf
-from tapeflow._src.graph.plain import from_plain, to_plain
 from tapeflow._src.passes.lowering import optimize
+from tapeflow._src.plain.reader import from_plain
+from tapeflow._src.plain.writer import to_plain
 
 save, load = tf.saved_model.save, tf.saved_model.load
 VECTOR = tf.TensorSpec([None])

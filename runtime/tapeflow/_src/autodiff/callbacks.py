@@ -13,8 +13,8 @@ from tapeflow._src.base.aliases import TensorLike
 from tapeflow._src.base.errors import invalid
 from tapeflow._src.base.executors import executing_eagerly
 from tapeflow._src.export import export
-from tapeflow._src.graph.effects import effect
 from tapeflow._src.graph.ir import kind_of
+from tapeflow._src.tracing.effects import CALLBACK, effect
 from tapeflow._src.values.conversion import convert_to_tensor
 
 
@@ -48,7 +48,7 @@ def numpy_function(
     def call(inputs: list[Tensor]) -> list[Tensor]:
         return _as_results(func(*(each.numpy() for each in inputs)), wanted)
 
-    results = effect("host", list(map(to_tensor, inp)), call, [(each, None) for each in wanted])
+    results = effect(CALLBACK, list(map(to_tensor, inp)), call, [(each, None) for each in wanted])
     return results if isinstance(Tout, (list, tuple)) else results[0]
 
 
@@ -74,9 +74,9 @@ def py_function(
 
     @custom_gradient
     def traced(*xs: Tensor) -> tuple[list[Tensor], Callable[..., list[Tensor]]]:
-        ys = effect("host", list(xs), call, [(each, None) for each in wanted])
+        ys = effect(CALLBACK, list(xs), call, [(each, None) for each in wanted])
         return ys, lambda *seeds: effect(
-            "host", [*xs, *seeds], differentiate, list(map(kind_of, xs))
+            CALLBACK, [*xs, *seeds], differentiate, list(map(kind_of, xs))
         )
 
     results = call(inputs) if executing_eagerly() else traced(*inputs)

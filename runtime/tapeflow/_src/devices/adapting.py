@@ -7,7 +7,7 @@ from collections.abc import Callable
 from tapeflow._native import Tensor
 from tapeflow._src.base.scope import SUM_OVER_REPLICAS
 from tapeflow._src.graph.ir import Graph, Node, Value, all_nodes
-from tapeflow._src.tracing.replay import replay_node
+from tapeflow._src.graph.replay import retrace_node
 from tapeflow._src.tracing.trace import Trace
 
 _Change = Callable[[Tensor], Tensor]
@@ -29,9 +29,7 @@ def adapted(graph: Graph, distinct: _Change, summed: _Change) -> Graph:
                 inputs[0] = distinct(inputs[0])
             twin = node.with_inputs(node.inputs)
             twin.graphs = tuple(adapted(each, distinct, summed) for each in node.graphs)
-            trace.namer.original = node
-            tensors.update(zip(node.outputs, replay_node(twin, inputs), strict=True))
-            trace.namer.original = None
+            tensors.update(zip(node.outputs, retrace_node(twin, inputs), strict=True))
     return trace.finish([tensors[each] for each in graph.outputs])[0]
 
 

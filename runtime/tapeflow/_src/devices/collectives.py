@@ -23,6 +23,7 @@ from tapeflow._src.devices.waiting import settled
 from tapeflow._src.export import export
 from tapeflow._src.graph.ir import Graph, Kind, Node, joined, kind_of, new_input
 from tapeflow._src.tracing import lists
+from tapeflow._src.tracing.effects import CALLBACK
 from tapeflow._src.tracing.trace import current_trace
 
 _Move = Callable[[list[Tensor]], list[Tensor]]
@@ -144,7 +145,7 @@ def _transfer(
     if trace := current_trace():
         with placed(group.spec):
             transfer = Transfer(move_unseen, destinations, are_alike)
-            return trace.emit("host", inputs, kinds, payload=transfer)
+            return trace.emit(CALLBACK, inputs, kinds, payload=transfer)
     return move_unseen(inputs)
 
 

@@ -20,7 +20,8 @@ from tapeflow._src.base import scope
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.devices.base import Attributes, Device, Handle, Home, Job, fetched, own_part
 from tapeflow._src.devices.names import local_spec
-from tapeflow._src.graph.ir import Graph, Shape, per_graph, rebound
+from tapeflow._src.graph.ir import Graph, Shape, per_graph
+from tapeflow._src.graph.state import rebound
 from tapeflow._src.passes.lowering import compiled
 from tapeflow._src.values.variable import Variable
 

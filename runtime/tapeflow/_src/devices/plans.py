@@ -21,7 +21,8 @@ from tapeflow._src.devices.local import device_of, pulling
 from tapeflow._src.devices.schedule import Schedule, Stage
 from tapeflow._src.devices.synchronizing import Write
 from tapeflow._src.devices.waiting import settled
-from tapeflow._src.graph.ir import Graph, Node, Value, constant_node, new_input, per_graph
+from tapeflow._src.graph.ir import Graph, Node, Value, new_input, per_graph
+from tapeflow._src.graph.state import constant_node
 
 
 class _Step(NamedTuple):

@@ -14,8 +14,6 @@ from tapeflow._src.devices.local import HOST, device_of, pulling, reader_of
 from tapeflow._src.devices.registry import resolve_all
 from tapeflow._src.devices.synchronizing import is_combined_on_read, is_combined_on_write
 from tapeflow._src.graph.ir import (
-    EFFECTS,
-    WRITES,
     Graph,
     Node,
     Value,
@@ -23,6 +21,7 @@ from tapeflow._src.graph.ir import (
     new_input,
     per_graph,
 )
+from tapeflow._src.graph.replay import CALL
 
 
 @dataclasses.dataclass(frozen=True)
@@ -128,7 +127,7 @@ class Schedule:
         if value in self._stage_of or (device is None and value.node.op != "constant"):
             return value
         same = new_input(*value.kind)  # Unlike the identity primitive, a call takes lists too.
-        node = Node("call", [value], [value.kind], graphs=(Graph([same], [], [same]),))
+        node = Node(CALL, [value], [value.kind], graphs=(Graph([same], [], [same]),))
         return self._add(node, [value], device)[0]
 
     def _device_for(self, within: list[Node], inputs: list[Value], wanted: Device | None) -> Device:
@@ -186,7 +185,7 @@ def _conflicts(node: Node) -> tuple[list[object], list[object]]:
     """What the node does, and what it must wait for. A Python callback may use any variable."""
     if node.variable is not None:
         read, write = ("read", id(node.variable)), ("write", id(node.variable))
-        if node.op not in WRITES:
+        if not node.type.writes:
             return [read, "read"], [write, "host"]
         if node.variable._is_random_state:
             return [write], [read, write]
@@ -217,13 +216,13 @@ def _is_transfer(node: Node) -> bool:
 
 
 def _has_effect(node: Node) -> bool:
-    return node.op in EFFECTS and not _is_transfer(node)
+    return node.type.has_effect and not _is_transfer(node)
 
 
 def _holder(node: Node, wanted: Device | None) -> Device:
     """The device that must run a node which reads or writes a variable."""
     assert node.variable is not None
-    return device_of(node.variable) if node.op in WRITES else reader_of(node.variable, wanted)
+    return device_of(node.variable) if node.type.writes else reader_of(node.variable, wanted)
 
 
 def _keeps_alike(node: Node) -> bool:
@@ -237,7 +236,7 @@ def _is_combined(node: Node, wanted: Device | None, are_alike: bool) -> bool:
     """Whether the node reads or writes a variable in a way that involves all the replicas."""
     if node.variable is None:
         return False
-    if node.op in WRITES:
+    if node.type.writes:
         return is_combined_on_write(node.variable, wanted, are_alike=are_alike)
     return is_combined_on_read(node.variable, wanted)
 

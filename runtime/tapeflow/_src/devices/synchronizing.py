@@ -25,7 +25,7 @@ from tapeflow._src.devices.group import (
 from tapeflow._src.devices.local import device_of, reader_of
 from tapeflow._src.devices.means import mean_of, summable
 from tapeflow._src.devices.waiting import settled
-from tapeflow._src.graph.ir import WRITES, Graph, all_nodes
+from tapeflow._src.graph.ir import Graph, all_nodes
 from tapeflow._src.values.synchronization import VariableAggregation
 from tapeflow._src.values.variable import Variable
 
@@ -98,7 +98,7 @@ def write(change: Write, operands: list[Tensor], wanted: Device | None) -> None:
 
 def mirrored_writes(graph: Graph) -> list[Variable]:
     """The mirrored variables that the graph may write."""
-    written = (node.variable for node in all_nodes(graph) if node.op in WRITES)
+    written = (node.variable for node in all_nodes(graph) if node.type.writes)
     return list({id(x): x for x in written if x is not None and is_mirrored(x)}.values())
 
 

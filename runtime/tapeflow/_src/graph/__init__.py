@@ -1,4 +1,4 @@
-"""Graphs as data: their nodes, what is known of their values, and how they are stored."""
+"""Graphs as data: their nodes, and what is known of their values."""
 
 from tapeflow._src.base.errors import machinery
 

@@ -7,25 +7,16 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 
-from tapeflow._src.base.dtypes import LIST
-from tapeflow._src.graph.ir import EFFECTS, Graph, Node, Value, all_nodes, describe_kind
+from tapeflow._src.graph.ir import INPUT, Graph, Node, Value, all_nodes, describe_kind
 from tapeflow._src.graph.naming import unique_names
 
 # Beyond this, Graphviz takes long over a picture that nobody can read.
 _MOST_NODES_DRAWN = 500
-_MOST_ELEMENTS_SHOWN = 6
 
 
 def _detail(node: Node) -> str:
     """What tells a node from others of its op."""
-    parts = []
-    if node.variable is not None:
-        parts.append(node.variable.name)
-    if node.op == "update_variable":
-        parts.append(node.payload.primitive)
-    if node.op == "constant" and node.payload._handle is None and node.payload.dtype is not LIST:
-        is_short = node.payload.shape.num_elements() <= _MOST_ELEMENTS_SHOWN
-        parts.append(str(node.payload.numpy().tolist()) if is_short else "...")
+    parts = node.type.details(node)
     if node.attributes:
         parts.append(" ".join(map(str, node.attributes)))
     return ", ".join(parts)
@@ -81,7 +72,7 @@ def _statements(graph: Graph, numbers: Iterator[int], drawn: dict[Graph, str]) -
 
     yield f"label={_quoted(graph.name)}"
     for node, name in names.items():
-        look = " shape=ellipse" if node.op == "input" else " color=red" * (node.op in EFFECTS)
+        look = " shape=ellipse" if node.type is INPUT else " color=red" * node.type.has_effect
         op = "" if name == node.op else node.op
         yield f"{ids[node]} [label={_quoted(name, op, _detail(node))}{look}]"
         yield from (edge(each, ids[node]) for each in node.inputs)

@@ -1,36 +1,19 @@
 """Graphs, as plain data.
 
-A node's `op` is the name of a primitive, whose inputs and attributes it has, or one of these:
-
-op               inputs                outputs           also
-input                                  one               is only in `Graph.inputs`
-constant                               one               payload: the Tensor
-read_variable                          one               payload: the Variable
-assign_variable  value                                   payload: the Variable
-update_variable  the other operands                      payload: Update; its attributes
-call             the graph's           the graph's       one graph
-cond             predicate, *captures  either graph's    (then, else), which take the captures
-while            *carried, *captures   *carried, *lists  (test, body); attributes: (carried,)
-custom_gradient  *ys, *xs, *captures   ys                payload: CustomGradient; attributes: (xs,)
-assert           condition, *data                        payload: Message
-print            *data                                   payload: Message
-host             any                   any               payload: list[Tensor] -> list[Tensor]
-
-Both graphs of a `while` take all of its inputs. The test gives a bool scalar. The body gives the
-next carried values and then any number of others, each of which the node collects in a list.
-
 A graph uses only its own values. Its nodes are in program order, which the effects must keep.
+A node's `op` names a primitive, whose inputs and attributes it has, or else its `NodeType`.
 """
 
 from __future__ import annotations
 
+import enum
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
-from tapeflow._native import Operand, Tensor
+from tapeflow._native import Operand, Primitive, Tensor, primitives
 from tapeflow._src.base.aliases import PartialShape
-from tapeflow._src.base.dtypes import LIST, DType
+from tapeflow._src.base.dtypes import DType
 from tapeflow._src.values.variable import Variable
 
 Shape: TypeAlias = PartialShape
@@ -38,37 +21,77 @@ Kind: TypeAlias = tuple[DType, Shape]
 Site: TypeAlias = tuple[str, int] | None  # The file and line that traced a node.
 _Derived = TypeVar("_Derived")
 
-WRITES = frozenset({"assign_variable", "update_variable"})
-EFFECTS = WRITES | {"assert", "print", "host"}
+# In the order of the native Step::Kind.
+Step = enum.IntEnum("Step", "PRIMITIVE READ ASSIGN UPDATE CALL COND WHILE HOST CHECK", start=0)
+Instruction: TypeAlias = tuple[Step, Primitive | None, object]  # The last is the step's target.
+Replace: TypeAlias = Callable[[Any], Any]
+Record: TypeAlias = dict[str, Any]
 
 
-class Update(NamedTuple):
-    """`variable = primitive(variable, *inputs, *attributes)`, at one stroke."""
+class Numbering(Protocol):
+    """Gives what stands for a tensor or a variable in a stored graph."""
 
-    variable: Variable
-    primitive: str
+    def constant(self, tensor: Tensor) -> int: ...
 
-
-class CustomGradient(NamedTuple):
-    """The gradient of a node's `ys` goes to its `xs` and to `variables`, and not to what made them.
-
-    The node's one graph takes a gradient for each of `ys`, then the captures. It gives those of the
-    `xs` and variables whose places are in `reached`. With no graph, `failure` says why.
-    """
-
-    variables: tuple[Variable, ...]
-    reached: tuple[int, ...]
-    failure: str = ""
+    def variable(self, variable: Variable) -> int: ...
 
 
-class Message(NamedTuple):
-    """Text with the node's data between its `pieces`, showing `summarize` items or, if -1, all."""
+class Tables(Protocol):
+    """Finds what a stored graph names. Each method raises `fields.Malformed` if it cannot."""
 
-    pieces: tuple[str, ...]
-    summarize: int = 3
-    stream: str = "stderr"  # Or "stdout".
+    def constant(self, number: object) -> Tensor: ...
+
+    def variable(self, number: object) -> Variable: ...
+
+    def inferred(self, primitive: str, inputs: list[Value], attributes: tuple[int, ...]) -> Node:
+        """A node of that primitive."""
 
 
+class NodeType:
+    """All that sets one type of node apart. Unless overridden, it is as for a primitive."""
+
+    name = ""
+    has_effect = False
+    writes = False  # To its variable.
+    passes_through = False  # If so, its outputs are its first inputs, and it runs nothing.
+    graph_counts: tuple[int, ...] = (0,)
+
+    def variable(self, node: Node) -> Variable | None:
+        """The one that the node itself reads or writes."""
+        return None
+
+    def rebound(self, payload: Any, replace: Replace) -> Any:
+        """The payload with `replace(x)` for each tensor and variable `x` in it."""
+        return payload
+
+    def details(self, node: Node) -> list[str]:
+        """What a drawing shows of the payload."""
+        return []
+
+    def replay(self, node: Node, inputs: list[Tensor]) -> list[Tensor]:
+        """Do what the node does with ops, so that tapes and traces see them."""
+        return primitives[node.op].apply(inputs, node.attributes)
+
+    def lower(self, node: Node) -> Instruction:
+        """For the native executor. The target of a node with graphs will be their programs."""
+        return Step.PRIMITIVE, primitives[node.op], None
+
+    def store(self, node: Node, numbering: Numbering) -> Record:
+        """The payload as JSON data."""
+        return {}
+
+    def load(self, node: Node, record: Record, tables: Tables) -> None:
+        """Give a stored node its payload. Raises `fields.Malformed` unless it is sound."""
+        raise NotImplementedError
+
+
+class _Input(NodeType):
+    """It is only in `Graph.inputs`."""
+
+    name = "input"
+
+
+PRIMITIVE, INPUT = NodeType(), _Input()
 _kind_of_value = operator.attrgetter("dtype", "shape")
 
 
@@ -109,11 +132,12 @@ class Node:
         "outputs",
         "payload",
         "site",
+        "type",
     )
 
     def __init__(
         self,
-        op: str,
+        op: str | NodeType,
         inputs: Sequence[Value],
         kinds: Iterable[Kind],
         attributes: tuple[int, ...] = (),
@@ -122,9 +146,10 @@ class Node:
         name: str = "",
         site: Site = None,
     ) -> None:
-        """Makes the outputs, one for each of `kinds`."""
-        self.op, self.inputs, self.attributes = op, tuple(inputs), attributes
-        self.payload, self.graphs, self.name, self.site = payload, graphs, name or op, site
+        """Makes the outputs, one for each of `kinds`. A string names a primitive."""
+        self.op, self.type = (op, PRIMITIVE) if isinstance(op, str) else (op.name, op)
+        self.inputs, self.attributes = tuple(inputs), attributes
+        self.payload, self.graphs, self.name, self.site = payload, graphs, name or self.op, site
         self.device: Any = None  # Where `with tf.device` placed it, if anywhere.
         outputs: list[Value] = []
         for dtype, shape in kinds:  # Most nodes have one, for which a comprehension is slow.
@@ -133,10 +158,7 @@ class Node:
 
     @property
     def variable(self) -> Variable | None:
-        """The variable that this very node reads or writes."""
-        if self.op == "update_variable":
-            return self.payload.variable  # type: ignore[no-any-return]
-        return self.payload if self.op in ("read_variable", "assign_variable") else None
+        return self.type.variable(self)
 
     def with_inputs(self, inputs: Sequence[Value]) -> Node:
         """A copy, with outputs of its own."""
@@ -144,7 +166,7 @@ class Node:
         twin = Node(
             self.op, inputs, kinds, self.attributes, self.payload, self.graphs, self.name, self.site
         )
-        twin.device = self.device
+        twin.type, twin.device = self.type, self.device
         return twin
 
     def __repr__(self) -> str:
@@ -181,14 +203,7 @@ def per_graph(derive: Callable[[Graph], _Derived]) -> Callable[[Graph], _Derived
 
 
 def new_input(dtype: DType, shape: Shape, name: str = "input") -> Value:
-    return Node("input", (), [(dtype, shape)], name=name).outputs[0]
-
-
-def constant_node(tensor: Tensor, name: str = "", site: Site = None) -> Node:
-    node = Node("constant", (), [kind_of(tensor)], payload=tensor, name=name, site=site)
-    if tensor._handle is None and tensor.dtype is not LIST:
-        node.outputs[0].constant = tensor
-    return node
+    return Node(INPUT, (), [(dtype, shape)], name=name).outputs[0]
 
 
 def kind_of(operand: Operand) -> Kind:
@@ -234,33 +249,3 @@ def variables_of(graph: Graph) -> list[Variable]:
     """Each variable that the graph reads or writes, once."""
     found = (node.variable for node in all_nodes(graph))
     return list({id(each): each for each in found if each is not None}.values())
-
-
-def rebound(graph: Graph, replace: Callable[[Any], Operand]) -> Graph:
-    """A copy in which each variable and constant tensor `x` has become `replace(x)`."""
-    copies: dict[Graph, Graph] = {}
-
-    def payload_of(node: Node) -> Any:
-        if node.op == "update_variable":
-            return node.payload._replace(variable=replace(node.payload.variable))
-        if node.op == "custom_gradient":
-            return node.payload._replace(variables=tuple(map(replace, node.payload.variables)))
-        return replace(node.payload) if isinstance(node.payload, Operand) else node.payload
-
-    def copy(original: Graph) -> Graph:
-        if original not in copies:
-            new = {each: new_input(*each.kind, each.node.name) for each in original.inputs}
-            inputs, nodes = list(new.values()), []
-            for node in original.nodes:
-                if node.op == "constant":
-                    twin = constant_node(payload_of(node), node.name, node.site)
-                else:
-                    twin = node.with_inputs([new[each] for each in node.inputs])
-                    twin.payload, twin.graphs = payload_of(node), tuple(map(copy, node.graphs))
-                new.update(zip(node.outputs, twin.outputs, strict=True))
-                nodes.append(twin)
-            outputs = [new[each] for each in original.outputs]
-            copies[original] = Graph(inputs, nodes, outputs, original.name)
-        return copies[original]
-
-    return copy(graph)

@@ -5,12 +5,11 @@ from typing import Any
 
 from onnx import helper
 
-import tapeflow
-from tapeflow._native import to_tensor
+from tapeflow._native import to_tensor, version
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.errors import UnimplementedError, error
-from tapeflow._src.graph.ir import WRITES, Graph, Node, Value, all_nodes
+from tapeflow._src.graph.ir import Graph, Node, Value, all_nodes
 from tapeflow._src.onnx import elementwise, indexing, lists, reductions, windows
 from tapeflow._src.onnx.builder import OPSET, RULES, Builder, Term, Unsupported, value_info
 
@@ -42,7 +41,7 @@ def to_model(graph: Graph, input_names: list[str], output_names: list[str]) -> A
         opset_imports=opsets,
         ir_version=helper.find_min_ir_version_for(opsets),
         producer_name="tapeflow",
-        producer_version=tapeflow.__version__,
+        producer_version=version,
     )
 
 
@@ -69,7 +68,7 @@ def _needed(graph: Graph, outputs: Sequence[Value]) -> tuple[list[Node], set[Val
     for node in reversed(graph.nodes):
         if not values.isdisjoint(node.outputs):
             nodes.append(node)
-            if node.op == "custom_gradient":
+            if node.type.passes_through:
                 values.update(node.inputs[: len(node.outputs)])
             elif not _is_known(node):
                 values.update(node.inputs)
@@ -87,7 +86,7 @@ class _Converter:
         self._item_kinds = lists.ItemKinds(graph)
         self._held: dict[int, Term] = {}
         for node in all_nodes(graph):
-            if node.op in WRITES and node.variable is not None:
+            if node.type.writes and node.variable is not None:
                 what = "a random op" if node.variable._is_random_state else "changing a variable"
                 self._note_fault(node, what)
 
@@ -125,11 +124,11 @@ class _Converter:
     def _convert(self, node: Node, inputs: list[Term], needed: set[Value]) -> Sequence[Term]:
         if _is_known(node):
             return [self._hold(each.constant) for each in node.outputs]
+        if node.type.passes_through:
+            return inputs[: len(node.outputs)]
         match node.op:
             case "constant" | "read_variable":
                 return [self._hold(node.payload)]
-            case "custom_gradient":
-                return inputs[: len(node.outputs)]
             case "call":
                 wanted = {each.index for each in node.outputs if each in needed}
                 return self.inline(node.graphs[0], inputs, wanted)

@@ -36,7 +36,7 @@ class ItemKinds:
 
     def _join_around(self, node: Node) -> None:
         rows = [(node.inputs[:1], node.outputs)] if node.op in ("list_set", "identity") else []
-        for graph in node.graphs if node.op != "custom_gradient" else ():
+        for graph in () if node.type.passes_through else node.graphs:
             rows.append((node.inputs[node.op == "cond" :], graph.inputs))
         if node.op == "while":
             carried = node.attributes[0]

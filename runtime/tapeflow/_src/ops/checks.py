@@ -29,13 +29,12 @@ def require(
 
 
 def _add_assertion(holds: Tensor, pieces: list[str], data: list[Tensor]) -> None:
-    from tapeflow._src.graph.effects import effect
-    from tapeflow._src.graph.ir import Message
+    from tapeflow._src.tracing.effects import ASSERT, Message, effect
     from tapeflow._src.tracing.symbols import get_static_value
 
     # What is known to fail is left to the run too, as it may be in a branch that is never taken.
     if not get_static_value(holds):
-        effect("assert", [holds, *data], Message(tuple(pieces)))
+        effect(ASSERT, [holds, *data], Message(tuple(pieces)))
 
 
 def _worded(

@@ -15,10 +15,9 @@ from tapeflow._src.ops.unary import is_finite, is_nan
 
 
 def _check_when_run(holds: Tensor, pieces: tuple[str, ...], *data: Tensor) -> None:
-    from tapeflow._src.graph.effects import effect
-    from tapeflow._src.graph.ir import Message
+    from tapeflow._src.tracing.effects import ASSERT, Message, effect
 
-    effect("assert", [holds, *data], Message(pieces))
+    effect(ASSERT, [holds, *data], Message(pieces))
 
 
 def _require(

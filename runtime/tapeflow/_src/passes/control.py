@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from tapeflow._native import primitives
-from tapeflow._src.graph.ir import Graph, Node, Value, is_static, new_input
+from tapeflow._src.graph.ir import INPUT, Graph, Node, Value, is_static, new_input
 from tapeflow._src.passes.shapes import ELEMENTWISE, REDUCTIONS
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def _hoist(rewriter: Rewriter, loop: Node, graph: Graph, invariant: Sequence[int
         else:
             staying.append(node)
     for value in hoisted:
-        value.node, value.index = Node("input", (), (), name=value.node.name), 0
+        value.node, value.index = Node(INPUT, (), (), name=value.node.name), 0
         value.node.outputs = (value,)
     graph.nodes = tuple(staying)
     loop.inputs += tuple(outside[value] for value in hoisted)

@@ -1,6 +1,6 @@
 """Which nodes do more than compute their outputs."""
 
-from tapeflow._src.graph.ir import EFFECTS, Graph, Node
+from tapeflow._src.graph.ir import Graph, Node
 
 
 class Effects:
@@ -11,8 +11,8 @@ class Effects:
 
     def of(self, node: Node) -> bool:
         if not node.graphs:
-            return node.op in EFFECTS
-        return node.op != "custom_gradient" and any(map(self._of_graph, node.graphs))
+            return node.type.has_effect
+        return not node.type.passes_through and any(map(self._of_graph, node.graphs))
 
     def _of_graph(self, graph: Graph) -> bool:
         if graph not in self._of_graphs:

@@ -10,7 +10,8 @@ that one's name and site, so an error names the line that it would without fusio
 from collections import Counter
 from collections.abc import Hashable, Mapping
 
-from tapeflow._src.graph.ir import EFFECTS, Graph, Node, Update, Value, is_static, new_input
+from tapeflow._src.graph.ir import Graph, Node, Value, is_static, new_input
+from tapeflow._src.graph.state import Update
 from tapeflow._src.passes.programs import FUSED_DTYPES, MOST_VALUES, OPERATIONS, program
 from tapeflow._src.passes.pruning import give_outputs
 from tapeflow._src.passes.shapes import SameShapes, size_of
@@ -62,7 +63,7 @@ class _Fuser:
             return
         if node.op == "update_variable":
             self._fuse_update(node)
-        if node.op in EFFECTS or node.graphs:
+        if node.type.has_effect or node.graphs:
             self._open.clear()
         for value in node.inputs:
             if value in self._open:

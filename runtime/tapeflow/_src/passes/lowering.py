@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
-from tapeflow._native import Program, Tensor, initialize_variable, primitives
-from tapeflow._src.graph import effects
-from tapeflow._src.graph.ir import Graph, Node, Value, is_static, kind_of, per_graph
+from tapeflow._native import Program, Tensor
+from tapeflow._src.graph.ir import Graph, Step, Value, per_graph
+from tapeflow._src.graph.state import CONSTANT, READ
 from tapeflow._src.passes.options import generation as generation
 from tapeflow._src.passes.pipeline import optimize
 from tapeflow._src.values.variable import Variable
-
-# In the order of the native Step::Kind.
-_PRIMITIVE, _READ, _ASSIGN, _UPDATE, _CALL, _COND, _WHILE, _HOST, _HOST_UNLESS_TRUE = range(9)
-_NESTING = {"call": _CALL, "cond": _COND, "while": _WHILE}
-_ON_HOST = {"assert": _HOST_UNLESS_TRUE, "print": _HOST, "host": _HOST}
 
 
 def compiled(graph: Graph) -> Program:
@@ -44,17 +38,19 @@ def lowered(graph: Graph, done: dict[Graph, Program] | None = None) -> Program:
     steps: list[tuple[Any, ...]] = []
     for node in graph.nodes:
         sources = [places[each] for each in node.inputs]
-        if node.op == "constant":
+        if node.type is CONSTANT:
             places[node.outputs[0]] = ~len(constants)
             constants.append(node.payload)
-        elif node.op == "custom_gradient":
+        elif node.type.passes_through:
             places.update(zip(node.outputs, sources, strict=False))
         else:
-            if node.op == "read_variable" and steps and _only_updates(steps[-1], node.payload):
+            if node.type is READ and steps and _only_updates(steps[-1], node.payload):
                 # One step, so that each of several threads sees the value of its own update.
                 steps[-1] = (*steps[-1][:2], 1, *steps[-1][3:])
             else:
-                kind, primitive, target = _operation(node, done)
+                kind, primitive, target = node.type.lower(node)
+                if node.graphs:
+                    target = tuple(lowered(inner, done) for inner in node.graphs)
                 steps.append(
                     (kind, sources, len(node.outputs), primitive, node.attributes, target, node)
                 )
@@ -68,27 +64,4 @@ def lowered(graph: Graph, done: dict[Graph, Program] | None = None) -> Program:
 
 def _only_updates(step: tuple[Any, ...], variable: Variable) -> bool:
     kind, _, result_count, _, _, target, _ = step
-    return bool(kind == _UPDATE and result_count == 0 and target is variable)
-
-
-def _operation(node: Node, done: dict[Graph, Program]) -> tuple[int, Any, Any]:
-    op = node.op
-    if op in primitives:
-        return _PRIMITIVE, primitives[op], None
-    if op == "read_variable":
-        return _READ, None, node.payload
-    if op == "update_variable":
-        return _UPDATE, primitives[node.payload.primitive], node.payload.variable
-    if op == "assign_variable":
-        if is_static(kind_of(node.payload)[1]):
-            return _ASSIGN, None, node.payload
-        return _HOST, None, functools.partial(_assign_any_shape, node.payload)
-    if op in _NESTING:
-        return _NESTING[op], None, tuple(lowered(inner, done) for inner in node.graphs)
-    return _ON_HOST[op], None, functools.partial(effects.perform, node)
-
-
-def _assign_any_shape(variable: Variable, values: list[Tensor]) -> list[Tensor]:
-    """A variable's shape may change only under the GIL."""
-    initialize_variable(variable, values[0])
-    return []
+    return bool(kind is Step.UPDATE and result_count == 0 and target is variable)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tapeflow._src.graph.ir import EFFECTS, Graph, Node, Value
+from tapeflow._src.graph.ir import Graph, Node, Value
 from tapeflow._src.passes.programs import FUSED_DTYPES
 from tapeflow._src.passes.pruning import give_outputs
 from tapeflow._src.passes.shapes import SameShapes
@@ -36,7 +36,7 @@ def fuse_products(graph: Graph, uses: Counter[Value], shapes: SameShapes) -> Non
             (value,) = node.inputs
             node.inputs = (value.node.outputs[value.index],)
             movable.pop(value.node, None)
-        elif op in EFFECTS or node.graphs:
+        elif node.type.has_effect or node.graphs:
             movable.clear()
         nodes[node] = None
     graph.nodes = tuple(nodes)

@@ -14,7 +14,9 @@ import numpy as np
 from tapeflow._native import Tensor, primitives, to_tensor
 from tapeflow._src.base.dtypes import LIST
 from tapeflow._src.graph.inference import result_kinds
-from tapeflow._src.graph.ir import Graph, Node, Shape, Value, constant_node, is_static, new_input
+from tapeflow._src.graph.ir import Graph, Node, Shape, Value, is_static, new_input
+from tapeflow._src.graph.replay import CALL
+from tapeflow._src.graph.state import constant_node
 from tapeflow._src.passes import algebra, control, layout
 from tapeflow._src.passes.effects import Effects
 from tapeflow._src.passes.folding import REFUSALS, Folder
@@ -26,6 +28,7 @@ _MOST_COMPARED = 64
 # How many nodes the second and later copies of graphs may add. Functions that each call the next
 # twice would otherwise grow without bound.
 _MOST_REPEATED_NODES = 50_000
+_SAME_VALUE = ("identity", "stop_gradient")
 
 Rule = Callable[["Rewriter", Node], Value | None]
 
@@ -136,7 +139,7 @@ class Rewriter:
     def add(self, node: Node) -> Sequence[Value]:
         """Takes a new node, and gives the values that stand for its outputs."""
         op, options = node.op, self.job.options
-        if op in ("identity", "stop_gradient", "custom_gradient") and options.function_optimization:
+        if (node.type.passes_through or op in _SAME_VALUE) and options.function_optimization:
             return node.inputs[: len(node.outputs)]
         if op in primitives:
             if not options.common_subgraph_elimination:
@@ -225,4 +228,4 @@ class Rewriter:
 
     def _call(self, graph: Graph, inputs: Sequence[Value], like: Node) -> Sequence[Value]:
         kinds, graphs = [each.kind for each in graph.outputs], (self.job.optimize(graph),)
-        return self.keep(Node("call", inputs, kinds, graphs=graphs, name=like.name, site=like.site))
+        return self.keep(Node(CALL, inputs, kinds, graphs=graphs, name=like.name, site=like.site))

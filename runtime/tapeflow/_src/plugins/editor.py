@@ -18,6 +18,7 @@ from tapeflow._src.base.tensor_shape import TensorShape, with_wildcards
 from tapeflow._src.export import export
 from tapeflow._src.graph import ir
 from tapeflow._src.graph.inference import result_kinds
+from tapeflow._src.graph.state import constant_node
 from tapeflow._src.passes.folding import REFUSALS
 
 _START = -1  # The position of inputs, constants, and what is made of them alone.
@@ -122,7 +123,7 @@ class GraphEditor:
 
     def constant(self, value: TensorLike, dtype: DType | None = None) -> Value:
         """Make a constant."""
-        return self._draft.place(ir.constant_node(to_tensor(value, dtype)))
+        return self._draft.place(constant_node(to_tensor(value, dtype)))
 
     def replace(self, old: Value, new: Value) -> None:
         """Make the readers of `old` read `new`, which has its dtype and shape.

@@ -11,10 +11,10 @@ from tapeflow._src.functions import keys
 from tapeflow._src.functions.concrete import ConcreteFunction, from_graph
 from tapeflow._src.functions.function import Function
 from tapeflow._src.graph.ir import is_within
-from tapeflow._src.graph.plain import Writer
-from tapeflow._src.graph.plain_reader import Reader
 from tapeflow._src.io import fields
 from tapeflow._src.io.fields import Malformed, field, items, require
+from tapeflow._src.plain.reader import Reader
+from tapeflow._src.plain.writer import Writer
 from tapeflow._src.saving.structures import Unstorable, decode, encode
 from tapeflow._src.tracing.layout import Layout, Leaf, Whole
 from tapeflow._src.values import nest

@@ -14,11 +14,11 @@ from tapeflow._src.base.executors import init_scope
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.export import export
 from tapeflow._src.graph.ir import kind_of
-from tapeflow._src.graph.plain_reader import Reader
 from tapeflow._src.io import fields, gfile
 from tapeflow._src.io.failures import file_error, without_secrets
 from tapeflow._src.io.fields import damage_in, field, require
 from tapeflow._src.io.schemes import PathLike, join
+from tapeflow._src.plain.reader import Reader
 from tapeflow._src.random import streams
 from tapeflow._src.random.generator import Generator
 from tapeflow._src.saving import functions, objects

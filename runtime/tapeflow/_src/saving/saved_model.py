@@ -12,10 +12,10 @@ from tapeflow._src.base.errors import error
 from tapeflow._src.export import export
 from tapeflow._src.functions.concrete import ConcreteFunction
 from tapeflow._src.functions.function import Function
-from tapeflow._src.graph.plain import Writer
-from tapeflow._src.graph.plain_reader import Reader
 from tapeflow._src.io.fields import Malformed
 from tapeflow._src.io.schemes import PathLike, join
+from tapeflow._src.plain.reader import Reader
+from tapeflow._src.plain.writer import Writer
 from tapeflow._src.random import streams
 from tapeflow._src.saving import functions, objects, tensor_io
 from tapeflow._src.saving.bundle import Bundle

@@ -9,9 +9,9 @@ from tapeflow._src.base.errors import error
 from tapeflow._src.functions.concrete import ConcreteFunction, from_graph
 from tapeflow._src.functions.function import Function
 from tapeflow._src.graph.ir import Graph
-from tapeflow._src.graph.plain import Writer
-from tapeflow._src.graph.plain_reader import Reader
 from tapeflow._src.io.fields import field, items, require
+from tapeflow._src.plain.reader import Reader
+from tapeflow._src.plain.writer import Writer
 from tapeflow._src.tracing.layout import Layout
 from tapeflow._src.values.tensor_spec import TensorSpec
 

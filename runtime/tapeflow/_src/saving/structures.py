@@ -9,10 +9,10 @@ import numpy as np
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.functions.keys import Identity
-from tapeflow._src.graph.plain import Writer, plain_kind
-from tapeflow._src.graph.plain_reader import Reader, read_kind
 from tapeflow._src.io import fields
 from tapeflow._src.io.fields import Malformed, field, items, require
+from tapeflow._src.plain.reader import Reader, read_kind
+from tapeflow._src.plain.writer import Writer, plain_kind
 from tapeflow._src.values.tensor_spec import TensorSpec
 from tapeflow._src.values.variable import Variable
 

@@ -24,9 +24,9 @@ from tapeflow._src.devices.names import Spec
 from tapeflow._src.devices.remote import wire
 from tapeflow._src.devices.remote.link import Answer, Link
 from tapeflow._src.graph.inference import result_kinds
-from tapeflow._src.graph.ir import EFFECTS, Graph, Kind, all_nodes, is_static, new_input, per_graph
-from tapeflow._src.graph.plain import to_plain
+from tapeflow._src.graph.ir import Graph, Kind, all_nodes, is_static, new_input, per_graph
 from tapeflow._src.passes.lowering import compiled
+from tapeflow._src.plain.writer import to_plain
 from tapeflow._src.values.variable import Variable
 
 _DTYPES = {each.as_datatype_enum: each for each in dtypes.BY_CODE}
@@ -147,7 +147,7 @@ class RemoteDevice(Device):
         function = _functions(graph)[self] = _Function(
             _Kept(self.link, (number, 0)),
             _if_static([output.kind for output in graph.outputs]),
-            any(node.op in EFFECTS for node in all_nodes(graph)),
+            any(node.type.has_effect for node in all_nodes(graph)),
         )
         return function
 

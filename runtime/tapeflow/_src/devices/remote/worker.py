@@ -21,8 +21,8 @@ from tapeflow._src.devices.local import HOST, new_variable
 from tapeflow._src.devices.remote import pulse, wire
 from tapeflow._src.devices.remote.wire import Key, Operand, Packed, Reply, Request
 from tapeflow._src.graph.ir import Shape
-from tapeflow._src.graph.plain import from_plain
 from tapeflow._src.passes.lowering import compiled
+from tapeflow._src.plain.reader import from_plain
 
 _SWEEP_SECONDS = 2
 

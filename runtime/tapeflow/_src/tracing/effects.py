@@ -2,19 +2,35 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tapeflow._native import Operand, Tensor, current_executor, to_tensor
+from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import TensorLike
 from tapeflow._src.base.errors import InvalidArgumentError, at_node, error
-from tapeflow._src.base.executors import Executor, executing_eagerly, executing_on
+from tapeflow._src.base.executors import Executor, executing_on
 from tapeflow._src.export import export
-from tapeflow._src.graph.ir import Graph, Kind, Message, Node, kind_of, new_input
+from tapeflow._src.graph.checking import CONDITION, kinds_of, require_form
+from tapeflow._src.graph.ir import (
+    Graph,
+    Instruction,
+    Kind,
+    Node,
+    NodeType,
+    Numbering,
+    Record,
+    Step,
+    Tables,
+    kind_of,
+    new_input,
+)
+from tapeflow._src.io.fields import field, items, require
+from tapeflow._src.tracing.trace import current_trace
 from tapeflow._src.values import nest
 
 _HOLE = "\0"
@@ -25,34 +41,94 @@ class _Hole:
         return _HOLE
 
 
-def perform(node: Node, inputs: list[Tensor]) -> list[Tensor]:
-    """Carry out an assert, print or host node."""
-    if node.op == "host":
+class Message(NamedTuple):
+    """Text with the node's data between its `pieces`, showing `summarize` items or, if -1, all."""
+
+    pieces: tuple[str, ...]
+    summarize: int = 3
+    stream: str = "stderr"  # Or "stdout".
+
+
+class _OnHost(NodeType):
+    has_effect = True
+    step = Step.HOST
+
+    def perform(self, node: Node, inputs: list[Tensor]) -> list[Tensor]:
+        raise NotImplementedError
+
+    def replay(self, node: Node, inputs: list[Tensor]) -> list[Tensor]:
+        return effect(self, inputs, node.payload, kinds_of(node.outputs))
+
+    def lower(self, node: Node) -> Instruction:
+        return self.step, None, functools.partial(self.perform, node)
+
+
+class _Callback(_OnHost):
+    """Its payload is a function from the list of its inputs to that of its outputs."""
+
+    name = "host"
+
+    def perform(self, node: Node, inputs: list[Tensor]) -> list[Tensor]:
         results: list[Tensor] = node.payload(inputs)
         return results
-    if node.op == "print":
+
+    def store(self, node: Node, numbering: Numbering) -> Record:
+        place = f" at {node.site[0]}, line {node.site[1]}," if node.site else ""
+        reason = "runs Python code, which cannot be stored; write it with tf ops"
+        raise error(ValueError, f"the node '{node.name}'{place} {reason}")
+
+
+class _Print(_OnHost):
+    """Its payload is a `Message`, and its inputs are the data of that."""
+
+    name = "print"
+    leading: tuple[Kind, ...] = ()  # The inputs before the data.
+
+    def perform(self, node: Node, inputs: list[Tensor]) -> list[Tensor]:
         stream = sys.stdout if node.payload.stream == "stdout" else sys.stderr
         stream.write(_filled(node.payload, inputs))
         stream.flush()
-    elif not np.all(inputs[0].numpy()):
-        raise at_node(InvalidArgumentError, _filled(node.payload, inputs[1:]), node)
-    return []
+        return []
+
+    def store(self, node: Node, numbering: Numbering) -> Record:
+        pieces, summarize, stream = node.payload
+        return {"pieces": list(pieces), "summarize": int(summarize), "stream": stream}
+
+    def load(self, node: Node, record: Record, tables: Tables) -> None:
+        pieces, stream = tuple(items(record, "pieces", str)), field(record, "stream", str)
+        node.payload = Message(pieces, field(record, "summarize", int), stream)
+        data = kinds_of(node.inputs[len(self.leading) :])
+        require_form(node, [*self.leading, *data], [])
+        require(len(pieces) == len(data) + 1, "its text does not fit its data")
+        require(stream in ("stdout", "stderr"), "its stream is unknown")
 
 
-def effect(op: str, inputs: list[Tensor], payload: Any, kinds: Sequence[Kind] = ()) -> list[Tensor]:
-    """Add such a node to the trace, or with none, carry it out."""
-    trace: Any = current_executor()
-    if not executing_eagerly():
-        results: list[Tensor] = trace.emit(op, inputs, kinds, payload=payload)
-        return results
-    if divided := [each._handle for each in inputs if each._handle and each._handle.parts]:
-        return _on_each_replica(divided[0].executor, op, inputs, payload, kinds)
-    return perform(Node(op, (), (), payload=payload, name=op), inputs)
+class _Assert(_Print):
+    """Raises its message unless all of its first input holds."""
+
+    name = "assert"
+    leading = (CONDITION,)
+    step = Step.CHECK
+
+    def perform(self, node: Node, inputs: list[Tensor]) -> list[Tensor]:
+        if not np.all(inputs[0].numpy()):
+            raise at_node(InvalidArgumentError, _filled(node.payload, inputs[1:]), node)
+        return []
 
 
-def _on_each_replica(
-    executor: Executor, op: str, inputs: list[Tensor], payload: Any, kinds: Sequence[Kind]
+CALLBACK, PRINT, ASSERT = _Callback(), _Print(), _Assert()
+
+
+def effect(
+    op: _OnHost, inputs: list[Tensor], payload: Any, kinds: Sequence[Kind] = ()
 ) -> list[Tensor]:
+    """Add such a node to the trace, or with none, carry it out."""
+    if trace := current_trace():
+        return trace.emit(op, inputs, kinds, payload=payload)
+    divided = [each._handle for each in inputs if each._handle and each._handle.parts]
+    if not divided:
+        return op.perform(Node(op, (), (), payload=payload), inputs)
+    executor: Executor = divided[0].executor
     node = Node(op, [new_input(*kind_of(each)) for each in inputs], kinds, payload=payload)
     with executing_on(None, []):
         return executor.call(Graph(node.inputs, [node], node.outputs), inputs)
@@ -61,7 +137,7 @@ def _on_each_replica(
 def runtime_check(condition: TensorLike, message: str, *data: TensorLike) -> None:
     """Raise InvalidArgumentError unless all of `condition` holds. The data fill each "{}"."""
     inputs = [to_tensor(condition, dtypes.bool), *map(to_tensor, data)]
-    effect("assert", inputs, Message(tuple(message.split("{}", len(data)))))
+    effect(ASSERT, inputs, Message(tuple(message.split("{}", len(data)))))
 
 
 def _filled(message: Message, data: list[Tensor]) -> str:
@@ -86,8 +162,8 @@ def _format(array: Any, edge: int, depth: int = 1) -> str:
     return f"[{gap.join(parts)}]"
 
 
-def _template(items: Sequence[Any], gap: str) -> tuple[list[str], list[Tensor]]:
-    """The items as text, cut where their tensors go."""
+def _template(values: Sequence[Any], gap: str) -> tuple[list[str], list[Tensor]]:
+    """The values as text, cut where their tensors go."""
     pieces, data = [""], []
 
     def hole_for(leaf: Any) -> Any:
@@ -96,7 +172,7 @@ def _template(items: Sequence[Any], gap: str) -> tuple[list[str], list[Tensor]]:
         data.append(to_tensor(leaf))
         return _Hole()
 
-    for position, item in enumerate(items):
+    for position, item in enumerate(values):
         holes_before = len(data)
         has_tensors = any(isinstance(leaf, Operand) for leaf in nest.flatten(item))
         shown = _in_key_order(nest.map_structure(hole_for, item)) if has_tensors else item
@@ -134,7 +210,7 @@ def print_(
     pieces, data = _template(inputs, sep)
     pieces[-1] += end
     stream = "stdout" if output_stream is sys.stdout else "stderr"
-    effect("print", data, Message(tuple(pieces), summarize, stream))
+    effect(PRINT, data, Message(tuple(pieces), summarize, stream))
 
 
 @export("Assert", "debugging.Assert")
@@ -149,6 +225,4 @@ def assert_(
     if holds.dtype is not dtypes.bool:
         raise error(TypeError, f"the condition must be bool, not {holds.dtype.name}")
     pieces, tensors = _template(["assertion failed:", *data], " ")
-    effect(
-        "assert", [holds, *tensors], Message(tuple(pieces), 3 if summarize is None else summarize)
-    )
+    effect(ASSERT, [holds, *tensors], Message(tuple(pieces), 3 if summarize is None else summarize))

@@ -1,13 +1,12 @@
 """Graphs as JSON data, beside tables of their constants and variables. See docs/formats.md."""
 
-from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
-from tapeflow._native import Tensor, primitives
+from tapeflow._native import Tensor
 from tapeflow._src.base.errors import error
-from tapeflow._src.graph.ir import Graph, Kind, Node, Value
-from tapeflow._src.graph.plain_reader import STORED_PRIMITIVES, Reader
+from tapeflow._src.graph.ir import PRIMITIVE, Graph, Kind, Node, Value
+from tapeflow._src.plain.reader import STORED_PRIMITIVES
 from tapeflow._src.values.variable import Variable
 
 
@@ -16,13 +15,6 @@ def to_plain(graph: Graph) -> tuple[list[Any], list[Tensor], list[Variable]]:
     writer = Writer()
     writer.add(graph)
     return writer.graphs, writer.constants, writer.variables
-
-
-def from_plain(
-    data: list[Any], constants: Sequence[Tensor], variables: Sequence[Variable]
-) -> Graph:
-    """The inverse of `to_plain`. Raises `fields.Malformed` unless the graph is sound."""
-    return Reader(constants, variables).read(data)[-1]
 
 
 def plain_kind(kind: Kind) -> list[Any]:
@@ -68,7 +60,7 @@ class Writer:
         return self._numbers[id(operand)]
 
     def _node(self, node: Node, numbers: dict[Value, int]) -> dict[str, Any]:
-        if node.op in primitives and node.op not in STORED_PRIMITIVES:
+        if node.type is PRIMITIVE and node.op not in STORED_PRIMITIVES:
             raise error(ValueError, "an optimized graph cannot be stored; use the traced one")
         record: dict[str, Any] = {
             "op": node.op,
@@ -85,31 +77,4 @@ class Writer:
                 "file": file if self._keeps_directories else PurePath(file).name,
                 "line": line,
             }
-        return record | self._payload(node)
-
-    def _payload(self, node: Node) -> dict[str, Any]:
-        payload = node.payload
-        match node.op:
-            case "constant":
-                return {"constant": self.constant(payload)}
-            case "read_variable" | "assign_variable":
-                return {"variable": self.variable(payload)}
-            case "update_variable":
-                return {"variable": self.variable(payload.variable), "primitive": payload.primitive}
-            case "custom_gradient":
-                return {
-                    "variables": [self.variable(each) for each in payload.variables],
-                    "reached": list(payload.reached),
-                    "failure": payload.failure,
-                }
-            case "assert" | "print":
-                return {
-                    "pieces": list(payload.pieces),
-                    "summarize": int(payload.summarize),
-                    "stream": payload.stream,
-                }
-            case "host":
-                place = f" at {node.site[0]}, line {node.site[1]}," if node.site else ""
-                reason = "runs Python code, which cannot be stored; write it with tf ops"
-                raise error(ValueError, f"the node '{node.name}'{place} {reason}")
-        return {}
+        return record | node.type.store(node, self)
