@@ -7,6 +7,7 @@ from typing_extensions import CapsuleType
 from tapeflow._src.base.aliases import TensorLike
 from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.executors import Executor, Handle
+from tapeflow._src.base.runs import Run
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.graph.ir import Node, Shape
 from tapeflow._src.values.indexed_slices import IndexedSlices
@@ -167,6 +168,7 @@ class Program:
 
 class Tape:
     is_single_use: bool
+    run: Run | None
     def __init__(
         self,
         watches_variables: bool,
@@ -209,7 +211,8 @@ def set_hooks(
     convert: Callable[[object, DType | None], Tensor],
     true_divide: Callable[[Tensor, Tensor], Tensor],
     widen: Callable[[Primitive, Sequence[TensorLike], DType], Tensor | None],
-    sum_gradients: Callable[[list[Tensor | IndexedSlices]], Tensor | IndexedSlices],
+    deferred_sum: Callable[[], object],
+    call_widened: Callable[[Callable[..., Any], tuple[Any, ...]], Any],
 ) -> None: ...
 def set_thread_count(count: int) -> None: ...
 def set_trainable(variable: Variable, is_trainable: bool) -> None: ...

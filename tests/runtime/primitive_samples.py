@@ -106,7 +106,7 @@ SAMPLES = {
         [signed(2, 3), [[1, 2], [5, 0]], signed(2), *_POINTS],
     ),
     **_each(
-        "reduce_sum reduce_mean reduce_max reduce_min reduce_prod",
+        "reduce_sum reduce_mean reduce_max reduce_min reduce_prod reduce_norm",
         [signed(2, 3, 2), False, (0, -1)],
         [signed(2, 3), True, 1],
     ),

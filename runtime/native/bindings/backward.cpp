@@ -100,8 +100,12 @@ class Pass {
         std::any_of(sums.begin(), sums.end(), [](const GradientSum& sum) { return bool(sum); });
     if (step.leads_to_source && is_reached) {
       if (node.primitive == &identity_primitive()) {
-        // Slices stay sparse on their way to a variable.
-        send(step.receivers[0], sums[0].total());
+        // Terms stay sparse on their way to a variable.
+        if (step.is_source) {
+          send(step.receivers[0], sums[0].total());
+        } else {
+          step.receivers[0]->absorb(std::move(sums[0]));
+        }
       } else {
         References upstream;
         for (size_t i = 0; i < sums.size(); ++i) {
@@ -157,6 +161,8 @@ class Pass {
     append(rule.takes_upstream_list ? upstream.to_list() : nb::borrow(upstream[0]));
     for (const GradientRule::Argument& argument : rule.arguments)
       append(argument_value(argument, node));
+    if (contains(kHalves, value_of(upstream[0]).dtype))
+      return call_python(hooks.call_widened, rule.function, arguments);
     return call_python_with(rule.function, arguments);
   }
 

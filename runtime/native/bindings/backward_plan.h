@@ -8,35 +8,43 @@
 
 namespace tapeflow {
 
-// The gradients that have reached one result so far.
+// The gradients that have reached one result so far. What a plain addition would make slow or
+// inexact goes to a Python DeferredSum: sparse terms, and halves.
 class GradientSum {
  public:
-  explicit operator bool() const { return dense_.is_valid() || !sparse_.empty(); }
+  explicit operator bool() const { return plain_.is_valid() || deferred_.is_valid(); }
 
   void add(nb::object term) {
     static const Primitive &plus = primitive_named("add"), &list_plus = primitive_named("list_add");
-    if (is_tensor(term)) {
-      const bool is_list = value_of(term).dtype == DType::kList;
-      dense_ = dense_ ? apply(is_list ? list_plus : plus, {dense_, term}) : std::move(term);
+    if (is_tensor(term) && !plain_) {
+      plain_ = std::move(term);
+    } else if (is_tensor(term) && !contains(kHalves, value_of(term).dtype)) {
+      plain_ = apply(value_of(term).dtype == DType::kList ? list_plus : plus, {plain_, term});
     } else if (!term.is_none()) {
-      sparse_.push_back(std::move(term));
+      if (!deferred_) deferred_ = call_python(hooks.deferred_sum);
+      call_method(deferred_, "add", term);
     }
   }
 
-  // A tensor, an IndexedSlices or None. Slices are joined all at once, in linear time.
-  nb::object total() {
-    if (sparse_.size() + dense_.is_valid() > 1) {
-      nb::list terms;
-      for (const nb::object& term : std::exchange(sparse_, {})) terms.append(term);
-      if (dense_) terms.append(std::exchange(dense_, {}));
-      add(call_python(hooks.sum_gradients, terms));
+  // Takes over the terms of another sum, without adding up those that it has deferred.
+  void absorb(GradientSum other) {
+    if (other.plain_) add(std::move(other.plain_));
+    if (!deferred_) {
+      deferred_ = std::move(other.deferred_);
+    } else if (other.deferred_) {
+      add(std::move(other.deferred_));
     }
-    return dense_ ? dense_ : sparse_.empty() ? nb::none() : sparse_[0];
+  }
+
+  // A tensor, an IndexedSlices or None. No term may be added afterwards.
+  nb::object total() {
+    if (deferred_)
+      plain_ = call_method(std::exchange(deferred_, {}), "total", plain_ ? plain_ : nb::none());
+    return plain_ ? plain_ : nb::none();
   }
 
  private:
-  nb::object dense_;
-  std::vector<nb::object> sparse_;
+  nb::object plain_, deferred_;
 };
 
 struct Visit {

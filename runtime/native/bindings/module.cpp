@@ -14,7 +14,7 @@ namespace {
 
 void set_hooks(const nb::tuple& dtypes, nb::handle make_error, nb::handle make_shape,
                nb::handle convert, nb::handle true_divide, nb::handle widen,
-               nb::handle sum_gradients) {
+               nb::handle deferred_sum, nb::handle call_widened) {
   if (dtypes.size() != kDTypeCount)
     throw nb::value_error("expected one DType for each native dtype");
   hooks = {{},
@@ -23,7 +23,8 @@ void set_hooks(const nb::tuple& dtypes, nb::handle make_error, nb::handle make_s
            convert.inc_ref(),
            true_divide.inc_ref(),
            widen.inc_ref(),
-           sum_gradients.inc_ref()};
+           deferred_sum.inc_ref(),
+           call_widened.inc_ref()};
   for (int code = 0; code < kDTypeCount; ++code)
     hooks.dtypes[code] = nb::object(dtypes[code]).release();
 }
@@ -69,7 +70,7 @@ void bind(nb::module_& module) {
   bind_dlpack(module);
 
   module.def("set_hooks", set_hooks, "dtypes"_a, "make_error"_a, "make_shape"_a, "convert"_a,
-             "true_divide"_a, "widen"_a, "sum_gradients"_a);
+             "true_divide"_a, "widen"_a, "deferred_sum"_a, "call_widened"_a);
   module.def(
       "to_tensor",
       [](nb::handle value, nb::handle dtype) { return to_tensor(value, dtype_argument(dtype)); },

@@ -89,6 +89,10 @@ void Tape::notice_read(nb::handle variable) {
 void Tape::record(const Operation& operation, nb::handle self, size_t depth,
                   bool is_only_recorder) {
   const References &operands = operation.operands, &results = operation.results;
+  if (run) [[unlikely]] {
+    const NestedContext no_recorders(0);
+    call_method(run, "note", operands.to_list(), results.to_list());
+  }
   if (!records_ops_ || std::none_of(results.begin(), results.end(), is_differentiable)) return;
   const auto tracked_origin = [&](int i) -> const Edge* {
     const Edge* origin = origin_of(operands[i]);
@@ -170,6 +174,7 @@ void Tape::clear() {
 
 int Tape::traverse(visitproc visit, void* arg) const {
   Py_VISIT(derive_tangents_.ptr());
+  Py_VISIT(run.ptr());
   for (const nb::object& variable : variables_) Py_VISIT(variable.ptr());
   for (const Node* node = newest_; node; node = node->previous) Py_VISIT(node->backward.ptr());
   return 0;

@@ -90,6 +90,9 @@ class Tape {
   bool is_being_consumed = false;
   // Set for a tape that gives one gradient, and so cannot differentiate its own backward pass.
   bool is_single_use = false;
+  // Null, or a tapeflow._src.base.runs.Run. It is shown each op in place of recording it, and has a
+  // say in what variables give and take.
+  nb::object run;
 
  private:
   friend Node;

@@ -20,6 +20,19 @@ References pair_of(nb::handle first, nb::handle second) {
   return pair;
 }
 
+// The first answer of the runs under way, innermost first, that is not None or False; or else null.
+nb::object ask_runs(const char* question, nb::handle variable) {
+  const std::vector<Recorder>& recorders = current_context().recorders;
+  for (size_t depth = recorders.size(); depth-- > 0;) {
+    const nb::object run = recorders[depth].tape->run;
+    if (!run) continue;
+    const NestedContext no_recorders(0);
+    nb::object answer = call_method(run, question, variable);
+    if (!answer.is_none() && !answer.is(Py_False)) return answer;
+  }
+  return {};
+}
+
 // Stores a value here, whatever executor is active.
 void initialize_variable(nb::handle variable, nb::handle tensor) {
   cell_of(variable).assign(fetched(tensor, "array"), false, true);
@@ -30,6 +43,7 @@ void initialize_variable(nb::handle variable, nb::handle tensor) {
 void assign_variable(nb::handle variable, nb::handle tensor) {
   const Cell cell = cell_of(variable);
   if (!is_tensor(tensor)) fail(ErrorKind::kType, "expected a tensor");
+  if (ask_runs("skips_writes", variable)) return;
   if (const nb::object executor = executor_for(current_context(), pair_of(variable, tensor))) {
     call_executor(executor, "assign", variable, tensor);
   } else {
@@ -48,6 +62,7 @@ void update_variable(nb::handle variable, nb::handle primitive_object, const nb:
   References operands;
   Dims attributes;
   read_arguments(primitive, {all.begin(), all.end()}, operands, attributes);
+  if (ask_runs("skips_writes", variable)) return;
   operands.set(0, nb::borrow(variable));
   if (const nb::object executor = executor_for(current_context(), operands)) {
     nb::list others;
@@ -75,10 +90,12 @@ nb::object read_variable(nb::handle variable) {
   const Context& context = current_context();
   References operands, results;
   operands.push_back(nb::borrow(variable));
-  const nb::object executor = executor_for(context, operands);
-  nb::object tensor =
-      executor ? call_executor(executor, "read", variable)
-               : make_tensor(Cell{&fields(variable).value, &fields(variable).lock}.read());
+  nb::object tensor = context.recorders.empty() ? nb::object() : ask_runs("recall", variable);
+  if (!tensor) {
+    const nb::object executor = executor_for(context, operands);
+    tensor = executor ? call_executor(executor, "read", variable)
+                      : make_tensor(Cell{&fields(variable).value, &fields(variable).lock}.read());
+  }
   if (!is_tensor(tensor)) fail(ErrorKind::kType, "the executor did not give a tensor");
   if (context.recorders.empty()) return tensor;
   for (const Recorder& recorder : context.recorders) recorder.tape->notice_read(variable);

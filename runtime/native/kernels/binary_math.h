@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "core/error.h"
@@ -90,11 +91,18 @@ struct Polygamma {
   }
 };
 
+// With a mask, as compilers do not vectorize a branch around arithmetic that may trap.
+template <class T>
+T zero_unless(bool keeps, T x) {
+  using Bits = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
+  return std::bit_cast<T>(std::bit_cast<Bits>(x) & -Bits{keeps});
+}
+
 struct MultiplyNoNan {
   static constexpr DTypeSet kDTypes = kFloats;
   template <class T>
   static T apply(T x, T y) {
-    return y == 0 ? 0 : x * y;
+    return zero_unless(y != 0, x * y);
   }
 };
 
@@ -102,7 +110,7 @@ struct DivideNoNan {
   static constexpr DTypeSet kDTypes = kFloats;
   template <class T>
   static T apply(T x, T y) {
-    return y == 0 ? 0 : x / y;
+    return zero_unless(y != 0, x / y);
   }
 };
 

@@ -1,9 +1,12 @@
 #include "kernels/lookup.h"
 
+#include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include "core/error.h"
 #include "core/thread_pool.h"
+#include "kernels/cast.h"
 #include "kernels/copy.h"
 
 namespace tapeflow {
@@ -47,6 +50,28 @@ void for_each_row(const Lookup& lookup, const Scratch<int64_t>& slots, int64_t f
   }
 }
 
+// Takes together the rows that go to one place, as rounding after each would soon lose them all.
+void combine_halves(const Lookup& lookup, const Scratch<int64_t>& slots,
+                    const BinaryKernel& combine, const Array& rows, const Array& out) {
+  const int64_t inner = lookup.inner;
+  std::vector<std::pair<int64_t, int64_t>> moves;
+  for_each_row(lookup, slots, 0, rows.size / inner, [&](int64_t to, int64_t from) {
+    if (to != kSkipped) moves.emplace_back(to, from);
+  });
+  std::sort(moves.begin(), moves.end());
+  const UnaryLoop widen = widening_loop(out.dtype), narrow = narrowing_loop(out.dtype);
+  const Scratch<float> total(inner), term(inner);
+  for (auto move = moves.begin(); move != moves.end();) {
+    const int64_t to = move->first;
+    widen(out.at(to), total.get(), inner);
+    for (; move != moves.end() && move->first == to; ++move) {
+      widen(rows.at(move->second), term.get(), inner);
+      combine(total.get(), term.get(), total.get(), inner, Repeat::kNeither);
+    }
+    narrow(total.get(), out.at(to), inner);
+  }
+}
+
 }  // namespace
 
 void gather(const Lookup& lookup, const Array& table, const Array& indices, const Array& rows) {
@@ -74,6 +99,8 @@ void scatter(const Lookup& lookup, const BinaryKernel* combine, const Array& tab
   if (rows.size == 0) return copy_bytes(table, out);
   const Scratch<int64_t> slots = checked_slots(lookup, indices);
   copy_bytes(table, out);
+  if (combine && contains(kHalves, out.dtype))
+    return combine_halves(lookup, slots, *combine, rows, out);
   for_each_row(lookup, slots, 0, rows.size / lookup.inner, [&](int64_t to, int64_t from) {
     if (to == kSkipped) return;
     if (combine) {

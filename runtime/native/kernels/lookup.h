@@ -21,6 +21,7 @@ void gather(const Lookup& lookup, const Array& table, const Array& indices, cons
 
 // `out` becomes `table` with `rows` combined into it in order, or written over it if `combine` is
 // null. It may share the table's buffer: a bad index is found before anything is written.
+// For halves, `combine` works on float32, and each element is rounded once.
 void scatter(const Lookup& lookup, const BinaryKernel* combine, const Array& table,
              const Array& indices, const Array& rows, const Array& out);
 

@@ -178,7 +178,9 @@ constexpr const char* kMasks = "masks*";
 template <class Op>
 constexpr Definition combining_scatter(const char* name) {
   const auto kernel = [](Call& call) {
-    const BinaryKernel combine = binary_kernel<Op>(call.in(0).dtype);
+    const DType dtype = call.in(0).dtype;
+    const BinaryKernel combine =
+        binary_kernel<Op>(contains(kHalves, dtype) ? DType::kFloat32 : dtype);
     scatter_with(call, &combine);
   };
   return {name,         kScatterOperands, kLookupAttributes, Op::kDTypes,

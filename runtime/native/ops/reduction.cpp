@@ -1,3 +1,8 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <span>
+
 #include "kernels/reduce.h"
 #include "kernels/softmax.h"
 #include "ops/families.h"
@@ -36,6 +41,38 @@ constexpr Definition reduction(const char* name, DTypeSet dtypes) {
 }
 
 void mean_kernel(Call& call) { reduce_mean(call.in(0), reduced_axes(call), call.out()); }
+
+// If a sum of squares has left the range, the elements are first divided by their largest.
+template <class T>
+void norm_of(Call& call) {
+  static const Primitive &square = primitive_named("square"), &abs = primitive_named("abs"),
+                         &divide = primitive_named("divide"), &max = primitive_named("reduce_max");
+  const Array& x = call.in(0);
+  const std::span<T> results(call.out().data<T>(), call.out().size);
+  const auto sum_squares = [&](const Array& terms) {
+    reduce(Reducer::kSum, square.run({&terms}, {}), reduced_axes(call), call.out());
+  };
+  using Limits = std::numeric_limits<T>;
+  const auto is_safe = [](T sum) {
+    return sum >= Limits::min() / Limits::epsilon() && sum <= Limits::max();
+  };
+  sum_squares(x);
+  if (std::all_of(results.begin(), results.end(), is_safe)) {
+    for (T& result : results) result = std::sqrt(result);
+    return;
+  }
+  Dims keeping_dims = call.attributes;
+  keeping_dims[0] = true;
+  const Array magnitudes = abs.run({&x}, {}), peaks = max.run({&magnitudes}, keeping_dims);
+  const std::span<T> scales(peaks.data<T>(), peaks.size);
+  for (T& scale : scales) scale = scale > 0 && std::isfinite(scale) ? scale : 1;
+  sum_squares(divide.run({&x, &peaks}, {}));
+  for (size_t i = 0; i < results.size(); ++i) results[i] = std::sqrt(results[i]) * scales[i];
+}
+
+void norm_kernel(Call& call) {
+  visit<kWideFloats>(call.in(0).dtype, [&]<class T>(T) { norm_of<T>(call); });
+}
 
 int axis_of(const Call& call) { return normalize_axis(call.attributes[0], call.in(0).rank()); }
 
@@ -111,6 +148,7 @@ constexpr Definition kReductionFamily[] = {
     reduction<Reducer::kMax>("reduce_any", kBools),
     reduction<Reducer::kMin>("reduce_all", kBools),
     {"reduce_mean", "x", kReduceAttributes, kFloats, reduce_rule, mean_kernel, kWidensHalves},
+    {"reduce_norm", "x", kReduceAttributes, kFloats, reduce_rule, norm_kernel, kWidensHalves},
     arg_reduction<true>("argmax"),
     arg_reduction<false>("argmin"),
     cumulative<Reducer::kSum>("cumsum"),

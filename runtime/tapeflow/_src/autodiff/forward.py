@@ -11,7 +11,7 @@ from tapeflow._src.base.dtypes import LIST
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
-from tapeflow._src.ops.creation import ones_like, zeros_like
+from tapeflow._src.ops.creation import zeros_like
 from tapeflow._src.ops.sizes import may_have_shape
 from tapeflow._src.values import nest
 from tapeflow._src.values.conversion import convert_to_tensor
@@ -20,11 +20,14 @@ from tapeflow._src.values.conversion import convert_to_tensor
 def _derive_tangents(
     tape: Tape, operands: list[Operand], results: list[Tensor]
 ) -> list[Tensor | None]:
-    """A gradient is linear in its seeds, so its gradient by them is the Jacobian product."""
+    """A gradient is linear in its seeds, so its gradient by them is the Jacobian product.
+
+    That is taken at zero, where a custom gradient that clips is still linear.
+    """
     sources = list(
         {id(each): each for each in operands if tape.tangent_of(each) is not None}.values()
     )
-    seeds = [p.list_new(0) if y.dtype is LIST else ones_like(y) for y in results]
+    seeds = [p.list_new(0) if y.dtype is LIST else zeros_like(y) for y in results]
     transpose = Tape(watches_variables=False)
     for seed in seeds:
         transpose.watch(seed)

@@ -6,6 +6,7 @@ from tapeflow._native import Primitive, Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import IntLike, TensorLike
 from tapeflow._src.base.arguments import floats
+from tapeflow._src.base.precision import narrowed, widened
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.ops.shapes import along_last
@@ -60,14 +61,16 @@ def gelu(features: TensorLike, approximate: bool = False, name: str | None = Non
     x = floats(features, ValueError)
     if approximate:
         return p.gelu_tanh(x)
-    return 0.5 * x * p.erfc(x * _through_float32(-math.sqrt(0.5), x))
+    wide = widened(x)
+    return narrowed(0.5 * wide * p.erfc(wide * _through_float32(-math.sqrt(0.5), wide)), x)
 
 
 @export("nn.silu", "nn.swish")
 def silu(features: TensorLike, beta: TensorLike = 1.0) -> Tensor:
     """x * sigmoid(beta * x)."""
     x = floats(features)
-    return x * p.sigmoid(x * _through_float32(beta, x))
+    wide = widened(x)
+    return narrowed(wide * p.sigmoid(wide * _through_float32(beta, wide)), x)
 
 
 @export("math.softplus", "nn.softplus")
@@ -80,7 +83,8 @@ def softplus(features: TensorLike, name: str | None = None) -> Tensor:
 def softsign(features: TensorLike, name: str | None = None) -> Tensor:
     """x / (1 + |x|)."""
     x = floats(features)
-    return x / (abs(x) + 1)
+    wide = widened(x)
+    return narrowed(wide / (abs(wide) + 1), x)
 
 
 def _along(primitive: Primitive, logits: TensorLike, axis: IntLike | None) -> Tensor:

@@ -8,6 +8,7 @@ from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import IntsLike, ShapeLike, TensorLike
 from tapeflow._src.base.arguments import floats, same_dtype, shape_of
 from tapeflow._src.base.errors import error
+from tapeflow._src.base.precision import narrowed, widened
 from tapeflow._src.base.primitives import FAIL, p
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.export import export
@@ -49,12 +50,13 @@ def moments(
 ) -> tuple[Tensor, Tensor]:
     """The mean and the variance. No `shift` is needed for accuracy, as the mean is taken first."""
     given = to_tensor(x)
-    values = p.cast(given, dtypes.float32) if given.dtype is dtypes.float16 else given
+    values = widened(given)
     mean = reduce_mean(values, axes, keepdims=True)
-    variance = reduce_mean(p.square(values - p.stop_gradient(mean)), axes, keepdims)
-    return cast_tensor(p.reshape(mean, shape_of(variance)), given.dtype), cast_tensor(
-        variance, given.dtype
-    )
+    # Around a fixed centre, the gradient takes fewer passes. The drift is zero, but not its slope.
+    centre = p.stop_gradient(mean)
+    spread = reduce_mean(p.square(values - centre), axes, keepdims)
+    mean, centre = (p.reshape(each, shape_of(spread)) for each in (mean, centre))
+    return narrowed(mean, given), narrowed(spread - p.square(mean - centre), given)
 
 
 @export("nn.batch_normalization")
@@ -68,11 +70,14 @@ def batch_normalization(
     name: str | None = None,
 ) -> Tensor:
     """(x - mean) / sqrt(variance + epsilon) * scale + offset. Scale and offset may be None."""
-    values, gain = to_tensor(x), p.rsqrt(p.add(variance, variance_epsilon))
+    given, gain = to_tensor(x), p.rsqrt(p.add(widened(variance), widened(variance_epsilon)))
     if scale is not None:
-        gain *= scale
-    shift = -(gain * mean) if offset is None else p.subtract(offset, gain * mean)
-    return values * cast_tensor(gain, values.dtype) + cast_tensor(shift, values.dtype)
+        gain *= widened(scale)
+    centre, values = gain * widened(mean), widened(given)
+    shift = -centre if offset is None else p.subtract(widened(offset), centre)
+    return narrowed(
+        values * cast_tensor(gain, values.dtype) + cast_tensor(shift, values.dtype), given
+    )
 
 
 def _gather_shards(shards: list[Tensor], ids: Tensor) -> Tensor:

@@ -1,10 +1,10 @@
 """Losses. Each gives one value for each example, and none takes the mean."""
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import IntLike, TensorLike
 from tapeflow._src.base.arguments import describe, floats, static_dims
 from tapeflow._src.base.errors import error
+from tapeflow._src.base.precision import narrowed, widened
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.nn.activations import log_softmax
@@ -13,19 +13,15 @@ from tapeflow._src.ops.sizes import may_have_shape, size_at, with_rank
 from tapeflow._src.values.conversion import cast_tensor
 
 
-def _widened(x: Tensor) -> Tensor:
-    return p.cast(x, dtypes.float32) if x.dtype.size == 2 else x
-
-
 @export("nn.softmax_cross_entropy_with_logits")
 def softmax_cross_entropy_with_logits(
     labels: TensorLike, logits: TensorLike, axis: IntLike = -1, name: str | None = None
 ) -> Tensor:
     """The cross-entropy between the distribution `labels` and softmax(logits), along an axis."""
     scores = floats(logits)
-    logs = log_softmax(_widened(scores), axis)
-    loss = -reduce_sum(cast_tensor(to_tensor(labels), logs.dtype) * logs, axis)
-    return cast_tensor(loss, scores.dtype)
+    logs = log_softmax(widened(scores), axis)
+    terms = p.multiply_no_nan(logs, cast_tensor(to_tensor(labels), logs.dtype))
+    return narrowed(-reduce_sum(terms, axis), scores)
 
 
 @export("nn.sparse_softmax_cross_entropy_with_logits")
@@ -69,12 +65,10 @@ def sigmoid_cross_entropy_with_logits(
 ) -> Tensor:
     """The cross-entropy between each label and sigmoid(logit)."""
     targets, scores = _binary_inputs(labels, logits)
-    is_positive = scores >= 0
-    return (
-        p.select(is_positive, scores, 0)
-        - scores * targets
-        + p.softplus(p.select(is_positive, -scores, scores))
-    )
+    z, x = widened(targets), widened(scores)
+    is_positive = x >= 0
+    linear = p.multiply_no_nan(x, p.cast(is_positive, x.dtype) - z)
+    return narrowed(linear + p.softplus(p.select(is_positive, -x, x)), scores)
 
 
 @export("nn.weighted_cross_entropy_with_logits")
@@ -83,11 +77,16 @@ def weighted_cross_entropy_with_logits(
 ) -> Tensor:
     """The sigmoid cross-entropy with the term of the positive class times `pos_weight`."""
     targets, scores = _binary_inputs(labels, logits)
-    weight = 1 + (to_tensor(pos_weight, targets.dtype) - 1) * targets
-    return (1 - targets) * scores + weight * p.softplus(-scores)
+    z, x = widened(targets), widened(scores)
+    of_negative, of_positive = 1 - z, to_tensor(widened(pos_weight), z.dtype) * z
+    is_positive = x >= 0
+    linear = p.multiply_no_nan(x, p.select(is_positive, of_negative, -of_positive))
+    curved = (of_negative + of_positive) * p.softplus(p.select(is_positive, -x, x))
+    return narrowed(linear + curved, scores)
 
 
 @export("nn.l2_loss")
 def l2_loss(t: TensorLike, name: str | None = None) -> Tensor:
     """Half the sum of the squares."""
-    return reduce_sum(p.square(floats(t))) * 0.5
+    x = floats(t)
+    return narrowed(reduce_sum(p.square(widened(x))) * 0.5, x)

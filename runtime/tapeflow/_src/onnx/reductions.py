@@ -4,7 +4,7 @@ from tapeflow._src.base import dtypes
 from tapeflow._src.graph.ir import Node
 from tapeflow._src.onnx.builder import Term, rule, shape_of
 
-_REDUCERS = {"sum": "Sum", "prod": "Prod", "max": "Max", "min": "Min", "mean": "Mean"}
+_REDUCERS = {"sum": "Sum", "prod": "Prod", "max": "Max", "min": "Min", "mean": "Mean", "norm": "L2"}
 
 
 def _as_number(x: Term) -> Term:
@@ -14,7 +14,7 @@ def _as_number(x: Term) -> Term:
 @rule(*(f"reduce_{name}" for name in _REDUCERS), "reduce_any", "reduce_all")
 def reduce(node: Node, x: Term, keepdims: int, *axes: int) -> Term:
     if not axes:
-        return x
+        return x.op("Abs") if node.op == "reduce_norm" else x
     shape = node.inputs[0].shape
     places = [axis % len(shape) for axis in axes] if shape else list(axes)
     name, keeps = node.op.removeprefix("reduce_"), int(bool(keepdims))

@@ -8,6 +8,7 @@ from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src.base.aliases import TensorLike
 from tapeflow._src.base.arguments import describe, same_dtype
 from tapeflow._src.base.errors import error
+from tapeflow._src.base.precision import is_half, narrowed, widened
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.ops.checks import require
@@ -133,6 +134,8 @@ def add_n(inputs: Sequence[TensorLike], name: str | None = None) -> Tensor:
     for term in terms[1:]:
         is_same = have_same_shape(terms[0], term)
         require(is_same, "cannot add {kind} and {kind}: shapes must be equal", terms[0], term)
+    if is_half(terms[0]) and all(each.dtype is terms[0].dtype for each in terms):
+        return narrowed(functools.reduce(p.add, map(widened, terms)), terms[0])
     return functools.reduce(p.add, terms)
 
 

@@ -7,9 +7,11 @@ from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base.aliases import IntsLike, TensorLike
 from tapeflow._src.base.arguments import describe, static_dims
 from tapeflow._src.base.errors import error
+from tapeflow._src.base.precision import narrowed, widened
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
-from tapeflow._src.ops.norms import euclidean_length, global_norm, stored_values
+from tapeflow._src.ops.norms import merged, narrowed_norm, stored_values, wide_global_norm
+from tapeflow._src.ops.reductions import reduce_euclidean_norm
 from tapeflow._src.ops.sizes import may_have_shape
 from tapeflow._src.values.indexed_slices import IndexedSlices, with_values
 
@@ -27,6 +29,7 @@ def clip_by_value(
     t: TensorLike, clip_value_min: TensorLike, clip_value_max: TensorLike, name: str | None = None
 ) -> Any:
     """Bring each element within the limits."""
+    t = merged(t)
     x = stored_values(t)
     return _in_place_of(t, x, p.maximum(p.minimum(x, clip_value_max), clip_value_min))
 
@@ -36,8 +39,18 @@ def clip_by_norm(
     t: TensorLike, clip_norm: TensorLike, axes: IntsLike | None = None, name: str | None = None
 ) -> Any:
     """Scale down so that the Euclidean norm over `axes` is at most `clip_norm`."""
+    t = merged(t)
     x = stored_values(t)
-    return _in_place_of(t, x, x * clip_norm / p.maximum(euclidean_length(x, axes), clip_norm))
+    wide = widened(x)
+    scale = _scale(reduce_euclidean_norm(wide, axes, keepdims=True), clip_norm)
+    return _in_place_of(t, x, narrowed(wide * scale, x))
+
+
+def _scale(length: Tensor, clip_norm: TensorLike) -> Tensor:
+    """min(1, clip_norm / length), which holds at zero and for an infinite limit too."""
+    limit = to_tensor(widened(clip_norm), length.dtype)
+    fits = length <= limit
+    return p.select(fits, 1, limit) / p.select(fits, 1, length)
 
 
 @export("clip_by_global_norm")
@@ -51,12 +64,13 @@ def clip_by_global_norm(
 
     If the norm is not finite, every element becomes NaN.
     """
-    length = global_norm(t_list) if use_norm is None else to_tensor(use_norm)
-    limit = to_tensor(clip_norm, length.dtype)
-    scale = limit * p.minimum(1 / length, 1 / limit) + (length - length)
+    length = wide_global_norm(t_list) if use_norm is None else to_tensor(use_norm)
+    scale = _scale(widened(length), clip_norm) + widened(length - length)
 
     def scaled(each: TensorLike) -> Any:
         values = stored_values(each)
-        return _in_place_of(each, values, values * p.cast(scale, values.dtype))
+        wide = widened(values)
+        return _in_place_of(each, values, narrowed(wide * p.cast(scale, wide.dtype), values))
 
-    return [None if each is None else scaled(each) for each in t_list], length
+    clipped = [None if each is None else scaled(each) for each in t_list]
+    return clipped, narrowed_norm(length, t_list) if use_norm is None else length

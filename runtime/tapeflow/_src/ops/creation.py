@@ -16,6 +16,7 @@ from tapeflow._src.base.arguments import (
 )
 from tapeflow._src.base.dtypes import DType, as_dtype, optional_dtype
 from tapeflow._src.base.errors import error, invalid, wrong_dtype
+from tapeflow._src.base.precision import is_half, narrowed, widened
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.ops.checks import require
@@ -158,6 +159,8 @@ def linspace(
     """`num` evenly spaced values from `start` to `stop`, along a new axis."""
     first = to_tensor(start)
     last = convert_to_tensor(stop, first.dtype)
+    if is_half(first):
+        return narrowed(linspace(widened(first), widened(last), num, axis=axis), first)
     count = as_size(num)
     require(count >= 0, "num must not be negative, but is {}", count)
     intervals = larger(count - 1, 1)

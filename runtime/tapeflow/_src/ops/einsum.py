@@ -9,6 +9,7 @@ from tapeflow._native import Tensor
 from tapeflow._src.base.aliases import TensorLike
 from tapeflow._src.base.arguments import describe, one_of, same_dtype
 from tapeflow._src.base.errors import error, invalid
+from tapeflow._src.base.precision import is_half, narrowed, widened
 from tapeflow._src.base.primitives import FAIL, p
 from tapeflow._src.export import export
 from tapeflow._src.ops.checks import require
@@ -46,9 +47,11 @@ def einsum(
         raise error(
             ValueError, f"{equation!r} has {operands.count(',') + 1} operands, not {len(inputs)}"
         )
-    terms = [
-        _labelled(x, text) for x, text in zip(same_dtype(*inputs), operands.split(","), strict=True)
-    ]
+    tensors = same_dtype(*inputs)
+    first = tensors[0]
+    if is_half(first) and all(each.dtype is first.dtype for each in tensors):
+        return narrowed(einsum(equation, *map(widened, tensors)), first)
+    terms = [_labelled(x, text) for x, text in zip(tensors, operands.split(","), strict=True)]
     output = _output_labels(terms, result if arrow else None)
     _check_sizes(terms)
     terms = [_take_diagonals(term) for term in terms]

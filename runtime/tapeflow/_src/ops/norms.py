@@ -8,29 +8,28 @@ from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base.aliases import IntsLike, TensorLike
 from tapeflow._src.base.arguments import as_ints, axis_of, floats
 from tapeflow._src.base.errors import error
+from tapeflow._src.base.precision import narrowed, widened
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
-from tapeflow._src.ops.reductions import reduce_max, reduce_sum
+from tapeflow._src.ops.reductions import reduce_euclidean_norm, reduce_max, reduce_sum
 from tapeflow._src.ops.shapes import permute, squeeze
 from tapeflow._src.ops.sizes import ranked
-from tapeflow._src.values.indexed_slices import IndexedSlices
-
-
-def euclidean_length(x: Tensor, axes: IntsLike | None) -> Tensor:
-    """It keeps the reduced dimensions, and its gradient at zero is zero rather than NaN."""
-    squares = reduce_sum(p.square(x), axes, keepdims=True)
-    is_zero = p.equal(squares, 0)
-    return p.select(is_zero, 0, p.sqrt(p.select(is_zero, 1, squares)))
+from tapeflow._src.values.indexed_slices import IndexedSlices, without_repeats
 
 
 def _vector_norm(x: Tensor, order: Any, axes: list[int] | None) -> Tensor:
     if order in ("euclidean", "fro", 2):
-        return euclidean_length(x, axes)
+        return reduce_euclidean_norm(x, axes, keepdims=True)
     if order == 1:
         return reduce_sum(abs(x), axes, keepdims=True)
     if order == math.inf:
         return reduce_max(abs(x), axes, keepdims=True)
-    return p.pow(reduce_sum(abs(x) ** order, axes, keepdims=True), 1 / order)
+    sizes = abs(widened(x))
+    # Scaling keeps the powers in range, and the selections keep infinite slopes from zeros.
+    peak = reduce_max(p.stop_gradient(sizes), axes, keepdims=True)
+    scale = p.select((peak > 0) & (peak < math.inf), peak, 1)
+    powers = (p.select(p.equal(sizes, 0), 0, sizes) / scale) ** order
+    return narrowed(reduce_sum(powers, axes, keepdims=True) ** (1 / order) * scale, x)
 
 
 def _matrix_norm(x: Tensor, order: Any, axes: list[int]) -> Tensor:
@@ -76,10 +75,25 @@ def norm(
 @export("linalg.global_norm")
 def global_norm(t_list: Sequence[TensorLike | None], name: str | None = None) -> Tensor:
     """The Euclidean norm of all the tensors' elements together. None is skipped."""
+    return narrowed_norm(wide_global_norm(t_list), t_list)
+
+
+def wide_global_norm(t_list: Sequence[TensorLike | None]) -> Tensor:
     if not isinstance(t_list, Sequence):
         raise error(TypeError, f"expected a list of tensors, not a {type(t_list).__name__}")
-    squares = [reduce_sum(p.square(stored_values(each))) for each in t_list if each is not None]
-    return p.sqrt(reduce_sum(squares))
+    parts = (stored_values(merged(each)) for each in t_list if each is not None)
+    return reduce_euclidean_norm([reduce_euclidean_norm(widened(each)) for each in parts])
+
+
+def narrowed_norm(length: Tensor, t_list: Sequence[TensorLike | None]) -> Tensor:
+    """In the dtype of the first tensor."""
+    first = next((each for each in t_list if each is not None), None)
+    return length if first is None else narrowed(length, stored_values(first))
+
+
+def merged(value: TensorLike) -> TensorLike:
+    """The rows of IndexedSlices that go to one place count as their sum."""
+    return without_repeats(value) if isinstance(value, IndexedSlices) else value
 
 
 def stored_values(value: TensorLike) -> Tensor:
@@ -97,6 +111,8 @@ def l2_normalize(
     """x / sqrt(max(sum(x ** 2), epsilon)) along `axis`, of which `dim` is an older name."""
     if axis is not None and dim is not None:
         raise error(ValueError, "pass axis or dim, not both")
-    tensor = to_tensor(x)
-    squares = reduce_sum(p.square(tensor), dim if axis is None else axis, keepdims=True)
-    return tensor * p.rsqrt(p.maximum(squares, epsilon))
+    given = to_tensor(x)
+    wide = widened(given)
+    length = reduce_euclidean_norm(wide, dim if axis is None else axis, keepdims=True)
+    least = p.sqrt(to_tensor(widened(epsilon), wide.dtype))
+    return narrowed(wide / p.maximum(length, least), given)

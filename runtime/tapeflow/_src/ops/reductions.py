@@ -6,10 +6,11 @@ from tapeflow._src.base.aliases import DTypeLike, IntLike, IntsLike, TensorLike
 from tapeflow._src.base.arguments import as_int, as_ints, floats, shape_of
 from tapeflow._src.base.dtypes import as_dtype
 from tapeflow._src.base.errors import wrong_dtype
+from tapeflow._src.base.precision import narrowed, widened
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.ops import computed_axes
-from tapeflow._src.ops.sizes import as_number, count_of, larger
+from tapeflow._src.ops.sizes import Size, as_number, count_of, larger
 from tapeflow._src.ops.unary import is_finite
 from tapeflow._src.values.conversion import cast_tensor
 
@@ -113,8 +114,7 @@ def reduce_mean(
     total = reduce_sum(
         cast_tensor(x, dtypes.uint64 if is_unsigned else dtypes.int64), axis, keepdims
     )
-    terms = count_of(shape_of(x)) // larger(1, count_of(shape_of(total)))
-    count = as_number(larger(1, terms), total.dtype)
+    count = as_number(larger(1, _terms_in_each(x, total)), total.dtype)
     mean = (
         total // count if is_unsigned else p.select(total < 0, total + (count - 1), total) // count
     )
@@ -129,11 +129,13 @@ def reduce_logsumexp(
     name: str | None = None,
 ) -> Tensor:
     """log(sum(exp(x))), without overflow."""
-    x = floats(input_tensor)
+    given = floats(input_tensor)
+    x = widened(given)
     peak = reduce_max(p.stop_gradient(x), axis, keepdims=True)
     shift = p.select(is_finite(peak), peak, 0)
-    result = p.log(reduce_sum(p.exp(x - shift), axis, keepdims))
-    return result + p.reshape(shift, shape_of(result))
+    # The sum is under 1 only if every element is -inf, and then no gradient should flow.
+    result = p.log(p.maximum(reduce_sum(p.exp(x - shift), axis, keepdims), 1))
+    return narrowed(result + p.reshape(peak, shape_of(result)), given)
 
 
 @export("math.reduce_variance")
@@ -145,7 +147,16 @@ def reduce_variance(
 ) -> Tensor:
     """The mean squared distance from the mean."""
     x = floats(input_tensor, TypeError)
-    return reduce_mean(p.square(x - reduce_mean(x, axis, keepdims=True)), axis, keepdims)
+    return narrowed(reduce_mean(p.square(_centered(x, axis)), axis, keepdims), x)
+
+
+def _centered(x: Tensor, axis: IntsLike | None) -> Tensor:
+    wide = widened(x)
+    return wide - reduce_mean(wide, axis, keepdims=True)
+
+
+def _terms_in_each(x: Tensor, reduced: Tensor) -> Size:
+    return count_of(shape_of(x)) // larger(1, count_of(shape_of(reduced)))
 
 
 @export("math.reduce_std")
@@ -155,8 +166,10 @@ def reduce_std(
     keepdims: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """The square root of `reduce_variance`."""
-    return p.sqrt(reduce_variance(input_tensor, axis, keepdims))
+    """The square root of `reduce_variance`. Its gradient is zero where it is zero."""
+    x = floats(input_tensor, TypeError)
+    length = reduce_euclidean_norm(_centered(x, axis), axis, keepdims)
+    return narrowed(length / as_number(_terms_in_each(x, length), length.dtype) ** 0.5, x)
 
 
 @export("math.reduce_euclidean_norm")
@@ -166,8 +179,8 @@ def reduce_euclidean_norm(
     keepdims: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """The square root of the sum of squares."""
-    return p.sqrt(reduce_sum(p.square(input_tensor), axis, keepdims))
+    """The square root of the sum of squares, even if those overflow. Its gradient at 0 is 0."""
+    return _reduce(p.reduce_norm, input_tensor, axis, keepdims)
 
 
 @export("math.count_nonzero")

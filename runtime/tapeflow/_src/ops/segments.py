@@ -6,6 +6,7 @@ from tapeflow._src.base.aliases import DTypeLike, IntLike, TensorLike
 from tapeflow._src.base.arguments import shape_of
 from tapeflow._src.base.dtypes import as_dtype
 from tapeflow._src.base.errors import error
+from tapeflow._src.base.precision import narrowed, widened
 from tapeflow._src.base.primitives import SKIP, SKIP_NEGATIVE, p
 from tapeflow._src.export import export
 from tapeflow._src.ops.checks import require
@@ -72,8 +73,9 @@ def unsorted_segment_mean(
 ) -> Tensor:
     """The mean of each segment, or 0 if it is empty."""
     x = to_tensor(data)
-    sizes = cast_tensor(p.maximum(_sizes(x, segment_ids, num_segments), 1), x.dtype)
-    return unsorted_segment_sum(x, segment_ids, num_segments) / sizes
+    sums = unsorted_segment_sum(widened(x), segment_ids, num_segments)
+    sizes = cast_tensor(p.maximum(_sizes(x, segment_ids, num_segments), 1), sums.dtype)
+    return narrowed(sums / sizes, x)
 
 
 @export("math.unsorted_segment_max")

@@ -100,16 +100,5 @@ def without_repeats(slices: IndexedSlices) -> IndexedSlices:
     )
 
 
-def sum_gradients(terms: list[Tensor | IndexedSlices]) -> Tensor | IndexedSlices:
-    """Sums IndexedSlices, and at most one tensor, which comes last."""
-    sparse = [term for term in terms if isinstance(term, IndexedSlices)]
-    dtype = sparse[0].indices.dtype
-    indices = p.concat([p.cast(each.indices, dtype) for each in sparse], 0)
-    joined = IndexedSlices(
-        p.concat([each.values for each in sparse], 0), indices, sparse[0].dense_shape
-    )
-    return _added_to(terms[-1], joined) if isinstance(terms[-1], Tensor) else joined
-
-
 def _added_to(dense: Tensor, slices: IndexedSlices) -> Tensor:
     return p.scatter_add(dense, slices.indices, slices.values, 0, 0, False, FAIL)

@@ -169,13 +169,15 @@ def floor_mod_y(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 @gradient(p.pow, "x")
 def pow_x(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    return g * y * x ** (y - 1)
+    if y._handle is None and not y.ndim and float(y) >= 1:  # The usual case has no pole to mask.
+        return g * y * x ** (y - 1)
+    return p.multiply_no_nan(p.multiply_no_nan(x ** (y - 1), y), g)
 
 
 @gradient(p.pow, "y")
 def pow_y(g: Tensor, x: Tensor, result: Tensor) -> Tensor:
     # The logarithm of a base that is not positive counts as zero.
-    return g * result * p.log(p.select(x > 0, x, 1))
+    return p.multiply_no_nan(p.multiply_no_nan(result, p.log(p.select(x > 0, x, 1))), g)
 
 
 @gradient(p.maximum, "x")
@@ -200,12 +202,15 @@ def minimum_y(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 @gradient(p.atan2, "x")
 def atan2_x(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    return g * y / (p.square(x) + p.square(y))
+    """It is zero at the origin. Scaling keeps the squares in range."""
+    scale = p.stop_gradient(p.maximum(abs(x), abs(y)))
+    u, v = p.divide_no_nan(x, scale), p.divide_no_nan(y, scale)
+    return g * p.divide_no_nan(v, (p.square(u) + p.square(v)) * scale)
 
 
 @gradient(p.atan2, "y")
 def atan2_y(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    return -g * x / (p.square(x) + p.square(y))
+    return -atan2_x(g, y, x)
 
 
 @gradient(p.polygamma, "y")

@@ -1,11 +1,23 @@
 """Gradients of the primitives that move elements."""
 
+import math
+
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base.aliases import Shape
+from tapeflow._src.base.arguments import shape_of
 from tapeflow._src.base.gradients import gradient
 from tapeflow._src.base.primitives import p
-from tapeflow._src.ops.creation import full, zeros_like
+from tapeflow._src.ops.creation import count_to, full, zeros_like
+from tapeflow._src.ops.sizes import count_of
+from tapeflow._src.values.gradient_sums import Patch
 from tapeflow._src.values.indexed_slices import IndexedSlices
+
+# Filling this many elements takes less time than keeping a Patch.
+_SMALL = 4096
+
+
+def _is_small(shape: Shape) -> bool:
+    return type(shape) is tuple and math.prod(shape) <= _SMALL
 
 
 @gradient(p.reshape)
@@ -32,8 +44,10 @@ def split(gs: list[Tensor], axis: int) -> Tensor:
 @gradient(p.slice)
 def slice_(
     g: Tensor, x_shape: Shape, begin: Tensor, end: Tensor, strides: Tensor, masks: Shape
-) -> Tensor:
-    return p.update_slice(full(x_shape, 0, g.dtype), g, begin, end, strides, masks)
+) -> Tensor | Patch:
+    if _is_small(x_shape):
+        return p.update_slice(full(x_shape, 0, g.dtype), g, begin, end, strides, masks)
+    return Patch(g, x_shape, True, (begin, end, strides), masks)
 
 
 @gradient(p.update_slice, "x")
@@ -52,8 +66,10 @@ def update_slice_values(
 @gradient(p.gather)
 def gather(
     g: Tensor, x_shape: Shape, indices: Tensor, axis: int, batch_dims: int, nd: int, policy: int
-) -> Tensor:
-    return p.scatter_add(full(x_shape, 0, g.dtype), indices, g, axis, batch_dims, nd, policy)
+) -> Tensor | Patch:
+    if _is_small(x_shape):
+        return p.scatter_add(full(x_shape, 0, g.dtype), indices, g, axis, batch_dims, nd, policy)
+    return Patch(g, x_shape, False, (indices,), (axis, batch_dims, nd, policy))
 
 
 @gradient(p.gather_rows)
@@ -87,8 +103,19 @@ def scatter_update_x(
     )
 
 
-@gradient(p.scatter_add, "updates")
 @gradient(p.scatter_update, "updates")
+def scatter_update_updates(
+    g: Tensor, indices: Tensor, axis: int, batch_dims: int, nd: int, policy: int
+) -> Tensor:
+    """Of the updates for one place, only the last has any effect."""
+    lookup = axis, batch_dims, nd, policy
+    rows = p.gather(g, indices, lookup)
+    numbers = p.reshape(count_to(count_of(shape_of(rows))), shape_of(rows))
+    last = p.scatter_update(full(shape_of(g), 0, numbers.dtype), indices, numbers, lookup)
+    return p.select(p.equal(p.gather(last, indices, lookup), numbers), rows, 0)
+
+
+@gradient(p.scatter_add, "updates")
 def scatter_add_updates(
     g: Tensor, indices: Tensor, axis: int, batch_dims: int, nd: int, policy: int
 ) -> Tensor:

@@ -93,14 +93,19 @@ def _symmetrized(x: Tensor) -> Tensor:
 
 
 def _inverse_gaps(values: Tensor) -> Tensor:
-    """1 / (values[j] - values[i]), damped to zero where the two meet."""
-    gaps = values[..., None, :] - values[..., :, None]
-    return _damped_reciprocal(gaps)
+    """1 / (values[j] - values[i]), but zero where only rounding parts the two."""
+    row, column = values[..., None, :], values[..., :, None]
+    last_bits = (2**-20 if values.dtype.size == 4 else 2**-49) * p.maximum(abs(row), abs(column))
+    return _reciprocal_above(row - column, _noise(values) + last_bits)
 
 
-def _damped_reciprocal(x: Tensor) -> Tensor:
-    # Its slope at zero is vast, and would swamp second derivatives if zeros were not masked.
-    return p.select(p.equal(x, 0), 0, p.divide_no_nan(x, p.square(x) + 1e-20))
+def _noise(values: Tensor) -> Tensor:
+    """The error of a decomposition, which works in float64, in each of its values."""
+    return 2**-49 * p.reduce_max(abs(values), True, -1)[..., None]
+
+
+def _reciprocal_above(x: Tensor, least: Tensor) -> Tensor:
+    return p.divide_no_nan(1, p.select(abs(x) > least, x, 0))
 
 
 @gradient(p.cholesky)
@@ -148,11 +153,13 @@ def _singular_vectors(s: Tensor, u: Tensor, gu: Tensor, v: Tensor) -> Tensor:
     require(u._dims[-1] <= rank + 1, message, kind=NotImplementedError)
     (u, spare), (gu, g_spare) = (p.split.many(each, (rank, -1), -1) for each in (u, gu))
     overlap, row = _transpose_times(u, gu), s[..., None, :]
-    inside = u @ (_inverse_gaps(p.square(s)) * (overlap - matrix_transpose(overlap)) * row)
+    # s[j] / (s[j]^2 - s[i]^2) in partial fractions, of which one lasts where the two are equal.
+    weights = 0.5 * (_inverse_gaps(s) + _reciprocal_above(row + s[..., :, None], _noise(s)))
+    inside = u @ (weights * (overlap - matrix_transpose(overlap)))
     if (u._dims[-2] == rank) is True:
         return _times_transpose(inside, v)
     outside = gu - u @ overlap - spare @ _transpose_times(g_spare, u)
-    return _times_transpose(inside + outside * _damped_reciprocal(row), v)
+    return _times_transpose(inside + outside * _reciprocal_above(row, _noise(s)), v)
 
 
 @gradient(p.svd)

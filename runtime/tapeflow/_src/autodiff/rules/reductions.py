@@ -7,6 +7,7 @@ from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import Shape
 from tapeflow._src.base.arguments import shape_of
 from tapeflow._src.base.gradients import gradient
+from tapeflow._src.base.precision import narrowed, widened
 from tapeflow._src.base.primitives import p
 from tapeflow._src.ops.computed_axes import Around, axis_mask
 from tapeflow._src.ops.creation import zeros_like
@@ -32,7 +33,16 @@ def reduce_sum(g: Tensor, x_shape: Sizes | Tensor, axes: Shape) -> Tensor:
 @gradient(p.reduce_mean)
 def reduce_mean(g: Tensor, x_shape: Sizes | Tensor, axes: Shape) -> Tensor:
     count = larger(1, math.prod(x_shape[axis] for axis in axes))
-    return reduce_sum(g * as_number(1 / count, g.dtype), x_shape, axes)
+    wide = widened(g)
+    return reduce_sum(narrowed(wide * as_number(1 / count, wide.dtype), g), x_shape, axes)
+
+
+@gradient(p.reduce_norm)
+def reduce_norm(g: Tensor, x: Tensor, result: Tensor, axes: Shape) -> Tensor:
+    """It is zero at zero."""
+    shape = p.shape(x) if x.ndim is None else x._dims
+    length = p.select(p.equal(result, 0), math.inf, result)
+    return x / _with_kept_dims(length, shape, axes) * _with_kept_dims(g, shape, axes)
 
 
 @gradient(p.reduce_max)

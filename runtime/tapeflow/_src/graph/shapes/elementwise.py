@@ -58,7 +58,7 @@ def bitcast(x: Value, dtype: int) -> Kind:
     return wanted, x.shape[:-1]
 
 
-@rule("reduce_sum reduce_prod reduce_max reduce_min reduce_any reduce_all reduce_mean")
+@rule("reduce_sum reduce_prod reduce_max reduce_min reduce_any reduce_all reduce_mean reduce_norm")
 def reduction(x: Value, keepdims: int, *axes: int) -> Kind:
     if x.shape is None:
         return x.kind

@@ -1,0 +1,39 @@
+"""Computing with float16 and bfloat16 in float32, so that only the result is rounded."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from tapeflow._native import Operand, Tensor
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.dtypes import DType
+from tapeflow._src.base.primitives import p
+
+_Value = TypeVar("_Value")
+_HALVES = (dtypes.float16, dtypes.bfloat16)
+
+
+def is_half(value: object) -> bool:
+    return isinstance(value, Operand) and value.dtype in _HALVES
+
+
+def working_dtype(dtype: DType) -> DType:
+    return dtypes.float32 if dtype in _HALVES else dtype
+
+
+def widened(value: _Value) -> _Value | Tensor:
+    """Halves as float32. Anything else stays as it is."""
+    return p.cast(value, dtypes.float32) if is_half(value) else value
+
+
+def narrowed(result: Tensor, like: Operand) -> Tensor:
+    """Undoes `widened(like)`."""
+    return p.cast(result, like.dtype) if like.dtype in _HALVES else result
+
+
+def call_widened(rule: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    """Calls a gradient's rule on halves. One that needs no other float only moves them."""
+    upstream, *needs = (each if type(each) is list else [each] for each in arguments)
+    if not any(is_half(each) for group in needs for each in group):
+        return rule(*arguments)
+    wide = [[*map(widened, each)] if type(each) is list else widened(each) for each in arguments]
+    return narrowed(rule(*wide), upstream[0])
