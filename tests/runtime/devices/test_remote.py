@@ -2,6 +2,8 @@
 
 import gc
 import ipaddress
+import multiprocessing
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -244,3 +246,20 @@ def test_the_embedded_cluster_stays_on_loopback_with_no_dashboard(workers):
 def test_only_one_cluster_is_connected_at_a_time(cluster):
     with pytest.raises(tf.errors.FailedPreconditionError, match="close it first"):
         tf.config.experimental_connect_to_cluster()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
+def test_a_forked_child_is_refused_the_workers_and_leaves_them_alone(workers):
+    there = on(workers[0], tf.identity, A)
+
+    def use_them():
+        for use in (there.numpy, lambda: there + 1):
+            with pytest.raises(tf.errors.UnavailableError, match="was forked"):
+                use()
+
+    child = multiprocessing.get_context("fork").Process(target=use_them, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+    assert_array_equal(there + 1, A + 1)

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 import weakref
+from collections.abc import Callable
 from importlib._bootstrap import _module_locks  # type: ignore[attr-defined]
 
 _MOST_SECONDS_OF_IMPORTS = 30
@@ -29,6 +30,12 @@ class ForkSafeLock:
 
 
 _locks: weakref.WeakSet[ForkSafeLock] = weakref.WeakSet()
+
+
+def in_forked_child(function: Callable[[], None]) -> None:
+    """Have each child call it as it starts, when the locks are free."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=function)
 
 
 def _free_locks() -> None:

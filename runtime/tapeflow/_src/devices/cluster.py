@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 from tapeflow._src.base.arguments import as_int
 from tapeflow._src.base.errors import FailedPreconditionError, error
+from tapeflow._src.base.forking import in_forked_child
 from tapeflow._src.devices import listing, settings
 from tapeflow._src.devices.names import spec_of
 from tapeflow._src.export import export, namespace
@@ -32,6 +33,7 @@ class Cluster:
         self._address = connection.address
         listing.connection = connection
         atexit.register(self.close)
+        in_forked_child(self._disown)
 
     @property
     def address(self) -> str:
@@ -62,6 +64,11 @@ class Cluster:
             listing.connection = None
             atexit.unregister(self.close)
             connection.close()
+
+    def _disown(self) -> None:
+        if self._connection is not None:
+            self._connection.disown()
+            self.close()
 
     def __enter__(self) -> Self:
         return self

@@ -1,10 +1,10 @@
 """A pass that lives in a shared library."""
 
 import ctypes
-import threading
 from pathlib import Path
 
 from tapeflow._src.base.errors import FailedPreconditionError, NotFoundError, UnknownError, error
+from tapeflow._src.base.forking import ForkSafeLock
 from tapeflow._src.plugins import abi
 from tapeflow._src.plugins.editor import GraphEditor
 from tapeflow._src.plugins.mirror import Mirror
@@ -51,7 +51,7 @@ class LibraryPass:
         self.path = path.resolve()
         self._optimizer = _read_optimizer(self.path)
         self.name: str = self._optimizer.name.decode(errors="replace")
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
         self._state: ctypes.c_void_p | None = None  # While it is not open.
 
     def open(self) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from tapeflow._src.base.errors import AlreadyExistsError, NotFoundError, error
+from tapeflow._src.base.forking import ForkSafeLock
 from tapeflow._src.export import export
 from tapeflow._src.graph.ir import Graph
 from tapeflow._src.passes import options
@@ -24,7 +25,7 @@ _libraries: dict[str, "LibraryPass"] = {}  # The passes that are plugins.
 _Pass = TypeVar("_Pass", bound=Callable[[GraphEditor], object])
 
 _passes: dict[str, Callable[[GraphEditor], object]] = {}
-_lock = threading.RLock()
+_lock = ForkSafeLock()
 _thread = threading.local()
 
 

@@ -6,7 +6,6 @@ call that, so traced ops keep their states in variables, which `set_seed` restar
 
 import itertools
 import os
-import threading
 import weakref
 from typing import Any
 
@@ -14,6 +13,7 @@ from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes, scope
 from tapeflow._src.base.arguments import as_int
 from tapeflow._src.base.executors import executing_eagerly, executing_on
+from tapeflow._src.base.forking import ForkSafeLock, in_forked_child
 from tapeflow._src.export import export
 from tapeflow._src.ops.sizes import Size, Sizes, count_of
 from tapeflow._src.random.distributions import STEPS_PER_NUMBER, state_of
@@ -66,7 +66,7 @@ def _new_variable(stream: int) -> Variable:
     return variable
 
 
-_lock, _serials = threading.Lock(), itertools.count()
+_lock, _serials = ForkSafeLock(), itertools.count()
 _streams = _Streams(None)
 _variables: weakref.WeakValueDictionary[tuple[int, int], Variable] = weakref.WeakValueDictionary()
 _shared = _new_variable(_SHARED_STREAM)
@@ -123,12 +123,9 @@ def set_state(state: dict[str, Any]) -> None:
 
 
 def _part_from_parent() -> None:
-    global _lock
-    _lock = threading.Lock()
     if _streams.global_seed is None:
         with executing_on(None, []):
             _shared.assign(_streams.start(_SHARED_STREAM))
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_part_from_parent)
+in_forked_child(_part_from_parent)

@@ -13,7 +13,7 @@ import threading
 import time
 import urllib.parse
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import ray
@@ -22,6 +22,7 @@ from ray.exceptions import ActorAlreadyExistsError, RayError
 
 from tapeflow import _native
 from tapeflow._src.base.errors import UnavailableError, error
+from tapeflow._src.base.forking import ForkSafeLock
 from tapeflow._src.devices.names import Spec, worker_spec
 from tapeflow._src.devices.remote.device import RemoteDevice
 from tapeflow._src.devices.remote.embedded import LoopbackNode
@@ -39,7 +40,7 @@ class Connection:
     def __init__(self, address: str | None, threads: int, timeout: float) -> None:
         self._threads = threads
         self._devices: dict[int, RemoteDevice] = {}
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
         with contextlib.ExitStack() as undo:
             self._is_embedded = address is None and not ray.is_initialized()
             if self._is_embedded:
@@ -59,7 +60,13 @@ class Connection:
             watcher.start()
             undo.callback(watcher.join)
             undo.callback(self._closing.set)
-            self.close = undo.pop_all().close
+            self.close: Callable[[], None] = undo.pop_all().close
+
+    def disown(self) -> None:
+        """For a forked child, which lacks Ray's threads and must leave the workers alone."""
+        self.close = lambda: None
+        for device in self._devices.values():
+            device.link.lose("this process was forked; start it with multiprocessing's 'spawn'")
 
     def workers(self) -> list[RemoteDevice]:
         """The living workers, as Ray lists them now."""

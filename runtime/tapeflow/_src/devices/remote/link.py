@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import itertools
-import threading
 from collections import deque
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
 from tapeflow._src.base import errors
 from tapeflow._src.base.errors import UnavailableError, error
+from tapeflow._src.base.forking import ForkSafeLock
 from tapeflow._src.devices.remote import pulse, wire
 from tapeflow._src.devices.remote.pulse import TICK_SECONDS
 from tapeflow._src.devices.remote.wire import Reply, Request, Step
@@ -75,7 +75,7 @@ class Link:
         self.reported = 0
         self._why_lost: str | None = None
         self._serials = itertools.count(1)
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
         self._milestone: Answer | None = None
         self._since_milestone = 0
         self._actor_id: str = actor._actor_id.hex()
