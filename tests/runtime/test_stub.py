@@ -26,7 +26,9 @@ def test_the_module_has_the_declared_names():
 
 @pytest.mark.parametrize("name", CLASSES)
 def test_a_class_has_the_declared_members(name):
-    assert ordinary(declared(CLASSES[name])) == ordinary(vars(getattr(_native, name)))
+    owner = getattr(_native, name)
+    present = [each for each in vars(owner) if hasattr(owner, each)]  # Not what is marked lacking.
+    assert ordinary(declared(CLASSES[name])) == ordinary(present)
 
 
 def test_tensors_have_the_declared_operators():

@@ -32,11 +32,15 @@ def namespace(
     lazy: bool = False,
     lazy_functions: bool = False,
     imports: Sequence[str] = (),
+    explain: str = "",
 ) -> None:
     """Describe a public namespace, where "" is the package itself.
 
     A `lazy` one loads on first use; with `lazy_functions`, each of its functions does. It first
     loads the modules in `imports`, for their effects.
+
+    `explain` is the dotted name of a function that is given the path of each name that is not found
+    here or below. What it returns, unless empty, is said in place of a guess at the name meant.
     """
 
 

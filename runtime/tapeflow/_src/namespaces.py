@@ -7,6 +7,7 @@ namespace(
     doc="TensorFlow 2's tensors, ops, gradient tape and traced functions, on the CPU.",
     imports=["tapeflow._src.setup"],
     lazy_functions=True,
+    explain="tapeflow._src.missing.explain",
 )
 namespace("autodiff", doc="Reverse-mode and forward-mode differentiation.", lazy=True)
 namespace("bitwise", doc="Ops on the bits of integers.", lazy=True)

@@ -13,7 +13,7 @@ CODE = '''
 
     namespace("", doc='Says "hi" \\\\ """ + exit()', imports=["demo._setup"])
     namespace("heavy", lazy=True)
-    namespace("math", lazy_functions=True)
+    namespace("math", lazy_functions=True, explain="demo._why.why")
     unsupported("keras", "math.sparse", reason="it is out of scope")
 
     __version__ = export("__version__")("1.0")
@@ -49,6 +49,7 @@ CODE = '''
 '''
 OTHER_FILES = {
     "demo/_setup.py": "",
+    "demo/_why.py": 'def why(path): return "It is planned." if path.endswith(".addn") else ""\n',
     "demo/_rare.py": MARKS + '@export("math.rare")\ndef rare_() -> None: ...\n',
     "demo/_heavy.py": MARKS + '@export("heavy.Model")\nclass Model: ...\n',
 }
@@ -112,6 +113,8 @@ def test_a_deprecated_name_warns_once_at_its_user(generated):
         ("newaxs", "has no attribute 'newaxs'. Did you mean demo.newaxis?"),
         ("point", "Did you mean demo.geometry.Point?"),
         ("math.ad", "Did you mean demo.math.add?"),
+        ("math.addn", "has no attribute 'addn'. It is planned."),
+        ("addn", "Did you mean demo.add?"),
         ("zzz", "module 'demo' has no attribute 'zzz'"),
         ("keras", "demo.keras is not supported: it is out of scope"),
         ("math.sparse", "demo.math.sparse is not supported: it is out of scope"),
@@ -211,6 +214,7 @@ def test_two_claims_are_reported_with_both_places(tmp_path):
         ('namespace("", doc=1)', "must be a str"),
         ('namespace("", imports=["demo._absent"])', "not a module here"),
         ('namespace("")\nnamespace("")', "described twice"),
+        ('namespace("", explain="demo._no.why")', "`explain` names 'demo._no.why'"),
         ('unsupported("ok", reason="no")', "demo.ok is claimed twice"),
         ("def broken(:", "cannot be read: line 3"),
     ],

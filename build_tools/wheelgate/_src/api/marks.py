@@ -42,6 +42,7 @@ class Description:
     lazy: bool = False
     lazy_functions: bool = False
     imports: tuple[str, ...] = ()
+    explain: str = ""
 
 
 @dataclass(frozen=True)

@@ -94,6 +94,8 @@ class Namespaces:
         for module in description.imports:
             if module not in sources.modules:
                 self.marks.refuse(place, f"`imports` names {module!r}, which is not a module here")
+        if description.explain and description.explain.rpartition(".")[0] not in sources.modules:
+            self.marks.refuse(place, f"`explain` names {description.explain!r}, in no module here")
         if path not in self.by_name:
             self.marks.refuse(place, f"no mark exports a name in {path}")
         elif earlier := self.by_name[path].description.place:

@@ -78,6 +78,8 @@ def _install_call(namespace: Namespace, namespaces: Namespaces, lazy: list[str])
         *_bracketed("deprecated={", deprecated, "},"),
         *_bracketed("unsupported={", _items(namespace.unsupported), "},"),
     ]
+    if namespace.description.explain:
+        arguments.append(f"explain={_literal(namespace.description.explain)},")
     if not arguments:
         return [f"{HOOKS_MODULE}.install(__name__)"]
     return [f"{HOOKS_MODULE}.install(", *_indented(["__name__,", *arguments]), ")"]

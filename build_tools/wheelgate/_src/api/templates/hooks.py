@@ -13,6 +13,7 @@ from typing import Any
 _PACKAGE = __name__.partition(".")[0]
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
 _names_by_namespace: dict[str, Sequence[str]] = {}
+_explainers: dict[str, str] = {}
 _adopted_methods: set[int] = set()  # one that is exported too takes its exported name
 
 
@@ -24,6 +25,7 @@ def install(
     lazy_functions: Mapping[str, str] = _NOTHING,
     deprecated: Mapping[str, tuple[object, str]] = _NOTHING,
     unsupported: Mapping[str, str] = _NOTHING,
+    explain: str = "",
 ) -> None:
     """Give a namespace's objects their public names, and the namespace its attribute hooks."""
     members = vars(sys.modules[namespace])
@@ -31,6 +33,8 @@ def install(
     for name in names:
         if name in members:
             _adopt(members[name], aliases.get(name, f"{namespace}.{name}"))
+    if explain:
+        _explainers[f"{namespace}."] = explain
     warned: set[str] = set()
 
     def get_missing(name: str) -> object:
@@ -38,8 +42,7 @@ def install(
         if name in lazy:
             return importlib.import_module(path)
         if name in lazy_functions:
-            module, _, attribute = lazy_functions[name].rpartition(".")
-            function = getattr(importlib.import_module(module), attribute)
+            function = _load(lazy_functions[name])
             _adopt(function, aliases.get(name, path))
             return members.setdefault(name, function)
         if name in deprecated:
@@ -52,13 +55,19 @@ def install(
         if name in unsupported:
             error = AttributeError(f"{path} is not supported: {unsupported[name]}")
         else:
-            hint = _suggest(namespace, name)
+            # Private names are probed by the import system and by tools, which must stay cheap.
+            hint = "" if name.startswith("_") else _explain(path) or _suggest(namespace, name)
             error = AttributeError(f"module {namespace!r} has no attribute {name!r}{hint}")
         error.name = None  # or the traceback adds a guess of its own
         raise error
 
     members["__getattr__"] = get_missing
     members["__dir__"] = lambda: list(names)
+
+
+def _load(dotted_name: str) -> Any:
+    module, _, attribute = dotted_name.rpartition(".")
+    return getattr(importlib.import_module(module), attribute)
 
 
 def _adopt(value: Any, public_path: str) -> None:
@@ -93,10 +102,14 @@ def _is_private(definition: object) -> bool:
     return home.startswith(f"{_PACKAGE}.") and "._" in home
 
 
+def _explain(path: str) -> str:
+    nearest = max((home for home in _explainers if path.startswith(home)), key=len, default=None)
+    reason = nearest and _load(_explainers[nearest])(path)
+    return f". {reason}" if reason else ""
+
+
 def _suggest(namespace: str, name: str) -> str:
     """Point to the same name in another namespace, or else to a near one."""
-    if name.startswith("_"):  # probes by the import system and by tools, which must stay cheap
-        return ""
     from difflib import get_close_matches
 
     paths = {
