@@ -1,6 +1,6 @@
 """Which device a name means."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from tapeflow._src.base.errors import InvalidArgumentError, error
 from tapeflow._src.devices import listing
@@ -17,7 +17,7 @@ def local_devices() -> list[Device]:
     return [*map(local_device, range(listing.local_count()))]
 
 
-def resolve_all(specs: Sequence[Spec] | None, outer: Device | None) -> Device | None:
+def resolve_all(specs: Iterable[Spec] | None, outer: Device | None) -> Device | None:
     """The device of these nested `tf.device` blocks, inside a block of the device `outer`."""
     for spec in specs or ():
         if outer is None:

@@ -9,11 +9,13 @@ from __future__ import annotations
 import enum
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from tapeflow._native import Operand, Primitive, Tensor, primitives
 from tapeflow._src.base.aliases import PartialShape
 from tapeflow._src.base.dtypes import DType
+from tapeflow._src.base.executors import Executor
 from tapeflow._src.values.variable import Variable
 
 Shape: TypeAlias = PartialShape
@@ -45,6 +47,20 @@ class Tables(Protocol):
 
     def inferred(self, primitive: str, inputs: list[Value], attributes: tuple[int, ...]) -> Node:
         """A node of that primitive."""
+
+
+class Placement(Protocol):
+    """The `tf.device` blocks that were open when a node was traced."""
+
+    @property
+    def executor(self) -> Executor:
+        """What runs a graph that has such a node."""
+
+    def __iter__(self) -> Iterator[Any]:
+        """The device that each block named, the outermost first."""
+
+    def block(self) -> AbstractContextManager[None]:
+        """Opens them again."""
 
 
 class NodeType:
@@ -150,7 +166,7 @@ class Node:
         self.op, self.type = (op, PRIMITIVE) if isinstance(op, str) else (op.name, op)
         self.inputs, self.attributes = tuple(inputs), attributes
         self.payload, self.graphs, self.name, self.site = payload, graphs, name or self.op, site
-        self.device: Any = None  # Where `with tf.device` placed it, if anywhere.
+        self.device: Placement | None = None
         outputs: list[Value] = []
         for dtype, shape in kinds:  # Most nodes have one, for which a comprehension is slow.
             outputs.append(Value(self, len(outputs), dtype, shape))

@@ -3,18 +3,13 @@
 So `x * 0`, `x - x` and, for floats, `x + 0` stay as they are.
 """
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tapeflow._src.graph.ir import Node, Value, is_static
+from tapeflow._src.passes.rewriter import Rewriter, Rule
 from tapeflow._src.passes.shapes import ELEMENTWISE
-
-if TYPE_CHECKING:
-    from tapeflow._src.passes.rewriter import Rewriter, Rule
 
 
 def _is_number(rewriter: Rewriter, value: Value, number: float, beside: Value) -> bool:

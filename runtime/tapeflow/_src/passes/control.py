@@ -1,16 +1,11 @@
 """Simplifies cond and while nodes, and moves out of a loop what is the same in every round."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from tapeflow._native import primitives
 from tapeflow._src.graph.ir import INPUT, Graph, Node, Value, is_static, new_input
+from tapeflow._src.passes.rewriter import NestingRule, Rewriter
 from tapeflow._src.passes.shapes import ELEMENTWISE, REDUCTIONS
-
-if TYPE_CHECKING:
-    from tapeflow._src.passes.rewriter import Rewriter
 
 # A hoisted node runs even if the loop has no round, so it must be one that cannot fail. These
 # cannot, once their rule has accepted static shapes and constant sizes.
@@ -24,7 +19,7 @@ def _first_of_equals(keys: Iterable[Hashable], outputs: Sequence[Value]) -> list
     return [first.setdefault(key, value) for key, value in zip(keys, outputs, strict=True)]
 
 
-def rewrite_cond(rewriter: Rewriter, node: Node) -> Sequence[Value]:
+def _cond(rewriter: Rewriter, node: Node) -> Sequence[Value]:
     predicate, *captures = node.inputs
     options = rewriter.job.options
     if options.loop_optimization and predicate in rewriter.numbers:
@@ -38,7 +33,7 @@ def rewrite_cond(rewriter: Rewriter, node: Node) -> Sequence[Value]:
     return _first_of_equals(zip(then.outputs, otherwise.outputs, strict=True), outputs)
 
 
-def rewrite_while(rewriter: Rewriter, node: Node) -> Sequence[Value]:
+def _while(rewriter: Rewriter, node: Node) -> Sequence[Value]:
     (carried,), options = node.attributes, rewriter.job.options
     node.graphs = tuple(rewriter.nested(each, node.inputs[carried:], node) for each in node.graphs)
     body, outputs = node.graphs[1], list(node.outputs)
@@ -88,3 +83,6 @@ def _hoist(rewriter: Rewriter, loop: Node, graph: Graph, invariant: Sequence[int
         each.inputs += tuple(
             value if each is graph else new_input(*value.kind) for value in hoisted
         )
+
+
+RULES: dict[str, NestingRule] = {"cond": _cond, "while": _while}

@@ -1,15 +1,9 @@
 """Removes and merges the nodes that only move elements or ask for shapes."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from tapeflow._src.base import dtypes
 from tapeflow._src.graph.ir import Node, Value, is_static
+from tapeflow._src.passes.rewriter import Rewriter, Rule
 from tapeflow._src.passes.shapes import REDUCTIONS
-
-if TYPE_CHECKING:
-    from tapeflow._src.passes.rewriter import Rewriter, Rule
 
 
 def _has_wanted_shape(rewriter: Rewriter, node: Node) -> bool:

@@ -4,11 +4,11 @@ from collections import Counter
 
 from tapeflow._src.base.executors import executing_on
 from tapeflow._src.graph.ir import Graph
-from tapeflow._src.passes import options
+from tapeflow._src.passes import algebra, control, layout, options
 from tapeflow._src.passes.fusion import fuse_elementwise
 from tapeflow._src.passes.products import fuse_products
 from tapeflow._src.passes.pruning import prune
-from tapeflow._src.passes.rewriter import Job, simplified
+from tapeflow._src.passes.rewriter import Job, Rule, simplified
 from tapeflow._src.passes.shapes import SameShapes
 
 
@@ -25,9 +25,21 @@ def optimize(graph: Graph) -> Graph:
             done[each] = done[result] = result
         return done[each]
 
-    job = Job(chosen, optimize_once)
+    job = Job(chosen, _rules(chosen), control.RULES, optimize_once)
     with executing_on(None, []):  # Folding and passes run ops, perhaps under a tape or a trace.
         return _optimized(graph, job)
+
+
+def _rules(chosen: options.Options) -> dict[str, list[Rule]]:
+    rules: dict[str, list[Rule]] = {}
+    for is_on, family in (
+        (chosen.shape_optimization, layout.RULES),
+        (chosen.arithmetic_optimization, algebra.RULES),
+        (chosen.transpose_folding, {"matmul": layout.absorb_transposes}),
+    ):
+        for op, rule in family.items() if is_on else ():
+            rules.setdefault(op, []).append(rule)
+    return rules
 
 
 def _optimized(graph: Graph, job: Job) -> Graph:
@@ -45,7 +57,7 @@ def _with_nested(graph: Graph) -> list[Graph]:
     graphs = [graph]
     for each in graphs:
         for node in each.nodes:
-            if node.op in ("cond", "while"):
+            if node.op in control.RULES:
                 graphs += node.graphs
     return graphs
 

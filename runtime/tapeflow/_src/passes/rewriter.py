@@ -7,17 +7,16 @@ sharing of common subexpressions all feed each other without a second round.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
 import numpy as np
 
 from tapeflow._native import Tensor, primitives, to_tensor
 from tapeflow._src.base.dtypes import LIST
 from tapeflow._src.graph.inference import result_kinds
-from tapeflow._src.graph.ir import Graph, Node, Shape, Value, is_static, new_input
+from tapeflow._src.graph.ir import PRIMITIVE, Graph, Node, Shape, Value, is_static, new_input
 from tapeflow._src.graph.replay import CALL
-from tapeflow._src.graph.state import constant_node
-from tapeflow._src.passes import algebra, control, layout
+from tapeflow._src.graph.state import CONSTANT, READ, constant_node
 from tapeflow._src.passes.effects import Effects
 from tapeflow._src.passes.folding import REFUSALS, Folder
 from tapeflow._src.passes.options import Options
@@ -30,23 +29,25 @@ _MOST_COMPARED = 64
 _MOST_REPEATED_NODES = 50_000
 _SAME_VALUE = ("identity", "stop_gradient")
 
+# For a primitive: what stands for its result, or None to leave it.
 Rule = Callable[["Rewriter", Node], Value | None]
+# For a node that holds graphs: what stands for its results.
+NestingRule = Callable[["Rewriter", Node], Sequence[Value]]
 
 
 class Job:
     """What the sweeps of one graph and of the graphs within it share."""
 
-    def __init__(self, options: Options, optimize: Callable[[Graph], Graph]) -> None:
+    def __init__(
+        self,
+        options: Options,
+        rules: Mapping[str, Sequence[Rule]],
+        nesting_rules: Mapping[str, NestingRule],
+        optimize: Callable[[Graph], Graph],
+    ) -> None:
         self.options, self.folder, self.effects = options, Folder(), Effects()
+        self.rules, self.nesting_rules = rules, nesting_rules
         self.optimize = optimize  # For a graph that stays a call.
-        self.rules: dict[str, list[Rule]] = {}
-        for is_on, rules in (
-            (options.shape_optimization, layout.RULES),
-            (options.arithmetic_optimization, algebra.RULES),
-            (options.transpose_folding, {"matmul": layout.absorb_transposes}),
-        ):
-            for op, rule in rules.items() if is_on else ():
-                self.rules.setdefault(op, []).append(rule)
         self._copied: set[Graph] = set()
         self._repeated_nodes = 0
 
@@ -68,7 +69,7 @@ def simplified(graph: Graph, job: Job) -> Graph:
 
 def _refine(node: Node) -> bool:
     """Works out a primitive's shapes anew. If it refuses its operands, no rule may trust them."""
-    if node.op not in primitives or node.op.startswith(("list_", "fused_")):
+    if node.type is not PRIMITIVE or node.op.startswith(("list_", "fused_")):
         return True
     try:
         kinds = result_kinds(primitives[node.op], node.inputs, node.attributes)
@@ -100,7 +101,7 @@ class Rewriter:
         # Values whose shapes are better known here than when the graph was traced.
         refined = {old for old, value in new.items() if value.shape != old.shape}
         for node in graph.nodes:
-            if node.op == "constant":
+            if node.type is CONSTANT:
                 new[node.outputs[0]] = self.constant(node.payload, node)
                 continue
             twin = node.with_inputs([new[value] for value in node.inputs])
@@ -126,7 +127,7 @@ class Rewriter:
         given = inputs[: len(inputs) - len(captures)]
         first: dict[Value, Value] = {}
         for capture, own in zip(captures, inputs[len(given) :], strict=True):
-            if capture.node.op == "constant":
+            if capture.node.type is CONSTANT:
                 given.append(inner.constant(capture.node.payload, capture.node))
             else:
                 given.append(first.setdefault(capture, own))
@@ -141,24 +142,22 @@ class Rewriter:
         op, options = node.op, self.job.options
         if (node.type.passes_through or op in _SAME_VALUE) and options.function_optimization:
             return node.inputs[: len(node.outputs)]
-        if op in primitives:
+        if node.type is PRIMITIVE:
             if not options.common_subgraph_elimination:
                 return self._primitive(node)
             key = (op, node.attributes, node.inputs)
             if key not in self._computed:
                 self._computed[key] = self._primitive(node)
             return self._computed[key]
-        if op == "read_variable" and options.common_subgraph_elimination:
+        if node.type is READ and options.common_subgraph_elimination:
             if id(node.payload) not in self._reads:
                 self._reads[id(node.payload)] = self.keep(node)
             return self._reads[id(node.payload)]
-        if op == "call":
+        if node.type is CALL:
             enter = self.inline if options.function_optimization else self._call
             return enter(node.graphs[0], node.inputs, node)
-        if op == "cond":
-            return control.rewrite_cond(self, node)
-        if op == "while":
-            return control.rewrite_while(self, node)
+        if op in self.job.nesting_rules:
+            return self.job.nesting_rules[op](self, node)
         return self.keep(node)
 
     def keep(self, node: Node) -> Sequence[Value]:

@@ -14,37 +14,27 @@ from tapeflow._native import Tensor, primitives, to_tensor
 from tapeflow._src.base.aliases import TensorLike
 from tapeflow._src.base.dtypes import LIST, DType
 from tapeflow._src.base.errors import InvalidArgumentError
-from tapeflow._src.base.tensor_shape import TensorShape, with_wildcards
+from tapeflow._src.base.tensor_shape import with_wildcards
 from tapeflow._src.export import export
 from tapeflow._src.graph import ir
 from tapeflow._src.graph.inference import result_kinds
 from tapeflow._src.graph.state import constant_node
+from tapeflow._src.graph.views import ValueView
 from tapeflow._src.passes.folding import REFUSALS
 
 _START = -1  # The position of inputs, constants, and what is made of them alone.
 
 
 @export("config.optimizer.Value")
-class Value:
+class Value(ValueView):
     """A result of a node, or an input of the graph. Compare values with `is`."""
 
-    _value: ir.Value
     _node: Node
 
     @property
     def node(self) -> Node:
         """The node that gives it. That of an input has the op "input"."""
         return self._node
-
-    @property
-    def dtype(self) -> DType:
-        """The type of the elements."""
-        return self._value.dtype
-
-    @property
-    def shape(self) -> TensorShape:
-        """What is known of the shape."""
-        return TensorShape(self._value.shape)
 
     @property
     def constant(self) -> Tensor | None:

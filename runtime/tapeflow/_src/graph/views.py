@@ -1,0 +1,19 @@
+"""What users see of a value, be it in a function's graph or in a pass."""
+
+from tapeflow._src.base.dtypes import DType
+from tapeflow._src.base.tensor_shape import TensorShape
+from tapeflow._src.graph.ir import Value
+
+
+class ValueView:
+    _value: Value
+
+    @property
+    def dtype(self) -> DType:
+        """The type of the elements."""
+        return self._value.dtype
+
+    @property
+    def shape(self) -> TensorShape:
+        """What is known of the shape."""
+        return TensorShape(self._value.shape)
