@@ -15,6 +15,7 @@ from tapeflow._src.ops.creation import zeros_like
 from tapeflow._src.ops.sizes import may_have_shape
 from tapeflow._src.values import nest
 from tapeflow._src.values.conversion import convert_to_tensor
+from tapeflow._src.values.wrappers import unwrapped
 
 
 def _derive_tangents(
@@ -90,7 +91,7 @@ class ForwardAccumulator:
         fills_zeros = wants_zeros(unconnected_gradients)
 
         def tangent_of(value: Operand) -> Tensor | None:
-            tangent = self._tape.tangent_of(value)
+            tangent = self._tape.tangent_of(unwrapped(value))
             return zeros_like(value) if tangent is None and fills_zeros else tangent
 
         return nest.map_structure(tangent_of, primals)

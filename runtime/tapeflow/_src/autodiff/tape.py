@@ -18,6 +18,7 @@ from tapeflow._src.values import nest
 from tapeflow._src.values.conversion import convert_to_tensor
 from tapeflow._src.values.indexed_slices import IndexedSlices
 from tapeflow._src.values.variable import Variable
+from tapeflow._src.values.wrappers import unwrapped
 
 
 @functools.cache
@@ -46,7 +47,7 @@ def wants_zeros(unconnected_gradients: UnconnectedGradients | str) -> bool:
 
 
 def operands_in(structure: Any) -> list[Operand]:
-    leaves = nest.flatten(structure, expand_composites=True)
+    leaves = list(map(unwrapped, nest.flatten(structure, expand_composites=True)))
     for leaf in leaves:
         if not isinstance(leaf, Operand):
             raise error(
@@ -224,7 +225,8 @@ def _filled_like(x: Operand, value: bool) -> Tensor:
     return p.broadcast_to(to_tensor(value, x.dtype), shape_of(x))
 
 
-def _operand(role: str, value: object) -> Operand:
+def _operand(role: str, given: object) -> Operand:
+    value = unwrapped(given)
     if not isinstance(value, Operand):
         raise error(
             TypeError, f"a {role} must be a tensor or a variable, not a {type(value).__name__}"

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tapeflow._native import Operand, Tensor, to_tensor
+from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import IntsLike, ShapeLike, TensorLike
-from tapeflow._src.base.arguments import floats, same_dtype, shape_of
+from tapeflow._src.base.arguments import floats, is_operand, same_dtype, shape_of
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.precision import narrowed, widened
 from tapeflow._src.base.primitives import FAIL, p
@@ -134,11 +134,11 @@ def dropout(
     values = floats(x, ValueError)
     threshold = convert_to_tensor(rate, values.dtype)
     # A Python number is checked before it is rounded.
-    given = threshold if isinstance(rate, Operand) else to_tensor(rate, dtypes.float64)
+    given = threshold if is_operand(rate) else to_tensor(rate, dtypes.float64)
     number = given if given._handle is not None or given.ndim else float(given)
     is_valid = not given.ndim and (number >= 0) & (number < 1)
     require(is_valid, "rate must be a scalar in [0, 1), not {}", number, kind=ValueError)
-    if not isinstance(rate, Operand) and not number:
+    if not is_operand(rate) and not number:
         uniform((0,), seed=seed)  # TensorFlow takes a seed here too, which later draws depend on.
         return values
     is_kept = uniform(_noise_shape(values, noise_shape), dtype=values.dtype, seed=seed) >= threshold
@@ -148,7 +148,7 @@ def dropout(
 def _noise_shape(x: Tensor, given: Any) -> IntsLike:
     if given is None:
         return shape_of(x)
-    if isinstance(given, Operand):
+    if is_operand(given):
         return as_shape(given)
     sizes = given if isinstance(given, (list, tuple)) else TensorShape(given)
     return [size_at(x, i) if size is None else size for i, size in enumerate(sizes)]

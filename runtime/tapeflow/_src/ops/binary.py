@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src.base.aliases import TensorLike
-from tapeflow._src.base.arguments import describe, same_dtype
+from tapeflow._src.base.arguments import describe, is_operand, same_dtype
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.precision import is_half, narrowed, widened
 from tapeflow._src.base.primitives import p
@@ -22,7 +22,8 @@ from tapeflow._src.values.indexed_slices import IndexedSlices, with_values
 def add(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """x + y, where y takes the dtype of x if it can."""
     first = to_tensor(x)
-    return p.add(first, y if isinstance(y, Operand) else hinted(y, first.dtype))
+    is_ready = isinstance(y, Operand) or first.dtype.is_floating
+    return p.add(first, y if is_ready else hinted(y, first.dtype))
 
 
 @export("math.subtract", "subtract")
@@ -40,6 +41,11 @@ def multiply(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
 @export("math.divide", "divide", "math.truediv", "truediv")
 def divide(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """x / y. Integers of up to 16 bits give float32, and wider ones float64."""
+    # The operator takes a number that the tensor's dtype cannot hold.
+    if isinstance(y, (int, float)):
+        return to_tensor(x) / y
+    if isinstance(x, (int, float)) and is_operand(y):
+        return x / to_tensor(y)
     return true_divide(*same_dtype(x, y))
 
 

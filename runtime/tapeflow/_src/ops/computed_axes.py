@@ -6,9 +6,9 @@ Primitives take their axes as constants, so these helpers first move the element
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tapeflow._native import Operand, Tensor, to_tensor
+from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
-from tapeflow._src.base.arguments import describe, known_integers
+from tapeflow._src.base.arguments import describe, is_operand, known_integers
 from tapeflow._src.base.errors import wrong_dtype
 from tapeflow._src.base.executors import executing_eagerly
 from tapeflow._src.base.primitives import FAIL, WHOLE_AXIS, p
@@ -23,7 +23,7 @@ def computed(axes: Any) -> Tensor | None:
         return None
     if isinstance(axes, (list, tuple)):
         axes = to_tensor(as_sizes(axes), dtypes.int64)
-    if not isinstance(axes, Operand):
+    if not is_operand(axes):
         return None
     x = to_tensor(axes)
     if (known := known_integers(x)) is not None and None not in known:

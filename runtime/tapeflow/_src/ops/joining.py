@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tapeflow._native import Operand, Tensor, to_tensor
+from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import IntLike, IntsLike, TensorLike
 from tapeflow._src.base.arguments import (
@@ -12,6 +12,7 @@ from tapeflow._src.base.arguments import (
     axis_of,
     checked_axis,
     describe,
+    is_operand,
     one_of,
     refuse_scalar,
     same_dtype,
@@ -59,7 +60,7 @@ def concat(values: Sequence[TensorLike] | Tensor, axis: IntLike, name: str = "co
 @export("stack")
 def stack(values: Sequence[TensorLike] | Tensor, axis: IntLike = 0, name: str = "stack") -> Tensor:
     """Join tensors of one shape along a new axis."""
-    if as_int(axis) == 0 and (isinstance(values, Operand) or len(values) == 0):
+    if as_int(axis) == 0 and (is_operand(values) or len(values) == 0):
         return to_tensor(values)
     tensors = same_dtype(*values)
     if not tensors:

@@ -8,10 +8,17 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-from tapeflow._native import Operand, Tensor, to_tensor
+from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import IntLike, IntsLike, TensorLike
-from tapeflow._src.base.arguments import as_int, as_ints, describe, known_integers, static_dims
+from tapeflow._src.base.arguments import (
+    as_int,
+    as_ints,
+    describe,
+    is_operand,
+    known_integers,
+    static_dims,
+)
 from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.errors import error, invalid
 from tapeflow._src.base.primitives import p
@@ -42,7 +49,7 @@ def _widened(x: Tensor) -> Tensor:
 
 def _elsewhere(value: object) -> Tensor | None:
     """The value as a tensor, if its elements are not here."""
-    if isinstance(value, Operand) and (x := to_tensor(value))._handle is not None:
+    if is_operand(value) and (x := to_tensor(value))._handle is not None:
         return x
     return None
 
@@ -74,7 +81,7 @@ def as_sizes(value: IntsLike) -> Sizes:
 
 def as_shape(value: IntsLike) -> Sizes | Tensor:
     """`as_sizes` for handing to a primitive, so a vector stays whole and may have any length."""
-    if isinstance(value, Operand) and (x := _elsewhere(value)) is not None and x.ndim != 0:
+    if is_operand(value) and (x := _elsewhere(value)) is not None and x.ndim != 0:
         return _widened(x)
     return as_sizes(value)
 

@@ -17,6 +17,7 @@ from tapeflow._src.base.arguments import (
     checked_axis,
     describe,
     index_along,
+    is_operand,
     shape_of,
     static_dims,
 )
@@ -52,7 +53,8 @@ _origins: dict[int, tuple[object, Variable, _Selection]] = {}
 
 
 def _integer(value: Any) -> Size:
-    if type(value) is not int and isinstance(value, Operand):
+    if type(value) is not int and is_operand(value):
+        value = to_tensor(value)
         if value.dtype.is_integer and not static_dims(value):
             value = as_size(value)
             return value if isinstance(value, Tensor) else _integer(value)
@@ -100,9 +102,9 @@ def _parse(index: Any) -> _Selection:
 
 
 def _is_mask(index: Any) -> bool:
-    return isinstance(index, bool) or (
-        isinstance(index, (Operand, np.ndarray)) and index.dtype.name == "bool"
-    )
+    if isinstance(index, (Operand, np.ndarray)):
+        return bool(index.dtype.name == "bool")
+    return isinstance(index, bool) or (is_operand(index) and to_tensor(index).dtype.is_bool)
 
 
 def get_item(x: Any, index: Any, /) -> Tensor:

@@ -32,7 +32,7 @@ class _OnlyReads:
     execute = convert = assign = update = call = _refuse
 
 
-def unwrapped(value: object) -> object:
+def unwrapped(value: Any) -> Any:
     """What a wrapper holds, for uses where identity counts. Anything else is returned as it is."""
     if isinstance(value, Operand) or not is_operand(value):
         return value
