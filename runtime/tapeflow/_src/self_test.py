@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import tapeflow as tf
-from tapeflow import _native
+from tapeflow._native import selected_isa, thread_count
 
 
 def _comparisons() -> Iterator[tuple[str, Any, Any]]:
@@ -28,8 +28,8 @@ def _comparisons() -> Iterator[tuple[str, Any, Any]]:
 def main() -> int:
     argparse.ArgumentParser("python -m tapeflow", description=__doc__).parse_args()
     print(f"tapeflow {tf.__version__}")
-    print(f"instruction set: {_native.selected_isa()}")
-    print(f"threads: {_native.thread_count()}")
+    print(f"instruction set: {selected_isa()}")
+    print(f"threads: {thread_count()}")
     failed = [name for name, got, want in _comparisons() if not np.allclose(got, want, atol=1e-3)]
     if failed:
         print(f"self-test: FAILED ({', '.join(failed)}); try TAPEFLOW_ISA=baseline")

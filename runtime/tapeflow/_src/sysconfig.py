@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tapeflow import _native
+from tapeflow._native import __file__ as _extension
 from tapeflow._src.export import export, namespace
 
 namespace("sysconfig", doc="What a compiler needs to build a plugin.", lazy=True)
@@ -11,7 +11,7 @@ namespace("sysconfig", doc="What a compiler needs to build a plugin.", lazy=True
 @export("sysconfig.get_include")
 def get_include() -> str:
     """The folder that holds `tapeflow/optimizer.h`."""
-    return str(Path(_native.__file__).with_name("include"))
+    return str(Path(_extension).with_name("include"))
 
 
 @export("sysconfig.get_compile_flags")

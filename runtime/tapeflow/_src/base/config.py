@@ -1,11 +1,11 @@
 """Settings of the whole process."""
 
-from tapeflow import _native
+from tapeflow._native import max_threads, set_thread_count, version
 from tapeflow._src.base.arguments import as_int
 from tapeflow._src.base.errors import error
 from tapeflow._src.export import export
 
-__version__: str = export("__version__")(_native.version)
+__version__: str = export("__version__")(version)
 
 _requested_threads = 0
 
@@ -15,12 +15,12 @@ def set_intra_op_parallelism_threads(num_threads: int) -> None:
     """Set how many threads one op may use, at any time. 0 means one for each available CPU."""
     global _requested_threads
     count = as_int(num_threads)
-    if not 0 <= count <= _native.max_threads:
+    if not 0 <= count <= max_threads:
         raise error(
             ValueError,
-            f"the number of threads must be from 0 to {_native.max_threads}, not {count}",
+            f"the number of threads must be from 0 to {max_threads}, not {count}",
         )
-    _native.set_thread_count(count)
+    set_thread_count(count)
     _requested_threads = count
 
 

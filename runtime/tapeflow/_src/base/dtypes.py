@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tapeflow import _native
+from tapeflow._native import dtype_table
 from tapeflow._src.base.aliases import DTypeLike
 from tapeflow._src.export import export
 
@@ -156,7 +156,7 @@ def _define(name: str, kind: str, size: int, enum: int, is_differentiable: built
     return dtype
 
 
-BY_CODE = tuple(_define(*row) for row in _native.dtype_table)
+BY_CODE = tuple(_define(*row) for row in dtype_table)
 _BY_NAME = {dtype.name: dtype for dtype in BY_CODE}
 # Only graphs use lists, so no name finds this one.
 LIST = _BY_NAME.pop("variant")

@@ -6,16 +6,16 @@ A primitive takes its operands, which it converts to tensors, and then its integ
 
 from typing import TYPE_CHECKING
 
-from tapeflow import _native
+from tapeflow._native import Primitive, primitives
 
 
 class _Primitives:
     def __init__(self) -> None:
-        vars(self).update(_native.primitives)
+        vars(self).update(primitives)
 
     if TYPE_CHECKING:
 
-        def __getattr__(self, name: str) -> _native.Primitive: ...
+        def __getattr__(self, name: str) -> Primitive: ...
 
 
 p = _Primitives()

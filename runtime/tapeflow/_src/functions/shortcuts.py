@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from tapeflow._native import Program, Tensor, Traced, call_unrecorded, recorders
 from tapeflow._src.base.primitives import p
@@ -17,19 +17,29 @@ from tapeflow._src.control.calls import executor_within
 from tapeflow._src.control.tensor_array import TensorArray
 from tapeflow._src.export import export
 from tapeflow._src.functions import keys
+from tapeflow._src.graph.ir import Graph
 from tapeflow._src.passes.lowering import compiled
+from tapeflow._src.tracing.layout import Layout
 from tapeflow._src.values import nest
 from tapeflow._src.values.indexed_slices import IndexedSlices
 from tapeflow._src.values.tensor_spec import TensorSpec
 
-if TYPE_CHECKING:
-    from tapeflow._src.functions.concrete import ConcreteFunction
+
+class _Concrete(Protocol):
+    """A concrete function, which has shortcuts itself."""
+
+    _graph: Graph
+    _layout: Layout
+    _captures: list[Tensor]
+
+    def _call_flat(self, inputs: list[Tensor]) -> Any: ...
+
 
 _MOST_SHORTCUTS = 256
 _Run: TypeAlias = Callable[[list[Tensor]], Any]
 Arguments: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
 # Gives the function for some arguments, and its inputs.
-_Resolve: TypeAlias = Callable[..., tuple["ConcreteFunction", list[Tensor]]]
+_Resolve: TypeAlias = Callable[..., tuple[_Concrete, list[Tensor]]]
 
 
 export("types.Traced")(Traced)
@@ -107,7 +117,7 @@ def _is_told_by_address(value: object) -> bool:
     return not has_parts and not keys.is_tensor(value)
 
 
-def _runner(concrete: ConcreteFunction) -> _Run:
+def _runner(concrete: _Concrete) -> _Run:
     if recorders():
         return concrete._call_flat
     program = compiled(concrete._graph)
@@ -117,7 +127,7 @@ def _runner(concrete: ConcreteFunction) -> _Run:
     return lambda inputs: rebuild(run(inputs))
 
 
-def _shortcut(concrete: ConcreteFunction, places: list[int]) -> _Run | Program:
+def _shortcut(concrete: _Concrete, places: list[int]) -> _Run | Program:
     is_in_order = places == list(range(len(places)))
     if is_in_order and concrete._layout.is_one_tensor and not recorders():
         return compiled(concrete._graph)

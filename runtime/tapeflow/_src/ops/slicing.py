@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import weakref
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -38,10 +38,7 @@ from tapeflow._src.ops.sizes import (
     with_rank,
 )
 from tapeflow._src.values.conversion import cast_tensor, convert_to_tensor
-
-if TYPE_CHECKING:
-    from tapeflow._src.values.variable import Variable
-
+from tapeflow._src.values.variable import Variable
 
 _LARGEST_INDEX = 2**63 - 1
 NO_MASKS = (0, 0, 0, 0, 0)

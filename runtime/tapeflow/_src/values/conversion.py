@@ -236,3 +236,7 @@ def _dtype_of_list(array: Any, leaves: list[Any]) -> DType:
         return as_dtype(next(fitting, np.uint64))
     floats = (own for leaf in leaves if (own := to_tensor(leaf).dtype).is_floating)
     return dtypes.bool if array.dtype.kind == "b" else next(floats, dtypes.float32)
+
+
+# Pickles of tensors name these two, perhaps before their first use has given them public names.
+constant.__module__ = bitcast.__module__ = "tapeflow"

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from tapeflow import _native
 from tapeflow._native import Operand, Tensor, to_tensor
+from tapeflow._native import from_dlpack as tensor_of_capsule
+from tapeflow._native import to_dlpack as capsule_of
 from tapeflow._src.base.errors import invalid
 from tapeflow._src.export import export
 
@@ -23,7 +24,7 @@ def export_capsule(
     if stream is not None or (dl_device is not None and tuple(dl_device) != CPU):
         raise BufferError("tapeflow's tensors are in CPU memory, which has no streams")
     is_versioned = max_version is not None and max_version[0] >= _VERSION[0]
-    return _native.to_dlpack(to_tensor(x), is_versioned, bool(copy))
+    return capsule_of(to_tensor(x), is_versioned, bool(copy))
 
 
 @export("experimental.dlpack.to_dlpack")
@@ -45,4 +46,4 @@ def from_dlpack(dlcapsule: Any) -> Tensor:
             dlcapsule = dlcapsule.__dlpack__(max_version=_VERSION)
         except TypeError:  # The protocol says so: older producers lack the argument.
             dlcapsule = dlcapsule.__dlpack__()
-    return _native.from_dlpack(dlcapsule)
+    return tensor_of_capsule(dlcapsule)

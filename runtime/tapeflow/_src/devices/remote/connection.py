@@ -20,7 +20,7 @@ import ray
 from ray._private import ray_constants
 from ray.exceptions import ActorAlreadyExistsError, RayError
 
-from tapeflow import _native
+from tapeflow._native import version
 from tapeflow._src.base.errors import UnavailableError, error
 from tapeflow._src.base.forking import ForkSafeLock
 from tapeflow._src.devices.names import Spec, worker_spec
@@ -31,7 +31,7 @@ from tapeflow._src.devices.remote.pulse import TICK_SECONDS
 from tapeflow._src.devices.remote.worker import Worker
 
 # Clients of other versions have workers of their own.
-_NAMESPACE = f"tapeflow-{_native.version}"
+_NAMESPACE = f"tapeflow-{version}"
 _PREFIX = "task-"
 _DIAL_SECONDS = 10
 
@@ -114,7 +114,7 @@ class Connection:
                     num_cpus=0 if self._is_embedded else self._threads,
                     scheduling_strategy="SPREAD",
                     enable_task_events=False,
-                ).remote(str(worker_spec(task)), _native.version, self._threads)
+                ).remote(str(worker_spec(task)), version, self._threads)
                 return self._adopt(task, actor)
 
     def _adopt(self, task: int, actor: Any) -> RemoteDevice:

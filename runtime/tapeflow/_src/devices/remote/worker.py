@@ -12,8 +12,15 @@ import ray
 from ray._private.state import jobs
 from ray.exceptions import RayError
 
-from tapeflow import _native
-from tapeflow._native import Tensor, assign_variable, primitives, to_tensor, update_variable
+from tapeflow._native import (
+    Tensor,
+    assign_variable,
+    primitives,
+    set_thread_count,
+    to_tensor,
+    update_variable,
+)
+from tapeflow._native import version as own_version
 from tapeflow._src.base import errors
 from tapeflow._src.base.errors import UnavailableError, error
 from tapeflow._src.devices.base import Attributes, noting_device
@@ -143,9 +150,9 @@ class Worker:
     """Ray runs each client's requests one at a time, in the order in which they were sent."""
 
     def __init__(self, device: str, version: str, threads: int) -> None:
-        if version != _native.version:
-            raise RuntimeError(f"the client has tapeflow {version}, the worker {_native.version}")
-        _native.set_thread_count(threads)
+        if version != own_version:
+            raise RuntimeError(f"the client has tapeflow {version}, the worker {own_version}")
+        set_thread_count(threads)
         self._device = device
         self._sessions: dict[str, Session] = {}
         self._jobs: dict[str, str] = {}  # Ray's job of each client.
