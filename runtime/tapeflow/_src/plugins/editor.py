@@ -19,14 +19,14 @@ from tapeflow._src.export import export
 from tapeflow._src.graph import ir
 from tapeflow._src.graph.inference import result_kinds
 from tapeflow._src.graph.state import constant_node
-from tapeflow._src.graph.views import ValueView
+from tapeflow._src.graph.views import GraphValue
 from tapeflow._src.passes.folding import REFUSALS
 
 _START = -1  # The position of inputs, constants, and what is made of them alone.
 
 
 @export("config.optimizer.Value")
-class Value(ValueView):
+class Value(GraphValue):
     """A result of a node, or an input of the graph. Compare values with `is`."""
 
     _node: Node

@@ -3,8 +3,8 @@
 import atexit
 import importlib.metadata
 import os
-import threading
 from collections.abc import Callable
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -26,7 +26,7 @@ _Pass = TypeVar("_Pass", bound=Callable[[GraphEditor], object])
 
 _passes: dict[str, Callable[[GraphEditor], object]] = {}
 _lock = ForkSafeLock()
-_thread = threading.local()
+_is_in_pass = ContextVar("is_in_pass", default=False)
 
 
 @export("config.optimizer.register_pass")
@@ -118,9 +118,9 @@ def _publish() -> None:
 def _on_graphs(name: str, function: Callable[[GraphEditor], object]) -> options.UserPass:
     def run(graph: Graph) -> bool:
         # A traced function that a pass calls is optimized without passes, or there were no end.
-        if getattr(_thread, "is_in_pass", False):
+        if _is_in_pass.get():
             return False
-        draft, _thread.is_in_pass = Draft(graph, name), True
+        draft, token = Draft(graph, name), _is_in_pass.set(True)
         try:
             function(draft.editor)
         except Exception as failure:
@@ -129,7 +129,7 @@ def _on_graphs(name: str, function: Callable[[GraphEditor], object]) -> options.
             )
             raise
         finally:
-            _thread.is_in_pass = False
+            _is_in_pass.reset(token)
         return draft.apply()
 
     return run
