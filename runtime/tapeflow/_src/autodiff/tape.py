@@ -13,7 +13,6 @@ from tapeflow._src.base.arguments import describe, shape_of
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
-from tapeflow._src.ops.sizes import Sizes
 from tapeflow._src.values import nest
 from tapeflow._src.values.conversion import convert_to_tensor
 from tapeflow._src.values.indexed_slices import IndexedSlices
@@ -210,7 +209,7 @@ class GradientTape:
         return targets, seeds
 
     def _jacobian_rows(
-        self, y: Operand, shape: Sizes, sources: list[Operand], fills_zeros: bool
+        self, y: Operand, shape: tuple[Any, ...], sources: list[Operand], fills_zeros: bool
     ) -> list[Tensor | None]:
         from tapeflow._src.autodiff.jacobians import jacobian_rows  # Kept out of start-up.
 

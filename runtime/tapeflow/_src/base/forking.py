@@ -1,9 +1,9 @@
 """Keeps a forked child from waiting for a thread that only its parent has."""
 
 import os
-import threading
 import time
 import weakref
+from _thread import RLock, get_ident  # `threading` is slow to import.
 from collections.abc import Callable
 from importlib._bootstrap import _module_locks  # type: ignore[attr-defined]
 
@@ -19,7 +19,7 @@ class ForkSafeLock:
     __slots__ = ("__weakref__", "_lock")
 
     def __init__(self) -> None:
-        self._lock = threading.RLock()
+        self._lock = RLock()
         _locks.add(self)
 
     def __enter__(self) -> None:
@@ -43,12 +43,12 @@ def _free_locks() -> None:
         if each._lock.acquire(blocking=False):
             each._lock.release()
         else:
-            each._lock = threading.RLock()
+            each._lock = RLock()
 
 
 def _is_another_thread_importing() -> bool:
     ours = [ref() for name, ref in _module_locks.copy().items() if name.startswith("tapeflow.")]
-    return any(lock and lock.owner not in (None, threading.get_ident()) for lock in ours)
+    return any(lock and lock.owner not in (None, get_ident()) for lock in ours)
 
 
 def _await_imports() -> None:

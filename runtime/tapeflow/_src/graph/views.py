@@ -1,5 +1,7 @@
 """What users see of a value, be it in a function's graph or in a pass."""
 
+from __future__ import annotations
+
 from tapeflow._src.base.aliases import named_in_types
 from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.tensor_shape import TensorShape
