@@ -176,7 +176,7 @@ nb::object make_tensor(Array&& value, PyTypeObject* type) {
   std::construct_at(&tensor.origins);
   std::construct_at(&tensor.lock);
   tensor.weak_references = tensor.handle = nullptr;
-  tensor.has_open_shape = tensor.is_trainable = false;
+  tensor.has_open_shape = tensor.is_trainable = tensor.reports_next_use = false;
   return nb::steal(object);
 }
 

@@ -29,7 +29,8 @@ struct TensorObject {
   PyObject* handle;
   bool has_open_shape;  // Then only the handle knows the shape.
   bool is_trainable;
-  SpinLock lock;  // Guards a variable's buffer, which graphs use without the GIL.
+  bool reports_next_use;  // See tapeflow._src.values.arrivals.
+  SpinLock lock;          // Guards a variable's buffer, which graphs use without the GIL.
 };
 
 // Operand carries the operators. Its subclasses are Tensor and, in Python, Variable.

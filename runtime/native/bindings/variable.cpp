@@ -33,6 +33,12 @@ nb::object ask_runs(const char* question, nb::handle variable) {
   return {};
 }
 
+void before_use(nb::handle variable) {
+  if (!fields(variable).reports_next_use) return;
+  fields(variable).reports_next_use = false;
+  call_method(variable, "_will_be_used");
+}
+
 // Stores a value here, whatever executor is active.
 void initialize_variable(nb::handle variable, nb::handle tensor) {
   cell_of(variable).assign(fetched(tensor, "array"), false, true);
@@ -43,6 +49,7 @@ void initialize_variable(nb::handle variable, nb::handle tensor) {
 void assign_variable(nb::handle variable, nb::handle tensor) {
   const Cell cell = cell_of(variable);
   if (!is_tensor(tensor)) fail(ErrorKind::kType, "expected a tensor");
+  before_use(variable);
   if (ask_runs("skips_writes", variable)) return;
   if (const nb::object executor = executor_for(current_context(), pair_of(variable, tensor))) {
     call_executor(executor, "assign", variable, tensor);
@@ -62,6 +69,7 @@ void update_variable(nb::handle variable, nb::handle primitive_object, const nb:
   References operands;
   Dims attributes;
   read_arguments(primitive, {all.begin(), all.end()}, operands, attributes);
+  before_use(variable);
   if (ask_runs("skips_writes", variable)) return;
   operands.set(0, nb::borrow(variable));
   if (const nb::object executor = executor_for(current_context(), operands)) {
@@ -79,6 +87,8 @@ void set_trainable(nb::handle variable, bool is_trainable) {
   variable_fields(variable).is_trainable = is_trainable;
 }
 
+void report_next_use(nb::handle variable) { variable_fields(variable).reports_next_use = true; }
+
 }  // namespace
 
 Cell cell_of(nb::handle variable) {
@@ -87,6 +97,7 @@ Cell cell_of(nb::handle variable) {
 }
 
 nb::object read_variable(nb::handle variable) {
+  before_use(variable);
   const Context& context = current_context();
   References operands, results;
   operands.push_back(nb::borrow(variable));
@@ -109,6 +120,7 @@ void bind_variable(nb::module_& module) {
   module.def("initialize_variable", initialize_variable, "variable"_a, "tensor"_a);
   module.def("assign_variable", assign_variable, "variable"_a, "tensor"_a);
   module.def("update_variable", update_variable, "variable"_a, "primitive"_a, "arguments"_a);
+  module.def("report_next_use", report_next_use, "variable"_a);
   module.def("set_trainable", set_trainable, "variable"_a, "is_trainable"_a);
 }
 
