@@ -1,0 +1,41 @@
+"""Tells a restore that still holds values when the variables that they may be for appear.
+
+One that becomes an attribute of a module is seen at once. Nothing shows that a variable was put in
+a list, a dict or a plain object, so those are searched just before a new variable's first use.
+"""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from tapeflow._native import Operand
+
+
+class Listener(Protocol):
+    def attribute_was_set(self, holder: object, name: str) -> None: ...
+
+    def will_be_used(self, variable: Operand) -> None: ...
+
+
+# Oldest first, so that the newest restore has the last word.
+listeners: list[Listener] = []
+
+
+def set_attribute(
+    holder: object, name: str, value: object, store: Callable[[str, object], None]
+) -> None:
+    """A value that does not fit what was saved for it is taken out again."""
+    attributes = vars(holder)
+    before = {name: attributes[name]} if name in attributes else {}
+    store(name, value)
+    try:
+        for listener in list(listeners):
+            listener.attribute_was_set(holder, name)
+    except ValueError:
+        attributes.pop(name, None)
+        attributes.update(before)
+        raise
+
+
+def announce_first_use(variable: Operand) -> None:
+    for listener in list(listeners):
+        listener.will_be_used(variable)
