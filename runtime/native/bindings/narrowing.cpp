@@ -36,8 +36,9 @@ void require_float_range(const Array& x, const DTypeInfo& to, Role role) {
   // Half a step above the highest value, rounding turns to infinity.
   const double limit = std::ldexp(1 - std::ldexp(0.5, -to.digits), to.max_exponent);
   const auto overflows = [limit](T number) {
+    constexpr double kLargest = std::numeric_limits<double>::max();
     const double size = std::abs(static_cast<double>(number));
-    return (size >= limit) & (size < std::numeric_limits<double>::infinity());
+    return (size >= limit) & (size <= kLargest);
   };
   if (limit <= static_cast<double>(std::numeric_limits<T>::max())) {
     if (const T* number = find_rare<T>(x, overflows)) throw Misfit(spelled(*number), to.dtype);
@@ -55,9 +56,10 @@ void require_integer_range(const Array& x, const DTypeInfo& to) {
   const int64_t lowest = to.kind == DTypeKind::kSigned ? static_cast<int64_t>(~highest) : 0;
   const T* outlier = nullptr;
   if constexpr (std::is_integral_v<T>) {
-    outlier = find_rare<T>(x, [=](T number) {
-      return std::cmp_less(number, lowest) | std::cmp_greater(number, highest);
-    });
+    using Limits = std::numeric_limits<T>;
+    const T low = std::in_range<T>(lowest) ? static_cast<T>(lowest) : Limits::min();
+    const T high = std::in_range<T>(highest) ? static_cast<T>(highest) : Limits::max();
+    outlier = find_rare<T>(x, [=](T number) { return (number < low) | (number > high); });
   } else {
     if (const T* number = find_rare<T>(x, [](T each) { return each != std::trunc(each); })) {
       fail(ErrorKind::kType, "cannot convert ", spelled(*number), " to ", to.dtype,

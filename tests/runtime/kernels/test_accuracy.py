@@ -15,6 +15,7 @@ FUNCTIONS = {
     "log": np.log,
     "tanh": np.tanh,
     "sigmoid": lambda x: np.where(x > 0, 1, np.exp(x)) / (1 + np.exp(-abs(x))),
+    "elu": lambda x: np.where(x < 0, np.expm1(x), x),
     "sqrt": np.sqrt,
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "reciprocal": np.reciprocal,
@@ -48,7 +49,7 @@ def reference(name, dtype):
 )
 def test_error_in_ulps(name, dtype, isa):
     x, exact = reference(name, dtype)
-    got = getattr(tf.math, name)(x).numpy()
+    got = getattr(tf.nn if name == "elu" else tf.math, name)(x).numpy()
     with np.errstate(all="ignore"):
         rounded = exact.astype(dtype)
         is_finite = np.isfinite(rounded)
@@ -87,6 +88,7 @@ def test_a_result_does_not_depend_on_its_position(dtype, isa):
         tf.math.log,
         tf.tanh,
         tf.sigmoid,
+        lambda x: tf.nn.elu(-x),
         tf.math.erfc,
         lambda x: tf.nn.gelu(x, approximate=True),
         lambda x: 3 / tf.constant(x),

@@ -28,7 +28,7 @@ class Lacking:
         raise AttributeError(f"TensorFlow's {self._path} is missing from tapeflow", name=None)
 
 
-def _present_members(self: Operand) -> list[str]:
+def _present_members(self: object) -> list[str]:
     lacking = {name for name in dir(type(self)) if not hasattr(type(self), name)}
     return [name for name in object.__dir__(self) if name not in lacking]
 
