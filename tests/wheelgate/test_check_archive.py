@@ -102,8 +102,7 @@ def test_limits(judge, release, monkeypatch, limit, value):
 
 
 def test_a_member_too_big_for_memory_is_read_all_the_same(judge, release, monkeypatch):
-    for module in ("content", "inflate"):
-        monkeypatch.setattr(f"wheelgate._src.archives.{module}.HELD_IN_MEMORY", 1000)
+    monkeypatch.setattr("wheelgate._src.archives.content.HELD_IN_MEMORY", 1000)
     assert judge(release).findings == ()
     mac, windows = release.wheels[MAC], release.wheels[WINDOWS]
     mac.members[mac.extension] = windows.members[windows.extension]

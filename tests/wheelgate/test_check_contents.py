@@ -69,6 +69,25 @@ def test_secrets(judge, name, text, severity):
     assert not any(secret in str(report) for secret in (NOISE[:16], BODY[:16], "correct-horse"))
 
 
+@pytest.mark.parametrize(
+    ("where", "name", "severity"),
+    [
+        ("wheel", "pebble_math/word_vectors.bin", "error"),
+        ("wheel", "pebble_math/tests/pointer.bin", "warning"),
+        ("sdist", "src/pebble_math/weights.bin", "error"),
+        ("sdist", "vendor/libhelper.a", "error"),
+        ("sdist", "logo.png", "warning"),
+        ("sdist", "docs/logo.png", None),
+    ],
+)
+def test_lfs_pointers(judge, where, name, severity):
+    release = Release(platforms=[LINUX])
+    pointer = f"version https://git-lfs.github.com/spec/v1\r\noid sha256:{'a' * 64}\r\nsize 9\r\n"
+    (release.sdist if where == "sdist" else release.wheels[LINUX]).members[name] = pointer.encode()
+    found = [each.severity for each in judge(release).findings if each.rule == "lfs-pointer"]
+    assert found == ([severity] if severity else [])
+
+
 def test_obfuscated_modules(judge):
     source = "__pyarmor" + "__(__name__, __file__, b'...')"
     assert rules(judge(Release(Project(changed={"_paid.py": source})))) == {"obfuscated"}

@@ -11,6 +11,7 @@ from binaries import LINUX, LINUX_ARM, MAC, WINDOWS
 from factory import Project, Release, Wheel, errors, packed, rules, write
 
 from wheelgate._src.base.errors import InputError, ToolError
+from wheelgate._src.check.rules.history import planned_losses
 from wheelgate._src.check.stage import check
 
 OLDER = Project(version="1.9.0")
@@ -65,6 +66,27 @@ def test_leaving_abi3_drops_the_later_pythons(judge):
 def test_a_dropped_module(judge, release, name, is_break):
     report = judge(release, previous=Release(replace(OLDER, changed={name: ""})))
     assert ("module-dropped" in rules(report)) == is_break != report.ok
+
+
+@pytest.mark.parametrize(
+    ("old", "target", "severity"),
+    [
+        ("cp311-cp311-manylinux2014_x86_64", "cp311-manylinux_x86_64", None),
+        ("cp311-cp311-macosx_11_0_arm64", "cp311-macosx_universal2", None),
+        ("cp310-cp310-win32", "cp311-win_amd64", None),
+        ("cp38-abi3-win32", "cp311-win32", None),
+        ("py3-none-win32", "cp313-win32", None),
+        ("py3-none-any", "cp313-win32", None),
+        ("cp312-cp312-win32", "cp311-win32", "warning"),
+        ("cp311-cp311-win32", "cp312-win32", "error"),
+        ("cp314-cp314t-win32", "cp314-win32", "error"),
+        ("cp311-cp311-musllinux_1_2_x86_64", "cp311-manylinux_x86_64", "error"),
+    ],
+)
+def test_losses_are_told_from_targets_before_a_build(old, target, severity):
+    files = [f"a-1-{old}.whl", "a-1.tar.gz", "a-1.egg"]
+    found = [(each.file, each.severity) for each in planned_losses(files, [target], ">=3.11")]
+    assert found == ([(files[0], severity)] if severity else [])
 
 
 def test_a_jump_in_size(judge, release):

@@ -16,7 +16,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from wheelgate._src.archives.binary import Binary
 from wheelgate._src.archives.content import Scan
 from wheelgate._src.archives.entry_points import EntryPoint
-from wheelgate._src.archives.names import FileName, extension_suffix, module_name
+from wheelgate._src.archives.names import FileName, admits, extension_suffix, module_name
 from wheelgate._src.base.report import Finding
 
 MAX_MEMBERS = 200_000
@@ -38,6 +38,7 @@ class Member:
     digest: bytes  # SHA-256
     scan: Scan
     binary: Binary | None = None
+    link_target: str = ""  # in an sdist, from the archive's root
 
     @property
     def is_link(self) -> bool:
@@ -90,9 +91,7 @@ class Distribution(Archive):
         return self.metadata.get("metadata_version", "") in SpecifierSet(f">={oldest}")
 
     def allows_python(self, python: tuple[int, int]) -> bool:
-        """Whether Requires-Python admits any patch release of this Python."""
-        patches = (f"{python[0]}.{python[1]}.{patch}" for patch in range(40))
-        return any(patch in self.requires_python for patch in patches)
+        return admits(self.requires_python, python)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -111,6 +110,7 @@ class Wheel(Distribution):
     dist_info: str
     wheel_text: bytes
     entry_points: tuple[EntryPoint, ...] = ()
+    entry_points_fault: str | None = None
     entry_sources: Mapping[str, bytes] = field(default_factory=dict)  # of their modules, by name
 
     @cached_property

@@ -44,6 +44,8 @@ _OBFUSCATORS = {
     "PyArmor": re.compile(rb"pyarmor_(?:_\(__name__, __file__,|(?:enter|exit|assert|bcc)__)"),
     "SourceDefender": re.compile(rb"BEGIN PYE (?:FILE)---\s"),
 }
+_LFS_POINTER = re.compile(rb"version https://\S+/spec/v1\s+(?:ext-.*\s+)*oid sha256:[0-9a-f]{64}\s")
+_LONGEST_LFS_POINTER = 1024
 _DELVEWHEEL_PATCH = re.compile(
     rb'^(?:""+ *)?# start delvewheel patch\n.*?^# end delvewheel patch$', re.MULTILINE | re.DOTALL
 )
@@ -62,6 +64,7 @@ class Scan:
     says_generated: bool = False
     secret: str | None = None
     obfuscator: str | None = None
+    is_lfs_pointer: bool = False
 
 
 NOTHING = Scan()
@@ -93,6 +96,8 @@ class Scanner:
 
 
 def _scan(name: str, content: Content) -> Scan:
+    if len(content) <= _LONGEST_LFS_POINTER and _LFS_POINTER.match(content):
+        return Scan(is_lfs_pointer=True)
     secret = _secret(name, content)
     obfuscator = None
     if name.endswith((".py", ".pye")):

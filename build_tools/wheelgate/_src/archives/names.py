@@ -2,7 +2,9 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
+from packaging.specifiers import SpecifierSet
 from packaging.tags import Tag
 from packaging.utils import BuildTag, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
@@ -49,6 +51,13 @@ def parse_file_name(name: str) -> FileName:
     return FileName(*parse_sdist_filename(name))
 
 
+def spelling_fault(file: str, name: FileName) -> str | None:
+    """How a file's name departs from the normal form, which PyPI demands."""
+    stem = name.project.replace("-", "_")
+    expected = f"{stem}-" if name.tags else f"{stem}-{name.version}.tar.gz"
+    return None if file.startswith(expected) else f"PyPI wants the name to start with {expected}"
+
+
 def extension_suffix(path: str) -> str | None:
     """The suffix of a file that is named like an extension module, such as ".abi3.so"."""
     match = _EXTENSION.fullmatch(path.rpartition("/")[2])
@@ -80,3 +89,18 @@ def python_version(interpreter: str) -> tuple[int, int] | None:
     """(3, 12) for the interpreter tag cp312, and None for one without a minor version."""
     match = re.fullmatch(r"[a-z]+(\d)(\d+)", interpreter)
     return (int(match[1]), int(match[2])) if match else None
+
+
+def pythons_of(tag: Tag) -> list[tuple[int, int]]:
+    """The versions of Python 3 that take this tag, looking well ahead."""
+    python = (3, 0) if tag.interpreter == "py3" else python_version(tag.interpreter)
+    if not python or python[0] != 3:
+        return []
+    is_open_ended = tag.abi.startswith("abi3") or tag.interpreter.startswith("py")
+    return [(3, minor) for minor in range(python[1], 30)] if is_open_ended else [python]
+
+
+@cache
+def admits(requires_python: SpecifierSet, python: tuple[int, int]) -> bool:
+    """Whether Requires-Python admits any patch release of this Python."""
+    return any(f"{python[0]}.{python[1]}.{patch}" in requires_python for patch in range(40))

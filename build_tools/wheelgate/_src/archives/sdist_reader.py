@@ -13,7 +13,7 @@ from wheelgate._src.archives import archive as model
 from wheelgate._src.archives import rules
 from wheelgate._src.archives.binary_reader import binary_format
 from wheelgate._src.archives.content import NOTHING, Scanner, content_of
-from wheelgate._src.archives.names import parse_file_name
+from wheelgate._src.archives.names import FileName, parse_file_name, spelling_fault
 from wheelgate._src.base.report import Finding
 
 BUILD_FILES = ("pyproject.toml", "setup.py", "meson.build", "CMakeLists.txt")
@@ -82,6 +82,11 @@ class _Reader:
         if "PKG-INFO" not in self.documents:
             cause = f"it is missing, or past the limit of {model.MAX_DOCUMENT >> 20} MiB"
             return self.bare(rules.SDIST_LAYOUT.finding(cause, self.file, f"{top}/PKG-INFO"))
+        if misspelling := spelling_fault(self.file, name):
+            self.faults.append(rules.FILE_NAME.finding(misspelling, self.file))
+        if not _stands_for(top, name):
+            cause = f"the top folder must be {self.file.removesuffix('.tar.gz')}"
+            self.faults.append(rules.SDIST_LAYOUT.finding(cause, self.file, top))
         if zipfile.is_zipfile(self.path):
             self.faults.append(rules.SDIST_LAYOUT.finding("it is a zip file too", self.file))
         return model.Sdist(
@@ -101,7 +106,7 @@ class _Reader:
         if top != ".":
             self.tops.add(top)
         if entry.issym() or entry.islnk():
-            self._add_link(entry, top)
+            self.members.append(_link(entry))
         elif entry.issparse() or not (entry.isfile() or entry.isdir()):
             cause = "it is a sparse file, a device or a pipe"
             self.faults.append(rules.SDIST_LAYOUT.finding(cause, self.file, entry.name))
@@ -114,10 +119,16 @@ class _Reader:
                     self.documents[inner] = content[:]
             self.members.append(model.Member(entry.name, entry.size, entry.mode, digest, scan))
 
-    def _add_link(self, entry: tarfile.TarInfo, top: str) -> None:
-        base = posixpath.dirname(entry.name) if entry.issym() else ""
-        if posixpath.normpath(posixpath.join(base, entry.linkname)).partition("/")[0] != top:
-            cause = f"it links to {entry.linkname}, outside the sdist"
-            self.faults.append(rules.UNSAFE_PATH.finding(cause, self.file, entry.name))
-        digest = hashlib.sha256(entry.linkname.encode(errors="replace")).digest()
-        self.members.append(model.Member(entry.name, 0, stat.S_IFLNK, digest, NOTHING))
+
+def _link(entry: tarfile.TarInfo) -> model.Member:
+    base = posixpath.dirname(entry.name) if entry.issym() else ""
+    target = posixpath.normpath(posixpath.join(base, entry.linkname))
+    digest = hashlib.sha256(entry.linkname.encode(errors="replace")).digest()
+    return model.Member(entry.name, 0, stat.S_IFLNK, digest, NOTHING, link_target=target)
+
+
+def _stands_for(top: str, name: FileName) -> bool:
+    try:
+        return parse_file_name(f"{top}.tar.gz") == name
+    except ValueError:
+        return False

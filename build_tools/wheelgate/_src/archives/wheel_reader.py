@@ -7,19 +7,16 @@ import sys
 import tarfile
 import zipfile
 import zlib
-from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
 from wheelgate._src.archives import archive as model
 from wheelgate._src.archives import rules
 from wheelgate._src.archives.binary_reader import binary_format, read_binary
-from wheelgate._src.archives.content import NOTHING, Scanner
+from wheelgate._src.archives.content import NOTHING, Scanner, content_of
 from wheelgate._src.archives.entry_points import EntryPoint, parse_entry_points
-from wheelgate._src.archives.inflate import zip_content
-from wheelgate._src.archives.names import parse_file_name
+from wheelgate._src.archives.names import parse_file_name, spelling_fault
 from wheelgate._src.archives.record import Record
-from wheelgate._src.archives.turns import TURN, aside_if_big
 from wheelgate._src.archives.zip_framing import framing_faults
 from wheelgate._src.base.report import Finding, format_size
 
@@ -33,12 +30,13 @@ _ZIP_ERRORS = (
     RuntimeError,
     OverflowError,
 )
+_SCHEMES = ("purelib", "platlib", "headers", "scripts", "data")
 _RATIO_LIMIT, _RATIO_LIMIT_FROM = 50, 64 * 2**20
 
 
 def read_wheel(path: Path, scanner: Scanner) -> model.Archive:
     reader = _Reader(path, scanner)
-    with TURN, path.open("rb") as stream:
+    with path.open("rb") as stream:
         try:
             return reader.read(stream)
         except Exception as error:
@@ -77,8 +75,9 @@ class _Reader:
                 self.faults.append(rules.ZIP_FORMAT.finding("it is a tar file too", self.file))
             dist_info = self._dist_info(archive.namelist())
             record = self._record(archive, f"{dist_info}/RECORD")
-            members = self._members(archive, stream, record)
-            entry_points = self._entry_points(archive, f"{dist_info}/entry_points.txt")
+            members = self._members(archive, record)
+            self._judge_data_folder(dist_info, members)
+            entry_points, entry_points_fault = self._entry_points(archive, dist_info)
             entry_sources = self._sources(archive, {entry.module for entry in entry_points})
             metadata_text = self._document(archive, f"{dist_info}/METADATA")
             wheel_text = self._document(archive, f"{dist_info}/WHEEL")
@@ -87,6 +86,8 @@ class _Reader:
         except ValueError as error:
             self.faults.append(rules.FILE_NAME.finding(str(error), self.file))
             return self.bare(members)
+        if misspelling := spelling_fault(self.file, name):
+            self.faults.append(rules.FILE_NAME.finding(misspelling, self.file))
         if metadata_text is None or wheel_text is None:
             return self.bare(members)
         return model.Wheel(
@@ -100,6 +101,7 @@ class _Reader:
             metadata_text=metadata_text,
             wheel_text=wheel_text,
             entry_points=entry_points,
+            entry_points_fault=entry_points_fault,
             entry_sources=entry_sources,
         )
 
@@ -152,13 +154,23 @@ class _Reader:
             self.faults.append(rules.RECORD.finding(cause, self.file, absent))
         return record
 
-    def _entry_points(self, archive: zipfile.ZipFile, name: str) -> tuple[EntryPoint, ...]:
+    def _judge_data_folder(self, dist_info: str, members: tuple[model.Member, ...]) -> None:
+        folder = dist_info.removesuffix("dist-info") + "data"
+        places = tuple(f"{folder}/{scheme}/" for scheme in _SCHEMES)
+        for name in (member.name for member in members):
+            if name.partition("/")[0].endswith(".data") and not name.startswith(places):
+                cause = f"data must lie in one of these folders of {folder}: {', '.join(_SCHEMES)}"
+                self.faults.append(rules.DIST_INFO.finding(cause, self.file, name))
+
+    def _entry_points(
+        self, archive: zipfile.ZipFile, dist_info: str
+    ) -> tuple[tuple[EntryPoint, ...], str | None]:
+        name = f"{dist_info}/entry_points.txt"
         text = self._document(archive, name) if name in archive.NameToInfo else None
         try:
-            return parse_entry_points(text or b"")
+            return parse_entry_points(text or b""), None
         except ValueError as error:
-            self.faults.append(rules.ENTRY_POINT.finding(str(error), self.file, name))
-            return ()
+            return (), str(error)
 
     def _sources(self, archive: zipfile.ZipFile, modules: set[str]) -> dict[str, bytes]:
         stems = {module.replace(".", "/"): module for module in modules}
@@ -169,18 +181,14 @@ class _Reader:
             if name in archive.NameToInfo and archive.getinfo(name).file_size <= model.MAX_DOCUMENT
         }
 
-    def _members(
-        self, archive: zipfile.ZipFile, stream: IO[bytes], record: Record | None
-    ) -> tuple[model.Member, ...]:
+    def _members(self, archive: zipfile.ZipFile, record: Record | None) -> tuple[model.Member, ...]:
         members = []
         for entry in archive.infolist():
             name = self.member = sys.intern(entry.orig_filename)
             if name.endswith("/"):
                 continue
-            with ExitStack() as held:
-                with aside_if_big(entry.file_size):
-                    content = held.enter_context(zip_content(archive, stream, entry))
-                    digest = hashlib.sha256(content).digest()
+            with archive.open(entry) as stream, content_of(stream, entry.file_size) as content:
+                digest = hashlib.sha256(content).digest()
                 if len(content) != entry.file_size:
                     raise zipfile.BadZipFile("a member is shorter than its stated size")
                 for cause in record.faults(name, content, digest) if record else ():

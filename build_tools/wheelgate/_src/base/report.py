@@ -100,7 +100,8 @@ def format_size(size: int) -> str:
 
 
 def _fields_to_json(value: Any) -> dict[str, Any]:
-    return {field.name: _to_json(getattr(value, field.name)) for field in fields(value)}
+    shown = (field.name for field in fields(value) if field.repr)
+    return {name: _to_json(getattr(value, name)) for name in shown}
 
 
 def _to_json(value: object) -> object:

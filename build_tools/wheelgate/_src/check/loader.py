@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 from wheelgate._src.archives import Binary, Image, Wheel
 from wheelgate._src.archives.archive import installed_path
@@ -61,8 +61,16 @@ def own_folders(unit: Unit) -> tuple[str, ...]:
     return tuple(path for path in paths if path is not None)
 
 
-@lru_cache(maxsize=1)
+_LINKAGES: WeakKeyDictionary[Wheel, Linkage] = WeakKeyDictionary()
+
+
 def linkage(wheel: Wheel) -> Linkage:
+    if wheel not in _LINKAGES:
+        _LINKAGES[wheel] = _link(wheel)
+    return _LINKAGES[wheel]
+
+
+def _link(wheel: Wheel) -> Linkage:
     extensions = {member.name for member in wheel.extensions.values()}
     wanted = {
         (platform_format(platform), architecture)

@@ -1,7 +1,7 @@
 """Find the release before this one, in a folder or on an index."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +14,6 @@ from wheelgate._src.base.errors import InputError, ToolError
 from wheelgate._src.base.files import release_files
 from wheelgate._src.base.progress import progress
 from wheelgate._src.base.secrets import mask
-from wheelgate._src.check.release import Release
 
 _LATEST = "latest"
 _INDEX_SECONDS = 60
@@ -39,25 +38,24 @@ class Previous:
 
 @contextmanager
 def find_previous(
-    release: Release, where: Path | str | None, index_url: str | None
+    current: Sequence[FileName], where: Path | str | None, index_url: str | None
 ) -> Iterator[Previous | None]:
     """Yields None if none is asked for, or if "latest" is and the index has none."""
+    project = current[0].project
     if where is None:
         yield None
     elif isinstance(where, Path) or Path(where).exists():
-        files = _in_folder(Path(where), release.project)
+        files = _in_folder(Path(where), project)
         if not files:
-            raise InputError(f"{where} holds no file of {release.project}. Name its last release.")
-        yield _choose(release, files)
+            raise InputError(f"{where} holds no file of {project}. Name its last release.")
+        yield _choose(current, files)
     else:
         version = _asked_version(where)
         with tempfile.TemporaryDirectory(prefix="wheelgate-") as scratch:
-            files = _on_index(release.project, version, index_url, Path(scratch))
+            files = _on_index(project, version, index_url, Path(scratch))
             if version and not files:
-                raise InputError(
-                    f"The index has no {release.project} {version}. Correct --previous."
-                )
-            yield _choose(release, files) if files else None
+                raise InputError(f"The index has no {project} {version}. Correct --previous.")
+            yield _choose(current, files) if files else None
 
 
 def likeness(first: FileName, second: FileName) -> tuple[bool, int, int]:
@@ -75,18 +73,18 @@ def _asked_version(text: str) -> Version | None:
         raise InputError(f"{text} is neither a folder, a version nor {_LATEST!r}.") from None
 
 
-def _choose(release: Release, files: list[PreviousFile]) -> Previous:
+def _choose(current: Sequence[FileName], files: list[PreviousFile]) -> Previous:
     """Of several versions, the last final one before the current."""
 
     def rank(version: Version) -> tuple[bool, bool, Version]:
-        return version < release.version, not version.is_prerelease, version
+        return version < current[0].version, not version.is_prerelease, version
 
     version = max((each.name.version for each in files), key=rank)
     files = [each for each in files if each.name.version == version]
-    pairs = [(old, new) for old in files if old.name.tags for new in release.wheels]
+    pairs = [(old, new) for old in files if old.name.tags for new in current if new.tags]
     if not pairs:
         return Previous(version, files, None)
-    nearest, _ = max(pairs, key=lambda pair: likeness(pair[0].name, pair[1].name))
+    nearest, _ = max(pairs, key=lambda pair: likeness(pair[0].name, pair[1]))
     [sample] = read_archives([nearest.fetch()])
     if not isinstance(sample, Wheel):
         raise InputError(f"The previous {sample.file} is of no use: {sample.faults[-1].message}.")

@@ -10,7 +10,14 @@ from wheelgate._src.project.settings import load_settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("dist", type=Path, metavar="DIST", help="the folder that holds the release")
+    parser.add_argument(
+        "dist",
+        type=Path,
+        nargs="?",
+        default=Path("dist"),
+        metavar="DIST",
+        help="the folder that holds the release (default: dist)",
+    )
     parser.add_argument(
         "--previous",
         metavar="DIR|VERSION",
@@ -23,5 +30,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Report:
-    settings = load_settings(options.project)
+    settings = load_settings(options.project) if options.project else None
     return check(options.dist, settings, previous=options.previous, index_url=options.index_url)

@@ -11,7 +11,7 @@ from wheelgate._src.base.errors import SettingsError
 from wheelgate._src.base.files import release_files
 from wheelgate._src.project.folder import declared_name, is_buildable
 from wheelgate._src.project.git import repository_root
-from wheelgate._src.project.settings import Settings, load_settings, tool_table
+from wheelgate._src.project.settings import Settings, load_settings, read_pyproject, tool_table
 
 _MEMBER_PATTERNS = ("[!.]*", "[!.]*/[!.]*")
 
@@ -47,23 +47,43 @@ def find_projects(dist: Path, settings: Settings | None = None) -> list[Project]
 
     projects = []
     for name in names:
-        folder = folders.get(name) or next(_nameless_folders(anchors), None)
-        given = settings if settings and folder == settings.project.resolve() else None
-        projects.append(_project(name, groups[name], folder, given))
+        folder = folders.get(name)
+        if settings and folder == settings.project.resolve():
+            projects.append(_project(name, groups[name], folder, settings))
+        else:
+            projects.append(_found_project(name, groups[name], folder, anchors))
     return projects
 
 
-def _project(name: str, files: list[Path], folder: Path | None, given: Settings | None) -> Project:
-    settings = given or (load_settings(folder) if folder else Settings())
-    home = given.project if given else folder
-    if home and tool_table(home, "wheelgate") is not None:
-        note = f"The settings for {name} are those of {home.absolute() / 'pyproject.toml'}."
-    elif home:
-        note = f"{home.absolute()} has no [tool.wheelgate] for {name}."
+def _found_project(
+    name: str, files: list[Path], named: Path | None, anchors: Sequence[Path]
+) -> Project:
+    """A folder that only a build would name, or that holds nothing but settings, comes second."""
+    nearest = (next(filter(is_buildable, _upwards(each)), None) for each in anchors)
+    nameless = [each for each in nearest if each and declared_name(each) is None]
+    folder = named or next(iter(nameless), None)
+    # A folder with sources of its own speaks for no project but itself.
+    apart = [each for each in reversed(nameless) if not _has_build_script(each)]
+    homes = [named, *apart] if named else [*apart, *nameless]
+    home = next((each for each in homes if tool_table(each, "wheelgate") is not None), folder)
+    if home is None:
+        note = f"No folder of {name or 'the project'} was found, so no settings were read."
+        return Project(name, tuple(files), Settings(project=anchors[0]), None, note)
+    return _project(name, files, folder, load_settings(home))
+
+
+def _project(name: str, files: list[Path], folder: Path | None, settings: Settings) -> Project:
+    home = settings.project.absolute()
+    if tool_table(home, "wheelgate") is None:
+        note = f"{home} has no [tool.wheelgate] for {name}."
     else:
-        note = f"No folder of {name} was found, so no settings were read. --project names it."
-    is_source = home and is_buildable(home) and declared_name(home) in (name, None)
+        note = f"The settings for {name} are those of {home / 'pyproject.toml'}."
+    is_source = is_buildable(home) and declared_name(home) in (name, None)
     return Project(name, tuple(files), settings, folder or (home if is_source else None), note)
+
+
+def _has_build_script(folder: Path) -> bool:
+    return (folder / "setup.py").is_file() or "build-system" in read_pyproject(folder)
 
 
 def _by_project(files: Sequence[Path]) -> dict[str, list[Path]]:
@@ -108,14 +128,6 @@ def _members(root: Path) -> Iterator[Path]:
                 with suppress(SettingsError, OSError):
                     if declared_name(file.parent):
                         yield file.parent
-
-
-def _nameless_folders(anchors: Sequence[Path]) -> Iterator[Path]:
-    """Those whose name only a build would tell, or that hold nothing but settings."""
-    nearest = [next(filter(is_buildable, _upwards(each)), None) for each in anchors]
-    nameless = [each for each in nearest if each and declared_name(each) is None]
-    yield from (each for each in nameless if tool_table(each, "wheelgate") is not None)
-    yield from nameless
 
 
 def _upwards(folder: Path) -> list[Path]:

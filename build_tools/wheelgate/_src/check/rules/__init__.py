@@ -1,1 +1,1 @@
-"""The names, severities and fixes of the rules of collect, check and smoke, a module a subject."""
+"""The rules of `check`, a module for each subject."""

@@ -8,8 +8,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from packaging.utils import canonicalize_name
-
 from wheelgate._src.archives.sdist_reader import BUILD_FILES
 from wheelgate._src.check.source import parsing
 
@@ -22,16 +20,18 @@ _NATIVE_MARKS = {
         re.MULTILINE | re.IGNORECASE,
     ),
 }
+_NO_CODE = re.compile(rb"\b(?:packages|py[-_]modules)\s*=\s*\[\s*\]|\bbypass-selection\s*=\s*true")
 _DOCUMENT_KEYS = (["readme"], ["readme", "file"], ["license", "file"])
 _BACKEND_FILES = {"mesonpy": "meson.build", "scikit_build_core": "CMakeLists.txt"}
 
 
-def build_files_in(folder: Path, project: str) -> BuildFiles:
-    """The build files of a source folder, provided that it is this project's."""
-    files = {
-        name: (folder / name).read_bytes() for name in BUILD_FILES if (folder / name).is_file()
-    }
-    return files if canonicalize_name(str(_setting(files, "project", "name"))) == project else {}
+def build_files_in(folder: Path) -> BuildFiles:
+    return {name: (folder / name).read_bytes() for name in BUILD_FILES if (folder / name).is_file()}
+
+
+def declares_no_code(files: BuildFiles) -> bool:
+    """Whether the backend is told to package nothing, as for a metapackage."""
+    return any(_NO_CODE.search(text) for text in files.values())
 
 
 def required_extensions(files: BuildFiles) -> list[str]:

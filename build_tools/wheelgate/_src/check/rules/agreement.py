@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from packaging.utils import canonicalize_name
 
 from wheelgate._src.archives import Distribution, Member, Wheel
-from wheelgate._src.base.report import Finding, Severity
+from wheelgate._src.base.report import Severity
 from wheelgate._src.base.secrets import mask
 from wheelgate._src.base.wording import listing
 from wheelgate._src.check.release import Release
-from wheelgate._src.check.rules import release as rules
+from wheelgate._src.check.rule import Fault, release_rule
 
 # Installers and lock files read these from one file, and apply them to all.
 _RESOLVER_FIELDS = {
@@ -40,7 +40,14 @@ _GENERATED_NAME = re.compile(
 )
 
 
-def metadata_fields(release: Release) -> Iterator[Finding]:
+@release_rule(
+    "metadata-differs",
+    Severity.ERROR,
+    "The wheels differ in their requirements, or from a field of the sdist that is not Dynamic. "
+    "A warning for other fields.",
+    "Build every wheel from one sdist, and express what depends on the platform as markers.",
+)
+def metadata_fields(release: Release) -> Iterator[Fault]:
     for key, field in (_RESOLVER_FIELDS | _PAGE_FIELDS).items():
         values = {file: _values(file, key) for file in release.files}
         sdist = release.sdist
@@ -58,10 +65,17 @@ def metadata_fields(release: Release) -> Iterator[Finding]:
             if values[wheel] != values[model]:
                 change = _change(values[model], values[wheel])
                 cause = f"{field} differs from that of {model.file}: {change}"
-                yield rules.METADATA_DIFFERS.finding(cause, wheel.file, severity=severity)
+                yield Fault(cause, file=wheel.file, severity=severity)
 
 
-def sources(release: Release) -> Iterator[Finding]:
+@release_rule(
+    "module-differs",
+    Severity.ERROR,
+    "A module's source differs between files, beyond line endings, delvewheel's patch and what "
+    "the build generates.",
+    "Build every wheel from one sdist, in a clean folder.",
+)
+def sources(release: Release) -> Iterator[Fault]:
     holders: defaultdict[str, dict[Wheel, Member]] = defaultdict(dict)
     for wheel in release.wheels:
         for path, member in wheel.tree.items():
@@ -87,7 +101,7 @@ def looks_generated(path: str, *copies: Member) -> bool:
 
 def _against_sdist(
     path: str, copies: dict[Wheel, Member], original: Member, sdist: str
-) -> Iterator[Finding]:
+) -> Iterator[Fault]:
     digests = {wheel: member.scan.source_digest for wheel, member in copies.items()}
     differing = [wheel for wheel in copies if digests[wheel] != original.scan.source_digest]
     if not differing:
@@ -100,10 +114,10 @@ def _against_sdist(
     severity = Severity.WARNING if is_generated or is_per_platform else None
     for wheel in differing:
         cause = f"it differs from the module in {sdist}"
-        yield rules.MODULE_DIFFERS.finding(cause, wheel.file, copies[wheel].name, severity=severity)
+        yield Fault(cause, copies[wheel].name, file=wheel.file, severity=severity)
 
 
-def _among_wheels(path: str, copies: dict[Wheel, Member]) -> Iterator[Finding]:
+def _among_wheels(path: str, copies: dict[Wheel, Member]) -> Iterator[Fault]:
     """Without the sdist, only a lone dissenter that its system does not explain is surely stale."""
     votes = Counter(member.scan.source_digest for member in copies.values())
     if len(votes) == 1 or looks_generated(path, *copies.values()):
@@ -114,10 +128,10 @@ def _among_wheels(path: str, copies: dict[Wheel, Member]) -> Iterator[Finding]:
     for wheel in sorted(copies.keys() - agreeing, key=lambda each: each.file):
         is_alone = 1 < len(agreeing) == len(copies) - 1
         is_stale = is_alone and wheel.name.platforms[0].family in families
-        yield rules.MODULE_DIFFERS.finding(
+        yield Fault(
             f"it differs from the module in {agreeing[0].file}",
-            wheel.file,
             copies[wheel].name,
+            file=wheel.file,
             severity=None if is_stale else Severity.WARNING,
         )
 

@@ -11,12 +11,12 @@ from packaging.tags import Tag
 from wheelgate._src.archives import Wheel
 from wheelgate._src.archives.binary import is_python_symbol
 from wheelgate._src.archives.names import extension_suffix, module_name, python_version
-from wheelgate._src.base.report import Finding, Severity
+from wheelgate._src.base.report import Severity
 from wheelgate._src.base.wording import dotted, listing
 from wheelgate._src.check import source
-from wheelgate._src.check.libraries import PYTHON_LIBRARY
 from wheelgate._src.check.loader import is_script, linkage, platform_format
-from wheelgate._src.check.rules import binaries as rules
+from wheelgate._src.check.rule import Fault, wheel_rule
+from wheelgate._src.check.rules.libraries import PYTHON_LIBRARY
 from wheelgate._src.project.platforms import parse_platform
 
 _TRIPLET_CPUS = {"i686": "i386", "ppc64le": "powerpc64le", "ppc64": "powerpc64"}
@@ -25,7 +25,14 @@ _FIRST_MUSL_SUFFIX = (3, 11)
 _FIRST_ABI3T = (3, 15)
 
 
-def suffixes(wheel: Wheel) -> Iterator[Finding]:
+@wheel_rule(
+    "extension-suffix",
+    Severity.ERROR,
+    "The tag's Python does not import an extension under this name. A warning beside one that "
+    "it does import.",
+    "Build in a clean folder with the target's Python; a cross build must be told the suffix.",
+)
+def suffixes(wheel: Wheel) -> Iterator[Fault]:
     variants: defaultdict[str | None, dict[str, str]] = defaultdict(dict)
     for path, member in wheel.extensions.items():
         variants[module_name(path)][member.name] = extension_suffix(path) or ""
@@ -39,16 +46,21 @@ def suffixes(wheel: Wheel) -> Iterator[Finding]:
             # Beside an abi3 module, a stale one for a single Python is imported in its place.
             is_harmless = len(wrong) < len(found) and not tag.abi.startswith("abi3")
             for name in wrong:
-                yield rules.SUFFIX.finding(
+                yield Fault(
                     f"{tag.interpreter}-{tag.abi} imports only {' or '.join(accepted)}",
-                    wheel.file,
                     name,
                     severity=Severity.WARNING if is_harmless else None,
                 )
     yield from _misnamed(wheel)
 
 
-def init_functions(wheel: Wheel) -> Iterator[Finding]:
+@wheel_rule(
+    "init-function",
+    Severity.ERROR,
+    "An extension does not export the init function of its own name.",
+    "Give the module one name in the source and the build, and export PyInit_<name>.",
+)
+def init_functions(wheel: Wheel) -> Iterator[Fault]:
     for path, member in wheel.extensions.items():
         module = module_name(path) or ""
         name = module.rpartition(".")[2]
@@ -61,10 +73,17 @@ def init_functions(wheel: Wheel) -> Iterator[Finding]:
         is_renamed = others and extension_suffix(path) != ".so"
         if is_renamed or module in source.imported_at_start(wheel):
             cause = f"it does not export PyInit_{name}" + (f", only {others}" if others else "")
-            yield rules.INIT_FUNCTION.finding(cause, wheel.file, member.name)
+            yield Fault(cause, member.name)
 
 
-def python_links(wheel: Wheel) -> Iterator[Finding]:
+@wheel_rule(
+    "python-link",
+    Severity.ERROR,
+    "A binary is linked to libpython, or on Windows to the DLL of another Python than the tag's.",
+    "Do not link libpython on Linux and macOS. On Windows, link the tag's DLL: python3.dll for "
+    "abi3.",
+)
+def python_links(wheel: Wheel) -> Iterator[Fault]:
     links = linkage(wheel)
     if any(platform.family in ("android", "ios", "linux") for platform in wheel.name.platforms):
         return  # there the link is required, or the tag promises nothing
@@ -79,10 +98,16 @@ def python_links(wheel: Wheel) -> Iterator[Finding]:
             continue
         is_imported = unit.member in links.loaded and not is_script(unit.member)
         severity = None if is_imported else Severity.WARNING
-        yield rules.PYTHON_LINK.finding(cause, wheel.file, unit.member, severity=severity)
+        yield Fault(cause, unit.member, severity=severity)
 
 
-def stable_abi(wheel: Wheel) -> Iterator[Finding]:
+@wheel_rule(
+    "abi3",
+    Severity.ERROR,
+    "An abi3 wheel uses a symbol outside the stable ABI of the Python in its tag.",
+    "Compile with Py_LIMITED_API set to that Python, or raise or drop the abi3 tag.",
+)
+def stable_abi(wheel: Wheel) -> Iterator[Fault]:
     tags = [tag for tag in wheel.name.tags if tag.abi.startswith("abi3")]
     oldest = min(filter(None, (python_version(tag.interpreter) for tag in tags)), default=None)
     if not oldest:
@@ -93,11 +118,11 @@ def stable_abi(wheel: Wheel) -> Iterator[Finding]:
         used = set(filter(is_python_symbol, unit.image.imports)) - own
         if unstable := listing(used - added.keys()):
             cause = f"it uses {unstable}, outside the stable ABI"
-            yield rules.ABI3.finding(cause, wheel.file, unit.member)
+            yield Fault(cause, unit.member)
         later = [name for name in used if added.get(name, oldest) > oldest]
         if names := listing(f"{name} ({dotted(added[name])})" for name in later):
             cause = f"it uses {names}, but the tag promises Python {dotted(oldest)}"
-            yield rules.ABI3.finding(cause, wheel.file, unit.member)
+            yield Fault(cause, unit.member)
 
 
 def _suffixes(tag: Tag) -> list[str]:
@@ -125,7 +150,7 @@ def _suffixes(tag: Tag) -> list[str]:
     return [*(f".cpython-{abi}-{cpu}-linux-{libc}{float_abi}.so" for libc in libcs), *plain]
 
 
-def _misnamed(wheel: Wheel) -> Iterator[Finding]:
+def _misnamed(wheel: Wheel) -> Iterator[Fault]:
     """Extensions that kept the linker's own name for a library, such as lib_core.dylib."""
     loaded = linkage(wheel).loaded
     for path, member in wheel.tree.items():
@@ -136,7 +161,7 @@ def _misnamed(wheel: Wheel) -> Iterator[Finding]:
         module = module_name(posixpath.join(folder, f"{stem}.py"))
         if module not in wheel.modules and module in source.imported_at_start(wheel):
             cause = f"it is the extension {module}, under a name that Python does not import"
-            yield rules.SUFFIX.finding(cause, wheel.file, member.name)
+            yield Fault(cause, member.name)
 
 
 def _has_dll(tag: Tag, name: str) -> bool:

@@ -1,60 +1,106 @@
 """Rules on what a wheel lacks, judged by its tag, its siblings, the sdist and the project."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from wheelgate._src.archives import Wheel
-from wheelgate._src.archives import rules as archive_rules
 from wheelgate._src.archives.names import is_public, is_sample, module_name
-from wheelgate._src.base.report import Finding, Severity
+from wheelgate._src.base.report import Severity
 from wheelgate._src.base.wording import listing
-from wheelgate._src.check import project
-from wheelgate._src.check.agreement import looks_generated
+from wheelgate._src.check import build_files
+from wheelgate._src.check.loader import is_script
 from wheelgate._src.check.release import Release
-from wheelgate._src.check.rules import contents as contents_rules
-from wheelgate._src.check.rules import release as rules
+from wheelgate._src.check.rule import Fault, release_rule
+from wheelgate._src.check.rules.agreement import looks_generated
 from wheelgate._src.check.source import imported_at_start, is_optional
 
 _BUNDLED = re.compile(r"(?:\.libs|\.dylibs)/")
 _BUILD_INPUT = re.compile(r"\.(?:py|c|cc|cpp|cxx|h|hpp|pyx|pxd|pxi|rs|in|so|pyd|dll|dylib|lib|a)$")
 _NAMES_A_SYSTEM = re.compile(r"[._](?:posix|unix|linux|darwin|macos|osx|win(?:32|dows)?)(?:[._]|$)")
+_CODE = (".py", ".pyc", ".pyi", ".pth")
+_SOURCE_MODULE = re.compile(r"(?P<home>(?:src|lib|python)/)?(?P<top>\w+)(?P<rest>(?:/\w+)*)\.pyi?")
+_TOOLING = re.compile(
+    r"_\w*|\w*(?:setup|build|version|release|test)\w*|conf|noxfile|tasks|dodo|fabfile|manage"
+    r"|docs?|examples?|bench\w*|scripts?|tools?|ci"
+)
 _CPUS = {"amd64": "x86_64", "arm64": "aarch64", "x86": "i686"}
 
 
-def empty_wheels(release: Release) -> Iterator[Finding]:
-    for wheel in filter(_is_empty, release.wheels):
-        is_meta = wheel.name.is_pure and wheel.requirements and not _has_own_package(release)
-        severity = Severity.WARNING if is_meta else None
-        cause = "it holds nothing but metadata"
-        yield contents_rules.EMPTY.finding(cause, wheel.file, severity=severity)
+@release_rule(
+    "empty-wheel",
+    Severity.ERROR,
+    "The wheel has no code, though the sdist, the checkout or another wheel has. A metapackage, "
+    "which only pulls in dependencies, is sound; a warning if there is no source to tell by.",
+    "Tell the build backend where the packages are.",
+)
+def empty_wheels(release: Release) -> Iterator[Fault]:
+    for wheel in release.wheels:
+        if _has_code(wheel):
+            continue
+        if place := _code_elsewhere(release, wheel):
+            yield Fault(f"it has no code, but {place}", file=wheel.file)
+        elif _is_empty(wheel) and not wheel.requirements:
+            yield Fault("it holds nothing but metadata", file=wheel.file)
+        elif _is_empty(wheel) and not release.sdist and not release.checkout_files:
+            yield Fault("it holds nothing but metadata", file=wheel.file, severity=Severity.WARNING)
 
 
-def declared_extensions(release: Release) -> Iterator[Finding]:
-    rule = contents_rules.EXTENSION_MISSING
-    files = release.sdist.build_files if release.sdist else {}
-    files = files or project.build_files_in(release.settings.project, release.project)
-    required = project.required_extensions(files)
-    declaration = project.native_declaration(files)
+@release_rule(
+    "extension-missing",
+    Severity.ERROR,
+    "A wheel lacks an extension that its tag, its siblings or its project declares. A warning "
+    "where the platform may explain it.",
+    "Look for a failed or skipped compile step in the build's log.",
+)
+def declared_extensions(release: Release) -> Iterator[Fault]:
+    files = release.build_files
+    yield from _lost_among_siblings(release, is_source=False)
+    required = build_files.required_extensions(files)
+    declaration = build_files.native_declaration(files)
     for wheel in release.native_wheels:
         if not _has_native_code(wheel):
             is_usual = 2 * sum(map(_has_native_code, release.wheels)) >= len(release.wheels)
             has_abi = any(tag.abi != "none" for tag in wheel.name.tags)
-            yield rule.finding(
+            yield Fault(
                 "its tag is that of a native wheel, but it holds no extension or other binary",
-                wheel.file,
+                file=wheel.file,
                 severity=None if has_abi or is_usual else Severity.WARNING,
             )
         for module in sorted(set(required) - _compiled(wheel)):
-            yield rule.finding(f"pyproject.toml declares {module}, which it lacks", wheel.file)
+            yield Fault(f"pyproject.toml declares {module}, which it lacks", file=wheel.file)
     if declaration and not release.native_wheels and not release.unreadable:
         for wheel in release.wheels:
             if not _has_native_code(wheel):
                 cause = f"{declaration} declares an extension, but no wheel has one"
-                yield rule.finding(cause, wheel.file)
+                yield Fault(cause, file=wheel.file)
 
 
-def missing_from_siblings(release: Release) -> Iterator[Finding]:
+@release_rule(
+    "module-missing",
+    Severity.ERROR,
+    "A wheel lacks a module or data file that its siblings or the sdist have. A warning where "
+    "that may be meant.",
+    "Build every wheel from one sdist, and see that the backend includes the file.",
+)
+def missing_modules(release: Release) -> Iterator[Fault]:
+    yield from _lost_among_siblings(release, is_source=True)
+    yield from _missing_from_all_wheels(release)
+    wheels = [wheel for wheel in release.wheels if not _is_empty(wheel)]
+    for path in release.sources:
+        lacking = [wheel for wheel in wheels if path not in wheel.tree]
+        if len(lacking) == 1 < len(wheels) and not _BUILD_INPUT.search(path):
+            is_sure = len(wheels) > 2 and not lacking[0].name.is_pure and not is_sample(path)
+            yield Fault(
+                "the sdist and every other wheel have this file",
+                path,
+                file=lacking[0].file,
+                severity=None if is_sure else Severity.WARNING,
+            )
+
+
+def _lost_among_siblings(release: Release, *, is_source: bool) -> Iterator[Fault]:
     wheels = [wheel for wheel in release.wheels if not _is_empty(wheel)]
     holders: defaultdict[str, list[Wheel]] = defaultdict(list)
     for wheel in wheels:
@@ -62,20 +108,11 @@ def missing_from_siblings(release: Release) -> Iterator[Finding]:
             holders[module].append(wheel)
     for wheel in wheels:
         for module in sorted(holders.keys() - wheel.modules.keys()):
-            yield from _missing_module(release, wheel, module, holders[module], wheels)
-    for path in release.sources:
-        lacking = [wheel for wheel in wheels if path not in wheel.tree]
-        if len(lacking) == 1 < len(wheels) and not _BUILD_INPUT.search(path):
-            is_sure = len(wheels) > 2 and not lacking[0].name.is_pure and not is_sample(path)
-            yield rules.MODULE_MISSING.finding(
-                "the sdist and every other wheel have this file",
-                lacking[0].file,
-                path,
-                severity=None if is_sure else Severity.WARNING,
-            )
+            if holders[module][0].modules[module].endswith(".py") == is_source:
+                yield from _missing_module(release, wheel, module, holders[module], wheels)
 
 
-def missing_from_all_wheels(release: Release) -> Iterator[Finding]:
+def _missing_from_all_wheels(release: Release) -> Iterator[Fault]:
     shipped = {module for wheel in release.wheels for module in wheel.modules}
     for path in sorted(release.sources):
         module = module_name(path) if path.endswith(".py") else None
@@ -84,22 +121,36 @@ def missing_from_all_wheels(release: Release) -> Iterator[Finding]:
         wheel = release.wheels[0]
         if module not in wheel.packages and module in imported_at_start(wheel):
             cause = "the package imports this module of the sdist, but no wheel has it"
-            yield rules.MODULE_MISSING.finding(cause, wheel.file, path)
+            yield Fault(cause, path, file=wheel.file)
         elif is_public(module) and _has_place(wheel, module):
             # The classic slip: a list of packages that omits a new subpackage.
             is_package = path.endswith("/__init__.py")
-            yield rules.MODULE_MISSING.finding(
+            yield Fault(
                 f"the sdist has the public module {module}, but no wheel does",
-                wheel.file,
                 path,
+                file=wheel.file,
                 severity=None if is_package else Severity.WARNING,
             )
 
 
-def missing_from_sdist(release: Release) -> Iterator[Finding]:
-    """Only a warning, as nothing tells for sure what a build generates."""
-    if not release.sdist or not release.wheels:
+@release_rule(
+    "sdist-incomplete",
+    Severity.ERROR,
+    "The sdist lacks its build script or a file that pyproject.toml names. A warning for a "
+    "module that only the wheels have.",
+    "Include the file in the sdist, and build the wheels from the sdist.",
+)
+def missing_from_sdist(release: Release) -> Iterator[Fault]:
+    if not (sdist := release.sdist):
         return
+    if not sdist.tree.keys() & {"pyproject.toml", "setup.py"}:
+        cause = "it has neither pyproject.toml nor setup.py, so it cannot be built"
+        yield Fault(cause, file=sdist.file)
+    # A C file may be made during the build, from a .pyx file of the same name.
+    stems = {posixpath.splitext(path)[0] for path in sdist.tree if path.endswith((".pyx", ".in"))}
+    for path in build_files.required_files(sdist.build_files):
+        if path not in sdist.tree and not stems & {path, posixpath.splitext(path)[0]}:
+            yield Fault("pyproject.toml names it, but it is missing", path, file=sdist.file)
     stems = {path.rpartition("/")[2].partition(".")[0] for path in release.sdist.tree}
     absent = {
         path
@@ -110,20 +161,17 @@ def missing_from_sdist(release: Release) -> Iterator[Finding]:
     }
     if absent:
         cause = f"unless its build generates them, it lacks these modules: {listing(absent)}"
-        yield archive_rules.SDIST_INCOMPLETE.finding(
-            cause, release.sdist.file, severity=Severity.WARNING
-        )
+        yield Fault(cause, file=release.sdist.file, severity=Severity.WARNING)
 
 
 def _missing_module(
     release: Release, wheel: Wheel, module: str, holders: list[Wheel], peers: list[Wheel]
-) -> Iterator[Finding]:
+) -> Iterator[Fault]:
     path = holders[0].modules[module]
     is_source = path.endswith(".py")
-    rule = rules.MODULE_MISSING if is_source else contents_rules.EXTENSION_MISSING
     what, member = f"{module}, which {holders[0].file} has", path if is_source else None
     if module in imported_at_start(wheel):
-        yield rule.finding(f"it imports but lacks {what}", wheel.file, member)
+        yield Fault(f"it imports but lacks {what}", member, file=wheel.file)
         return
     if not is_source:
         peers = [peer for peer in peers if not peer.name.is_pure]
@@ -142,7 +190,7 @@ def _missing_module(
     is_usual = is_alone or (2 * len(holders) >= len(peers) and (is_source or len(peers) == 2))
     if is_lost or is_usual:
         severity = None if is_lost else Severity.WARNING
-        yield rule.finding(f"it lacks {what}", wheel.file, member, severity=severity)
+        yield Fault(f"it lacks {what}", member, file=wheel.file, severity=severity)
 
 
 def _family(wheel: Wheel) -> str:
@@ -188,11 +236,30 @@ def _is_empty(wheel: Wheel) -> bool:
     return all(member.name.startswith(f"{wheel.dist_info}/") for member in wheel.members)
 
 
-def _has_own_package(release: Release) -> bool:
-    """Whether another wheel installs something, or the sdist has a package of this name."""
-    package = f"/{release.project.replace('-', '_')}/__init__.py"
-    in_sdist = release.sdist and any(f"/{path}".endswith(package) for path in release.sdist.tree)
-    return bool(in_sdist) or not all(map(_is_empty, release.wheels))
+def _has_code(wheel: Wheel) -> bool:
+    return any(
+        each.binary or is_script(each.name) or each.name.endswith(_CODE) for each in wheel.members
+    ) or bool(wheel.extensions)
+
+
+def _code_elsewhere(release: Release, wheel: Wheel) -> str | None:
+    """Beside a wheel of data, only the package of that data or of the project's name counts."""
+    if sibling := next(filter(_has_code, release.wheels), None):
+        return f"{sibling.file} has" if _is_empty(wheel) else None
+    if build_files.declares_no_code(release.build_files):
+        return None
+    own = {release.project.replace("-", "_"), *(path.partition("/")[0] for path in wheel.tree)}
+    own.add(release.project.partition("-")[0])  # a namespace
+    sdist_files = release.sdist.tree if release.sdist else {}
+    for where, paths in (("sdist", sdist_files), ("checkout", release.checkout_files)):
+        for path in paths:
+            if not (match := _SOURCE_MODULE.fullmatch(path)):
+                continue
+            is_importable = match["home"] or match["rest"] in ("", "/__init__")
+            is_likely = _is_empty(wheel) and is_importable and not _TOOLING.fullmatch(match["top"])
+            if match["top"].lower() in own or is_likely:
+                return f"the {where} has {path}"
+    return None
 
 
 def _has_native_code(wheel: Wheel) -> bool:

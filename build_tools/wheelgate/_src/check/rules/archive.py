@@ -7,18 +7,20 @@ import sys
 import unicodedata
 from collections.abc import Iterator
 from email.message import Message
-from pathlib import Path
 
 from packaging.tags import Tag, parse_tag
 
-from wheelgate._src.archives import Sdist, Wheel, parse_file_name, rules
+from wheelgate._src.archives import Sdist, Wheel
 from wheelgate._src.archives.archive import folders_of, installed_path
 from wheelgate._src.archives.entry_points import EntryPoint
 from wheelgate._src.archives.names import python_version
-from wheelgate._src.base.report import Finding, Severity
+from wheelgate._src.base.files import stray_files
+from wheelgate._src.base.report import Severity
 from wheelgate._src.base.wording import listing
-from wheelgate._src.check import project, source
+from wheelgate._src.check import source
 from wheelgate._src.check.loader import is_script
+from wheelgate._src.check.release import Release
+from wheelgate._src.check.rule import Fault, file_rule, release_rule, wheel_rule
 from wheelgate._src.project.platforms import FIRST_ARM64_MACOS, parse_platform
 
 _OTHER_PACKAGES = (".zip", ".egg", ".whl", ".tgz", ".tar", ".tar.gz", ".tar.bz2", ".tar.xz")
@@ -33,37 +35,55 @@ _NOT_ON_WINDOWS = re.compile(
     r'[<>:"|?*]|[^/][. ](?:/|$)|(?:^|/)(?:con|prn|aux|nul|com[1-9]|lpt[1-9])(?:[./]|$)',
     re.IGNORECASE,
 )
-_SCHEMES = ("purelib", "platlib", "headers", "scripts", "data")
 _FIXED_INTERPRETER = re.compile(rb"#! ?((?!/usr/bin/)/\S*/python[\d.]*)\s")
 
 
-def strays(paths: list[Path]) -> Iterator[Finding]:
-    for path in paths:
+@release_rule(
+    "stray-file",
+    Severity.WARNING,
+    "The folder holds something that is no wheel and no sdist. An error for a .zip, an .egg and "
+    "the like.",
+    "Move it away. PyPI takes only .whl and .tar.gz files.",
+)
+def strays(release: Release) -> Iterator[Fault]:
+    for path in stray_files(release.files[0].path.parent):
         is_package = path.name.lower().endswith(_OTHER_PACKAGES)
-        yield rules.STRAY_FILE.finding(
+        yield Fault(
             "it is neither a .whl nor a .tar.gz file, so it is not checked or published",
-            path.name,
+            file=path.name,
             severity=Severity.ERROR if is_package else None,
         )
 
 
-def file_name(file: Wheel | Sdist) -> Iterator[Finding]:
-    stem = file.name.project.replace("-", "_")
-    expected = f"{stem}-" if isinstance(file, Wheel) else f"{stem}-{file.name.version}.tar.gz"
-    if not file.file.startswith(expected):
-        yield rules.FILE_NAME.finding(f"PyPI wants the name to start with {expected}", file.file)
-
-
-def paths(file: Wheel | Sdist) -> Iterator[Finding]:
+@file_rule(
+    "unsafe-path",
+    Severity.ERROR,
+    "A member's path or link leaves the archive, or a wheel holds a link.",
+    "Ship real files, under relative paths with forward slashes.",
+)
+def paths(file: Wheel | Sdist) -> Iterator[Fault]:
     for member in file.members:
         cause = next((key for key, mark in _PATH_FAULTS.items() if mark.search(member.name)), None)
         if member.is_link and isinstance(file, Wheel):
             cause = "it is a link, which installers write as a text file holding its target"
+        elif (
+            isinstance(file, Sdist)
+            and member.is_link
+            and not _is_under(file.top, member.link_target)
+        ):
+            cause = f"it links to {member.link_target}, outside the sdist"
         if cause:
-            yield rules.UNSAFE_PATH.finding(cause, file.file, member.name)
+            yield Fault(cause, member.name)
 
 
-def collisions(file: Wheel | Sdist) -> Iterator[Finding]:
+@file_rule(
+    "name-collision",
+    Severity.ERROR,
+    "Two members would be one file once installed, or one has a name that Windows cannot "
+    "create. A warning where the tags spare it such systems.",
+    "Rename or remove one of the files.",
+)
+def collisions(file: Wheel | Sdist) -> Iterator[Fault]:
     families = {platform.family for platform in file.name.platforms}
     on_windows = bool(families & {"any", "win"})
     folds_case = on_windows or "macosx" in families
@@ -77,104 +97,108 @@ def collisions(file: Wheel | Sdist) -> Iterator[Finding]:
             where = "" if is_exact else " on Windows and macOS"
             severity = None if is_exact or folds_case else Severity.WARNING
             cause = f"it takes the same place as {other}{where}"
-            yield rules.NAME_COLLISION.finding(cause, file.file, name, severity=severity)
+            yield Fault(cause, name, severity=severity)
         if on_windows and _NOT_ON_WINDOWS.search(place) and ".." not in place.split("/"):
-            yield rules.NAME_COLLISION.finding("Windows cannot create this name", file.file, name)
+            yield Fault("Windows cannot create this name", name)
 
 
-def licence_files(file: Wheel | Sdist) -> Iterator[Finding]:
+@file_rule(
+    "license-file",
+    Severity.ERROR,
+    "A License-File of the metadata is not in the archive.",
+    "Correct `license-files` in pyproject.toml, or keep the file when repacking.",
+)
+def licence_files(file: Wheel | Sdist) -> Iterator[Fault]:
     if not file.has_metadata_version("2.4"):
         return
     folder = f"{file.dist_info}/licenses" if isinstance(file, Wheel) else file.top
     names = {posixpath.normpath(member.name) for member in file.members}
     for licence in file.metadata.get("license_files", []):
         if (name := f"{folder}/{licence}") not in names:
-            yield rules.LICENCE_FILE.finding(
-                "License-File names it, but it is missing", file.file, name
-            )
+            yield Fault("License-File names it, but it is missing", name)
 
 
-def wheel_file(wheel: Wheel) -> Iterator[Finding]:
+@wheel_rule(
+    "wheel-file",
+    Severity.ERROR,
+    "WHEEL disagrees with the file's name on the tags or the build, or has an unknown version.",
+    "Change tags with `wheel tags`, not by renaming the file.",
+)
+def wheel_file(wheel: Wheel) -> Iterator[Fault]:
     member = f"{wheel.dist_info}/WHEEL"
     fields = email.message_from_string(wheel.wheel_text.decode(errors="replace"))
     for cause in _wheel_file_faults(wheel, fields):
-        yield rules.WHEEL_FILE.finding(cause, wheel.file, member)
+        yield Fault(cause, member)
     at_root = any(path == each.name for path, each in wheel.extensions.items())
     if at_root and fields.get("Root-Is-Purelib", "").strip().lower() == "true":
-        yield rules.WHEEL_FILE.finding(
+        yield Fault(
             "Root-Is-Purelib is true, but the wheel has extensions",
-            wheel.file,
             member,
             severity=Severity.WARNING,
             fix="Tell the build backend that the project is not pure Python.",
         )
 
 
-def usable_tags(wheel: Wheel) -> Iterator[Finding]:
+@wheel_rule(
+    "tag-unusable",
+    Severity.ERROR,
+    "No installer accepts a tag of this wheel.",
+    "Let the build backend choose the tag, or correct it with `wheel tags`.",
+)
+def usable_tags(wheel: Wheel) -> Iterator[Fault]:
     """A compressed set may hold odd pairs, so one usable tag for each platform is enough."""
     for platform in sorted({tag.platform for tag in wheel.name.tags}):
         causes = {tag: _unusable(tag) for tag in wheel.name.tags if tag.platform == platform}
         if all(causes.values()):
             tag = min(causes, key=str)
             is_spare = not all(map(_unusable, wheel.name.tags))
-            yield rules.TAG.finding(
+            yield Fault(
                 f"no installer takes {tag}: {causes[tag]}",
-                wheel.file,
                 severity=Severity.WARNING if is_spare else None,
             )
 
 
-def data_folder(wheel: Wheel) -> Iterator[Finding]:
-    folder = wheel.dist_info.removesuffix("dist-info") + "data"
-    places = tuple(f"{folder}/{scheme}/" for scheme in _SCHEMES)
-    for member in wheel.members:
-        if member.name.partition("/")[0].endswith(".data") and not member.name.startswith(places):
-            cause = f"data must lie in one of these folders of {folder}: {', '.join(_SCHEMES)}"
-            yield rules.DIST_INFO.finding(cause, wheel.file, member.name)
-
-
-def entry_points(wheel: Wheel) -> Iterator[Finding]:
+@wheel_rule(
+    "entry-point",
+    Severity.ERROR,
+    "entry_points.txt is malformed, or names a module or function that is not there.",
+    "Correct the entry point in pyproject.toml, or ship its module.",
+)
+def entry_points(wheel: Wheel) -> Iterator[Fault]:
+    member = f"{wheel.dist_info}/entry_points.txt"
+    if wheel.entry_points_fault:
+        yield Fault(wheel.entry_points_fault, member)
     for entry in wheel.entry_points:
         if entry.module and (fault := _unresolved(wheel, entry)):
             cause, is_certain = fault
-            yield rules.ENTRY_POINT.finding(
+            yield Fault(
                 f"{entry.name} = {entry.value} in [{entry.group}]: {cause}",
-                wheel.file,
-                f"{wheel.dist_info}/entry_points.txt",
+                member,
                 severity=None if is_certain else Severity.WARNING,
             )
 
 
-def scripts(wheel: Wheel) -> Iterator[Finding]:
+@wheel_rule(
+    "script",
+    Severity.ERROR,
+    "A script names the build machine's interpreter, or a program is not executable.",
+    "Start scripts with `#!python`, and keep file modes when repacking.",
+)
+def scripts(wheel: Wheel) -> Iterator[Fault]:
     if all(platform.family == "win" for platform in wheel.name.platforms):
         return
     found = [member for member in wheel.members if is_script(member.name)]
     for member in found:
         if member.binary and member.binary.format != "PE" and not member.mode & 0o111:
-            yield rules.SCRIPT.finding("the program is not executable", wheel.file, member.name)
+            yield Fault("the program is not executable", member.name)
     for member, text in wheel.read(member for member in found if not member.binary):
         if match := _FIXED_INTERPRETER.match(text):
             cause = f"it runs under {match[1].decode(errors='replace')}, which users do not have"
-            yield rules.SCRIPT.finding(cause, wheel.file, member.name)
+            yield Fault(cause, member.name)
 
 
-def sdist_layout(sdist: Sdist) -> Iterator[Finding]:
-    try:
-        top_agrees = parse_file_name(f"{sdist.top}.tar.gz") == sdist.name
-    except ValueError:
-        top_agrees = False
-    if not top_agrees:
-        cause = f"the top folder must be {sdist.file.removesuffix('.tar.gz')}"
-        yield rules.SDIST_LAYOUT.finding(cause, sdist.file, sdist.top)
-    if not sdist.tree.keys() & {"pyproject.toml", "setup.py"}:
-        cause = "it has neither pyproject.toml nor setup.py, so it cannot be built"
-        yield rules.SDIST_INCOMPLETE.finding(cause, sdist.file)
-    # A C file may be made during the build, from a .pyx file of the same name.
-    stems = {posixpath.splitext(path)[0] for path in sdist.tree if path.endswith((".pyx", ".in"))}
-    for path in project.required_files(sdist.build_files):
-        if path not in sdist.tree and not stems & {path, posixpath.splitext(path)[0]}:
-            cause = "pyproject.toml names it, but it is missing"
-            yield rules.SDIST_INCOMPLETE.finding(cause, sdist.file, path)
+def _is_under(top: str, path: str) -> bool:
+    return path.partition("/")[0] == top
 
 
 def _folded(path: str) -> str:

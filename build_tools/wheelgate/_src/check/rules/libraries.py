@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 
 from wheelgate._src.archives import Wheel
-from wheelgate._src.base.report import Finding, Severity
+from wheelgate._src.base.report import Severity
 from wheelgate._src.check import policy, source
 from wheelgate._src.check.loader import OWN_FOLDER, Unit, is_script, linkage, own_folders
-from wheelgate._src.check.rules import binaries as rules
+from wheelgate._src.check.rule import Fault, wheel_rule
 from wheelgate._src.project.platforms import Platform
 
 PYTHON_LIBRARY = re.compile(
@@ -20,7 +20,14 @@ _ADDS_DLL_FOLDER = rb"add_dll_directory|DllDirectory|environ\[.PATH.\]|" + _OPEN
 _WRITABLE_BY_ANYONE = ("/tmp/", "/var/tmp/", "/dev/shm/")
 
 
-def needed_libraries(wheel: Wheel) -> Iterator[Finding]:
+@wheel_rule(
+    "library-missing",
+    Severity.ERROR,
+    "A binary needs a library that is neither bundled where the loader looks nor part of the "
+    "platform. A warning where a dependency or the package's own code may supply it.",
+    "Bundle it with auditwheel, delocate or delvewheel, or link it statically.",
+)
+def needed_libraries(wheel: Wheel) -> Iterator[Fault]:
     for unit, name in linkage(wheel).unresolved:
         if PYTHON_LIBRARY.search(name) or all(
             _provides(each, name) for each in wheel.name.platforms
@@ -28,13 +35,18 @@ def needed_libraries(wheel: Wheel) -> Iterator[Finding]:
             continue
         cause, may_be_supplied = _diagnosis(wheel, unit, name)
         severity = Severity.WARNING if may_be_supplied else None
-        yield rules.LIBRARY.finding(
-            f"it needs {name}, {cause}", wheel.file, unit.member, severity=severity
-        )
+        yield Fault(f"it needs {name}, {cause}", unit.member, severity=severity)
     yield from _dlls_out_of_reach(wheel)
 
 
-def search_paths(wheel: Wheel) -> Iterator[Finding]:
+@wheel_rule(
+    "rpath",
+    Severity.WARNING,
+    "A binary looks for libraries in a folder of the build machine. An error if that is the "
+    "current folder or one that anyone can write to.",
+    "Keep only entries that start with $ORIGIN or @loader_path.",
+)
+def search_paths(wheel: Wheel) -> Iterator[Fault]:
     for unit in linkage(wheel).units:
         for entry in unit.image.search_paths:
             if OWN_FOLDER.match(entry) or entry.startswith(("@", *policy.MACOS_FOLDERS)):
@@ -49,7 +61,7 @@ def search_paths(wheel: Wheel) -> Iterator[Finding]:
                     )
                 elif f"{entry}/".startswith(_WRITABLE_BY_ANYONE):
                     cause, severity = f"{cause}, where anyone can put one", Severity.ERROR
-            yield rules.RPATH.finding(cause, wheel.file, unit.member, severity=severity)
+            yield Fault(cause, unit.member, severity=severity)
 
 
 def _provides(platform: Platform, name: str) -> bool:
@@ -88,7 +100,7 @@ def _may_come_from_dependency(wheel: Wheel, unit: Unit, name: str) -> bool:
     return any(stem.startswith(word) or word in " ".join(elsewhere).lower() for word in words)
 
 
-def _dlls_out_of_reach(wheel: Wheel) -> Iterator[Finding]:
+def _dlls_out_of_reach(wheel: Wheel) -> Iterator[Fault]:
     """Windows looks beside the extension, and elsewhere only when Python code tells it to."""
     links = linkage(wheel)
     apart = [
@@ -104,4 +116,4 @@ def _dlls_out_of_reach(wheel: Wheel) -> Iterator[Finding]:
     if apart and not source.mentions(wheel, _ADDS_DLL_FOLDER):
         for unit, copy in apart:
             cause = f"it needs {copy}, but no module calls os.add_dll_directory for that folder"
-            yield rules.LIBRARY.finding(cause, wheel.file, unit.member)
+            yield Fault(cause, unit.member)
