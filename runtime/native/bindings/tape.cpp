@@ -91,6 +91,8 @@ void Tape::record(const Operation& operation, nb::handle self, size_t depth,
   const References &operands = operation.operands, &results = operation.results;
   if (run) [[unlikely]] {
     const NestedContext no_recorders(0);
+    if (operation.primitive && !is_tensor(operands[0]))
+      call_method(run, "note_read", operands[0], results[0]);
     call_method(run, "note", operands.to_list(), results.to_list());
   }
   if (!records_ops_ || std::none_of(results.begin(), results.end(), is_differentiable)) return;

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import TypeVar
 
-from tapeflow._native import Operand, Tensor, recorders
+from tapeflow._native import Operand, Tape, Tensor, recorders
 
 _Result = TypeVar("_Result")
 
@@ -12,8 +12,16 @@ _Result = TypeVar("_Result")
 class Run:
     """The `run` of a tape that records nothing. Native code calls it with no tape active."""
 
+    def as_tape(self) -> Tape:
+        tape = Tape(watches_variables=False, records_ops=False)
+        tape.run = self
+        return tape
+
     def note(self, operands: list[Operand], results: list[Tensor]) -> None:
         """Shown each op. The read of a variable is one, with the variable as its operand."""
+
+    def note_read(self, variable: Operand, value: Tensor) -> None:
+        """Shown each read, before `note` is."""
 
     def recall(self, variable: Operand) -> Tensor | None:
         """A new tensor for a read to give, or None for the present value."""

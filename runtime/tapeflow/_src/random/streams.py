@@ -14,6 +14,7 @@ from tapeflow._src.base import dtypes, scope
 from tapeflow._src.base.arguments import as_int
 from tapeflow._src.base.executors import executing_eagerly, executing_on
 from tapeflow._src.base.forking import ForkSafeLock, in_forked_child
+from tapeflow._src.base.runs import once
 from tapeflow._src.export import export
 from tapeflow._src.ops.sizes import Size, Sizes, count_of
 from tapeflow._src.random.distributions import STEPS_PER_NUMBER, state_of
@@ -77,12 +78,11 @@ def reserve(kind: str, op_seed: int | None, shape: Sizes | Tensor) -> Tensor:
     stream = _SHARED_STREAM if op_seed is None else as_int(op_seed) % _LARGEST_SEED
     if executing_eagerly():
         count = 0 if op_seed is None else int(scope.alike_on_replicas(count_of(shape)))
-        state = _streams.reserve(kind, stream, count)
-    else:
-        # As in TensorFlow, each traced op with a seed has a stream to itself.
-        with _lock:
-            variable = _shared if op_seed is None else _new_variable(stream)
-        state = _advanced(variable, scope.alike_on_replicas(count_of(shape)))
+        return once(lambda: scope.distinct_on_replicas(_streams.reserve(kind, stream, count)))
+    # As in TensorFlow, each traced op with a seed has a stream to itself.
+    with _lock:
+        variable = _shared if op_seed is None else _new_variable(stream)
+    state = _advanced(variable, scope.alike_on_replicas(count_of(shape)))
     return scope.distinct_on_replicas(state)
 
 

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tapeflow._native import Operand, Tensor, to_tensor
+from tapeflow._native import Operand, Tensor, record_op, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import TensorLike
 from tapeflow._src.base.errors import InvalidArgumentError, at_node, error
 from tapeflow._src.base.executors import Executor, executing_on
+from tapeflow._src.base.runs import once
 from tapeflow._src.export import export
 from tapeflow._src.graph.checking import CONDITION, kinds_of, require_form
 from tapeflow._src.graph.ir import (
@@ -119,12 +120,39 @@ class _Assert(_Print):
 CALLBACK, PRINT, ASSERT = _Callback(), _Print(), _Assert()
 
 
+class Differentiable:
+    """The payload of a callback that has a gradient. Its last result says which call it was."""
+
+    def __call__(self, inputs: list[Tensor]) -> list[Tensor]:
+        raise NotImplementedError
+
+    def gradient(
+        self, inputs: list[Tensor], ticket: Tensor, upstream: list[Tensor | None]
+    ) -> list[Tensor | None]:
+        raise NotImplementedError
+
+
 def effect(
     op: _OnHost, inputs: list[Tensor], payload: Any, kinds: Sequence[Kind] = ()
 ) -> list[Tensor]:
     """Add such a node to the trace, or with none, carry it out."""
+    is_differentiable = isinstance(payload, Differentiable)
     if trace := current_trace():
-        return trace.emit(op, inputs, kinds, payload=payload)
+        results = trace.emit(op, inputs, kinds, payload=payload)
+    elif not is_differentiable:
+        return once(lambda: _performed(op, inputs, payload, kinds))
+    elif any(each._handle and each._handle.parts for each in inputs):
+        results = _performed(op, inputs, payload, kinds)
+    else:
+        return _performed(op, inputs, payload, kinds)  # The tapes see its own ops.
+    if is_differentiable:
+        record_op([*inputs], results, functools.partial(payload.gradient, inputs, results[-1]))
+    return results
+
+
+def _performed(
+    op: _OnHost, inputs: list[Tensor], payload: Any, kinds: Sequence[Kind]
+) -> list[Tensor]:
     divided = [each._handle for each in inputs if each._handle and each._handle.parts]
     if not divided:
         return op.perform(Node(op, (), (), payload=payload), inputs)

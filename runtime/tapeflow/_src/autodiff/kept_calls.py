@@ -1,0 +1,100 @@
+"""The gradient of Python that a graph calls. Each call keeps its tape while the graph needs it."""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from tapeflow._native import Operand, Tape, Tensor, current_executor, recorders, to_tensor
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.errors import FailedPreconditionError, error
+from tapeflow._src.base.executors import executing_on
+from tapeflow._src.base.primitives import p
+from tapeflow._src.graph.ir import Kind, kind_of
+from tapeflow._src.ops.creation import zeros_like
+from tapeflow._src.tracing.effects import CALLBACK, Differentiable, effect
+from tapeflow._src.values.dlpack import from_dlpack
+from tapeflow._src.values.variable import Variable
+
+TICKET: Kind = (dtypes.int64, (1,))
+
+
+class _Call(NamedTuple):
+    tape: Tape
+    sources: list[Operand]  # One for each input of the node.
+    results: list[Tensor]
+
+
+_calls: dict[int, _Call] = {}
+_numbers = itertools.count()
+
+
+def _with_ticket(call: _Call) -> list[Tensor]:
+    """The results, and the call's number in memory whose release forgets the call."""
+    number = next(_numbers)
+    memory = np.array([number], np.int64)
+    _calls[number] = call
+    weakref.finalize(memory, _calls.pop, number)
+    return [*call.results, from_dlpack(memory)]
+
+
+class _KeepingItsTape(Differentiable):
+    def gradient(
+        self, inputs: list[Tensor], ticket: Tensor, upstream: list[Tensor | None]
+    ) -> list[Tensor | None]:
+        seeds = {i: g for i, g in enumerate(upstream) if g is not None}
+        floats = [i for i, x in enumerate(inputs) if x.dtype.is_floating]
+        kinds = [*(kind_of(inputs[i]) for i in floats), TICKET]
+        payload = _Gradient(list(seeds), floats)
+        gradients = effect(CALLBACK, [*inputs, ticket, *seeds.values()], payload, kinds)
+        found = dict(zip(floats, gradients[:-1], strict=True))
+        return [found.get(i) for i in range(len(inputs))]
+
+
+class PythonCall(_KeepingItsTape):
+    """Its inputs are the arguments, and then a read of each variable that it may use."""
+
+    def __init__(
+        self, function: Callable[[list[Tensor]], list[Tensor]], variables: list[Variable]
+    ) -> None:
+        self._function, self._variables = function, variables
+
+    def __call__(self, inputs: list[Tensor]) -> list[Tensor]:
+        arguments = [p.identity(x) for x in inputs[: len(inputs) - len(self._variables)]]
+        tape = Tape(watches_variables=False)
+        sources: list[Operand] = [*arguments, *self._variables]
+        for source in sources:
+            tape.watch(source)
+        with executing_on(current_executor(), [*recorders(), tape]):
+            results = self._function(arguments)
+        return _with_ticket(_Call(tape, sources, results))
+
+
+class _Gradient(_KeepingItsTape):
+    """Takes a call's inputs, its ticket and the seeds. The same tape records it in turn."""
+
+    def __init__(self, seeded: list[int], floats: list[int]) -> None:
+        self._seeded, self._floats = seeded, floats
+
+    def __call__(self, inputs: list[Tensor]) -> list[Tensor]:
+        ticket, *seeds = map(p.identity, inputs[-len(self._seeded) - 1 :])
+        if (call := _calls.get(int(ticket.numpy()[0]))) is None:
+            raise error(
+                FailedPreconditionError,
+                "the gradient of a py_function needs the call's tape, which was lost on the way "
+                "to another process; call it outside tf.device",
+            )
+        tape, sources = call.tape, [call.sources[i] for i in self._floats]
+        for seed in seeds:
+            tape.watch(seed)
+        with executing_on(current_executor(), [*recorders(), tape]):
+            found = tape.backward([call.results[i] for i in self._seeded], seeds, sources, False)
+            gradients = [
+                zeros_like(x) if g is None else to_tensor(g)
+                for g, x in zip(found, sources, strict=True)
+            ]
+        return _with_ticket(_Call(tape, [*call.sources, ticket, *seeds], gradients))
