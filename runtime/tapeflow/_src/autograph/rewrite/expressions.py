@@ -31,7 +31,6 @@ class Expressions(ast.NodeTransformer):
                 node.args = [load("__class__"), load(self._first_parameter)]
                 return node
         self.generic_visit(node)
-        # The user's frame makes the call itself, so tracebacks and warnings point there.
         node.func = ast.copy_location(helper_call("callee", node.func), node.func)
         return node
 

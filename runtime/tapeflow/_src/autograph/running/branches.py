@@ -5,6 +5,8 @@ from types import FunctionType
 from typing import Any
 
 from tapeflow._native import Operand, Tensor
+from tapeflow._src.autograph.effects import uses, watch
+from tapeflow._src.autograph.rewrite.flow import RESULT
 from tapeflow._src.autograph.running.merging import Merge
 from tapeflow._src.autograph.running.state import Changes, Slot, State
 from tapeflow._src.autograph.running.values import predicate
@@ -25,10 +27,21 @@ def if_(
 ) -> None:
     if is_symbolic(test):
         branch(predicate(test, "`if`"), body, orelse, changes().seen_from(body), *needed)
-    elif test:
-        body()
+        return
+    chosen = body if uses.tested(test) else orelse
+    if watch.state.blocks:
+        with watch.decision() as decision:
+            chosen()
+        decision.is_quiet = _gives_nothing(body, {name for each in needed for name in each()})
     else:
-        orelse()
+        chosen()
+
+
+def _gives_nothing(block: FunctionType, needed: set[str]) -> bool:
+    """Whether an `if` that has run leaves no name to what follows, and at most returns None."""
+    if needed != {RESULT}:
+        return not needed
+    return Changes([RESULT]).seen_from(block).slots[0].get() is None
 
 
 def needed_on(*ways: tuple[Collection[str], object, object]) -> set[str]:
@@ -44,7 +57,7 @@ def needed_on(*ways: tuple[Collection[str], object, object]) -> set[str]:
 def choose(test: Any, if_true: Block, if_false: Block) -> Any:
     if is_symbolic(test):
         return _either(test, if_true, if_false, "... if ... else ...")
-    return if_true() if test else if_false()
+    return if_true() if uses.tested(test) else if_false()
 
 
 def and_(first: Any, *rest: Block) -> Any:
@@ -52,7 +65,7 @@ def and_(first: Any, *rest: Block) -> Any:
         return first
     if is_symbolic(first):
         return _either(first, lambda: and_(rest[0](), *rest[1:]), lambda: False, "and")
-    return first and and_(rest[0](), *rest[1:])
+    return uses.tested(first) and and_(rest[0](), *rest[1:])
 
 
 def or_(first: Any, *rest: Block) -> Any:
@@ -60,20 +73,22 @@ def or_(first: Any, *rest: Block) -> Any:
         return first
     if is_symbolic(first):
         return _either(first, lambda: True, lambda: or_(rest[0](), *rest[1:]), "or")
-    return first or or_(rest[0](), *rest[1:])
+    return uses.tested(first) or or_(rest[0](), *rest[1:])
 
 
 def not_(value: Any) -> Any:
     if not is_symbolic(value):
-        return not value
+        return not uses.tested(value)
     if not value.dtype.is_bool:
         raise error(TypeError, f"`not` takes bools, not {describe(value)}; write x == 0")
-    return p.logical_not(value)
+    negation = p.logical_not(value)
+    uses.note_stand_in(negation, True)
+    return negation
 
 
 def asserted(test: Any, message: Block) -> Any:
     if not is_symbolic(test):
-        return test
+        return uses.tested(test)
     require(predicate(test, "`assert`"), "assertion failed: {}", message())
     return True
 
@@ -110,11 +125,15 @@ def branch(
             for merge in merges.values():
                 merge.restore()
 
+    def watched(block: Block, after: Needed) -> Block:
+        return lambda: watch.block(lambda: traced(block, after))
+
     def reconcile(*_: None) -> tuple[list[Any], list[Any]]:
         pairs = [pair for merge in merges.values() for pair in merge.plan()]
         return [a for a, _ in pairs], [b for _, b in pairs]
 
-    blocks = lambda: traced(body, after_body), lambda: traced(orelse, after_orelse)
+    blocks = watched(body, after_body), watched(orelse, after_orelse)
     outputs = iter(traced_cond(condition, *blocks, reconcile))
+    watch.join()
     for merge in merges.values():
         merge.finish(outputs)

@@ -3,8 +3,10 @@
 from typing import Any
 
 from tapeflow._native import Operand
+from tapeflow._src.autograph.effects import uses
+from tapeflow._src.autograph.effects.snapshot import UNSET, is_same
 from tapeflow._src.autograph.running import values
-from tapeflow._src.autograph.running.state import UNSET, Slot
+from tapeflow._src.autograph.running.state import Slot
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.values import nest
@@ -38,6 +40,8 @@ class Carried:
         self._fill({i: x for i, x in zip(self._places, data, strict=True) if i in self._changing})
 
     def _fill(self, data: dict[int, Any]) -> None:
+        for i, x in data.items():
+            uses.note_stand_in(x, self._leaves[i])
         leaves = [data.get(i, leaf) for i, leaf in enumerate(self._leaves)]
         self.slot.set(values.with_leaves(self._initial, leaves))
 
@@ -51,11 +55,11 @@ class Carried:
             raise self._changed(kind, "keep its structure; to collect values, use tf.TensorArray")
         leaves = values.leaves_of(value)
         for old, new in zip(self._leaves, leaves, strict=True):
-            if not (values.is_data(new) if values.is_data(old) else values.is_same(old, new)):
+            if not (values.is_data(new) if values.is_data(old) else is_same(old, new)):
                 kind = ValueError if old is None or new is None else TypeError
                 raise self._changed(kind, "only tensors and numbers can change in this loop")
         for i, entered in zip(self._places, self._entered, strict=True):
-            if leaves[i] is not entered and not values.is_same(leaves[i], self._leaves[i]):
+            if leaves[i] is not entered and not is_same(leaves[i], self._leaves[i]):
                 self._changing.add(i)
         data = [values.as_data(leaves[i], x) for i, x in zip(self._places, self.start, strict=True)]
         for old, new, shape in zip(self.start, data, self.shapes, strict=True):

@@ -10,11 +10,13 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from tapeflow._native import Operand, Tensor, to_tensor
+from tapeflow._src.autograph.effects import uses, watch
+from tapeflow._src.autograph.effects.snapshot import UNSET
 from tapeflow._src.autograph.rewrite.compiling import HELPERS
 from tapeflow._src.autograph.running.branches import Block, branch
 from tapeflow._src.autograph.running.carrying import Carried
 from tapeflow._src.autograph.running.rows import Rows, has_rows, rows_of
-from tapeflow._src.autograph.running.state import UNSET, Changes, Slot, State
+from tapeflow._src.autograph.running.state import Changes, Slot, State
 from tapeflow._src.autograph.running.values import opaque, predicate
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import IntLike, ShapeLike
@@ -50,7 +52,7 @@ def while_(
     """Runs in Python until the condition, or a `break`, depends on a tensor."""
     count = 0
     while not is_symbolic(stop()):
-        condition = not stop() and test()
+        condition = not stop() and uses.tested(test())
         if is_symbolic(condition):
             break
         if not condition:
@@ -88,7 +90,7 @@ def for_(
         loop = _Loop(changes().seen_from(body), carried, results, options())
         _trace_rows(loop, rows_of(iterable), body, stop)
         return
-    for item in iterable:
+    for item in uses.iterated(iterable):
         body(item)
         if is_symbolic(stop()):
             raise error(
@@ -140,7 +142,9 @@ class _Loop:
         self.state = self.state.including(self.counter)
 
     def proceed_if(self, condition: Any) -> None:
-        given = condition if isinstance(condition, Operand) else to_tensor(bool(condition))
+        given = (
+            condition if isinstance(condition, Operand) else to_tensor(bool(uses.tested(condition)))
+        )
         proceeds = predicate(given, "`while`")
         if self.limit is not None:
             proceeds &= cast_tensor(self.counter.get(), dtypes.int64) < self.limit
@@ -213,7 +217,16 @@ class _Loop:
                 slot.set(UNSET)
             return [each.leave() for each in carried]
 
-        starts, shapes = [each.start for each in carried], [each.shapes for each in carried]
-        finals = while_loop(lambda *parts: parts[deciding][0], body, starts, shapes)
+        def loop() -> Any:
+            before = [(slot, slot.get()) for slot in self.state.slots]
+            starts, shapes = [each.start for each in carried], [each.shapes for each in carried]
+            finals = while_loop(lambda *parts: parts[deciding][0], body, starts, shapes)
+            for slot, value in before:  # What the graph carries is no change to be doubted.
+                slot.set(value)
+            return finals
+
+        finals = watch.block(loop, repeats=True)
+        for slot in dropped:
+            slot.set(UNSET)
         for each, data in zip(carried, finals, strict=True):
             each.finish(data)

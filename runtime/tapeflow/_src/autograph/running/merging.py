@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from tapeflow._native import Tensor
+from tapeflow._src.autograph.effects import uses
+from tapeflow._src.autograph.effects.snapshot import UNSET, is_same
 from tapeflow._src.autograph.rewrite.flow import RESULT
 from tapeflow._src.autograph.running import values
-from tapeflow._src.autograph.running.state import UNSET, Slot
+from tapeflow._src.autograph.running.state import Slot
 from tapeflow._src.base.errors import error
 from tapeflow._src.control.tensor_array import TensorArray
 
@@ -24,6 +26,7 @@ class Merge:
         # What nothing needs ends unbound, so that no stale value can be read by mistake.
         self._structure: Any = UNSET
         self._leaves: list[Any] = [UNSET]
+        self._origins: list[tuple[Any, ...]] = []  # For each leaf, what the branches gave.
 
     def note_end_of_branch(self, is_needed: bool) -> None:
         value = self._slot.get()
@@ -45,23 +48,22 @@ class Merge:
                 raise mistake
             return []
         ends = list(zip(*map(values.leaves_of, self._ends), strict=True))
-        self._structure = self._ends[0]
-        self._leaves = [a if values.is_same(a, b) else _OUTPUT for a, b in ends]
-        return [
-            (values.as_data(a, b), values.as_data(b, a))
-            for a, b in ends
-            if not values.is_same(a, b)
-        ]
+        self._structure, self._origins = self._ends[0], ends
+        self._leaves = [a if is_same(a, b) else _OUTPUT for a, b in ends]
+        return [(values.as_data(a, b), values.as_data(b, a)) for a, b in ends if not is_same(a, b)]
 
     def finish(self, outputs: Iterator[Any]) -> None:
         if not self._is_untouched:
             leaves = [next(outputs) if leaf is _OUTPUT else leaf for leaf in self._leaves]
+            for leaf, origins in zip(leaves, self._origins, strict=False):
+                uses.note_stand_in(leaf, *origins)
             self._slot.set(values.with_leaves(self._structure, leaves))
 
     def _plan_for_one(self, side: int) -> list[tuple[Any, Any]]:
         """The other branch has jumped past every use, so what it leaves is of no account."""
         self._structure, unread = self._ends[side], self._ends[1 - side]
         self._leaves = values.leaves_of(self._structure)
+        self._origins = [(leaf,) for leaf in self._leaves]
         is_parallel = values.has_same_structure(self._structure, unread)
         spares = values.leaves_of(unread) if is_parallel else [UNSET] * len(self._leaves)
         pairs = []
@@ -87,7 +89,7 @@ class Merge:
         if not values.has_same_structure(first, second):
             return self._differ(TypeError, "give it the same structure in both")
         for a, b in zip(values.leaves_of(first), values.leaves_of(second), strict=True):
-            if values.is_same(a, b):
+            if is_same(a, b):
                 continue
             if not (values.is_data(a) and values.is_data(b)):
                 kind = ValueError if a is None or b is None else TypeError

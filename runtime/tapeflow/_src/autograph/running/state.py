@@ -1,14 +1,17 @@
 """The variables, attributes and items that a statement changes, as slots to read and write."""
 
 import contextlib
+import dis
+import inspect
 from collections.abc import Callable, Sequence
 from types import CellType, FunctionType
 from typing import Any, NamedTuple
 
+from tapeflow._src.autograph.effects.reach import BUFFERS, is_users
+from tapeflow._src.autograph.effects.snapshot import UNSET, content_of
 from tapeflow._src.autograph.rewrite.flow import RESULT
-
-# The value of a slot that has none.
-UNSET: Any = object()
+from tapeflow._src.autograph.running import values
+from tapeflow._src.base.errors import error
 
 _LOOKUP_ERRORS = (AttributeError, LookupError, NameError, TypeError)
 
@@ -34,6 +37,9 @@ class _Part(Slot):
 
     def __init__(self, label: str, owner: Any, key: Any, is_item: bool) -> None:
         self.label, self._owner, self._key, self._is_item = label, owner, key, is_item
+        # Setting it back to its class's default must not leave the object with one of its own.
+        is_own = is_item or key in getattr(owner, "__dict__", ())
+        self._default = UNSET if is_own else inspect.getattr_static(owner, key, UNSET)
 
     def get(self) -> Any:
         try:
@@ -48,10 +54,17 @@ class _Part(Slot):
             del self._owner[self._key]
         elif self._is_item:
             self._owner[self._key] = value
-        elif value is UNSET:
+        elif value is UNSET or value is self._default:
             delattr(self._owner, self._key)
         else:
             setattr(self._owner, self._key, value)
+        # A getter that computes its result anew shows nothing of what was stored.
+        if (stored := self.get()) is self.get() and not values.has_leaves_of(stored, value):
+            raise error(
+                TypeError,
+                f"{self} does not give back what is assigned to it, so a tensor's branch or loop "
+                "cannot carry it; assign to a name there, and to this afterwards",
+            )
 
 
 class _Variable(Slot):
@@ -59,10 +72,7 @@ class _Variable(Slot):
         self.label, self._cell = label, cell
 
     def get(self) -> Any:
-        try:
-            return self._cell.cell_contents
-        except ValueError:
-            return UNSET
+        return content_of(self._cell)
 
     def set(self, value: Any) -> None:
         self._cell.cell_contents = value
@@ -87,27 +97,40 @@ class _Contents(Slot):
             self._owner.update(value)
 
 
-# Each of these gives None if the owner does not exist before the statement.
+# Each of these gives no slot if the owner does not exist before the statement.
 
 
-def attribute(label: str, owner: Callable[[], Any], name: str) -> Slot | None:
+def attribute(label: str, owner: Callable[[], Any], name: str) -> list[Slot]:
     with contextlib.suppress(*_LOOKUP_ERRORS):
-        return _Part(label, owner(), name, is_item=False)
-    return None
+        holder, path = owner(), label.rpartition(".")[0]
+        labels = {each: f"{path}.{each}" for each in _stored_by_setter(holder, name)}
+        parts = (labels or {name: label}).items()
+        return [_Part(shown, holder, each, is_item=False) for each, shown in parts]
+    return []
 
 
-def item(label: str, owner: Callable[[], Any], key: Callable[[], Any]) -> Slot | None:
+def item(label: str, owner: Callable[[], Any], key: Callable[[], Any]) -> list[Slot]:
     with contextlib.suppress(*_LOOKUP_ERRORS):
-        if hasattr(container := owner(), "__setitem__"):
-            return _Part(label, container, key(), is_item=True)
-    return None
+        if hasattr(container := owner(), "__setitem__") and not isinstance(container, BUFFERS):
+            return [_Part(label, container, key(), is_item=True)]
+    return []
 
 
-def contents(label: str, owner: Callable[[], Any]) -> Slot | None:
+def contents(label: str, owner: Callable[[], Any]) -> list[Slot]:
     with contextlib.suppress(*_LOOKUP_ERRORS):
         if isinstance(container := owner(), (list, dict)):
-            return _Contents(label, container)
-    return None
+            return [_Contents(label, container)]
+    return []
+
+
+def _stored_by_setter(owner: object, name: str) -> list[str]:
+    """The attributes behind a property. Carrying those runs its setter no more than Python does."""
+    member = inspect.getattr_static(type(owner), name, None)
+    setter = member.fset if isinstance(member, property) else None
+    if not isinstance(setter, FunctionType) or not is_users(setter):
+        return []
+    stored = {x.argval for x in dis.get_instructions(setter) if x.opname == "STORE_ATTR"}
+    return sorted(x for x in stored if inspect.getattr_static(owner, x, UNSET) is not UNSET)
 
 
 class State(NamedTuple):
@@ -124,7 +147,7 @@ class Changes(NamedTuple):
     """What the rewrite found that a statement's blocks may change."""
 
     names: Sequence[str] = ()
-    places: Sequence[Slot | None] = ()
+    places: Sequence[list[Slot]] = ()
     kept: Sequence[str] = ()
     captured: Sequence[str] = ()
 
@@ -136,6 +159,6 @@ class Changes(NamedTuple):
             else _Part(name, block.__globals__, name, is_item=True)
             for name in self.names
         ]
-        places = [slot for slot in self.places if slot]
+        places = list({slot.label: slot for slots in self.places for slot in slots}.values())
         kept = frozenset(slot.label for slot in places).union(self.kept)
         return State([*variables, *places], kept, frozenset(self.captured))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tapeflow._native import Operand, Tensor, to_tensor
+from tapeflow._src.autograph.effects.snapshot import is_same
 from tapeflow._src.base.arguments import describe
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.executors import init_scope
@@ -72,8 +73,8 @@ def is_data(leaf: object) -> bool:
     return isinstance(leaf, (Operand, TensorArray, int, float))
 
 
-def is_same(a: object, b: object) -> bool:
-    return a is b or (type(a) is type(b) and type(a) in (int, float, str) and repr(a) == repr(b))
+def has_leaves_of(a: Any, b: Any) -> bool:
+    return a is b or (has_same_structure(a, b) and all(map(is_same, leaves_of(a), leaves_of(b))))
 
 
 def as_data(leaf: Any, other: Any = None) -> Any:

@@ -1,0 +1,627 @@
+"""Python's effects in a tensor's branch or loop give the eager result, or are refused."""
+
+import collections
+import contextlib
+import functools
+import heapq
+import inspect
+import itertools
+import logging
+import queue
+import traceback
+import types
+
+import numpy as np
+import pytest
+
+import tapeflow as tf
+
+REFUSED, SOUND = [], []
+rounds = 0
+
+
+def refused(words):
+    return lambda function: REFUSED.append(pytest.param(function, words, id=function.__name__))
+
+
+def sound(function):
+    SOUND.append(function)
+    return function
+
+
+class Counter:
+    def __init__(self):
+        self.count, self.is_spent, self.history = 0, False, []
+
+    def bump(self):
+        self.count += 1
+        return self.count
+
+    def take(self):
+        if self.is_spent:
+            return 0
+        self.is_spent = True
+        return 1
+
+    def note(self, item):
+        self.history.append(item)
+
+    @property
+    def next(self):
+        self.count += 1
+        return self.count
+
+    def __len__(self):
+        return len(self.history)
+
+
+@refused(r"reads the list that line \d+ changes.*tf.TensorArray")
+def appends_in_a_branch(x):
+    losses, penalty = [x], 2 * x
+    if x > 5:
+        losses.append(penalty)
+    return tf.add_n(losses)  # here
+
+
+@refused("the list")
+def appends_in_a_loop(x):
+    terms = {"all": []}
+    for _ in tf.range(3):
+        terms["all"].append(x)
+    return tf.nest.flatten(terms)  # here
+
+
+@refused("the list")
+def the_other_branch_reads(x):
+    items = [1]
+    if x > 5:
+        items += [2]
+    else:
+        x += len(items)  # here
+    return x
+
+
+@refused("the list")
+def pops_in_each_round(x):
+    items = [1, 2, 3]
+    for _ in tf.range(3):  # here
+        x += items.pop()
+    return x
+
+
+@refused("the list")
+def is_changed_by_a_library(x):
+    heap = [3]
+    if x > 5:
+        heapq.heappush(heap, 1)
+    return x * heap[0]  # here
+
+
+@refused("the list")
+def is_changed_to_the_right_of_and(x):
+    items = []
+    _ = x > 5 and items.append(1) is None
+    return 1 if items else 0  # here
+
+
+@refused("the list")
+def is_changed_in_a_conditional_expression(x):
+    items = [1, 2]
+    y = items.pop() if x > 5 else 0
+    return y + items[-1]  # here
+
+
+@refused("the list")
+def is_changed_by_a_callback_of_cond(x):
+    items = []
+    tf.cond(x > 5, lambda: items.append(1), lambda: None)
+    return len(items)  # here
+
+
+@refused("the attribute `count`")
+def is_changed_by_a_callback_of_map_fn(x):
+    counter = Counter()
+    return tf.map_fn(lambda row: row + counter.bump(), tf.stack([x, x]))  # here
+
+
+@refused("the list")
+def is_changed_by_a_callee_with_its_own_condition(x):
+    def add_if_large(items):
+        if x > 5:
+            items.append(1)
+
+    add_if_large(items := [0])
+    return [each + x for each in items]  # here
+
+
+@refused("the dict")
+def updates_a_dict(x):
+    settings = {"scale": 1}
+    if x > 5:
+        settings.update(scale=2)
+    return x * settings["scale"]  # here
+
+
+@refused("the dict")
+def sets_a_default(x):
+    settings = {}
+    if x > 5:
+        settings.setdefault("scale", 2)
+    return x * settings.get("scale", 1)  # here
+
+
+@refused("the dict")
+def counts_in_a_dict(x):
+    counts = {}
+
+    def count(key):
+        counts[key] = counts.get(key, 0) + 1
+        return counts[key]
+
+    for _ in tf.range(3):  # here
+        x += count("a")
+    return x
+
+
+@refused("the list")
+def appends_to_a_default(x):
+    groups = collections.defaultdict(list)
+    if x > 5:
+        groups["large"].append(1)
+    return len(groups["large"])  # here
+
+
+@refused("the set")
+def adds_to_a_set(x):
+    seen = set()
+    if x > 5:
+        seen.add("large")
+    return x + ("large" in seen)  # here
+
+
+@refused("the deque")
+def puts_in_a_queue(x):
+    waiting = queue.Queue()
+    if x > 5:
+        waiting.put(1)
+    return waiting.qsize()  # here
+
+
+@refused("the ndarray")
+def assigns_to_a_view_of_an_array(x):
+    mask = np.ones(3, np.int32)
+    tail = mask[1:]
+    if x > 5:
+        tail[0] = 0
+    return x * mask  # here
+
+
+@refused("the ndarray")
+def scales_an_array_in_place(x):
+    mask = np.ones(3, np.int32)
+    for _ in tf.range(3):  # here
+        np.multiply(mask, 2, out=mask)
+    return x * mask.sum()
+
+
+@refused("the attribute `count`")
+def calls_a_method_that_assigns(x):
+    counter = Counter()
+    if x > 5:
+        counter.bump()
+    return x + counter.count  # here
+
+
+@refused("the attribute `is_spent`")
+def takes_what_is_given_once(x):
+    counter = Counter()
+    for _ in tf.range(3):  # here
+        x += counter.take()
+    return x
+
+
+@refused("the attribute `count`")
+def reads_a_property_that_counts(x):
+    counter = Counter()
+    for _ in tf.range(3):  # here
+        x += counter.next
+    return x
+
+
+@refused("the list")
+def is_read_by_a_special_method(x):
+    counter = Counter()
+    if x > 5:
+        counter.note(1)
+    return len(counter)  # here
+
+
+@refused("the attribute `gain`")
+def sets_attributes_in_an_inner_loop(x):
+    layers = [types.SimpleNamespace(gain=1), types.SimpleNamespace(gain=1)]
+    if x > 5:
+        for layer in layers:
+            layer.gain = 0
+    return x * layers[0].gain  # here
+
+
+@refused("the attribute `gain`")
+def sets_an_attribute_of_a_class_by_name(x):
+    class Layer:
+        gain = 1
+
+    if x > 5:
+        setattr(Layer, "GAIN".lower(), 0)
+    return x * Layer().gain  # here
+
+
+def count_round():
+    global rounds
+    rounds += 1
+
+
+@refused("`rounds`")
+def a_callee_assigns_a_global(x):
+    for _ in tf.range(3):
+        count_round()
+    return x + rounds  # here
+
+
+@refused("the list_iterator that .* advances")
+def advances_an_iterator(x):
+    items = iter([1, 2, 3])
+    if x > 5:
+        next(items)
+    return x * next(items)  # here
+
+
+@refused("the count")
+def advances_an_iterator_in_each_round(x):
+    numbers = itertools.count()
+    while x < 5:  # here
+        x += 1 + next(numbers)
+    return x
+
+
+@refused("the generator")
+def advances_a_generator(x):
+    squares = (i * i for i in range(9))
+    for _ in tf.range(3):  # here
+        x += next(squares)
+    return x
+
+
+@refused("the Generator.*tf.random")
+def draws_with_numpy_in_each_round(x):
+    generator = np.random.default_rng(0)
+    for _ in tf.range(3):  # here
+        x += int(generator.integers(9))
+    return x
+
+
+@refused("never `is True`.*`if x:`")
+def compares_a_carried_flag_by_identity(x):
+    is_first = True
+    for _ in tf.range(3):
+        if is_first is True:  # here
+            x += 100
+        is_first = False
+    return x
+
+
+@refused("never `is False`")
+def compares_a_merged_flag_by_identity(x):
+    is_large = False
+    if x > 5:
+        is_large = True
+    return 1 if is_large is not False else 0  # here
+
+
+@refused("never `is True`")
+def matches_a_merged_flag(x):
+    match not x > 5:  # here
+        case True:
+            return 1
+    return 0
+
+
+@refused("KeyError.* is raised under.*`assert`")
+def catches_what_a_branch_raises(x):
+    try:
+        if x > 5:  # here
+            raise KeyError
+        return x
+    except KeyError:
+        return -x
+
+
+@refused("IndexError")
+def suppresses_what_a_loop_raises(x):
+    with contextlib.suppress(IndexError):
+        for _ in tf.range(x - 1):  # here
+            [].pop()
+        x += 1
+    return x
+
+
+@refused("KeyError.*`assert`")
+def raises_on_one_path(x):
+    if x > 5:  # here
+        raise KeyError("large")
+    return x
+
+
+@refused("the list")
+def catches_the_refusal(x):
+    items = []
+    if x > 5:
+        items.append(1)
+    with contextlib.suppress(ValueError):
+        x += len(items)  # here
+    return x
+
+
+@refused("does not give back")
+def assigns_through_a_container_that_converts(x):
+    class Doubling(collections.UserDict):
+        def __setitem__(self, key, value):
+            self.data[key] = 2 * value
+
+    table = Doubling(gain=1)
+    if x > 5:  # here
+        table["gain"] = 3
+    return table["gain"]
+
+
+@pytest.mark.parametrize(("function", "words"), REFUSED)
+def test_refused_at_the_line(function, words):
+    with pytest.raises((TypeError, ValueError), match=words) as caught:
+        tf.function(function)(tf.constant(1))
+    lines, first = inspect.getsourcelines(function)
+    marked = first + next(i for i, line in enumerate(lines) if "# here" in line)
+    assert str(caught.value).endswith(f"test_effects.py, line {marked}"), traceback.format_exc()
+
+
+@sound
+def makes_its_own_objects(x):
+    for i in tf.range(3):
+        terms, counter, numbers, mask = [], Counter(), iter(range(9)), np.zeros(2, np.int32)
+        mask[0] = counter.bump() + counter.bump() + next(numbers) + next(numbers)
+        terms.append(i)
+        if x > 2:
+            scales = {}
+            scales.update(a=2)
+            x *= scales["a"]
+        x += tf.add_n(terms) + mask.sum()
+    return x
+
+
+@sound
+def logs(x):
+    log, counter, by_kind, logger = [], Counter(), collections.defaultdict(list), logging.root
+
+    def note(where, text):
+        where.append(text)
+
+    for _ in tf.range(2):
+        note(log, "round")
+        logger.debug("%s", log)
+        if x > 5:
+            log.append("large")
+            counter.note("large")
+            by_kind["size"].append("large")
+            x -= 1
+        else:
+            counter.note("small")
+            by_kind["size"].append("small")
+    print(log)
+    return x + counter.count
+
+
+@sound
+def counts_its_traces(x):
+    for _ in tf.range(2):
+        count_round()
+        x += 1
+    count_round()
+    return x
+
+
+class Lazy:
+    def __init__(self):
+        self.tables, self.is_built, self.has_warned, self._offset = {}, False, False, None
+
+    def table(self, size):
+        if size in self.tables:
+            return self.tables[size]
+        self.tables[size] = sum(range(size))
+        return self.tables[size]
+
+    def handled(self, size):
+        try:
+            return self.tables[size]
+        except KeyError:
+            self.tables[size] = size
+            return size
+
+    @functools.cached_property
+    def scale(self):
+        return 2
+
+    @property
+    def offset(self):
+        if self._offset is None:
+            self._offset = 3
+        return self._offset
+
+    def warn_once(self):
+        if self.has_warned:
+            return
+        self.has_warned = True
+
+    def build(self, x):
+        self.rank, self.is_built = x.shape.rank, True
+
+    def __call__(self, x):
+        if not self.is_built:
+            self.build(x)
+        self.warn_once()
+        return x * self.scale + self.offset + self.table(4) + self.handled(5) + self.rank
+
+
+@sound
+def fills_caches_in_a_branch(x):
+    lazy = Lazy()
+    return lazy(lazy(x) if x > 5 else lazy(-x))
+
+
+@sound
+def fills_caches_in_a_loop(x):
+    lazy = Lazy()
+    for _ in tf.range(x - 1):
+        x = lazy(x) % 7
+    return lazy(x)
+
+
+class Scratch:
+    def __init__(self):
+        self.parts, self.mode = [], None
+
+    def __call__(self, x, mode):
+        self.mode, self.hidden = mode, x * 2
+        self.parts.clear()
+        self.parts.append(self.hidden)
+        return tf.add_n(self.parts) + len(self.mode)
+
+
+@sound
+def writes_before_it_reads(x):
+    scratch = Scratch()
+    for _ in tf.range(2):
+        x = scratch(x, "a") if x > 5 else scratch(-x, "bc")
+    return scratch(x, "def")
+
+
+@sound
+def both_branches_leave_the_same(x):
+    scratch = Scratch()
+    y = scratch(x, "ab") if x > 5 else scratch(-x, "ab")
+    return y + len(scratch.mode)
+
+
+@sound
+def changes_and_changes_back(x):
+    stack = [1]
+    if x > 5:
+        stack.append(2)
+        x *= stack[-1]
+        stack.pop()
+    return x + len(stack)
+
+
+@sound
+def reads_other_parts(x):
+    settings = {"scale": 2, "mode": "a"}
+    for _ in tf.range(2):
+        settings.update(mode="b")
+        x *= settings["scale"]
+    return x + settings.get("scale")
+
+
+@sound
+def assigns_through_a_property(x):
+    class Doubler:
+        stored = 0
+
+        @property
+        def value(self):
+            return self.stored
+
+        @value.setter
+        def value(self, new):
+            self.stored = 2 * new
+
+    doubler = Doubler()
+    if x > 5:
+        doubler.value = 3
+    for _ in tf.range(2):
+        doubler.value += 1
+    return x * doubler.value
+
+
+@sound
+def compares_a_real_tensor_by_identity(x):
+    return 1 if (x > 0) is True else 0
+
+
+@sound
+def catches_within_the_branch(x):
+    if x > 5:
+        try:
+            x += {}["missing"]
+        except KeyError:
+            x -= 1
+    return x
+
+
+@sound
+def changes_an_object_in_init_scope(x):
+    counter = Counter()
+    if x > 0:
+        with tf.init_scope():
+            counter.bump()
+    return x + counter.count
+
+
+@pytest.mark.parametrize("function", SOUND, ids=lambda function: function.__name__)
+def test_sound_programs_give_the_eager_result(function):
+    traced = tf.function(function)
+    for x in map(tf.constant, (1, 7)):
+        assert int(traced(x)) == int(function(x))
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_layer_may_be_built_in_a_loop(is_nested):
+    class Dense(tf.Module):
+        is_built = False
+
+        def __call__(self, x):
+            if not self.is_built:
+                self.weight, self.is_built = tf.Variable(2.0), True
+            return x * self.weight
+
+    dense = Dense()
+    layer = tf.function(dense) if is_nested else dense
+
+    @tf.function
+    def run(x):
+        for _ in tf.range(3):
+            x = layer(x) if dense else x
+        return x + dense.weight
+
+    assert run(tf.constant(1.0)) == 10
+
+
+def test_a_refused_function_is_refused_again():
+    counter = Counter()
+
+    @tf.function
+    def run(x):
+        if x > 5:
+            counter.take()
+        return x + counter.is_spent
+
+    for _ in range(2):
+        with pytest.raises(ValueError, match="`is_spent`"):
+            run(tf.constant(1))
+
+
+def test_an_error_that_python_decides_on_keeps_its_class():
+    @tf.function
+    def run(x, mode):
+        if x > 5:  # noqa: SIM102
+            if mode != "train":
+                raise KeyError(mode)
+
+    with pytest.raises(KeyError):
+        run(tf.constant(1), "test")
