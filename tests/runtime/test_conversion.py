@@ -59,6 +59,18 @@ def test_integers_convert_up_to_the_limits_and_no_further(dtype, form):
                 tf.constant(form(beyond), dtype)
 
 
+@pytest.mark.parametrize("source", INTEGERS)
+@pytest.mark.parametrize("dtype", [*INTEGERS, "float16"])
+def test_one_outlier_is_found_in_a_long_array(source, dtype):
+    for extreme in (np.iinfo(source).min, np.iinfo(source).max):
+        array = np.where(np.arange(99) == 50, extreme, np.ones(99, source))
+        if float(tf.as_dtype(dtype).min) <= extreme <= int(tf.as_dtype(dtype).max):
+            assert_array_equal(tf.constant(array, dtype), array.astype(dtype))
+        else:
+            with pytest.raises(ValueError, match=f"{extreme} is out of the range"):
+                tf.constant(array, dtype)
+
+
 @pytest.mark.parametrize("use", (USES | ELEMENTWISE).values(), ids=USES | ELEMENTWISE)
 @pytest.mark.parametrize(("dtype", "number"), [("int32", 2**32), ("uint8", -1), ("uint64", -1)])
 def test_an_integer_is_not_wrapped(use, dtype, number):
@@ -124,6 +136,11 @@ def test_a_float_op_reaches_beyond_the_dtype(mode, dtype, value, function):
     found = in_mode(mode, function)(tf.constant([value], dtype))
     assert found.dtype == (dtype if exact.dtype.is_floating else tf.bool)
     assert found == tf.cast(exact, found.dtype)
+
+
+@pytest.mark.parametrize(("dtype", "number"), [("float16", 1e-5), ("float32", 1e-42)])
+def test_a_tiny_number_equals_its_own_tensor(dtype, number):
+    assert tf.constant(number, dtype) == number
 
 
 def test_a_widened_op_has_its_gradient():

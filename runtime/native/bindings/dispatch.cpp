@@ -86,7 +86,7 @@ nb::object infer(const Primitive& primitive, const References& operands, const D
 }
 
 nb::object apply_widened(const Primitive& primitive, nb::handle operands, const Misfit& misfit) {
-  if (role_in(primitive) != Role::kOperand) throw misfit;
+  if (role_in(primitive) == Role::kValue) throw misfit;
   nb::object result =
       call_python(hooks.widen, python_primitive(primitive), operands, python_dtype(misfit.dtype));
   if (!is_tensor(result)) throw misfit;

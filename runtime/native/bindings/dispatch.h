@@ -21,6 +21,7 @@ nb::object apply(const Primitive& primitive, std::initializer_list<nb::handle> o
                  const Dims& attributes = {});
 
 inline Role role_in(const Primitive& primitive) {
+  if (primitive.shape_class() == ShapeClass::kComparison) return Role::kCompared;
   return primitive.has(kBroadcasts) && primitive.attributes.empty() ? Role::kOperand : Role::kValue;
 }
 

@@ -1,9 +1,11 @@
 #include "bindings/narrowing.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdio>
 #include <limits>
+#include <span>
 #include <utility>
 
 #include "kernels/cast.h"
@@ -22,31 +24,57 @@ std::string spelled(T number) {
   }
 }
 
-// Null if there is none. The first pass has no branches, so that it is vectorized.
 template <class T, class Predicate>
-const T* find_rare(const Array& x, Predicate is_sought) {
-  const T *first = x.data<T>(), *last = first + x.size;
-  T found = 0;
-  for (const T* each = first; each != last; ++each) found = is_sought(*each) ? 1 : found;
-  return found ? std::find_if(first, last, is_sought) : nullptr;
+const T* first_where(const Array& x, Predicate is_sought) {
+  const T *last = x.data<T>() + x.size,
+          *found = std::find_if(x.data<T>(), x.data<T>() + x.size, is_sought);
+  return found == last ? nullptr : found;
+}
+
+template <class T>
+using BitsOf = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+
+// Unlike a search, this is vectorized with the baseline's instructions. It spares most searches.
+template <class T, class Function>
+BitsOf<T> union_of_bits(const Array& x, Function bits_of) {
+  BitsOf<T> bits = 0;
+  for (const T number : std::span(x.data<T>(), x.size)) bits |= bits_of(number);
+  return bits;
+}
+
+// Infinities and NaN count too.
+template <class T>
+bool has_magnitude_above(const Array& x, T limit) {
+  constexpr BitsOf<T> kSign = BitsOf<T>{1} << (8 * sizeof(T) - 1);
+  const auto room = [most = std::bit_cast<BitsOf<T>>(limit)](T number) {
+    return most - (std::bit_cast<BitsOf<T>>(number) & ~kSign);
+  };
+  return union_of_bits<T>(x, room) & kSign;
+}
+
+double power_of_two(int exponent) {
+  return std::bit_cast<double>(static_cast<uint64_t>(1023 + exponent) << 52);
 }
 
 template <class T>
 void require_float_range(const Array& x, const DTypeInfo& to, Role role) {
   // Half a step above the highest value, rounding turns to infinity.
-  const double limit = std::ldexp(1 - std::ldexp(0.5, -to.digits), to.max_exponent);
+  const double limit = (1 - power_of_two(-to.digits - 1)) * power_of_two(to.max_exponent);
   const auto overflows = [limit](T number) {
-    constexpr double kLargest = std::numeric_limits<double>::max();
-    const double size = std::abs(static_cast<double>(number));
-    return (size >= limit) & (size <= kLargest);
+    return std::abs(static_cast<double>(number)) >= limit &&
+           std::isfinite(static_cast<double>(number));
   };
-  if (limit <= static_cast<double>(std::numeric_limits<T>::max())) {
-    if (const T* number = find_rare<T>(x, overflows)) throw Misfit(spelled(*number), to.dtype);
-  }
-  if (role == Role::kOperand && x.size == 1) {
+  bool may_overflow = limit <= static_cast<double>(std::numeric_limits<T>::max());
+  if constexpr (std::is_floating_point_v<T>)
+    may_overflow = may_overflow && has_magnitude_above(x, static_cast<T>(limit / 2));
+  if (const T* number = may_overflow ? first_where<T>(x, overflows) : nullptr)
+    throw Misfit(spelled(*number), to.dtype);
+  if (role != Role::kValue && x.size == 1) {
     const double size = std::abs(static_cast<double>(*x.data<T>()));
-    if (size > 0 && size < std::ldexp(4, -to.max_exponent))
-      throw Misfit(spelled(*x.data<T>()), to.dtype);
+    const double least_normal = power_of_two(2 - to.max_exponent);
+    const bool is_lost = role == Role::kCompared ? size <= least_normal * power_of_two(-to.digits)
+                                                 : size < least_normal;
+    if (size > 0 && is_lost) throw Misfit(spelled(*x.data<T>()), to.dtype);
   }
 }
 
@@ -59,14 +87,19 @@ void require_integer_range(const Array& x, const DTypeInfo& to) {
     using Limits = std::numeric_limits<T>;
     const T low = std::in_range<T>(lowest) ? static_cast<T>(lowest) : Limits::min();
     const T high = std::in_range<T>(highest) ? static_cast<T>(highest) : Limits::max();
-    outlier = find_rare<T>(x, [=](T number) { return (number < low) | (number > high); });
+    // The range is a power of two long, so an outlier has a bit that its highest offset lacks.
+    const auto offset = [low](T number) {
+      return static_cast<BitsOf<T>>(number) - static_cast<BitsOf<T>>(low);
+    };
+    if (union_of_bits<T>(x, offset) & ~offset(high))
+      outlier = first_where<T>(x, [=](T number) { return number < low || number > high; });
   } else {
-    if (const T* number = find_rare<T>(x, [](T each) { return each != std::trunc(each); })) {
+    if (const T* number = first_where<T>(x, [](T each) { return each != std::trunc(each); })) {
       fail(ErrorKind::kType, "cannot convert ", spelled(*number), " to ", to.dtype,
            " without changing it; use tf.cast to change a dtype");
     }
-    const T low = static_cast<T>(lowest), end = std::ldexp(T{1}, to.digits);
-    outlier = find_rare<T>(x, [=](T number) { return (number < low) | (number >= end); });
+    const T low = static_cast<T>(lowest), end = static_cast<T>(power_of_two(to.digits));
+    outlier = first_where<T>(x, [=](T number) { return number < low || number >= end; });
   }
   if (outlier) throw Misfit(spelled(*outlier), to.dtype);
 }

@@ -17,6 +17,9 @@ enum class Role {
   // Of an elementwise op, which may be done in a wider dtype after a Misfit. So a scalar that would
   // lose digits to underflow is one too. Nor is every number but zero taken for True.
   kOperand,
+  // The same, but a tiny scalar is rounded unless it would vanish, so that it equals its own
+  // tensor.
+  kCompared,
 };
 
 Array narrowed(const Array& x, DType dtype, Role role);

@@ -42,7 +42,7 @@ def multiply(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
 def divide(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """x / y. Integers of up to 16 bits give float32, and wider ones float64."""
     # The operator takes a number that the tensor's dtype cannot hold.
-    if isinstance(y, (int, float)):
+    if type(x) is type(y) is Tensor or isinstance(y, (int, float)):
         return to_tensor(x) / y
     if isinstance(x, (int, float)) and is_operand(y):
         return x / to_tensor(y)
