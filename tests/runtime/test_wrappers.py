@@ -88,6 +88,8 @@ def test_every_op_takes_wrappers(name, mode):
         lambda x: tf.identity(WrappedTuple([x])),
         lambda x: tf.reduce_sum([WrappedTuple([x]), 1]),
         lambda x: tf.cond(x > 0, lambda: Wrapped(2 * x), lambda: Wrapped(x)),
+        lambda x: tf.custom_gradient(lambda w: (tf.identity(w), lambda g: 2 * g))(Wrapped(x)),
+        lambda x: tf.recompute_grad(lambda w: tf.multiply(w, 2))(Wrapped(x)),
         lambda x: tf.function(lambda w: tf.multiply(w, 2))(Wrapped(x)),
     ],
 )
@@ -137,6 +139,15 @@ def test_tapes_and_accumulators_follow_what_is_wrapped(make, is_traced):
         return slope(tf.square, wrapper), accumulator.jvp(y), accumulator.jvp(wrapper)
 
     assert_array_equal((tf.function(derivatives) if is_traced else derivatives)(), [6, 6, 1])
+
+
+def test_a_traced_print_shows_the_present_value(capsys):
+    count = tf.Variable(1)
+    show = tf.function(lambda: tf.print(Wrapped(count)))
+    show()
+    count.assign(2)
+    show()
+    assert capsys.readouterr().err.split() == ["1", "2"]
 
 
 def test_a_wrapper_that_computes_is_no_source():

@@ -6,6 +6,7 @@ from typing import Any
 
 from tapeflow._native import Operand, Tape, Tensor, to_tensor
 from tapeflow._src.base import dtypes
+from tapeflow._src.base.dtypes import is_differentiable
 from tapeflow._src.base.executors import executing_eagerly
 from tapeflow._src.base.primitives import p
 from tapeflow._src.control.tensor_array import TensorArray
@@ -30,7 +31,7 @@ def jacobian_rows(
 
     stacks: list[Tensor | None] = [None] * len(sources)
     is_empty = is_known(count) and not count
-    if y.dtype.is_floating and not is_empty:
+    if is_differentiable(y.dtype) and not is_empty:
         is_unrolled = is_known(count) and (count <= _MOST_UNROLLED_ROWS or executing_eagerly())
         stacks = _stacked(row, count) if is_unrolled else _stacked_in_a_loop(row, count, sources)
     return [

@@ -19,10 +19,10 @@ from tapeflow._native import (
     is_tracked,
     recorders,
 )
+from tapeflow._src.base.dtypes import is_differentiable
 from tapeflow._src.base.executors import executing_on
 from tapeflow._src.base.primitives import p
 from tapeflow._src.base.runs import Run
-from tapeflow._src.tracing.lists import is_differentiable
 from tapeflow._src.values import nest
 
 _Result = TypeVar("_Result")

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from tapeflow._native import Operand, Tape, Tensor, to_tensor
 from tapeflow._src.base.arguments import describe, shape_of
+from tapeflow._src.base.dtypes import is_differentiable
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
@@ -189,7 +190,7 @@ class GradientTape:
             self._last_watched, self._is_spent = self.watched_variables(), True
 
     def _seeded(self, target: Any, output_gradients: Any) -> tuple[list[Operand], list[Tensor]]:
-        if type(target) is Tensor and output_gradients is None and target.dtype.is_floating:
+        if type(target) is Tensor and output_gradients is None and is_differentiable(target.dtype):
             return [target], [_filled_like(target, True)]
         leaves = nest.flatten(target)
         weights = (
@@ -202,7 +203,7 @@ class GradientTape:
         targets, seeds = [], []
         for leaf, weight in zip(leaves, weights, strict=True):
             y = _operand("target", leaf.values if isinstance(leaf, IndexedSlices) else leaf)
-            if y.dtype.is_floating:
+            if is_differentiable(y.dtype):
                 targets.append(y)
                 seed = convert_to_tensor(1 if weight is None else weight, y.dtype)
                 seeds.append(p.broadcast_to(seed, shape_of(y)))

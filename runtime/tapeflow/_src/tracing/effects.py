@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tapeflow._native import Operand, Tensor, record_op, to_tensor
+from tapeflow._native import Tensor, record_op, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import TensorLike
+from tapeflow._src.base.arguments import is_operand
 from tapeflow._src.base.errors import InvalidArgumentError, at_node, error
 from tapeflow._src.base.executors import Executor, executing_on
 from tapeflow._src.base.runs import once
@@ -195,14 +196,14 @@ def _template(values: Sequence[Any], gap: str) -> tuple[list[str], list[Tensor]]
     pieces, data = [""], []
 
     def hole_for(leaf: Any) -> Any:
-        if not isinstance(leaf, Operand):
+        if not is_operand(leaf):
             return leaf
         data.append(to_tensor(leaf))
         return _Hole()
 
     for position, item in enumerate(values):
         holes_before = len(data)
-        has_tensors = any(isinstance(leaf, Operand) for leaf in nest.flatten(item))
+        has_tensors = any(is_operand(leaf) for leaf in nest.flatten(item))
         shown = _in_key_order(nest.map_structure(hole_for, item)) if has_tensors else item
         first, *rest = str(shown).split(_HOLE, len(data) - holes_before)
         pieces[-1] += (gap if position else "") + first

@@ -10,10 +10,6 @@ from tapeflow._src.graph.ir import Kind, Shape
 LIST_KIND: Kind = (dtypes.LIST, ())
 
 
-def is_differentiable(dtype: DType) -> bool:
-    return dtype.is_floating or dtype is dtypes.LIST
-
-
 def zeros_like(x: Operand) -> Tensor:
     """Zeros, or for a list the empty one."""
     if x.dtype is dtypes.LIST:
