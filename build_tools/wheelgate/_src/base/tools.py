@@ -22,6 +22,7 @@ TOOLS = {
     "cibuildwheel": "cibuildwheel>=4.4,<4.5",  # its private modules resolve its settings
     "patchelf": "patchelf>=0.17; sys_platform == 'linux'",
     "pip": "pip>=24",
+    "py-rattler": "py-rattler>=0.30,<0.31",
     "pypiserver": "pypiserver>=2.4,<3",
     "twine": "twine>=7,<8",
 }

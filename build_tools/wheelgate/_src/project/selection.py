@@ -6,10 +6,13 @@ import sysconfig
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
+from packaging.specifiers import SpecifierSet
 from packaging.tags import platform_tags
 
 from wheelgate._src.base.errors import InputError
 from wheelgate._src.project.targets import Target, expand_braces, is_pattern, parse_target
+
+_MINORS = range(8, 30)
 
 
 def running_target() -> Target:
@@ -26,7 +29,19 @@ def running_target() -> Target:
     return _parse(f"cp3{sys.version_info.minor}{threads}-{where}")
 
 
-def select_targets(choices: Sequence[str], configured: Sequence[str]) -> list[Target]:
+def default_target(requires_python: str) -> Target:
+    """This machine's, for the version nearest to the running CPython's that is allowed."""
+    running, allowed = running_target(), SpecifierSet(requires_python)
+    minors = [each for each in _MINORS if any(allowed.filter([f"3.{each}.0", f"3.{each}.99"]))]
+    nearest = min(minors, key=lambda each: abs(each - running.python[1]), default=None)
+    if nearest in (None, running.python[1]):
+        return running
+    return _parse(f"cp3{nearest}-{running.identifier.partition('-')[2]}")
+
+
+def select_targets(
+    choices: Sequence[str], configured: Sequence[str], requires_python: str = ""
+) -> list[Target]:
     """Each choice holds identifiers, shell patterns over the configured targets, or "all".
 
     The oldest Python comes first, as its abi3 wheel may serve the later ones.
@@ -37,7 +52,8 @@ def select_targets(choices: Sequence[str], configured: Sequence[str]) -> list[Ta
         raise InputError(f"--targets: {error}") from error
     words = [word for each in expanded for word in each.split(",") if word]
     chosen = {_parse(each) for word in words for each in _matches(word, configured)}
-    return sorted(chosen, key=lambda each: (each.python, each.identifier)) or [running_target()]
+    ordered = sorted(chosen, key=lambda each: (each.python, each.identifier))
+    return ordered or [default_target(requires_python)]
 
 
 def _matches(word: str, configured: Sequence[str]) -> Sequence[str]:

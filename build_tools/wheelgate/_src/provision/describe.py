@@ -1,28 +1,37 @@
-"""Run by an interpreter under test, to say what it is. Standard library only, Python 3.8 on."""
+"""Run by another interpreter, Python 3.8 or later, to say what it is.
 
+Its argument is the file of wheelgate's own `packaging`, whose neighbours stay out of sys.path.
+"""
+
+import importlib.util
 import json
-import os
 import platform
 import sys
 import sysconfig
+from pathlib import Path
+
+
+def platform_tags() -> "list[str] | None":
+    """None where the Python is too old for `packaging`."""
+    spec = importlib.util.spec_from_file_location("packaging", sys.argv[1])
+    assert spec
+    sys.modules["packaging"] = importlib.util.module_from_spec(spec)
+    try:
+        return list(importlib.import_module("packaging.tags").platform_tags())
+    except (SyntaxError, ImportError, TypeError):
+        return None
 
 
 def main() -> None:
-    has_glibc = "CS_GNU_LIBC_VERSION" in getattr(os, "confstr_names", {})
-    try:
-        glibc = os.confstr("CS_GNU_LIBC_VERSION") if has_glibc else None
-    except OSError:  # musl knows the name, but not the value
-        glibc = None
     facts = {
         "executable": sys.executable,
         "implementation": sys.implementation.name,
         "version": sys.version_info[:3],
         "free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
+        "has_headers": Path(sysconfig.get_path("include"), "Python.h").is_file(),
+        "platforms": platform_tags(),
         "platform": sysconfig.get_platform(),
-        "machine": platform.machine(),
-        "is_32_bit": sys.maxsize < 2**32,
-        "glibc": glibc,
-        "macos": platform.mac_ver()[0],
+        "cpu": [platform.machine(), sys.maxsize],
     }
     print(json.dumps(facts))
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
@@ -11,20 +12,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import packaging
 from packaging.specifiers import SpecifierSet
-from packaging.tags import Tag, compatible_tags, cpython_tags, mac_platforms
-from uv import find_uv_bin
+from packaging.tags import Tag, compatible_tags, cpython_tags, platform_tags
 
+from wheelgate._src.base.cache import cache_folder
 from wheelgate._src.base.errors import InputError, ToolError
 from wheelgate._src.base.parallel import parallel_map
 from wheelgate._src.base.process import find_program, run
-from wheelgate._src.project.platforms import LEGACY_GLIBC
+from wheelgate._src.base.tools import uv
 
 _DESCRIBE = Path(__file__).with_name("describe.py")
 _DESCRIBE_SECONDS = 120
 _OLDEST = (3, 8)  # uv's limit
 _OLDEST_LAUNCHED = (3, 11)  # the first to honour __PYVENV_LAUNCHER__ on Linux
-_32_BIT_CPUS = {"x86_64": "i686", "aarch64": "armv7l"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Interpreter:
     abi: str
     platforms: tuple[str, ...]  # the tags that it takes, the best first
     launcher: tuple[str, ...] = ()
+    has_headers: bool = False
 
     @property
     def label(self) -> str:
@@ -62,11 +64,19 @@ class Interpreter:
 
 def find_interpreters() -> list[Interpreter]:
     """One for each ABI and platform on this machine, the running one first."""
-    paths = dict.fromkeys(path.resolve() for path in _candidates() if path.is_file())
     found: dict[tuple[str, str], Interpreter] = {}
-    for each in filter(None, parallel_map(_describe_quietly, paths)):
+    for each in every_interpreter():
         found.setdefault((each.abi, each.platform), each)
     return list(found.values())
+
+
+def every_interpreter() -> list[Interpreter]:
+    paths = dict.fromkeys(path.resolve() for path in _candidates() if path.is_file())
+    return list(filter(None, parallel_map(_describe_quietly, paths)))
+
+
+def provisioned_folder() -> Path:
+    return cache_folder() / "pythons"
 
 
 def describe_interpreter(command: Sequence[str]) -> Interpreter:
@@ -77,9 +87,8 @@ def describe_interpreter(command: Sequence[str]) -> Interpreter:
     ]
     if not words:
         raise InputError("An interpreter's command is empty. Name a CPython.")
-    ended = run(
-        [*words, "-I", _DESCRIBE], timeout=_DESCRIBE_SECONDS, split_stderr=True, check=False
-    )
+    question = [*words, "-I", "-B", str(_DESCRIBE), packaging.__file__]
+    ended = run(question, timeout=_DESCRIBE_SECONDS, split_stderr=True, check=False)
     try:
         facts = json.loads(ended.output)
         version = tuple(facts["version"])
@@ -97,7 +106,8 @@ def describe_interpreter(command: Sequence[str]) -> Interpreter:
         )
     abi = f"cp{version[0]}{version[1]}{'t' * facts['free_threaded']}"
     launcher = () if is_direct else (str(program), *words[1:])
-    return Interpreter(Path(facts["executable"]), version, abi, tuple(_platforms(facts)), launcher)
+    executable, platforms = Path(facts["executable"]), _platforms(facts)
+    return Interpreter(executable, version, abi, platforms, launcher, facts["has_headers"])
 
 
 def _describe_quietly(path: Path) -> Interpreter | None:
@@ -113,30 +123,20 @@ def _candidates() -> Iterator[Path]:
     # uv knows PATH, its own Pythons and the Windows registry. pyenv's shims are slow to ask.
     path = os.pathsep.join(each for each in os.get_exec_path() if Path(each) != pyenv / "shims")
     arguments = ["python", "list", "--only-installed", "--offline", "--output-format", "json"]
-    listed = run([find_uv_bin(), *arguments], env={"PATH": path}, split_stderr=True, check=False)
+    listed = uv(*arguments, env={"PATH": path}, split_stderr=True, check=False)
     yield from (Path(each["path"]) for each in json.loads(listed.output if listed.ok else "[]"))
     yield from sorted(pyenv.glob("versions/3.*/bin/python"))
     yield from sorted(Path("/opt/python").glob("cp3*/bin/python"))  # the manylinux images
     if tool_cache := os.environ.get("RUNNER_TOOL_CACHE"):  # GitHub's runners
         for pattern in ("bin/python", "python.exe"):
             yield from sorted(Path(tool_cache).glob(f"Python/3.*/*/{pattern}"))
+    for pattern in ("cp3*/bin/python", "cp3*/python.exe"):
+        yield from sorted(provisioned_folder().glob(pattern))
 
 
-def _platforms(facts: dict[str, Any]) -> Iterator[str]:
-    cpu = facts["machine"]
-    if facts["macos"]:
-        major, minor = map(int, facts["macos"].split(".")[:2])
-        yield from mac_platforms((major, minor), cpu)
-    elif not facts["platform"].startswith("linux"):
-        yield facts["platform"].replace("-", "_").replace(".", "_")
-    else:
-        cpu = _32_BIT_CPUS.get(cpu, cpu) if facts["is_32_bit"] else cpu
-        if facts["glibc"]:
-            newest = int(facts["glibc"].split(".")[1])
-            yield from (f"manylinux_2_{minor}_{cpu}" for minor in range(newest, 4, -1))
-            yield from (
-                f"{name}_{cpu}" for name, glibc in LEGACY_GLIBC.items() if glibc <= (2, newest)
-            )
-        else:  # musl does not tell a program its version; 1.2 dates from 2020
-            yield from (f"musllinux_1_{minor}_{cpu}" for minor in (2, 1))
-        yield f"linux_{cpu}"
+def _platforms(facts: dict[str, Any]) -> tuple[str, ...]:
+    """One that is too old to tell takes what this one does, if it is for the same CPU."""
+    is_alike = facts["cpu"] == [platform.machine(), sys.maxsize]
+    own = facts["platform"].replace("-", "_").replace(".", "_")
+    tags = facts["platforms"] or (platform_tags() if is_alike else [own])
+    return tuple(sorted(tags, key=lambda tag: tag.startswith("linux_")))
