@@ -1,15 +1,21 @@
 import logging
 import uuid
 
+import fsspec
 import pytest
+from files import clouds
 from files.web_server import serving
+from fsspec.implementations.dirfs import DirFileSystem
+from fsspec.implementations.local import LocalFileSystem
+from fsspec.implementations.memory import MemoryFileSystem
 
 import tapeflow as tf
 
 
 def pytest_ignore_collect(collection_path, config):
     """An environment for `-m peer` need not have what the other tests here import."""
-    return (config.option.markexpr == "peer" and collection_path.stem != "test_pretrained") or None
+    with_peers = ("test_filesystem_contract", "test_object_stores", "test_pretrained")
+    return (config.option.markexpr == "peer" and collection_path.stem not in with_peers) or None
 
 
 @pytest.fixture(autouse=True)
@@ -38,15 +44,39 @@ def s3_options():
     server.stop()
 
 
+@pytest.fixture(scope="session")
+def gs_options():
+    with clouds.google_storage() as options:
+        yield options
+
+
+@pytest.fixture(scope="session")
+def abfs_options():
+    with clouds.azure_storage() as options:
+        yield options
+
+
+def new_bucket(scheme, options, monkeypatch):
+    """Reached as users reach one: through fsspec's settings for its scheme."""
+    monkeypatch.setitem(fsspec.config.conf, scheme, options)
+    bucket = f"bucket-{uuid.uuid4().hex}"
+    fsspec.filesystem(scheme).mkdir(bucket)
+    return f"{scheme}://{bucket}"
+
+
 @pytest.fixture
 def s3(s3_options, monkeypatch):
-    """A new bucket, reached as users reach one: through fsspec's settings for `s3://`."""
-    import fsspec
+    return new_bucket("s3", s3_options, monkeypatch)
 
-    monkeypatch.setitem(fsspec.config.conf, "s3", s3_options)
-    bucket = f"s3://bucket-{uuid.uuid4().hex}"
-    fsspec.filesystem("s3").mkdir(bucket)
-    return bucket
+
+@pytest.fixture
+def gs(gs_options, monkeypatch):
+    return new_bucket("gs", gs_options, monkeypatch)
+
+
+@pytest.fixture
+def abfs(abfs_options, monkeypatch):
+    return new_bucket("abfs", abfs_options, monkeypatch)
 
 
 @pytest.fixture
@@ -64,18 +94,34 @@ def local(tmp_path):
 
 @pytest.fixture
 def file_url(tmp_path):
-    return f"file://{tmp_path}"
+    directory = tmp_path / "é 100% [a]"
+    directory.mkdir()
+    return directory.as_uri()
 
 
 @pytest.fixture
 def registered(tmp_path):
-    from fsspec.implementations.dirfs import DirFileSystem
-    from fsspec.implementations.local import LocalFileSystem
-
+    """fsspec's local disk, in a form that tapeflow does not take for its own."""
     (tmp_path / "top").mkdir()
-    tf.io.gfile.register_filesystem("mine", DirFileSystem(str(tmp_path), LocalFileSystem()))
+    disk = LocalFileSystem(auto_mkdir=True)
+    tf.io.gfile.register_filesystem("mine", DirFileSystem(str(tmp_path), disk))
     yield "mine://top"
     tf.io.gfile.register_filesystem("mine", None)
+
+
+class _MovesByPattern(MemoryFileSystem):
+    def mv(self, source, target):
+        """As in gcsfs, it expands patterns and passes over directories."""
+        for path in filter(self.isfile, self.expand_path(source)):
+            self.cp_file(path, target)
+            self.rm_file(path)
+
+
+@pytest.fixture
+def own_move(ram):
+    tf.io.gfile.register_filesystem("box", _MovesByPattern())
+    yield ram.replace("ram", "box", 1)
+    tf.io.gfile.register_filesystem("box", None)
 
 
 @pytest.fixture(params=["local", "ram", "s3"])

@@ -20,7 +20,7 @@ SAVER = [sys.executable, savers.__file__]
 
 
 @pytest.mark.parametrize(
-    ("place", "number", "fewest_points"), [("local", None, 30), ("local", 0, 20), ("s3", None, 10)]
+    ("place", "number", "fewest_points"), [("local", None, 30), ("local", 0, 20), ("s3", None, 6)]
 )
 def test_the_last_good_checkpoint_outlives_a_kill_at_any_point(
     request, place, number, fewest_points

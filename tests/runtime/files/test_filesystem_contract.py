@@ -7,13 +7,14 @@ import zipfile
 
 import numpy as np
 import pytest
+from files.clouds import STORES
 
 import tapeflow as tf
 
 gfile, errors = tf.io.gfile, tf.errors
 
 
-@pytest.fixture(params=["local", "file_url", "ram", "s3", "registered"])
+@pytest.fixture(params=["local", "file_url", "ram", "registered", "own_move", *STORES])
 def top(request):
     return request.getfixturevalue(request.param)
 
@@ -147,14 +148,47 @@ def test_copying_to_another_filesystem(top, ram):
 
 
 def test_names_are_taken_literally(top):
-    names = ["a", "[a]", "*", "é è", "100%25", "a+b#c", "~"]
+    names = ["a", "[a]", "*", "?a", "é è", "100%25", "a+b#c", "~"]
     for name in names:
-        write(f"{top}/{name}", name)
+        write(gfile.join(top, name), name)
+        write(gfile.join(top, name), "!", "a")
     assert gfile.listdir(top) == sorted(names)
-    assert [read(f"{top}/{name}") for name in names] == names
+    assert [read(path) for path in gfile.glob(f"{top}/*")] == [f"{x}!" for x in sorted(names)]
+    assert gfile.glob(f"{top}/[[]a]") == [f"{top}/[a]"]
+    gfile.copy(f"{top}/*", f"{top}/[a]", overwrite=True)
     gfile.rename(f"{top}/[a]", f"{top}/[b]")
     gfile.remove(f"{top}/*")
     assert gfile.listdir(top) == sorted({*names, "[b]"} - {"[a]", "*"})
+    assert (read(f"{top}/a"), read(f"{top}/[b]")) == ("a!", "*!")
+
+
+def test_the_names_of_directories_are_taken_literally(top):
+    for name in ("run1", "run[1]", "run*"):
+        gfile.makedirs(f"{top}/{name}/[x]")
+        write(f"{top}/{name}/[x]/*", name)
+    gfile.rename(f"{top}/run[1]", f"{top}/best[1]")
+    gfile.rmtree(f"{top}/run*")
+    assert gfile.listdir(top) == ["best[1]", "run1"]
+    assert [read(path) for path in gfile.glob(f"{top}/*/*/*")] == ["run[1]", "run1"]
+
+
+def test_a_directory_replaces_an_empty_one(top):
+    make_tree(top)
+    gfile.rename(f"{top}/d/sub", f"{top}/d/empty", overwrite=True)
+    assert gfile.listdir(f"{top}/d") == ["a.txt", "b.bin", "empty"]
+    assert gfile.listdir(f"{top}/d/empty") == ["c.txt"]
+
+
+def test_checkpoints_are_kept_and_deleted(top):
+    weight = tf.Variable(0.0)
+    directory = gfile.join(top, "run[1] 5%")
+    manager = tf.train.CheckpointManager(tf.train.Checkpoint(weight=weight), directory, 1)
+    for value in (1.0, 2.0):
+        weight.assign(value)
+        manager.save()
+    weight.assign(0.0)
+    tf.train.Checkpoint(weight=weight).restore(tf.train.latest_checkpoint(directory))
+    assert (float(weight), len(gfile.listdir(directory))) == (2, 3)
 
 
 def test_mistakes_raise_tensorflows_classes_and_change_nothing(top):

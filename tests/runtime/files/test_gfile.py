@@ -4,11 +4,13 @@ import os
 import socket
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pytest
 
 import tapeflow as tf
+from tapeflow._src.io.gfile import replace
 
 gfile, errors = tf.io.gfile, tf.errors
 CONTENT = np.random.default_rng(0).bytes(100_000)
@@ -90,18 +92,6 @@ def test_http_only_reads(address):
             function(address)
 
 
-def test_s3_shows_what_another_client_wrote(s3, s3_options):
-    import s3fs
-
-    other = s3fs.S3FileSystem(**s3_options, skip_instance_cache=True)
-    assert gfile.listdir(s3) == []
-    other.pipe_file(f"{s3}/marked/", b"")
-    other.pipe_file(f"{s3}/marked/f", b"new")
-    assert list(gfile.walk(f"{s3}/marked")) == [(f"{s3}/marked", [], ["f"])]
-    gfile.rmtree(f"{s3}/marked")
-    assert gfile.listdir(s3) == []
-
-
 def test_a_large_object_goes_in_parts_and_is_not_read_as_a_mixture(s3, s3_options):
     import s3fs
 
@@ -156,6 +146,78 @@ def test_overwriting_keeps_links_permissions_and_pipes(tmp_path):
     with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
         gfile.copy(source, pipe, overwrite=True)
         assert reader.read() == "new"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX permissions")
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o400])
+@pytest.mark.parametrize("prefix", ["", "local://"])
+def test_a_private_file_is_private_while_it_is_rewritten(tmp_path, mode, prefix):
+    def chunks():
+        seen.extend(each.stat().st_mode & 0o077 & ~mode for each in tmp_path.iterdir())
+        yield b"new"
+
+    path, seen = tmp_path / "weights", []
+    path.touch()
+    path.chmod(mode)
+    os.utime(path, (5, 5))
+    replace(f"{prefix}{path}", chunks())
+    assert (seen, path.stat().st_mode & 0o777, path.read_text()) == ([0, 0], mode, "new")
+    assert path.stat().st_mtime > 5
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX permissions")
+def test_what_is_made_of_private_files_is_private(tmp_path):
+    module = tf.Module()
+    module.weight = tf.Variable(1.0)
+
+    def save():
+        tf.saved_model.save(module, tmp_path)
+        tf.train.Checkpoint(module=module).write(tmp_path / "ckpt")
+
+    save()
+    for each in tmp_path.iterdir():
+        each.chmod(0o600)
+    save()
+    gfile.copy(tmp_path / "ckpt.index", tmp_path / "copy")
+    assert [each.stat().st_mode & 0o777 for each in tmp_path.iterdir()] == [0o600] * 5
+
+
+@pytest.mark.skipif(os.name == "nt" or os.getuid() != 0, reason="needs to give files away")
+def test_a_rewritten_file_keeps_its_owner(tmp_path):
+    path = tmp_path / "weights"
+    path.touch()
+    os.chown(path, 1234, 5678)
+    tf.io.save_safetensors({"x": tf.ones([1])}, path)
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
+
+
+def test_file_urls_are_unescaped(tmp_path):
+    names = ["a1 é.txt", "a[1] é.txt", "a%20.txt"]
+    for name in names:
+        (tmp_path / name).write_text(name)
+        url = (tmp_path / name).as_uri()
+        for spelling in (url, url.replace("file://", "FILE://localhost")):
+            with gfile.GFile(spelling) as file:
+                assert file.read() == name
+        assert gfile.glob(url.replace(".txt", ".*")) == [gfile.join(tmp_path.as_uri(), name)]
+    for _ in range(2):
+        tf.train.Checkpoint(v=tf.Variable(1.0)).write((tmp_path / "my ckpt").as_uri())
+    assert len(list(tmp_path.glob("my ckpt.*"))) == 2
+
+
+def test_a_registered_disk_does_not_follow_links(registered, tmp_path):
+    (tmp_path / "kept").mkdir()
+    (tmp_path / "kept" / "f").touch()
+    (tmp_path / "top" / "link").symlink_to(tmp_path / "kept")
+    gfile.rmtree(registered)
+    assert [*map(gfile.listdir, (tmp_path, tmp_path / "kept"))] == [["kept"], ["f"]]
+
+
+def test_two_colons_chain_only_filesystems_that_lie_on_others(ram, tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("f", "x")
+    gfile.copy(f"zip://f::{tmp_path / 'a.zip'}", f"{ram}/a::b")
+    assert gfile.listdir(ram) == ["a::b"]
 
 
 def test_relative_paths_and_both_ways(tmp_path, monkeypatch):

@@ -17,8 +17,8 @@ from tapeflow._src.base.errors import (
 from tapeflow._src.export import export
 from tapeflow._src.io.failures import file_error, translated
 from tapeflow._src.io.file import GFile
-from tapeflow._src.io.schemes import PathLike, join, locate, split
-from tapeflow._src.io.storage import CHUNK_BYTES, Chunks, FileStatistics, os_error
+from tapeflow._src.io.schemes import PathLike, join, locate, split, split_pattern
+from tapeflow._src.io.storage import CHUNK_BYTES, DEFAULT_MODE, Chunks, FileStatistics, os_error
 
 _WILDCARD = re.compile(r"[*?\[]")
 
@@ -101,7 +101,7 @@ def glob(pattern: PathLike | Iterable[PathLike]) -> list[str]:
 
 
 def _matches(pattern: str) -> list[str]:
-    directory, name = split(pattern)
+    directory, name = split_pattern(pattern)
     if not _WILDCARD.search(pattern) or directory == pattern:
         return [pattern] if exists(pattern) else []
     parents = _matches(directory) if _WILDCARD.search(directory) else [directory]
@@ -160,13 +160,13 @@ def rmtree(path: PathLike) -> None:
 
 @export("io.gfile.copy")
 def copy(src: PathLike, dst: PathLike, overwrite: bool = False) -> None:
-    """Copy a file, to any filesystem. The copy appears whole or not at all."""
+    """Copy a file, to any filesystem. The copy appears whole or not at all, and as private."""
     source, target = os.fsdecode(src), os.fsdecode(dst)
     if stat(source).is_directory:
         raise file_error(InvalidArgumentError, source, "it is a directory; only files are copied")
     _check_target(target, overwrite)
     with GFile(source, "rb") as reader:
-        replace(target, iter(lambda: reader.read(CHUNK_BYTES), b""))
+        replace(target, iter(lambda: reader.read(CHUNK_BYTES), b""), like=source)
 
 
 @export("io.gfile.rename")
@@ -186,7 +186,7 @@ def rename(src: PathLike, dst: PathLike, overwrite: bool = False) -> None:
         raise file_error(FailedPreconditionError, target, reason)
     if found and is_directory and _entries(target):
         raise file_error(FailedPreconditionError, target, "the directory is not empty")
-    if new.startswith(f"{old}/"):
+    if not old or new.startswith(f"{old}/"):
         raise file_error(InvalidArgumentError, target, "it lies inside the source")
     with translated(target):
         storage.move(old, new)
@@ -199,15 +199,23 @@ def _check_target(path: str, overwrite: bool) -> FileStatistics | None:
     return found
 
 
-def create(path: str, chunks: Chunks) -> None:
-    """`Storage.create`, on any path."""
+def _mode_of(path: str | None) -> int:
+    if path is None:
+        return DEFAULT_MODE
     storage, inner = locate(path)
     with translated(path):
-        storage.create(inner, chunks)
+        return storage.mode_of(inner)
 
 
-def replace(path: str, chunks: Chunks) -> None:
-    """`Storage.replace`, on any path."""
+def create(path: str, chunks: Chunks, like: str | None = None) -> None:
+    """`Storage.create`, on any path. The file is as private as the one at `like`."""
     storage, inner = locate(path)
     with translated(path):
-        storage.replace(inner, chunks)
+        storage.create(inner, chunks, _mode_of(like))
+
+
+def replace(path: str, chunks: Chunks, like: str | None = None) -> None:
+    """`Storage.replace`, on any path. A new file is as private as the one at `like`."""
+    storage, inner = locate(path)
+    with translated(path):
+        storage.replace(inner, chunks, _mode_of(like))

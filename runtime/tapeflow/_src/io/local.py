@@ -2,12 +2,16 @@
 
 import contextlib
 import errno
+import functools
 import os
 import stat
+import sys
 from pathlib import Path
 from typing import BinaryIO
 
-from tapeflow._src.io.storage import Chunks, FileStatistics, Storage
+from tapeflow._src.io.storage import DEFAULT_MODE, Chunks, FileStatistics, Storage
+
+_OWNER_ONLY = 0o600
 
 
 class LocalStorage(Storage):
@@ -18,8 +22,9 @@ class LocalStorage(Storage):
     def open_reader(self, path: str) -> BinaryIO:
         return Path(path).open("rb")
 
-    def open_writer(self, path: str, append: bool = False) -> BinaryIO:
-        return Path(path).open("ab") if append else Path(path).open("wb")
+    def open_writer(self, path: str, append: bool = False, mode: int = DEFAULT_MODE) -> BinaryIO:
+        opener = functools.partial(os.open, mode=mode)
+        return open(path, "ab", opener=opener) if append else open(path, "wb", opener=opener)
 
     def entries(self, path: str) -> dict[str, bool]:
         with os.scandir(path or ".") as found:
@@ -43,19 +48,35 @@ class LocalStorage(Storage):
     def move(self, source: str, target: str) -> None:
         Path(source).replace(target)
 
-    def replace(self, path: str, chunks: Chunks) -> None:
+    def replace(self, path: str, chunks: Chunks, mode: int = DEFAULT_MODE) -> None:
         """Like a plain write, this keeps links, permissions, and devices and pipes."""
         old = Path(path)
-        if not old.exists() or old.is_dir():
-            super().replace(path, chunks)
-        elif old.is_file():
-            mode = stat.S_IMODE(old.stat().st_mode)
-            super().replace(str(old.resolve()), chunks)
-            with contextlib.suppress(OSError):  # Some mounts have no permissions.
-                old.chmod(mode)
-        else:
+        if old.exists() and not (old.is_file() or old.is_dir()):
             with old.open("wb") as file:
                 file.writelines(chunks)
+            return
+        target = os.path.realpath(path) if old.is_symlink() else path
+        super().replace(target, chunks, _OWNER_ONLY if old.exists() else mode)
+
+    def mode_of(self, path: str) -> int:
+        file = Path(path)
+        return (file.stat().st_mode & 0o777) | _OWNER_ONLY if file.is_file() else DEFAULT_MODE
+
+    def inherit_access(self, old: str, new: str) -> None:
+        import shutil
+
+        if not Path(old).exists():
+            return
+        before, file = Path(old).stat(), Path(new)
+        if sys.platform != "win32":
+            for owner in (-1, before.st_uid):  # Anyone may choose a group that they are in.
+                with contextlib.suppress(OSError):
+                    os.chown(new, owner, before.st_gid)
+        with contextlib.suppress(OSError):  # Some mounts have no permissions.
+            shutil.copystat(old, new)
+            os.utime(new)
+            if file.stat().st_gid != before.st_gid:  # Its group gets what all others do.
+                file.chmod(before.st_mode & 0o707 | (before.st_mode & 0o007) << 3)
 
     def is_link(self, path: str) -> bool:
         return Path(path).is_symlink()
@@ -75,3 +96,6 @@ class LocalStorage(Storage):
                     raise
             finally:
                 os.close(directory)
+
+
+LOCAL = LocalStorage()

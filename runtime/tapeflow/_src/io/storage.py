@@ -11,6 +11,8 @@ from tapeflow._src.export import export
 
 Chunks = Iterable[bytes | memoryview]
 CHUNK_BYTES = 8 << 20
+# The permissions of a new file, less the umask, where the filesystem has any.
+DEFAULT_MODE = 0o666
 # What `replace` adds to a file's name until the file is whole.
 TEMPORARY_SUFFIX = r"\.[0-9a-f]{16}\.tmp"
 
@@ -41,7 +43,9 @@ class Storage(ABC):
         """A buffered file that can seek."""
 
     @abstractmethod
-    def open_writer(self, path: str, append: bool = False) -> BinaryIO: ...
+    def open_writer(
+        self, path: str, append: bool = False, mode: int = DEFAULT_MODE
+    ) -> BinaryIO: ...
 
     @abstractmethod
     def entries(self, path: str) -> dict[str, bool]:
@@ -63,6 +67,13 @@ class Storage(ABC):
     def is_link(self, path: str) -> bool:
         return False
 
+    def mode_of(self, path: str) -> int:
+        """The permissions for a new file that must be as private as this one, if there is one."""
+        return DEFAULT_MODE
+
+    def inherit_access(self, old: str, new: str) -> None:  # noqa: B027
+        """Let those use `new` who may use `old`, if there is such a file."""
+
     def sync_file(self, file: BinaryIO) -> None:  # noqa: B027
         """Make what was written outlive a power cut. A server has done so once it answers."""
 
@@ -79,9 +90,9 @@ class Storage(ABC):
         if (found := self.find(path)) and found.is_directory:
             raise os_error(errno.EISDIR)
 
-    def create(self, path: str, chunks: Chunks) -> None:
+    def create(self, path: str, chunks: Chunks, mode: int = DEFAULT_MODE) -> None:
         """Write a durable file under a name that nothing uses yet, or leave none."""
-        file = self.open_writer(path)
+        file = self.open_writer(path, mode=mode)
         try:
             with file:
                 for chunk in chunks:
@@ -92,12 +103,13 @@ class Storage(ABC):
             self._abandon(path)
             raise
 
-    def replace(self, path: str, chunks: Chunks) -> None:
+    def replace(self, path: str, chunks: Chunks, mode: int = DEFAULT_MODE) -> None:
         """Write a durable file that takes the place of any old one only when it is whole."""
         self.refuse_directory(path)
         temporary = f"{path}.{unique_token()}.tmp"
-        self.create(temporary, chunks)
+        self.create(temporary, chunks, mode)
         try:
+            self.inherit_access(path, temporary)
             self.move(temporary, path)
         except BaseException:
             self._abandon(temporary)

@@ -35,7 +35,7 @@ class Bundle:
         values, token, sums = tensor_io.present_values(tensors), unique_token(), Checksums()
         if directory := split(self._prefix)[0]:
             gfile.makedirs(directory)
-        gfile.create(self._data_path(token), encode(values, None, sums))
+        gfile.create(self._data_path(token), encode(values, None, sums), like=self.manifest_path)
         try:
             data = {"token": token, "header_crc32": sums.header, "crc32": sums.tensors}
             manifest.write(self.manifest_path, self._format, content | {"data": data})
