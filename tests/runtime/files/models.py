@@ -1,6 +1,7 @@
 """A model that uses every kind of node and value that a saved model can hold."""
 
 import collections
+import types
 
 import numpy as np
 
@@ -91,3 +92,30 @@ def observations(model):
 
 def checkpoint_of(model):
     return tf.train.Checkpoint(model=model, dropout=tf.train.GlobalRandomState())
+
+
+class Odds(tf.Module):
+    """What the versions of the formats store in different ways."""
+
+    def __init__(self, rate=lambda step: 0.125):
+        super().__init__()
+        self.half = tf.Variable([1.0, -2.0], dtype=tf.float16)
+        self.bounded = tf.Variable(1.0, constraint=lambda value: tf.maximum(value, 0.75))
+        self.plain = types.SimpleNamespace(count=tf.Variable(0, trainable=False))
+        self.tables = {"ids": tf.constant([0, 0])}
+        self.optimizer = tf.optimizers.SGD(
+            rate, 0.5, use_ema=True, ema_momentum=0.5, gradient_accumulation_steps=2
+        )
+
+    @tf.function(input_signature=[])
+    def train(self):
+        self.optimizer.apply([[1.0, -0.5], 0.25], [self.half, self.bounded])
+
+
+def trained_odds():
+    odds = Odds()
+    odds.plain.count.assign(3)
+    odds.tables["ids"] = tf.constant([4, 5])
+    for _ in range(3):
+        odds.train()
+    return odds

@@ -1,5 +1,6 @@
 import collections
 import json
+import signal
 
 import numpy as np
 import pytest
@@ -67,14 +68,15 @@ def test_training_goes_on_bit_for_bit(tmp_path, optimizer, steps_before, is_trac
         assert resumed.run(7) == expected
 
 
-def test_an_optimizer_can_be_saved_apart_from_its_variables(tmp_path):
-    first, second = Training(1, tf.optimizers.Adam), Training(2, tf.optimizers.Adam)
+@pytest.mark.parametrize("is_built", [False, True])
+@pytest.mark.parametrize("is_traced", [False, True])
+def test_an_optimizer_can_be_saved_apart_from_its_variables(tmp_path, is_built, is_traced):
+    first, second = (Training(seed, tf.optimizers.Adam, is_traced) for seed in (1, 2))
     first.run(3)
     Checkpoint(first.optimizer).write(tmp_path / "a")
     Checkpoint(layers=first.layers, random=first.random).write(tmp_path / "b")
-    with pytest.raises(ValueError, match="make these variables first"):
-        Checkpoint(second.optimizer).restore(tmp_path / "a")
-    second.optimizer.build(second.variables)
+    if is_built:
+        second.optimizer.build(second.variables)
     Checkpoint(second.optimizer).restore(tmp_path / "a")
     Checkpoint(layers=second.layers, random=second.random).restore(tmp_path / "b")
     tf.random.set_seed(0)
@@ -95,8 +97,8 @@ def test_a_variable_that_was_not_saved_keeps_its_slots(tmp_path):
 
 def test_the_global_random_state_must_be_on_both_sides(tmp_path):
     holds, lacks = Checkpoint(draws=tf.train.GlobalRandomState()), Checkpoint()
-    with pytest.raises(ValueError, match=r"Only in the file.*\n  a tf.train.GlobalRandomState"):
-        lacks.restore(holds.write(tmp_path / "c"))
+    with pytest.raises(AssertionError, match="not used: draws"):
+        lacks.restore(holds.write(tmp_path / "c")).expect_partial().assert_consumed()
     with pytest.raises(ValueError, match=r"Not in the file.*\n  draws"):
         holds.restore(lacks.write(tmp_path / "c"))
 
@@ -105,7 +107,7 @@ def test_another_kind_of_optimizer_does_not_fit(tmp_path):
     plain, adam = Training(1, tf.optimizers.SGD), Training(1, tf.optimizers.Adam)
     for one, other, fault in ((plain, adam, "Not in"), (adam, plain, "Only in")):
         one.run(1)
-        with pytest.raises(ValueError, match=f"{fault} the file.*\n  opt/slots/"):
+        with pytest.raises(ValueError, match=f"{fault} the file.*\n  each momentum in opt"):
             other.checkpoint.restore(one.checkpoint.write(tmp_path / "c"))
 
 
@@ -116,9 +118,8 @@ def test_a_misfit_names_every_fault_and_changes_nothing(tmp_path):
         Checkpoint(**ours).restore(path)
     assert [line.strip() for line in str(raised.value).splitlines() if line[0] == " "][:-1] == [
         "missing",
-        "extra",
-        "shape is float32[2], but float32[1] was saved",
         "kind is float32[], but int32[] was saved",
+        "shape is float32[2], but float32[1] was saved",
     ]
     assert ours["fits"].numpy() == 0
     partial = Checkpoint(fits=ours["fits"], missing=ours["missing"])
@@ -185,6 +186,32 @@ def test_damage_is_found_before_anything_changes(tmp_path):
         Checkpoint(**ours).restore(path)
 
 
+@pytest.mark.parametrize("point", range(3))
+def test_ctrl_c_waits_for_the_restore_to_finish(tmp_path, point):
+    class Interrupted(tf.Variable):
+        def assign(self, value):
+            if next(interruptions, False):
+                signal.raise_signal(signal.SIGINT)
+            return super().assign(value)
+
+    path = Checkpoint(parts=[tf.Variable(1) for _ in range(3)]).write(tmp_path / "c")
+    parts, interruptions = [Interrupted(0) for _ in range(3)], iter([False] * point + [True] * 2)
+    with pytest.raises(KeyboardInterrupt):
+        Checkpoint(parts=parts).restore(path)
+    assert [int(each) for each in parts] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("saved", "own", "expected"),
+    [(lambda: 0.125, 0.5, 0.5), (0.125, lambda: 0.5, 0.5), (0.125, 0.5, 0.125), (0.0, 0.5, 0)],
+)
+def test_only_a_fixed_rate_takes_the_place_of_a_fixed_rate(tmp_path, saved, own, expected):
+    path, optimizer = tmp_path / "c", tf.optimizers.SGD(own)
+    Checkpoint(tf.optimizers.SGD(saved)).write(path)
+    Checkpoint(optimizer).restore(path).assert_consumed()
+    assert float(optimizer.learning_rate) == expected
+
+
 def test_an_index_survives_editors_and_renaming(tmp_path):
     Checkpoint(**scalars(é=1.0)).write(tmp_path / "c")
     index = tmp_path / "c.index"
@@ -200,8 +227,8 @@ def test_files_that_cannot_be_read_say_why(tmp_path):
     path, index = checkpoint.write(tmp_path / "c"), tmp_path / "c.index"
     with pytest.raises(tf.errors.NotFoundError, match="latest_checkpoint"):
         checkpoint.restore(tmp_path)
-    index.write_text(index.read_text().replace('"version":1', '"version":2'))
-    with pytest.raises(tf.errors.UnimplementedError, match=r"version 2.*Upgrade"):
+    index.write_text(index.read_text().replace('"version":2', '"version":3'))
+    with pytest.raises(tf.errors.UnimplementedError, match=r"version 3.*Upgrade"):
         checkpoint.restore(path)
     index.write_bytes(bytes(40) + bytes.fromhex("57fb808b247547db"))
     with pytest.raises(tf.errors.UnimplementedError, match="TensorFlow wrote this"):

@@ -16,6 +16,7 @@ import tapeflow as tf
 from tapeflow._src.base import dtypes, primitives
 from tapeflow._src.io.fields import Malformed
 from tapeflow._src.plain.reader import MOST_NESTED, STORED_PRIMITIVES, Reader
+from tapeflow._src.saving import checkpoint, saved_model
 
 SAMPLES = Path(__file__).parent / "samples"
 DOCS = Path(__file__).parents[3] / "docs"
@@ -41,6 +42,39 @@ def test_the_sample_checkpoint_restores():
     tf.random.set_seed(5)
     np.testing.assert_array_equal(drawn, tf.random.uniform([3]))
     assert_as_recorded(model)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_optimizer_goes_on_from_each_version(version, caplog):
+    """Version 1 has float16 slots, no flags, a zero for the schedule, and no plain objects."""
+    odds, expected = models.Odds(rate=0.125), models.trained_odds()
+    status = tf.train.Checkpoint(odds).restore(SAMPLES / f"odds-{version}" / "ckpt")
+    for model in (odds, expected):
+        model.train()
+        model.optimizer.finalize_variable_values(model.trainable_variables)
+    assert odds.half.numpy().tolist() == expected.half.numpy().tolist() == [0.78125, -1.890625]
+    assert odds.bounded.numpy() == expected.bounded.numpy()
+    if version == 1:
+        assert "keep their values: plain/count" in caplog.text
+    else:
+        status.assert_consumed()
+        assert (int(odds.plain.count), odds.tables["ids"].numpy().tolist()) == (3, [4, 5])
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_saved_training_step_goes_on_from_each_version(version):
+    loaded = tf.saved_model.load(SAMPLES / f"odds-{version}")
+    loaded.train()
+    assert loaded.half.numpy().tolist() == [0.6875, -1.84375]
+    if version > 1:
+        assert float(loaded.bounded.constraint(0.0)) == 0.75
+        assert (int(loaded.plain.count), loaded.tables["ids"].numpy().tolist()) == (3, [4, 5])
+
+
+def test_the_present_versions_have_samples():
+    for path, module in (("ckpt.index", checkpoint), ("saved_model.json", saved_model)):
+        sample = SAMPLES / f"odds-{module.FORMAT.version}" / path
+        assert json.loads(sample.read_bytes())["version"] == module.FORMAT.version
 
 
 def test_stored_primitives_keep_their_signatures():

@@ -56,10 +56,11 @@ def test_a_file_of_another_framework_restores_a_module(tmp_path):
     safetensors.numpy.save_file(saved, tmp_path / "model.safetensors")
     model = tf.Module()
     model.layers = [{"weight": tf.Variable([0.0, 0.0])}]
-    with pytest.raises(ValueError, match=r"Only in the file.*\n  head\.bias"):
-        tf.train.Checkpoint(model).restore(tmp_path / "model.safetensors")
+    status = tf.train.Checkpoint(model).restore(tmp_path / "model.safetensors")
+    with pytest.raises(AssertionError, match=r"not used: head\.bias"):
+        status.assert_consumed()
     model.head = {"bias": tf.Variable([0.0])}
-    tf.train.Checkpoint(model).restore(tmp_path / "model.safetensors").assert_consumed()
+    status.assert_consumed()
     assert [each.numpy().tolist() for each in model.variables] == [[0.25], [1.5, -2]]
 
 
@@ -109,3 +110,18 @@ def test_files_of_other_kinds_are_named(tmp_path):
         (tmp_path / "f").write_bytes(content)
         with pytest.raises(tf.errors.DataLossError, match=reason):
             tf.io.load_safetensors(tmp_path / "f")
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype"), [(1e6, tf.float16), (1e300, tf.float32), (1e39, tf.bfloat16)]
+)
+def test_a_value_that_would_become_infinite_is_refused(tmp_path, value, dtype):
+    path = tmp_path / "model.safetensors"
+    saved = {"mask": np.array([-np.inf, 1]), "weight": np.array([1, value])}
+    safetensors.numpy.save_file(saved, path)
+    mask, weight = (tf.Variable([0, 0], dtype=dtype) for _ in saved)
+    with pytest.raises(ValueError, match=f"dtype:\n  weight is {dtype.name}, too narrow"):
+        tf.train.Checkpoint(mask=mask, weight=weight).restore(path)
+    assert not mask.numpy().any()
+    tf.train.Checkpoint(mask=mask).restore(path, allow_extra=True)
+    assert mask.numpy().tolist() == [-np.inf, 1]

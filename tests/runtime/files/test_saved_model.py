@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import types
 
 import numpy as np
 import pytest
@@ -220,6 +221,38 @@ def test_what_cannot_be_saved_is_named_and_spoils_nothing(tmp_path, caplog):
         loaded.unused(1.0)
 
 
+def test_constraints_go_with_their_variables(tmp_path):
+    limit = tf.Variable(1.0, trainable=False)
+
+    def within_limit(value):
+        return value / tf.norm(value) * limit if tf.norm(value) > limit else value
+
+    model = holding(weight=tf.Variable([0.0, 0.0], constraint=within_limit))
+    for name in "ab":
+        model = round_trip(model, tmp_path / name)
+    tf.optimizers.SGD(1.0).apply([[-3.0, -4.0]], [model.weight])
+    np.testing.assert_allclose(model.weight, [0.6, 0.8])
+
+
+def test_a_constraint_that_cannot_be_stored_stops_only_training(tmp_path, caplog):
+    weight = tf.Variable(1.0, constraint=lambda value: np.abs(value.numpy()))
+    loaded = round_trip(holding(weight=weight), tmp_path)
+    assert "the constraint of weight is not saved" in caplog.text
+    assert float(loaded.weight) == 1
+    with pytest.raises(ValueError, match="constraint could not be saved"):
+        tf.optimizers.SGD().apply([1.0], [loaded.weight])
+
+
+def test_plain_objects_and_the_tensors_in_containers_are_stored(tmp_path):
+    plain = types.SimpleNamespace(weight=tf.Variable(3.0))
+    model = holding(layer=plain, tables=[tf.constant([1, 2]), {"mean": np.array([0.1])}])
+    loaded = round_trip(model, tmp_path)
+    assert [float(each) for each in loaded.trainable_variables] == [3]
+    assert loaded.trainable_variables[0] is loaded.layer.weight
+    assert loaded.tables[0].numpy().tolist() == [1, 2]
+    np.testing.assert_array_equal(loaded.tables[1]["mean"], np.array([0.1]), strict=True)
+
+
 def test_other_directories_say_what_they_are(tmp_path):
     with pytest.raises(OSError, match=r"no saved_model\.json"):
         load(tmp_path)
@@ -228,8 +261,8 @@ def test_other_directories_say_what_they_are(tmp_path):
         load(tmp_path)
     save(holding(), tmp_path)
     manifest = tmp_path / "saved_model.json"
-    manifest.write_text(manifest.read_text().replace('"version":1', '"version":2'))
-    with pytest.raises(tf.errors.UnimplementedError, match=r"version 2.*Upgrade tapeflow"):
+    manifest.write_text(manifest.read_text().replace('"version":2', '"version":3'))
+    with pytest.raises(tf.errors.UnimplementedError, match=r"version 3.*Upgrade tapeflow"):
         load(tmp_path)
 
 

@@ -50,15 +50,17 @@ class SGD(Optimizer):
     def _slot_names(self) -> list[str]:
         return ["momentum"] if self.momentum else []
 
-    def _update(self, variable: Variable, gradient: Gradient, rate: Tensor) -> None:
+    def _update(
+        self, variable: Variable, weights: Variable, gradient: Gradient, rate: Tensor
+    ) -> None:
         if self.momentum:
-            descent, velocity = rate * gradient, self._slot(variable, "momentum")
+            descent, velocity = rate * gradient, self._slots.get(variable, "momentum")
             velocity.assign(velocity * self.momentum - descent)
-            variable.assign_add(velocity * self.momentum - descent if self.nesterov else velocity)
+            weights.assign_add(velocity * self.momentum - descent if self.nesterov else velocity)
         elif isinstance(gradient, IndexedSlices):
-            variable.scatter_sub(with_values(gradient, gradient.values * rate))
+            weights.scatter_sub(with_values(gradient, gradient.values * rate))
         else:
-            variable.assign_sub(gradient * rate)
+            weights.assign_sub(gradient * rate)
 
 
 @export("optimizers.Adam")
@@ -110,15 +112,17 @@ class Adam(Optimizer):
         steps = p.cast(step, dtypes.float64)
         return p.sqrt(1 - p.pow(self.beta_2, steps)) / (1 - p.pow(self.beta_1, steps))
 
-    def _update(self, variable: Variable, gradient: Gradient, rate: Tensor) -> None:
+    def _update(
+        self, variable: Variable, weights: Variable, gradient: Gradient, rate: Tensor
+    ) -> None:
         dense = to_tensor(gradient)
-        mean, power = self._slot(variable, "momentum"), self._slot(variable, "velocity")
+        mean, power = self._slots.get(variable, "momentum"), self._slots.get(variable, "velocity")
         mean.assign_add((dense - mean) * (1 - self.beta_1))
         power.assign_add((p.square(dense) - power) * (1 - self.beta_2))
         if self.amsgrad:
-            peak = self._slot(variable, "velocity_peak")
+            peak = self._slots.get(variable, "velocity_peak")
             power = peak.assign(p.maximum(peak, power))
-        variable.assign_sub(mean * rate / (p.sqrt(power) + self.epsilon))
+        weights.assign_sub(mean * rate / (p.sqrt(power) + self.epsilon))
 
 
 @export("optimizers.AdamW")

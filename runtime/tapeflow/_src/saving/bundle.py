@@ -6,7 +6,7 @@ no step needs more of a filesystem than that one small file appears whole.
 
 import contextlib
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tapeflow._src.base.aliases import TensorLike
@@ -30,6 +30,7 @@ class Bundle:
     def __init__(self, prefix: str, suffix: str, format: Format) -> None:
         self._prefix, self._suffix, self._format = prefix, suffix, format
         self.manifest_path = prefix + suffix
+        self.version = format.version  # `read` sets it to the file's.
 
     def write(self, content: dict[str, Any], tensors: Mapping[str, TensorLike]) -> None:
         values, token, sums = tensor_io.present_values(tensors), unique_token(), Checksums()
@@ -45,7 +46,8 @@ class Bundle:
                 self.remove_leftovers()
 
     def read(self) -> dict[str, Any]:
-        return manifest.read(self.manifest_path, self._format)
+        content, self.version = manifest.read(self.manifest_path, self._format)
+        return content
 
     @contextlib.contextmanager
     def tensors(self, content: dict[str, Any], *, download: bool = True) -> Iterator[TensorFile]:
@@ -62,11 +64,12 @@ class Bundle:
                 require(file.header_checksum == data.get("header_crc32"), "its header has changed")
             yield file
 
-    def verify(self, content: dict[str, Any], file: TensorFile, names: Iterable[str]) -> None:
+    def verify(self, content: dict[str, Any], file: TensorFile, labels: Mapping[str, str]) -> None:
+        """`labels` has what a message calls each tensor that is to be checked."""
         with damage_in(self.manifest_path):
             sums = fields.field(content["data"], "crc32", dict)
-        in_file_order = sorted(set(names), key=lambda name: file.entries[name].start)
-        wrong = [name for name in in_file_order if file.checksum(name) != sums.get(name)]
+        in_file_order = sorted(labels, key=lambda name: file.entries[name].start)
+        wrong = [labels[name] for name in in_file_order if file.checksum(name) != sums.get(name)]
         with damage_in(file.path):
             require(not wrong, f"the checksum is wrong for {', '.join(wrong)}")
 

@@ -9,19 +9,22 @@ from tapeflow._src.base.arguments import refuse
 from tapeflow._src.base.errors import NotFoundError, error
 from tapeflow._src.export import export
 from tapeflow._src.io import fields, gfile
-from tapeflow._src.io.failures import file_error, without_secrets
+from tapeflow._src.io.failures import file_error
 from tapeflow._src.io.fields import damage_in
 from tapeflow._src.io.schemes import PathLike, join, split
-from tapeflow._src.optimizers.base import Optimizer
-from tapeflow._src.saving import objects, tensor_io
+from tapeflow._src.saving import ledger, lineage, objects, records, tensor_io
 from tapeflow._src.saving.bundle import Bundle
-from tapeflow._src.saving.ledger import Ledger
+from tapeflow._src.saving.carrying import with_waiting_values
+from tapeflow._src.saving.ledger import INDEX, Ledger
 from tapeflow._src.saving.manifest import Format
-from tapeflow._src.saving.matching import Plan
+from tapeflow._src.saving.members import Holder, Reach, members_of
+from tapeflow._src.saving.objects import Item
+from tapeflow._src.saving.restoring import Outcome, Restore, listed
+from tapeflow._src.saving.source import FOREIGN, Source
+from tapeflow._src.values import arrivals
 from tapeflow._src.values.variable import Variable
 
-FORMAT = Format("tapeflow.checkpoint", 1)
-INDEX = ".index"
+FORMAT = Format("tapeflow.checkpoint", 2)
 
 
 def bundle_at(prefix: str) -> Bundle:
@@ -32,31 +35,41 @@ def bundle_at(prefix: str) -> Bundle:
 class RestoreStatus:
     """What `Checkpoint.restore` returns. Each method returns it, or raises AssertionError."""
 
-    def __init__(self, missing: list[str], extra: list[str], has_matches: bool) -> None:
-        self._missing, self._extra, self._has_matches = missing, extra, has_matches
+    def __init__(self, restore: Restore | None, checkpoint: object) -> None:
+        """Use `Checkpoint.restore` to get one."""
+        # The restore waits for new variables only while their holder lives.
+        self._restore, self._checkpoint = restore, checkpoint
 
     def assert_consumed(self) -> Self:
-        """Every variable was restored, and every saved value was used."""
+        """Every variable was restored, and every saved value has been used."""
         self.assert_existing_objects_matched()
-        if self._extra:
-            raise AssertionError(f"these saved values were not used: {', '.join(self._extra)}")
+        if unused := self._outcome().unused():
+            raise AssertionError(f"these saved values were not used: {listed(unused)}")
         return self
 
     def assert_existing_objects_matched(self) -> Self:
         """Every variable was restored."""
-        if self._missing:
-            raise AssertionError(f"these were not restored: {', '.join(self._missing)}")
+        if missing := self._outcome().missing:
+            raise AssertionError(f"these were not restored: {listed(missing)}")
         return self
 
     def assert_nontrivial_match(self) -> Self:
         """Some variable was restored."""
-        if not self._has_matches:
+        if not self._outcome().has_matches:
             raise AssertionError("no variable was restored")
         return self
 
     def expect_partial(self) -> Self:
-        """Does nothing. To leave values out, pass `allow_extra` or `allow_missing` to `restore`."""
+        """Do not warn of saved values that are never used, and leave them out of later saves."""
+        if self._restore:
+            self._restore.outcome.is_partial = True
         return self
+
+    def _outcome(self) -> Outcome:
+        if self._restore is None:
+            raise AssertionError("nothing was restored, as the path is None")
+        self._restore.will_be_used(None)
+        return self._restore.outcome
 
 
 @export("train.Checkpoint")
@@ -64,19 +77,18 @@ class Checkpoint:
     """Saves and restores the variables that can be reached from its attributes.
 
     Those may be variables, modules, optimizers, random generators, other checkpoints, and lists,
-    tuples and dicts of these. What `root` holds is saved as if the checkpoint held it itself.
+    tuples, dicts and plain objects that hold these. What `root` holds is saved as if the checkpoint
+    held it itself.
     """
-
-    _holds_state = True  # So that its attributes are searched, as a module's are.
 
     def __init__(self, root: Any = None, **kwargs: Any) -> None:
         self.save_counter = Variable(0, trainable=False, dtype=dtypes.int64, name="save_counter")
         if isinstance(root, Variable):
             raise error(ValueError, "give a variable a name, as in Checkpoint(weights=variable)")
         for name, value in (kwargs if root is None else {"root": root, **kwargs}).items():
-            if objects.members_of(value) is None:
+            if not _can_be_saved(value):
                 reason = (
-                    "pass a variable, module, optimizer or generator, or a list or dict of them"
+                    "pass a variable, module, optimizer or generator, or something that holds them"
                 )
                 raise error(ValueError, f"cannot save {name}, a {type(value).__name__}; {reason}")
             setattr(self, name, value)
@@ -89,19 +101,29 @@ class Checkpoint:
             raise error(
                 ValueError, f"a prefix must end in a name, such as {join(prefix, 'ckpt')!r}"
             )
-        items = self._items()
-        content = {"objects": [objects.to_plain(item) for item in items]}
-        bundle_at(prefix).write(content, objects.variables_of(items))
+        items = with_waiting_values(self._items())
+        content = {"objects": [records.to_plain(item) for item in items]}
+        bundle_at(prefix).write(content, objects.values_of(items))
         return prefix
 
     def save(self, file_prefix: PathLike, options: None = None) -> str:
-        """Count the save, write to `file_prefix-COUNT`, and note that as the directory's latest."""
+        """Count the save, write to `file_prefix-COUNT`, and note that as the directory's latest.
+
+        If an earlier run saved there and was not restored, the count goes on from its highest.
+        """
         refuse("options", options)
-        directory, name = split(os.fsdecode(file_prefix))
-        ledger = Ledger.read(directory)
-        prefix = self._write_counted(lambda count: join(directory, f"{name}-{count}"))
-        ledger.latest = split(prefix)[1]
-        ledger.write()
+        tensor_io.require_eager()
+        stem = os.fsdecode(file_prefix)
+        directory, name = split(stem)
+        listing, count = Ledger.read(directory), int(self.save_counter) + 1
+        if not lineage.goes_on(stem, self._items()):
+            earlier = ledger.numbered(directory, name)
+            if count <= max(earlier.values(), default=0):
+                lineage.warn_of_new_run(join(directory, list(earlier)[-1]))
+                count = max(earlier.values()) + 1
+        prefix = self._write_counted(f"{stem}-{count}", count)
+        listing.latest = split(prefix)[1]
+        listing.write()
         return prefix
 
     def restore(
@@ -114,30 +136,36 @@ class Checkpoint:
     ) -> RestoreStatus:
         """Set the variables from a checkpoint or a `.safetensors` file. None restores nothing.
 
-        If the file is damaged or does not fit, nothing changes. `allow_missing` lets variables that
-        were not saved stay as they are, and `allow_extra` passes over values with no variable.
+        If the file is damaged or does not fit, nothing changes. A value with no variable waits for
+        one to be made, unless `allow_extra` passes over it. `allow_missing` lets variables that
+        were not saved stay as they are.
         """
         refuse("options", options)
         if save_path is None:
-            return RestoreStatus(["everything, as the path is None"], [], has_matches=False)
+            return RestoreStatus(None, self)
         tensor_io.require_eager()
         path, items = os.fsdecode(save_path), self._items()
+
+        def begun(source: Source, verify: Callable[[set[Item]], None]) -> RestoreStatus:
+            restore = Restore(source, allow_missing=allow_missing, allow_extra=allow_extra)
+            restore.begin(items, vars(self).get("root"), verify)
+            return RestoreStatus(restore, self)
+
         if path.lower().endswith(".safetensors") and not gfile.exists(path + INDEX):
             with tensor_io.opened(path, download=True) as file:
-                plan = Plan(items, file)
-                plan.match_names()
-                status = _checked(plan, path, allow_missing, allow_extra)
-                plan.apply()
-            return status
+                source = Source(path, file, records.from_names(file.entries), FOREIGN)
+                return begun(source, verify=lambda used: None)
         bundle, content = _opened(path)
         with bundle.tensors(content) as file:
-            plan = Plan(items, file)
             with damage_in(bundle.manifest_path):
-                stored = objects.from_plain(fields.field(content, "objects", list), file.entries)
-            plan.match_objects(stored)
-            status = _checked(plan, path, allow_missing, allow_extra)
-            bundle.verify(content, file, plan.tensor_names)
-            plan.apply()
+                stored = records.from_plain(fields.field(content, "objects", list), file.entries)
+                source = Source(path, file, stored, bundle.version)
+
+            def verify(used: set[Item]) -> None:
+                bundle.verify(content, file, {x.tensor: x.label for x in used if x.tensor})
+
+            status = begun(source, verify)
+        lineage.note_restore(path, items)
         return status
 
     def read(
@@ -159,27 +187,31 @@ class Checkpoint:
     def __setattr__(self, name: str, value: Any) -> None:
         if hasattr(Checkpoint, name):
             raise error(ValueError, f"{name!r} is the name of a method; choose another")
-        super().__setattr__(name, value)
+        arrivals.set_attribute(self, name, value, super().__setattr__)
 
-    def _write_counted(self, prefix_of: Callable[[int], str]) -> str:
-        tensor_io.require_eager()
-        self.save_counter.assign_add(1)
+    def _write_counted(self, prefix: str, count: int) -> str:
+        before = self.save_counter.read_value()
+        self.save_counter.assign(count)
         try:
-            return self.write(prefix_of(int(self.save_counter)))
+            self.write(prefix)
         except BaseException:
-            self.save_counter.assign_sub(1)
+            self.save_counter.assign(before)
             raise
+        lineage.note_save(ledger.stem_of(prefix), self._items())
+        return prefix
 
-    def _items(self) -> list[objects.Item]:
-        held = dict(vars(self))
-        root = held.pop("root", None)
-        if isinstance(root, Optimizer):
-            return objects.collect(held | {"root": root})
-        for name, member in (objects.members_of(root) or ("", ()))[1]:
-            is_state = objects.members_of(member) and name != "save_counter"
-            if is_state and held.setdefault(name, member) is not member:
-                raise error(ValueError, f"the root and the checkpoint both have {name!r}")
-        return objects.collect(held)
+    def _items(self) -> list[Item]:
+        return objects.collect(self, merges_root=True)
+
+
+Holder.register(Checkpoint)
+
+
+def _can_be_saved(value: object) -> bool:
+    members = members_of(value, Reach.CHECKPOINT)
+    if members and members.kind in ("object", "closure", "set"):
+        return len(objects.collect(value)) > 1
+    return members is not None and members.kind != "tensor"
 
 
 def _opened(path: str) -> tuple[Bundle, dict[str, Any]]:
@@ -194,30 +226,13 @@ def _opened(path: str) -> tuple[Bundle, dict[str, Any]]:
         raise file_error(NotFoundError, path, reason) from None
 
 
-def _checked(plan: Plan, path: str, allow_missing: bool, allow_extra: bool) -> RestoreStatus:
-    missing, extra = plan.missing(), plan.extra()
-    faults = {
-        "Not in the file (allow_missing=True keeps their values):": []
-        if allow_missing
-        else missing,
-        "Only in the file (make these variables first, or pass allow_extra=True):": (
-            [] if allow_extra else extra
-        ),
-        "Of another shape or dtype:": plan.misshapen(),
-    }
-    if lists := ["\n  ".join([heading, *names]) for heading, names in faults.items() if names]:
-        opening = f"{without_secrets(path)} does not fit, so nothing was restored."
-        raise error(ValueError, "\n".join([opening, *lists]))
-    return RestoreStatus(missing, extra, plan.has_matches)
-
-
 @export("train.latest_checkpoint")
 def latest_checkpoint(checkpoint_dir: PathLike, latest_filename: None = None) -> str | None:
     """The prefix that a `save` in this directory last returned, or None."""
     refuse("latest_filename", latest_filename)
     directory = os.fsdecode(checkpoint_dir)
-    name = Ledger.read(directory).latest
-    return join(directory, name) if name and gfile.exists(join(directory, name + INDEX)) else None
+    name = Ledger.read(directory).newest()
+    return join(directory, name) if name else None
 
 
 @export("train.list_variables")
@@ -235,7 +250,7 @@ def load_variable(ckpt_dir_or_file: PathLike, name: str) -> Any:
     with bundle.tensors(content, download=False) as file:
         if name not in file.entries:
             raise file_error(NotFoundError, bundle.manifest_path, f"it has no variable {name!r}")
-        bundle.verify(content, file, [name])
+        bundle.verify(content, file, {name: name})
         return file.tensor(name).numpy()
 
 

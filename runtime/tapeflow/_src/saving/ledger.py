@@ -2,18 +2,21 @@
 
 import contextlib
 import os
+import re
 import time
 from typing import Self
 
-from tapeflow._src.base.errors import NotFoundError, error
-from tapeflow._src.io import fields
+from tapeflow._src.base.errors import DataLossError, NotFoundError, UnimplementedError, error
+from tapeflow._src.io import fields, gfile
 from tapeflow._src.io.fields import damage_in, require
 from tapeflow._src.io.schemes import join
 from tapeflow._src.saving import manifest
 from tapeflow._src.saving.manifest import Format
 
 FORMAT = Format("tapeflow.checkpoint_list", 1)
-FILE_NAME = "checkpoint"
+FILE_NAME, INDEX = "checkpoint", ".index"
+# A second number sets a checkpoint apart from another run's of the same first one.
+NUMBER = r"-(-?\d+)(?:\.(\d+))?"
 
 
 def now() -> int:
@@ -23,7 +26,7 @@ def now() -> int:
 
 class Ledger:
     def __init__(self, directory: str) -> None:
-        self._path = join(directory, FILE_NAME)
+        self._directory, self._path = directory, join(directory, FILE_NAME)
         self.latest: str | None = None
         # What a manager may delete, oldest first, with the time of each.
         self.managed: dict[str, int] = {}
@@ -34,19 +37,60 @@ class Ledger:
     def read(cls, directory: str) -> Self:
         """An empty one if there is no file."""
         ledger = cls(directory)
-        with contextlib.suppress(NotFoundError), damage_in(ledger._path):
-            content = manifest.read(ledger._path, FORMAT)
-            ledger.latest = _plain_name(fields.field(content, "latest", str))
-            ledger.last_spared = fields.field(content, "last_spared", int)
-            for entry in fields.items(content, "managed", dict):
-                name = _plain_name(fields.field(entry, "name", str))
-                ledger.managed[name] = fields.field(entry, "time", int)
+        try:
+            with contextlib.suppress(NotFoundError), damage_in(ledger._path):
+                content, _ = manifest.read(ledger._path, FORMAT)
+                ledger.latest = _plain_name(fields.field(content, "latest", str))
+                ledger.last_spared = fields.field(content, "last_spared", int)
+                for entry in fields.items(content, "managed", dict):
+                    name = _plain_name(fields.field(entry, "name", str))
+                    ledger.managed[name] = fields.field(entry, "time", int)
+        except DataLossError as damage:
+            advice = "Delete this list; the checkpoints are then found by their names."
+            raise DataLossError(None, None, f"{damage}\n{advice}") from None
         return ledger
+
+    def exists(self, name: str) -> bool:
+        return gfile.exists(join(self._directory, name + INDEX))
+
+    def newest(self, stem: str | None = None) -> str | None:
+        """Of the checkpoints `stem-NUMBER`, or of all. If the list has none, the files tell."""
+        listed = [name for name in (self.latest, *reversed(self.managed)) if name]
+        for name in listed:
+            if (stem is None or is_numbered(name, stem)) and self.exists(name):
+                return name
+        lasts = {stem_of(name): name for name in numbered(self._directory, stem)}
+        return max(lasts.values(), key=self._time_of, default=None)
+
+    def _time_of(self, name: str) -> int:
+        return gfile.stat(join(self._directory, name + INDEX)).mtime_nsec
 
     def write(self) -> None:
         managed = [{"name": name, "time": time} for name, time in self.managed.items()]
         content = {"latest": self.latest, "managed": managed, "last_spared": self.last_spared}
+        if self._directory:
+            gfile.makedirs(self._directory)
         manifest.write(self._path, FORMAT, content)
+
+
+def numbered(directory: str, stem: str | None) -> dict[str, int]:
+    """The checkpoints `stem-NUMBER` that are there, with their numbers, in that order."""
+    try:
+        entries = gfile.listdir(directory)
+    except (NotFoundError, UnimplementedError):  # A web server lists nothing.
+        return {}
+    pattern = f"({'.+?' if stem is None else re.escape(stem)}{NUMBER}){re.escape(INDEX)}"
+    found = [match for entry in entries if (match := re.fullmatch(pattern, entry))]
+    found.sort(key=lambda match: (int(match[2]), int(match[3] or 0)))
+    return {match[1]: int(match[2]) for match in found}
+
+
+def is_numbered(name: str, stem: str) -> bool:
+    return re.fullmatch(re.escape(stem) + NUMBER, name) is not None
+
+
+def stem_of(name: str) -> str:
+    return re.sub(f"{NUMBER}$", "", name)
 
 
 def _is_plain(name: str) -> bool:

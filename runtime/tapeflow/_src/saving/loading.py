@@ -1,15 +1,17 @@
 """Making a stored object again, with none of its code."""
 
 import enum
+import functools
 import os
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
 from tapeflow._native import Tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.arguments import refuse
-from tapeflow._src.base.errors import NotFoundError, UnimplementedError
+from tapeflow._src.base.errors import NotFoundError, UnimplementedError, error
 from tapeflow._src.base.executors import init_scope
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.export import export
@@ -21,7 +23,7 @@ from tapeflow._src.io.schemes import PathLike, join
 from tapeflow._src.plain.reader import Reader
 from tapeflow._src.random import streams
 from tapeflow._src.random.generator import Generator
-from tapeflow._src.saving import functions, objects
+from tapeflow._src.saving import functions, objects, records, tensors
 from tapeflow._src.saving.loaded_module import LoadedModule
 from tapeflow._src.saving.objects import Item
 from tapeflow._src.saving.saved_model import bundle_in
@@ -48,7 +50,7 @@ def load(export_dir: PathLike, tags: Any = None, options: None = None) -> Any:
     except NotFoundError:
         raise _absence(directory) from None
     with bundle.tensors(content) as file, init_scope():
-        bundle.verify(content, file, file.entries)
+        bundle.verify(content, file, {name: name for name in file.entries})
         with damage_in(bundle.manifest_path):
             return _built(content, file)
 
@@ -65,14 +67,19 @@ def _absence(directory: str) -> Exception:
 
 
 def _built(content: dict[str, Any], file: TensorFile) -> Any:
-    records = field(content, "objects", list)
-    items = objects.from_plain(records, file.entries)
-    for item, record in zip(items, records, strict=True):
+    plain = field(content, "objects", list)
+    items = records.from_plain(plain, file.entries)
+    for item, record in zip(items, plain, strict=True):
         if item.kind == "variable":
-            item.value = _variable(record, item.path, file)
+            item.value = _variable(record, item.tensor, file)
+        elif item.kind == "tensor":
+            item.value = tensors.in_form(file.tensor(item.tensor), field(record, "form", str))
     reader = Reader(_constants(content, file), _captured_variables(content, items))
     reader.read(field(content, "graphs", list))
-    _Assembly(items, records, reader).run()
+    for item, record in zip(items, plain, strict=True):
+        if item.kind == "variable" and (constraint := fields.optional(record, "constraint", dict)):
+            item.value._constraint = _constraint(constraint, reader)
+    _Assembly(items, plain, reader).run()
     root, stored = items[0].value, field(content, "signatures", dict)
     if isinstance(root, LoadedModule):
         root._signatures = {key: signature_from_plain(stored[key], reader) for key in stored}
@@ -103,6 +110,16 @@ def _variable(record: dict[str, Any], tensor_name: str, file: TensorFile) -> Var
     if is_filled_later:
         file.assign(tensor_name, variable)
     return variable
+
+
+def _constraint(record: dict[str, Any], reader: Reader) -> Callable[[Any], Any]:
+    if "failure" in record:
+        return functools.partial(_refuse_training, field(record, "failure", str))
+    return functions.function_from_plain(record, reader)
+
+
+def _refuse_training(failure: str, value: object) -> NoReturn:
+    raise error(ValueError, f"this variable's constraint could not be saved: {failure}")
 
 
 def _member(record: dict[str, Any], key: str, choices: type[_Choice]) -> _Choice | None:
@@ -143,11 +160,9 @@ class _Assembly:
                 require(are_keys, "a dict has the wrong keys")
                 item.value.update(zip(keys, members, strict=True))
             elif isinstance(item.value, LoadedModule):
-                held = {name: self._value(number, 0) for name, number in item.children.items()}
+                held = {name: self._value(each.number, 0) for name, each in item.children.items()}
                 if item.kind == "optimizer":
-                    held["slots"] = [
-                        self._value(n, 0) for _, own in item.slots for n in own.values()
-                    ]
+                    held["slots"] = [x.value for group in item.slots for x in group.slots.values()]
                 vars(item.value).update(held)
 
     def _value(self, number: object, depth: int) -> Any:
@@ -164,7 +179,7 @@ class _Assembly:
 
     def _unfilled(self, item: Item, record: object, depth: int) -> Any:
         match item.kind:
-            case "module" | "optimizer":
+            case "module" | "object" | "optimizer":
                 return LoadedModule()
             case "list":
                 return []
@@ -175,7 +190,7 @@ class _Assembly:
             case "function":
                 return functions.function_from_plain(record, self._reader)
             case "generator":
-                state = self._items[item.children.get("state", 0)].value
+                state = item.children.get("state", item).value
                 is_state = isinstance(state, Variable) and kind_of(state) == (dtypes.int64, (3,))
                 require(is_state, "a generator has no proper state")
                 generator = Generator.from_seed(0)

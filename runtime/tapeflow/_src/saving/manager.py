@@ -1,6 +1,7 @@
 """Numbered checkpoints, of which only the last few are kept."""
 
 import contextlib
+import itertools
 import os
 import re
 from collections import Counter
@@ -12,11 +13,12 @@ from tapeflow._src.base.arguments import as_int, refuse
 from tapeflow._src.base.errors import DataLossError, error
 from tapeflow._src.export import export
 from tapeflow._src.io import gfile
-from tapeflow._src.io.schemes import PathLike, join, split
+from tapeflow._src.io.schemes import PathLike, join
 from tapeflow._src.io.storage import TEMPORARY_SUFFIX
-from tapeflow._src.saving import ledger
+from tapeflow._src.saving import ledger, lineage, tensor_io
 from tapeflow._src.saving.bundle import DATA_SUFFIX
-from tapeflow._src.saving.checkpoint import INDEX, Checkpoint, bundle_at
+from tapeflow._src.saving.checkpoint import Checkpoint, bundle_at
+from tapeflow._src.saving.ledger import INDEX, NUMBER, Ledger
 
 _MILLISECONDS_PER_HOUR = 3_600_000
 
@@ -25,7 +27,8 @@ _MILLISECONDS_PER_HOUR = 3_600_000
 class CheckpointManager:
     """Saves numbered checkpoints in a directory, and deletes an old one once a new one is whole.
 
-    It goes on from the manager before it, and only one may save in a directory at a time.
+    It deletes only checkpoints of its own name, and those of an earlier run only if this run has
+    restored one. Only one process may save in a directory at a time.
     `max_to_keep` may be None, to keep all; `keep_checkpoint_every_n_hours` spares one that often.
     With a `checkpoint_interval`, `save` waits until `step_counter` has gone on by that much.
     """
@@ -52,10 +55,9 @@ class CheckpointManager:
         self._name, self._init_fn = checkpoint_name, init_fn
         self._step_counter, self._interval = step_counter, checkpoint_interval
         self._last_step = last_checkpoint_step
-        self._ledger = ledger.Ledger.read(self._directory)
-        self._kept = [name for name in self._ledger.managed if self._exists(name)]
-        if self._ledger.latest and not self._exists(self._ledger.latest):
-            self._ledger.latest = self._kept[-1] if self._kept else None
+        listing = Ledger.read(self._directory)
+        self._kept = self._kept_in(listing)
+        self._latest = listing.newest(self._name) or listing.newest()
 
     @property
     def checkpoint(self) -> Checkpoint:
@@ -75,7 +77,7 @@ class CheckpointManager:
     @property
     def latest_checkpoint(self) -> str | None:
         """The prefix of the newest checkpoint, or None."""
-        return self._prefix(self._ledger.latest) if self._ledger.latest else None
+        return self._prefix(self._latest) if self._latest else None
 
     @property
     def checkpoints(self) -> list[str]:
@@ -94,17 +96,27 @@ class CheckpointManager:
         if not self._is_due(step, check_interval):
             return None
         number = None if checkpoint_number is None else as_int(checkpoint_number)
+        tensor_io.require_eager()
         self._remove_unfinished()  # First, as it may be what fills the disk.
-        prefix = self._checkpoint._write_counted(
-            lambda count: self._prefix(f"{self._name}-{count if number is None else number}")
-        )
-        name = self._ledger.latest = split(prefix)[1]
-        self._kept = [*(each for each in self._kept if each != name), name]
-        self._ledger.managed.pop(name, None)
-        self._ledger.managed[name] = ledger.now()
-        self._ledger.write()
+        listing = Ledger.read(self._directory)  # A manager of another name may have changed it.
+        kept, count = self._kept_in(listing), int(self._checkpoint.save_counter) + 1
+        present = ledger.numbered(self._directory, self._name)
+        if present and self._is_new_run(count if number is None else number, present):
+            lineage.warn_of_new_run(self._prefix(list(present)[-1]))
+            kept = []
+            if number is None:
+                count = max(count, max(present.values()) + 1)
+        name = self._free_name(count if number is None else number, present.keys() - set(kept))
+        if name not in kept:  # Listed first, or a crash would leave it looking like another run's.
+            listing.latest, listing.managed[name] = listing.latest or name, ledger.now()
+            self._write(listing, [*kept, name])
+        prefix = self._checkpoint._write_counted(self._prefix(name), count)
+        self._latest = listing.latest = name
+        self._kept = [*(each for each in kept if each != name), name]
+        listing.managed[name] = ledger.now()
+        self._write(listing, self._kept)
         self._last_step = step
-        self._remove_old()
+        self._remove_old(listing)
         return prefix
 
     def restore_or_initialize(self) -> str | None:
@@ -123,8 +135,26 @@ class CheckpointManager:
     def _prefix(self, name: str) -> str:
         return join(self._directory, name)
 
-    def _exists(self, name: str) -> bool:
-        return gfile.exists(self._prefix(name) + INDEX)
+    def _kept_in(self, listing: Ledger) -> list[str]:
+        own = (name for name in listing.managed if ledger.is_numbered(name, self._name))
+        return [name for name in own if listing.exists(name)]
+
+    def _is_new_run(self, number: int, present: dict[str, int]) -> bool:
+        """A run that was restored from elsewhere shows by its numbers that it goes on."""
+        items = self._checkpoint._items()
+        if lineage.goes_on(self._prefix(self._name), items):
+            return False
+        return not (lineage.was_restored(items) and number > max(present.values()))
+
+    def _free_name(self, number: int, taken: set[str]) -> str:
+        plain = f"{self._name}-{number}"
+        names = itertools.chain([plain], (f"{plain}.{second}" for second in itertools.count(1)))
+        return next(name for name in names if name not in taken)
+
+    def _write(self, listing: Ledger, own: list[str]) -> None:
+        others = [name for name in listing.managed if not ledger.is_numbered(name, self._name)]
+        listing.managed = {name: listing.managed[name] for name in (*others, *own)}
+        listing.write()
 
     def _step(self) -> int | None:
         return None if self._step_counter is None else as_int(self._step_counter)
@@ -135,24 +165,23 @@ class CheckpointManager:
         is_early = check_interval and step < self._last_step + self._interval
         return step != self._last_step and not is_early
 
-    def _remove_old(self) -> None:
+    def _remove_old(self, listing: Ledger) -> None:
         """The ledger forgets a checkpoint only after it is gone, so that a crash leaks none."""
         count = len(self._kept) if self._max_to_keep is None else self._max_to_keep
         old, self._kept = self._kept[:-count], self._kept[-count:]
         for name in old:
-            age = self._ledger.managed[name] - self._ledger.last_spared
+            age = listing.managed[name] - listing.last_spared
             if self._hours and age >= self._hours * _MILLISECONDS_PER_HOUR:
-                self._ledger.last_spared += age
+                listing.last_spared += age
             else:
                 bundle_at(self._prefix(name)).remove()
-        if len(self._ledger.managed) > len(self._kept):
-            self._ledger.managed = {name: self._ledger.managed[name] for name in self._kept}
-            self._ledger.write()
+        if old:
+            self._write(listing, self._kept)
 
     def _remove_unfinished(self) -> None:
         """Delete what was left by saves and deletions that were cut short."""
         entries = gfile.listdir(self._directory) if gfile.isdir(self._directory or ".") else []
-        own = rf"({re.escape(self._name)}--?\d+)"
+        own = f"({re.escape(self._name)}{NUMBER})"
         unfinished = rf"({own}{re.escape(INDEX)}|{ledger.FILE_NAME}){TEMPORARY_SUFFIX}"
         data_files: Counter[str] = Counter()
         for entry in entries:

@@ -38,7 +38,8 @@ def write(path: str, format: Format, content: dict[str, Any]) -> None:
     gfile.replace(path, [encoded(format, content)])
 
 
-def read(path: str, format: Format) -> dict[str, Any]:
+def read(path: str, format: Format) -> tuple[dict[str, Any], int]:
+    """The content, and the version that it has."""
     text = _bytes_of(path)
     if text.startswith(_TENSORFLOW_START) or text.endswith(_TENSORFLOW_END):
         reason = (
@@ -69,7 +70,7 @@ def read(path: str, format: Format) -> dict[str, Any]:
         except RecursionError:
             raise fields.Malformed("it is nested too deeply") from None
         require(checksum == envelope.get("crc32"), "its checksum is wrong")
-    return content
+    return content, version
 
 
 def _bytes_of(path: str) -> bytes:

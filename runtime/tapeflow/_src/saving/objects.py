@@ -1,60 +1,181 @@
-"""The graph of the objects that hold state, as found in a program and as stored."""
+"""The graph of the objects that hold state, as found in a program."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+import heapq
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
+from tapeflow._native import Operand
 from tapeflow._src.base.errors import error
-from tapeflow._src.io import fields
-from tapeflow._src.io.fields import require
-from tapeflow._src.optimizers.base import Optimizer
-from tapeflow._src.random import streams
-from tapeflow._src.random.generator import Generator
-from tapeflow._src.saving import random_state
+from tapeflow._src.saving import tensors
+from tapeflow._src.saving.members import CONTAINERS, FindMembers, Members, Reach, members_of
 from tapeflow._src.saving.tensor_file import METADATA
-from tapeflow._src.values import nest
-from tapeflow._src.values.module import Module
-from tapeflow._src.values.variable import Variable
 
 MAX_DEPTH = 200
-CONTAINERS = ("list", "tuple", "dict")
-Members = Callable[[Any], "tuple[str, Iterable[tuple[Any, Any]]] | None"]
+# These are kept only if they lead to state.
+_PASSAGES = (*CONTAINERS, "set", "object", "closure")
 
 
 class Item:
-    """An object. Numbers are places in the list of all, where the root is first."""
+    """An object, in a program or in a file."""
 
-    def __init__(self, kind: str, path: str, value: Any = None) -> None:
-        self.kind, self.value = kind, value
-        # The shortest way to it. That of a variable is also the name of its tensor.
-        self.path = path
-        self.children: dict[str, int] = {}
-        # An optimizer's kinds of slot; and the slots of each variable, which is None if not held.
+    def __init__(self, kind: str, value: Any = None, reach: Reach = Reach.CHECKPOINT) -> None:
+        self.kind, self.value, self.reach = kind, value, reach
+        self.children: dict[str, Item] = {}
+        # In a program: what it holds, by the keys as they are, which need not make names.
+        self.members: list[tuple[Any, Item]] = []
+        # In a file: the name of its value in the data.
+        self.tensor = ""
+        # An optimizer's kinds of slot, and the slots of each variable.
         self.slot_names: list[str] = []
-        self.slots: list[tuple[int | None, dict[str, int]]] = []
+        self.slots: list[SlotGroup] = []
+        # `in_order` sets these: its place, the shortest way to it, and what messages call it.
+        self.number, self.path, self.label = 0, "", ""
 
 
-def members_of(value: Any) -> tuple[str, Iterable[tuple[Any, Any]]] | None:
-    """The kind of an object and what it holds by name, or None if it cannot hold state."""
-    if isinstance(value, Variable):
-        return "variable", ()
-    if isinstance(value, Module) or hasattr(type(value), "_holds_state"):
-        return "module", sorted(vars(value).items())
-    if isinstance(value, Optimizer):
-        return "optimizer", [("iterations", value._calls), ("learning_rate", value._rate)]
-    if isinstance(value, Generator):
-        return "generator", [("state", value.state)]
-    if isinstance(value, random_state.GlobalRandomState):
-        return "random_state", ()
-    if not nest.is_nested(value) or isinstance(value, range):
-        return None
-    if isinstance(value, Mapping):
-        return "dict", value.items()
-    if hasattr(value, "__attrs_attrs__"):
-        return "module", [(each.name, getattr(value, each.name)) for each in value.__attrs_attrs__]
-    return "tuple" if isinstance(value, tuple) else "list", enumerate(value)
+class SlotGroup(NamedTuple):
+    owner: Item | None  # None if the variable is not in the graph.
+    owner_name: str | None
+    slots: dict[str, Item]
+
+
+def collect(
+    root: Any, find: FindMembers = members_of, *, merges_root: bool = False, label: str = ""
+) -> list[Item]:
+    """Each object once, nearest first. A checkpoint may take over the children of its `root`."""
+    found = _reachable(root, find)
+    _keep_ways_to_state(found)
+    top, unnamed = found[0], []
+    top.label = label
+    for item in found:
+        for key, member in item.members:
+            if item.kind != "set" and isinstance(key, (str, int)) and str(key) not in item.children:
+                item.children[str(key)] = member
+            else:
+                unnamed.append((item, key, member))
+    if merges_root and "root" in top.children and top.children["root"].kind != "optimizer":
+        _merge(top, top.children.pop("root"))
+    by_identity = {id(item.value): item for item in found if item.kind == "variable"}
+    named = reached_from(top, lambda item, name: True)
+    for item in named:
+        if item.kind == "optimizer":
+            _add_slots(item, by_identity, named)
+    items = in_order(top)
+    for item, key, member in unnamed:
+        if item in named and member not in named:
+            _refuse_state_without_name(item, key, member, named)
+    return items
+
+
+def _reachable(root: Any, find: FindMembers) -> list[Item]:
+    """The widest reach goes first, so that an object in two places is searched as far as any."""
+    described = find(root, Reach.CHECKPOINT) or Members("module")
+    items = [Item(described.kind, root)]
+    known, pending = {id(root): items[0]}, [(0, 0, described)]
+    while pending:
+        _, number, (_, held, reach) = heapq.heappop(pending)
+        for key, value in held:
+            member = known.get(id(value))
+            if member is None and (members := find(value, reach)):
+                heapq.heappush(pending, (-members.reach, len(items), members))
+                items.append(member := Item(members.kind, value, reach))
+                if members.kind not in ("tensor", "tuple"):  # Each place gets its own value back.
+                    known[id(value)] = member
+            if member is not None:
+                items[number].members.append((key, member))
+    return items
+
+
+def _keep_ways_to_state(items: list[Item]) -> None:
+    holders = defaultdict(list)
+    for item in items:
+        for _, member in item.members:
+            holders[member].append(item)
+    pending = [item for item in items if item.kind not in _PASSAGES]
+    useful = set(pending)
+    while pending:
+        new = set(holders[pending.pop()]) - useful
+        useful |= new
+        pending += new
+    for item in items:
+        item.members = [(key, member) for key, member in item.members if member in useful]
+
+
+def _merge(top: Item, other: Item) -> None:
+    for name, child in other.children.items():
+        own = top.children.setdefault(name, child)
+        if own.value is not child.value and name != "save_counter":
+            raise error(ValueError, f"the root and the checkpoint both have {name!r}")
+
+
+def _add_slots(optimizer: Item, variables: dict[int, Item], named: set[Item]) -> None:
+    optimizer.slot_names = sorted(optimizer.value._all_slot_names())
+    for variable in optimizer.value._slots.owners:
+        owner = variables.get(id(variable))
+        slots = {
+            name: variables.get(id(slot)) or Item("variable", slot)
+            for name, slot in optimizer.value._slots.of(variable).items()
+        }
+        optimizer.slots.append(SlotGroup(owner if owner in named else None, variable.name, slots))
+
+
+def _refuse_state_without_name(holder: Item, key: object, member: Item, named: set[Item]) -> None:
+    pending, seen = [member], {member}
+    for item in pending:
+        is_wanted = item.kind == "variable" or (
+            item.kind == "tensor" and item.reach is Reach.CHECKPOINT
+        )
+        if is_wanted and item.reach > Reach.CLOSURE:
+            where = holder.label or "the root"
+            reason = (
+                f"{where} is a set, which has no order to restore its variables by; use a list"
+                if holder.kind == "set"
+                else f"keys must be distinct strings or integers, unlike {key!r} in {where}"
+            )
+            raise error(ValueError, reason)
+        new = [each for _, each in item.members if each not in seen and each not in named]
+        seen.update(new)
+        pending += new
+
+
+def reached_from(start: Item, follows: Callable[[Item, str], bool]) -> set[Item]:
+    """By way of the children that `follows` accepts, given their holder and name."""
+    pending, seen = [start], {start}
+    while pending:
+        item = pending.pop()
+        new = {child for name, child in item.children.items() if follows(item, name)} - seen
+        seen |= new
+        pending += new
+    return seen
+
+
+def in_order(top: Item) -> list[Item]:
+    """Gives each its number, its path and its label. A way through modules is the best name."""
+    items, depths = [top], {top: 0}
+    direct, indirect = deque([top]), deque[Item]()
+
+    def add(item: Item, path: str, label: str, depth: int) -> None:
+        if item not in depths:
+            if depth > MAX_DEPTH:
+                raise error(ValueError, f"objects may be nested at most {MAX_DEPTH} deep")
+            item.number, item.path, item.label, depths[item] = len(items), path, label, depth
+            items.append(item)
+            (indirect if item.kind in ("object", "closure") else direct).append(item)
+
+    while direct or indirect:
+        item = (direct or indirect).popleft()
+        for name, child in item.children.items():
+            label = f"{item.label}/{name}" if item.label else name
+            add(child, child_path(item.path, name), label, depths[item] + 1)
+    for item in list(items):
+        for place, (owner, owner_name, slots) in enumerate(item.slots):
+            path = f"{child_path(item.path, 'slots')}/{owner.path if owner else f'%{place}'}"
+            whose = owner.label if owner else f"{owner_name or 'a variable'} (number {place + 1})"
+            for name, slot in slots.items():
+                add(slot, f"{path}/{name}", f"the {name} of {whose} in {item.label}", 0)
+    return items
 
 
 def child_path(parent: str, name: str) -> str:
@@ -64,122 +185,16 @@ def child_path(parent: str, name: str) -> str:
     return f"%5F{step[1:]}" if step == METADATA else step
 
 
-def collect(root: Any, members: Members = members_of) -> list[Item]:
-    """Each object once, nearest first, but for containers that lead to no state."""
-    found = _reachable(root, members)
-    useful = _leading_to_state(found)
-    items, numbers = [Item(found[id(root)][0], "", root)], {id(root): 0}
-    depths = [0]
-    for item, depth in zip(items, depths, strict=True):  # Both grow on the way.
-        for key, member in found[id(item.value)][1]:
-            if id(member) not in useful:
-                continue
-            if not isinstance(key, (str, int)) or str(key) in item.children:
-                where = item.path or "the root"
-                reason = f"keys must be distinct strings or integers, unlike {key!r} in {where}"
-                raise error(ValueError, reason)
-            if id(member) not in numbers:
-                if depth == MAX_DEPTH:
-                    raise error(ValueError, f"objects may be nested at most {MAX_DEPTH} deep")
-                numbers[id(member)] = len(items)
-                items.append(Item(found[id(member)][0], child_path(item.path, str(key)), member))
-                depths.append(depth + 1)
-            item.children[str(key)] = numbers[id(member)]
-    for item in [item for item in items if item.kind == "optimizer"]:
-        _add_slots(item, items, numbers)
-    return items
-
-
-_Found = dict[int, tuple[str, list[tuple[Any, Any]]]]
-
-
-def _reachable(root: Any, members: Members) -> _Found:
-    """By id: the kind of each object, and those of its members that can hold state."""
-    found: _Found = {}
-    pending = [root]
-    while pending:
-        value = pending.pop()
-        if id(value) not in found and (described := members(value)):
-            kind, held = described
-            found[id(value)] = kind, [(key, each) for key, each in held if members(each)]
-            pending += [each for _, each in found[id(value)][1]]
-    return found
-
-
-def _leading_to_state(found: _Found) -> set[int]:
-    holders = defaultdict(list)
-    for identity, (_, held) in found.items():
-        for _, member in held:
-            holders[id(member)].append(identity)
-    pending = [identity for identity, (kind, _) in found.items() if kind not in CONTAINERS]
-    useful = set(pending)
-    while pending:
-        new = set(holders[pending.pop()]) - useful
-        useful |= new
-        pending += new
-    return useful
-
-
-def _add_slots(optimizer: Item, items: list[Item], numbers: dict[int, int]) -> None:
-    optimizer.slot_names = sorted(optimizer.value._all_slot_names())
-    for position, (reference, slots) in enumerate(optimizer.value._slots.items()):
-        owner = numbers.get(id(reference.deref()))
-        own = {}
-        for name, slot in slots.items():
-            if id(slot) not in numbers:
-                numbers[id(slot)] = len(items)
-                label = f"%{position}" if owner is None else items[owner].path
-                path = f"{child_path(optimizer.path, 'slots')}/{label}/{name}"
-                items.append(Item("variable", path, slot))
-            own[name] = numbers[id(slot)]
-        optimizer.slots.append((owner, own))
-
-
-def variables_of(items: list[Item]) -> dict[str, Variable]:
-    return {item.path: item.value for item in items if item.kind == "variable"}
-
-
-def to_plain(item: Item) -> dict[str, Any]:
-    record: dict[str, Any] = {"kind": item.kind}
-    if item.kind == "variable":
-        record["tensor"] = item.path
-    if item.kind == "random_state":
-        record["state"] = streams.get_state()
-    if item.children:
-        record["children"] = item.children
-    if item.kind == "optimizer":
-        record["slot_names"] = item.slot_names
-        record["slots"] = [{"variable": owner, "slots": own} for owner, own in item.slots]
-    return record
-
-
-def from_plain(records: list[Any], tensor_names: Iterable[str]) -> list[Item]:
-    """Of stored items, only variables have a path, and only a random state has a value."""
-    require(records, "it has no root object")
-    kinds, tensors = [fields.field(record, "kind", str) for record in records], set(tensor_names)
-
-    def variable(value: object) -> int:
-        number = fields.index(value, len(records), "object")
-        require(kinds[number] == "variable", f"object {number} should be a variable")
-        return number
-
-    items = []
-    for kind, record in zip(kinds, records, strict=True):
-        item = Item(kind, fields.field(record, "tensor", str) if kind == "variable" else "")
-        if kind == "variable":
-            require(item.path in tensors, f"the tensor {item.path!r} is missing or used twice")
-            tensors.remove(item.path)
-        for name, child in (fields.optional(record, "children", dict) or {}).items():
-            item.children[name] = fields.index(child, len(records), "object")
-        if kind == "random_state":
-            item.value = random_state.checked(record.get("state"))
-        if kind == "optimizer":
-            item.slot_names = fields.items(record, "slot_names", str)
-            for entry in fields.items(record, "slots", dict):
-                own = {
-                    name: variable(at) for name, at in fields.field(entry, "slots", dict).items()
-                }
-                owner = entry.get("variable")
-                item.slots.append((None if owner is None else variable(owner), own))
-        items.append(item)
-    return items
+def values_of(items: Iterable[Item]) -> dict[str, Operand]:
+    """What goes into the data file, by name."""
+    values = {}
+    for item in items:
+        if item.kind == "variable":
+            values[item.path] = item.value
+        elif item.kind == "tensor":
+            try:
+                values[item.path] = tensors.as_tensor(item.value)
+            except (TypeError, ValueError) as cause:
+                reason = f"cannot save {item.label}, as no tensor can hold {item.value!r:.80}"
+                raise error(ValueError, reason) from cause
+    return values

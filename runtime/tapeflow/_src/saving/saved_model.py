@@ -1,14 +1,17 @@
 """Storing an object with its variables and traced functions."""
 
+import logging
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from tapeflow._native import Tensor
 from tapeflow._src.base import dtypes
-from tapeflow._src.base.arguments import refuse
-from tapeflow._src.base.errors import error
+from tapeflow._src.base.arguments import refuse, user_code
+from tapeflow._src.base.errors import OpError, error
 from tapeflow._src.export import export
 from tapeflow._src.functions.concrete import ConcreteFunction
 from tapeflow._src.functions.function import Function
@@ -17,14 +20,16 @@ from tapeflow._src.io.schemes import PathLike, join
 from tapeflow._src.plain.reader import Reader
 from tapeflow._src.plain.writer import Writer
 from tapeflow._src.random import streams
-from tapeflow._src.saving import functions, objects, tensor_io
+from tapeflow._src.saving import functions, objects, records, tensor_io
 from tapeflow._src.saving.bundle import Bundle
 from tapeflow._src.saving.loaded_module import LoadedModule
 from tapeflow._src.saving.manifest import Format
+from tapeflow._src.saving.members import CONTAINERS, Members, Reach, members_of
 from tapeflow._src.saving.objects import Item
 from tapeflow._src.saving.signatures import signature_to_plain
+from tapeflow._src.values.tensor_spec import TensorSpec
 
-FORMAT = Format("tapeflow.saved_model", 1)
+FORMAT = Format("tapeflow.saved_model", 2)
 DEFAULT_SIGNATURE: str = export("saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY")("serving_default")
 _MOST_ELEMENTS_COMPARED = 64
 
@@ -44,7 +49,8 @@ def save(obj: Any, export_dir: PathLike, signatures: Any = None, options: None =
     """
     refuse("options", options)
     tensor_io.require_eager()
-    if (objects.members_of(obj) or ("list",))[0] in objects.CONTAINERS:
+    members = members_of(obj, Reach.OBJECT)
+    if members is None or members.kind in (*CONTAINERS, "set", "closure"):
         reason = f"expected a tf.Module, not a {type(obj).__name__}; make this an attribute of one"
         raise error(ValueError, reason)
     writer, items = Writer(keeps_directories=False), _traced_items(obj)
@@ -56,34 +62,37 @@ def save(obj: Any, export_dir: PathLike, signatures: Any = None, options: None =
         str(key): signature_to_plain(key, each, writer) for key, each in signatures.items()
     }
     items = objects.collect(obj, _members_of)  # Tracing a signature may have made variables.
-    records = [_record(item, writer) for item in items]
-    numbers = {id(item.value): number for number, item in enumerate(items)}
-    for variable in writer.variables:
+    stored = [_record(item, writer) for item in items]
+    numbers = {id(item.value): item.number for item in items}
+    for variable in writer.variables:  # A constraint may add more.
         if id(variable) not in numbers:  # Only a function holds it.
-            numbers[id(variable)] = len(items)
-            items.append(Item("variable", f"%captured/{len(items)}", variable))
-            records.append(_record(items[-1], writer))
+            item = Item("variable", variable)
+            item.number = numbers[id(variable)] = len(items)
+            item.path, item.label = f"%captured/{item.number}", variable.name
+            items.append(item)
+            stored.append(_record(item, writer))
     _check_graphs(writer)
     constant_names, constants = _distinct_constants(writer.constants)
     content = {
-        "objects": records,
+        "objects": stored,
         "graphs": writer.graphs,
         "constants": constant_names,
         "variables": [numbers[id(variable)] for variable in writer.variables],
         "signatures": stored_signatures,
     }
-    bundle_in(os.fsdecode(export_dir)).write(content, objects.variables_of(items) | constants)
+    bundle_in(os.fsdecode(export_dir)).write(content, objects.values_of(items) | constants)
 
 
-def _members_of(value: Any) -> tuple[str, Iterable[tuple[Any, Any]]] | None:
-    """Besides state: functions, as attributes or as methods."""
+def _members_of(value: Any, reach: Reach) -> Members | None:
+    """Besides state: a module's functions, as attributes or as methods."""
     if isinstance(value, (Function, ConcreteFunction)):
-        return "function", ()
-    described = objects.members_of(value)
-    if described is None or described[0] == "random_state":  # Loading leaves that alone.
+        return Members("function") if reach >= Reach.MODULE else None
+    members = members_of(value, reach)
+    # Loading leaves the random state alone, and a graph holds what it uses of a closure.
+    if members is None or members.kind in ("random_state", "closure"):
         return None
-    if described[0] != "module":
-        return described
+    if members.kind != "module":
+        return members
     attributes = {
         name: each for base in type(value).__mro__[::-1] for name, each in vars(base).items()
     }
@@ -92,7 +101,7 @@ def _members_of(value: Any) -> tuple[str, Iterable[tuple[Any, Any]]] | None:
         for name, each in attributes.items()
         if isinstance(each, Function)
     }
-    return "module", sorted((methods | dict(described[1])).items())
+    return members._replace(held=sorted((methods | dict(members.held)).items()))
 
 
 def _traced_items(root: Any) -> list[Item]:
@@ -108,7 +117,7 @@ def _default_signatures(items: list[Item]) -> dict[str, Any]:
     root = items[0].value
     if isinstance(root, LoadedModule):
         return dict(root.signatures)
-    held = [items[number].value for number in items[0].children.values()]
+    held = [child.value for child in items[0].children.values()]
     fixed = [
         each for each in held if isinstance(each, Function) and each.input_signature is not None
     ]
@@ -116,16 +125,20 @@ def _default_signatures(items: list[Item]) -> dict[str, Any]:
 
 
 def _record(item: Item, writer: Writer) -> dict[str, Any]:
-    record, value = objects.to_plain(item), item.value
+    record, value = records.to_plain(item), item.value
     if item.kind == "function":
         return record | functions.function_to_plain(value, writer)
     if item.kind == "dict":
         keys = [key for key in value if isinstance(key, (str, int)) and str(key) in item.children]
-        members = [item.children[str(key)] for key in keys]
+        members = [item.children[str(key)].number for key in keys]
         plain_keys = [key if type(key) is int else str(key) for key in keys]
         return record | {"keys": plain_keys, "members": members}
-    if item.kind in objects.CONTAINERS:
-        return record | {"members": [item.children.get(str(at)) for at in range(len(value))]}
+    if item.kind in CONTAINERS:
+        is_array = isinstance(value, np.ndarray)
+        held = (
+            item.children.get(str(at)) for at in range(np.size(value) if is_array else len(value))
+        )
+        return record | {"members": [each and each.number for each in held]}
     if item.kind == "variable":
         shape = value.shape._dims
         return record | {
@@ -136,8 +149,29 @@ def _record(item: Item, writer: Writer) -> dict[str, Any]:
             "aggregation": value.aggregation.name,
             "is_random_state": value._is_random_state,
             "is_global_stream": value is streams._shared,
+            "constraint": value.constraint and _constraint_record(item, writer),
         }
     return record
+
+
+def _constraint_record(item: Item, writer: Writer) -> dict[str, Any]:
+    """If it cannot be stored, only training fails: the model is of use without it."""
+    variable = item.value
+
+    def constraint(value: Tensor) -> Any:
+        return user_code("constraint", variable.constraint)(value)
+
+    function = Function(constraint, [TensorSpec(variable.shape, variable.dtype)])
+    try:
+        functions.function_to_plain(function, Writer(keeps_directories=False))
+    except (OpError, TypeError, ValueError, AttributeError, NotImplementedError) as reason:
+        logging.getLogger("tapeflow").warning(
+            "the constraint of %s is not saved, so the loaded variable cannot be trained: %s",
+            item.label,
+            reason,
+        )
+        return {"failure": str(reason).partition("\n")[0]}
+    return functions.function_to_plain(function, writer)
 
 
 def _check_graphs(writer: Writer) -> None:

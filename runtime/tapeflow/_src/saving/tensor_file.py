@@ -4,12 +4,15 @@ The safetensors library takes only a local path or all the bytes at once, and gi
 bfloat16. The tests hold this module to that library's results.
 """
 
+import copy
+import io
 import itertools
 import json
 import math
+import weakref
 import zlib
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import IO, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -23,6 +26,7 @@ from tapeflow._src.io import fields
 from tapeflow._src.io.failures import file_error, translated
 from tapeflow._src.io.fields import damage_in, require
 from tapeflow._src.io.storage import CHUNK_BYTES
+from tapeflow._src.ops.unary import is_finite
 from tapeflow._src.values.conversion import cast_tensor
 from tapeflow._src.values.dlpack import from_dlpack
 from tapeflow._src.values.variable import Variable
@@ -30,6 +34,7 @@ from tapeflow._src.values.variable import Variable
 METADATA = "__metadata__"
 _MAX_HEADER_BYTES = 100_000_000  # The format's own limit.
 _CACHE_LINE = 64
+_LARGEST_COPY_IN_MEMORY = 16 << 20
 _DTYPES = {
     "BOOL": dtypes.bool,
     "I8": dtypes.int8,
@@ -102,6 +107,12 @@ def _bits_of(tensor: Tensor, part: slice) -> Any:
     return np.asarray(p.bitcast(p.reshape(tensor, (-1,))[part], dtypes.uint16))
 
 
+def scratch_file() -> IO[bytes]:
+    import tempfile  # It is slow to import.
+
+    return tempfile.SpooledTemporaryFile(_LARGEST_COPY_IN_MEMORY)
+
+
 class Entry(NamedTuple):
     code: str
     shape: tuple[int, ...]
@@ -151,6 +162,32 @@ class TensorFile:
     def tensor(self, name: str) -> Tensor:
         entry = self.entries[name]
         return self._read(self.dtype(name), entry.shape, entry.start)
+
+    def overflows(self, name: str, dtype: DType) -> bool:
+        """Whether a finite value would become infinite in that dtype."""
+        entry, own = self.entries[name], self.dtype(name)
+        for start in range(entry.start, entry.end, CHUNK_BYTES) if own.max > dtype.max else ():
+            with executing_on(None, []):
+                part = self._read(own, (min(CHUNK_BYTES, entry.end - start) // own.size,), start)
+                overflowed = is_finite(part) & ~is_finite(p.cast(part, dtype))
+            if np.any(overflowed):
+                return True
+        return False
+
+    def copy_of(self, names: Iterable[str]) -> Self:
+        """Of some tensors, which can then be read whatever becomes of this file."""
+        other = copy.copy(self)
+        wanted = sorted(names, key=lambda name: self.entries[name].start)
+        other._file, other.entries = scratch_file() if wanted else io.BytesIO(), {}
+        weakref.finalize(other, other._file.close)
+        for name in wanted:
+            entry, start = self.entries[name], other._file.tell()
+            for at in range(entry.start, entry.end, CHUNK_BYTES):
+                chunk = self._bytes(at, min(CHUNK_BYTES, entry.end - at))
+                with translated("a temporary file"):
+                    other._file.write(chunk)
+            other.entries[name] = entry._replace(start=start, end=other._file.tell())
+        return other
 
     def assign(self, name: str, variable: Variable) -> None:
         """A large variable is overwritten in parts, so that it is never in memory twice."""

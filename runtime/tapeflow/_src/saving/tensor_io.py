@@ -14,9 +14,7 @@ from tapeflow._src.io.failures import file_error, translated
 from tapeflow._src.io.local import LocalStorage
 from tapeflow._src.io.schemes import PathLike, locate
 from tapeflow._src.io.storage import CHUNK_BYTES
-from tapeflow._src.saving.tensor_file import METADATA, Checksums, TensorFile, encode
-
-_LARGEST_DOWNLOAD_IN_MEMORY = 16 << 20
+from tapeflow._src.saving.tensor_file import METADATA, Checksums, TensorFile, encode, scratch_file
 
 
 @export("io.load_safetensors")
@@ -64,12 +62,9 @@ def opened(path: str, *, download: bool = False) -> Iterator[TensorFile]:
         with translated(path):
             file = closing.enter_context(storage.open_reader(inner))
             if download and not isinstance(storage, LocalStorage):
-                import shutil  # These two are slow to import.
-                import tempfile
+                import shutil  # It is slow to import.
 
-                copy = closing.enter_context(
-                    tempfile.SpooledTemporaryFile(_LARGEST_DOWNLOAD_IN_MEMORY)
-                )
+                copy = closing.enter_context(scratch_file())
                 shutil.copyfileobj(file, copy, CHUNK_BYTES)
                 file.close()
                 file = copy  # type: ignore[assignment]

@@ -5,15 +5,15 @@ a list, a dict or a plain object, so those are searched just before a new variab
 """
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol, TypeAlias
 
-from tapeflow._native import Operand
+_Variable: TypeAlias = Any  # Its module imports this one.
 
 
 class Listener(Protocol):
     def attribute_was_set(self, holder: object, name: str) -> None: ...
 
-    def will_be_used(self, variable: Operand) -> None: ...
+    def will_be_used(self, variable: _Variable) -> None: ...
 
 
 # Oldest first, so that the newest restore has the last word.
@@ -36,6 +36,6 @@ def set_attribute(
         raise
 
 
-def announce_first_use(variable: Operand) -> None:
+def announce_first_use(variable: _Variable) -> None:
     for listener in list(listeners):
         listener.will_be_used(variable)

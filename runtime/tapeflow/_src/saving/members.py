@@ -1,0 +1,133 @@
+"""What each kind of object holds, as far as saving goes."""
+
+import abc
+import contextlib
+import enum
+import functools
+from collections.abc import Callable, Iterable, Mapping, MutableMapping, MutableSequence
+from types import FunctionType, MethodType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tapeflow._native import Tensor
+from tapeflow._src.functions.function import Function
+from tapeflow._src.optimizers.base import Optimizer
+from tapeflow._src.random.generator import Generator
+from tapeflow._src.saving import tensors
+from tapeflow._src.saving.random_state import GlobalRandomState
+from tapeflow._src.values import nest
+from tapeflow._src.values.module import Module
+from tapeflow._src.values.plain_objects import (
+    BUILT_IN_CONTAINERS,
+    attributes_of,
+    is_plain,
+    is_record,
+)
+from tapeflow._src.values.tensor import Reference
+from tapeflow._src.values.variable import Variable
+
+CONTAINERS = ("list", "tuple", "dict")
+
+
+class Reach(enum.IntEnum):
+    """What counts as state in a place. Each takes in all that the one before it does."""
+
+    CLOSURE = 0  # Variables, but not the training that goes on around a function.
+    OBJECT = 1  # Also optimizers and checkpoints.
+    MODULE = 2  # Also the tensors and arrays in containers, which may be mere constants or caches.
+    CHECKPOINT = 3  # Also Python's numbers. All of it was handed over to be saved.
+
+
+class Members(NamedTuple):
+    kind: str
+    held: Iterable[tuple[Any, Any]] = ()
+    reach: Reach = Reach.OBJECT  # That of what it holds.
+
+
+FindMembers = Callable[[Any, Reach], Members | None]
+
+
+class Holder(abc.ABC):  # noqa: B024
+    """Checkpoint is registered, not derived, so that help() shows no private base."""
+
+
+def members_of(value: Any, reach: Reach) -> Members | None:
+    """None if the value cannot hold state."""
+    if value is None or isinstance(value, (str, bytes, range)):
+        return None
+    if isinstance(value, Variable):
+        return Members("variable")
+    if isinstance(value, (Tensor, np.ndarray, np.generic, int, float)):
+        return _members_of_data(value, reach)
+    if isinstance(value, Module):
+        inside = Reach.MODULE if reach > Reach.CLOSURE else reach
+        return Members("module", _attributes_but_constants(value), inside)
+    if isinstance(value, Generator):
+        return Members("generator", [("state", value.state)])
+    if isinstance(value, (Holder, Optimizer, GlobalRandomState)):
+        return _members_of_training(value) if reach > Reach.CLOSURE else None
+    if isinstance(value, (set, frozenset)):
+        held = [each.deref() if isinstance(each, Reference) else each for each in value]
+        return Members("set", enumerate(held), min(reach, Reach.OBJECT))
+    if is_record(type(value)):
+        return Members("object", sorted(attributes_of(value).items()), reach)
+    if isinstance(value, BUILT_IN_CONTAINERS) or (reach >= Reach.MODULE and nest.is_nested(value)):
+        return _members_of_container(value, reach)
+    if is_plain(type(value)):
+        return Members("object", _attributes_but_constants(value), min(reach, Reach.OBJECT))
+    captured = _captured_by(value)
+    return Members("closure", captured.items(), Reach.CLOSURE) if captured else None
+
+
+def _members_of_data(value: Any, reach: Reach) -> Members | None:
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return Members("list", enumerate(value.flat), min(reach, Reach.OBJECT))
+    is_state = reach >= Reach.MODULE and tensors.is_data(value, reach is Reach.CHECKPOINT)
+    return Members("tensor") if is_state else None
+
+
+def _members_of_training(value: Any) -> Members:
+    if isinstance(value, GlobalRandomState):
+        return Members("random_state")
+    if isinstance(value, Holder):
+        return Members("module", sorted(vars(value).items()), Reach.CHECKPOINT)
+    is_fixed = value._schedule is None
+    rate = ("learning_rate", value._rate) if is_fixed else ("schedule", value._schedule)
+    return Members("optimizer", [("iterations", value._calls), rate], Reach.CLOSURE)
+
+
+def _members_of_container(value: Any, reach: Reach) -> Members:
+    if not isinstance(value, (MutableMapping, MutableSequence, tuple)):
+        reach = min(reach, Reach.OBJECT)  # No tensor could be put back.
+    if isinstance(value, Mapping):
+        return Members("dict", value.items(), reach)
+    return Members("tuple" if isinstance(value, tuple) else "list", enumerate(value), reach)
+
+
+def _attributes_but_constants(value: object) -> list[tuple[str, Any]]:
+    """A tensor that is an attribute is a constant of the code, such as a mask."""
+    of_class = {
+        name: each
+        for base in type(value).__mro__[-2::-1]
+        for name, each in vars(base).items()
+        if isinstance(each, (Variable, Module))
+    }
+    attributes = sorted((of_class | attributes_of(value)).items())
+    return [(name, each) for name, each in attributes if not tensors.is_data(each, True)]
+
+
+def _captured_by(function: object) -> dict[str, Any]:
+    if isinstance(function, MethodType):
+        return {"self": function.__self__}
+    if isinstance(function, functools.partial):
+        return {"func": function.func, "args": function.args, "keywords": function.keywords}
+    if isinstance(function, Function):
+        return {"python_function": function.python_function}
+    if not isinstance(function, FunctionType):
+        return {}
+    captured = {"defaults": function.__defaults__, **(function.__kwdefaults__ or {})}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # The name is not bound yet.
+            captured[name] = cell.cell_contents
+    return captured
