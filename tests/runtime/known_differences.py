@@ -74,6 +74,11 @@ def float32_linalg_is_computed_in_float64(case, stage, got, want):
 
 
 @known
+def tensorflow_wraps_a_number_beyond_the_dtype(case, stage, got, want):
+    return isinstance(got, ValueError) and "is out of the range of" in str(got)
+
+
+@known
 def moments_of_integers(case, stage, got, want):
     return case.label.startswith("nn.moments") and case.arrays[0].dtype.kind in "iu"
 

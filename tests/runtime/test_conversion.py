@@ -180,8 +180,19 @@ def test_a_hint_gives_way():
     assert tf.convert_to_tensor(2**40, dtype_hint=tf.int32).dtype is tf.int64
 
 
-def test_python_floats_are_cast_to_float64_whole():
+def test_a_cast_keeps_the_digits_of_python_floats():
     assert tf.cast([0.1, 1e300], tf.float64).numpy().tolist() == [0.1, 1e300]
+    assert int(tf.cast(1e10 + 1, tf.int64)) == 10**10 + 1
+
+
+def test_a_list_of_signed_and_unsigned_integers_stays_exact():
+    for big in (np.uint64(2**62 + 1), np.array([2**62 + 1], "uint64")):
+        assert tf.constant([big, np.full_like(big, -1, "int64")]).numpy().flat[0] == 2**62 + 1
+
+
+def test_a_generator_takes_its_state_as_unsigned_bits():
+    generator = tf.random.Generator.from_state(np.array([2**64 - 1, 1, 2], "uint64"), "philox")
+    assert_array_equal(generator.state, [-1, 1, 2])
 
 
 def test_subclasses_of_sequences_convert_like_them():

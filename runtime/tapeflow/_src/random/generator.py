@@ -33,7 +33,8 @@ def _state_from_seed(seed: Any) -> Tensor:
 
 
 def _as_state(value: TensorLike) -> Tensor:
-    return cast_tensor(to_tensor(value, dtypes.int64), dtypes.int64)
+    are_bits = isinstance(value, np.ndarray) and value.dtype == np.uint64
+    return cast_tensor(to_tensor(value, None if are_bits else dtypes.int64), dtypes.int64)
 
 
 @export("random.Generator", "random.experimental.Generator")

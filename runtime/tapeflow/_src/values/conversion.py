@@ -26,6 +26,7 @@ from tapeflow._src.export import export
 from tapeflow._src.values.indexed_slices import IndexedSlices, to_dense, with_values
 
 _MAX_DEPTH = 64
+_WHOLE_IN_FLOAT32 = 2**24
 
 
 @export("constant")
@@ -86,9 +87,15 @@ def cast(x: TensorLike, dtype: DTypeLike, name: str | None = None) -> Any:
     wanted = as_dtype(dtype)
     if isinstance(x, IndexedSlices):
         return with_values(x, cast_tensor(x.values, wanted))
-    # Python's floats would otherwise pass through float32.
-    keeps_digits = wanted is dtypes.float64 and type(x) in (float, list, tuple)
-    return cast_tensor(to_tensor(x, wanted if keeps_digits else None), wanted)
+    is_wide = type(x) in (float, list, tuple) and _needs_float64(x, wanted)
+    return cast_tensor(to_tensor(x, dtypes.float64 if is_wide else None), wanted)
+
+
+def _needs_float64(value: object, wanted: DType) -> bool:
+    """Whether Python's floats would lose, on a way through float32, digits that `wanted` has."""
+    if not wanted.is_integer:
+        return wanted is dtypes.float64
+    return any(type(x) is float and abs(x) > _WHOLE_IN_FLOAT32 for x in _leaves(value))
 
 
 def cast_tensor(x: Tensor, dtype: DType) -> Tensor:
@@ -207,6 +214,13 @@ def _convert_nested(value: Sequence[Any], dtype: DType | None) -> Tensor:
     array = np.array(value)
     if array.dtype.kind == "O":
         raise error(ValueError, "cannot convert a list of these objects to a tensor")
+    # NumPy makes floats of a mix of uint64 and signed integers.
+    if (
+        array.dtype == np.float64
+        and leaves
+        and all(np.asarray(x).dtype.kind in "biu" for x in leaves)
+    ):
+        return to_tensor(np.vectorize(int, [object])(np.array(value, object)), dtype)
     own = as_dtype(array.dtype)
     if dtype is not None and _generality(dtype) < _generality(own):
         raise error(TypeError, f"cannot convert {own.name} items to {dtype.name}; use tf.cast")
