@@ -17,7 +17,7 @@ _PROJECTS = {"release": ".", "release-wheelgate": "build_tools"}
 
 def main() -> int:
     from wheelgate._src.init.workflow import render_workflow
-    from wheelgate._src.project.folder import has_native_sources
+    from wheelgate._src.project.folder import looks_native
     from wheelgate._src.project.settings import load_settings
 
     stale = False
@@ -28,7 +28,7 @@ def main() -> int:
             author="`python ci/write_workflows.py`",
             project=project,
             tag_prefix=load_settings(project).tag_prefix or "v",
-            pure=not has_native_sources(Path(project)),
+            pure=not looks_native(Path(project)),
             scripts=_SCRIPTS,
         )
         if sys.argv[1:] != ["--check"]:

@@ -6,16 +6,9 @@ import shutil
 from pathlib import Path
 
 from wheelgate._src.base.files import file_digest
-from wheelgate._src.base.state import STATE_FOLDER, state_folder
+from wheelgate._src.base.state import state_folder
 
 EXTRA_FOLDER = "extra_wheels"
-
-
-def is_output(name: str) -> bool:
-    """Whether a file, named from its project's folder, is one that a release writes there."""
-    top = name.partition("/")[0]
-    built = top in ("dist", "wheelhouse") and name.endswith((".whl", ".tar.gz"))
-    return built or top in (STATE_FOLDER, EXTRA_FOLDER)
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -1,30 +1,48 @@
 """One build of the sdist and every wheel, inside a job's scratch folder."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from wheelgate._src.base.errors import ToolError
 from wheelgate._src.base.progress import progress
-from wheelgate._src.base.report import Finding
+from wheelgate._src.base.report import Finding, Severity
+from wheelgate._src.base.wording import listing
 from wheelgate._src.build import rules
-from wheelgate._src.builders import cibw, local
-from wheelgate._src.builders.choice import choose_builder
-from wheelgate._src.builders.job import BuildFailure, Built, Job
-from wheelgate._src.builders.repair import wheel_tags
+from wheelgate._src.build.sources import judge_pointers, judge_submodules, left_out_files
+from wheelgate._src.builders import pure
+from wheelgate._src.builders.choice import (
+    AUTO,
+    USUAL,
+    Choice,
+    advice,
+    choose_native,
+    omission_notes,
+)
+from wheelgate._src.builders.failure import BuildFailure, Unavailable, missing_parts
+from wheelgate._src.builders.job import Built, Job, wheel_tags
+from wheelgate._src.builders.mirror import mirror
 from wheelgate._src.builders.sdist import build_sdist, source_files, unpack
-from wheelgate._src.project.cibuildwheel import system_of
+from wheelgate._src.builders.table import BUILDERS, PURE
+from wheelgate._src.project.cibuildwheel import cibw_options
+from wheelgate._src.project.folder import declared_python, declares_native
+from wheelgate._src.project.settings import Settings
 from wheelgate._src.project.targets import Target
 
 
 @dataclass
 class Outcome:
+    job: Job
     sdist: Built | None = None  # unless it was given
     shipped: list[str] = field(default_factory=list)  # the sdist's files
-    builder: str | None = None
+    targets: Sequence[Target] = ()
     wheels: list[Built] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return all(each.severity is not Severity.ERROR for each in self.findings)
 
     @property
     def files(self) -> list[Built]:
@@ -33,54 +51,107 @@ class Outcome:
     def covers(self, target: Target) -> bool:
         return any(target.covered_by(wheel_tags(each.path)) for each in self.wheels)
 
-    def attempt(self, what: str, build: Callable[[], list[Built]]) -> list[Built]:
-        """A failure becomes a finding, so that one target's fault hides no other's."""
+    @contextmanager
+    def attempt(self, what: str) -> Iterator[None]:
+        """A failure becomes a finding, so that one platform's fault hides no other's."""
         try:
-            return build()
+            yield
         except BuildFailure as failure:
-            self.findings.append(rules.FAILED.finding(str(failure), what))
-            return []
+            self.findings.append(rules.FAILED.finding(str(failure), what, fix=self._fix(failure)))
+
+    def _fix(self, failure: BuildFailure) -> str | None:
+        if self.shipped and (
+            names := left_out_files(failure.cause, mirror(self.job), self.shipped)
+        ):
+            return f"Add {listing(names)} to the sdist: wheels are built from that alone."
+        if missing := missing_parts(failure.output):
+            return (
+                f"The build did not find {listing(missing)}. Install the development package: in "
+                "`before-all` for cibuildwheel, or on this machine for the host builder. zig sees "
+                "none of the system's."
+            )
+        return None
 
 
 def build_all(
-    project: Path, sdist: Path | None, builder: str, targets: Sequence[Target], job: Job
+    settings: Settings,
+    sdist: Path | None,
+    builder: str,
+    select: Callable[[str], Sequence[Target]],
+    job: Job,
 ) -> Outcome:
-    outcome = Outcome()
-    if sdist is None:
+    """`select` gives the targets for a Requires-Python, which only the sdist may tell."""
+    outcome = Outcome(job, findings=[] if sdist else judge_submodules(settings))
+    if not sdist and outcome.ok:
         progress("building the sdist")
-        if not (built := outcome.attempt("the sdist", lambda: [build_sdist(project, job)])):
-            return outcome
-        outcome.sdist = built[0]
-        sdist = built[0].path
+        with outcome.attempt("the sdist"):
+            outcome.sdist = build_sdist(job)
+            sdist = outcome.sdist.path
+    if not sdist:
+        return outcome
     source = unpack(sdist, job.new_folder())
     # setuptools writes its metadata among the sources, where nobody would commit it.
     outcome.shipped = [each for each in source_files(source) if ".egg-info/" not in each]
-    if not targets:
-        return outcome
-
-    outcome.builder, outcome.notes = choose_builder(builder, source, targets)
-    for note in outcome.notes:
-        progress(note)
-    if outcome.builder == "cibuildwheel":
-        for system in dict.fromkeys(map(system_of, targets)):
-            group = [each for each in targets if system_of(each) == system]
-            step = partial(cibw.build_wheels, sdist, source, group, job)
-            outcome.wheels += outcome.attempt(" ".join(map(str, group)), step)
-    else:
-        _build_locally(outcome, sdist, outcome.builder, targets, job)
+    outcome.findings += judge_pointers(source, outcome.shipped, settings)
+    outcome.targets = select(declared_python(source))
+    if outcome.ok and outcome.targets:
+        _build_wheels(outcome, sdist, source, builder)
     return outcome
 
 
-def _build_locally(
-    outcome: Outcome, sdist: Path, builder: str, targets: Sequence[Target], job: Job
-) -> None:
-    def build(target: Target) -> list[Built]:
-        return [local.build_wheel(sdist, target, builder, job)]
+def _build_wheels(outcome: Outcome, sdist: Path, source: Path, builder: str) -> None:
+    job, targets = outcome.job, outcome.targets
+    with outcome.attempt("the wheel"):
+        if builder == PURE:
+            outcome.wheels = pure.build(sdist, targets, job)
+        elif not declares_native(source):
+            outcome.wheels = pure.try_pure(sdist, source, targets[0], job)
+    if outcome.wheels or not outcome.ok:
+        return
+    for choice in choose_native(builder, source, targets, real=job.real):
+        for note in choice.notes:
+            job.note(note)
+        for platform in dict.fromkeys(each.platform for each in choice.targets):
+            own = (each for each in choice.targets if each.platform == platform)
+            if group := tuple(each for each in own if not outcome.covers(each)):
+                with outcome.attempt(" ".join(map(str, group))):
+                    may_improvise = builder == AUTO and not job.real
+                    part = replace(choice, targets=group)
+                    outcome.wheels += _first_that_works(part, sdist, source, job, may_improvise)
 
-    failed = set()  # another Python would spend minutes to repeat a platform's failure
-    for target in targets[:1] if builder == "pure" else targets:
-        if target.platform not in failed and not outcome.covers(target):
-            built = outcome.attempt(str(target), partial(build, target))
-            outcome.wheels += built
-            if not built:
-                failed.add(target.platform)
+
+def _first_that_works(
+    choice: Choice, sdist: Path, source: Path, job: Job, may_improvise: bool
+) -> list[Built]:
+    builder, targets = BUILDERS[choice.builder], choice.targets
+    try:
+        return builder.build(sdist, targets, job)
+    except Unavailable as error:
+        why = f"{choice.builder} cannot run, as {error}"
+        if not choice.fallbacks:
+            raise ToolError(f"{why}. {advice(targets, job.real)}") from error
+    except BuildFailure as failure:
+        why = f"{choice.builder} failed ({_gist(failure)})"
+        if may_improvise and not job.plain and _needs_container(choice, source):
+            job.note(f"{why}: building without cibuildwheel's settings, which need its container.")
+            return _first_that_works(choice, sdist, source, replace(job, plain=True), True)
+        # What fails in cibuildwheel would fail the real release.
+        if choice.builder == USUAL or not choice.fallbacks:
+            raise
+    name, *rest = choice.fallbacks
+    for note in [f"{why}: using the {name} builder.", *omission_notes(name, source, targets)]:
+        job.note(note)
+    return _first_that_works(
+        Choice(name, targets, fallbacks=tuple(rest)), sdist, source, job, may_improvise
+    )
+
+
+def _needs_container(choice: Choice, source: Path) -> bool:
+    """Whether the project's other settings may count on a step that did not run."""
+    options = cibw_options(source, choice.targets).values()
+    return choice.builder != USUAL and any(each.before_all or each.before_build for each in options)
+
+
+def _gist(failure: BuildFailure) -> str:
+    missing = missing_parts(failure.output)
+    return f"it lacks {listing(missing)}" if missing else failure.cause.splitlines()[:2][-1]

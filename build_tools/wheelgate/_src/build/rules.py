@@ -6,8 +6,7 @@ FAILED = Rule(
     "build-failed",
     Severity.ERROR,
     "The sdist or a wheel could not be built or repaired.",
-    "Mend the cause and build again. Wheels are built from the sdist, so a file that it leaves "
-    "out is missing there too.",
+    "Mend the cause and build again.",
 )
 NOT_REPRODUCIBLE = Rule(
     "build-not-reproducible",
@@ -15,4 +14,17 @@ NOT_REPRODUCIBLE = Rule(
     "Two builds of the same source gave different bytes.",
     "Keep the time, random values, folder names and unsorted listings out of what is generated. "
     "Take the time from SOURCE_DATE_EPOCH.",
+)
+EMPTY_SUBMODULE = Rule(
+    "empty-submodule",
+    Severity.ERROR,
+    "A git submodule is not checked out, so the release would lack its files.",
+    "Run `git submodule update --init --recursive`. If the release needs none of it, add "
+    "`empty-submodule:PATH` to `ignore`.",
+)
+LFS_POINTER = Rule(
+    "lfs-pointer",
+    Severity.ERROR,
+    "The sdist holds a Git LFS pointer in place of a file.",
+    "Run `git lfs pull`, or leave the file out of the sdist.",
 )

@@ -6,23 +6,22 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelgate._src.base.errors import InputError, SettingsError, ToolError
+from wheelgate._src.base.errors import InputError, ToolError
 from wheelgate._src.base.files import file_digest
 from wheelgate._src.base.output import copy_into
 from wheelgate._src.base.progress import progress
 from wheelgate._src.base.report import FileResult, Report
-from wheelgate._src.base.state import logs_folder, receipts_folder
+from wheelgate._src.base.state import exclusively, logs_folder, receipts_folder
 from wheelgate._src.build.outcome import Outcome, build_all
-from wheelgate._src.build.verify import copy_project, differences
-from wheelgate._src.builders.job import Built, Job
+from wheelgate._src.build.verify import differences
+from wheelgate._src.builders.choice import AUTO, check_name
+from wheelgate._src.builders.job import Built, Job, constraints_of
 from wheelgate._src.evidence.records import BuildRecord, write_record
-from wheelgate._src.project.folder import project_settings
+from wheelgate._src.project.folder import declared_python, project_settings
 from wheelgate._src.project.git import read_checkout
 from wheelgate._src.project.selection import select_targets
-from wheelgate._src.project.settings import Settings, suggestion
-from wheelgate._src.project.targets import parse_target
-
-BUILDERS = ("auto", "cibuildwheel", "zig", "host", "pure")
+from wheelgate._src.project.settings import Settings
+from wheelgate._src.project.targets import Target, parse_target
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,56 +52,82 @@ def build(
     `targets` are identifiers, or patterns over `settings.targets`; the default is the running
     CPython's. Given an `sdist`, it builds only wheels. `verify` builds twice and compares.
     """
-    settings, into = project_settings(project, settings), Path(into)
-    _check_arguments(into, builder)
-    given = _find_sdist(Path(sdist)) if sdist else None
-    chosen = select_targets(targets, settings.targets) if wheels else []
-    with tempfile.TemporaryDirectory(prefix="wheelgate-") as scratch:
-        job = Job(
-            scratch=Path(scratch).resolve(),
-            logs=logs_folder(into, logs),
-            constraints=_constraints(settings),
-            reuse=reuse and not verify,
-        )
-        outcome = build_all(settings.project, given, builder, chosen, job)
-        if verify and not outcome.findings:
-            progress("building again, in another folder")
-            project = settings.project if given else copy_project(settings.project, job)
-            again = build_all(project, given, outcome.builder or builder, chosen, job)
-            outcome.findings += again.findings or differences(outcome.files, again.files)
-        files = []
-        if not outcome.findings:
-            _record(outcome, settings.project, given, receipts_folder(into, receipts))
-            files = [_deliver(each, into) for each in outcome.files]
-
-    left_out = [each for each in settings.targets if not outcome.covers(parse_target(each))]
-    if files and verify:
-        outcome.notes.append("A second build, in another folder, gave the same bytes.")
-    if files and wheels and left_out:
-        outcome.notes.append(_say_left_out(left_out, settings.targets))
-    return BuildReport(
-        stage="build",
-        findings=tuple(outcome.findings),
-        files=tuple(files),
-        notes=tuple(outcome.notes),
-        builder=outcome.builder,
-        targets=tuple(map(str, chosen)),
-        left_out=tuple(left_out),
+    return build_project(
+        project_settings(project, settings),
+        Path(into),
+        real=False,
+        builder=builder,
+        targets=targets,
+        sdist=sdist,
+        wheels=wheels,
+        reuse=reuse,
+        verify=verify,
+        receipts=receipts,
+        logs=logs,
     )
 
 
-def _check_arguments(into: Path, builder: str) -> None:
-    if builder not in BUILDERS:
-        raise InputError(f"There is no builder {builder!r}. {suggestion(builder, BUILDERS)}")
+def build_project(
+    settings: Settings,
+    into: Path,
+    *,
+    real: bool,
+    builder: str = AUTO,
+    targets: Sequence[str] = (),
+    sdist: Path | str | None = None,
+    wheels: bool = True,
+    reuse: bool = True,
+    verify: bool = False,
+    receipts: Path | None = None,
+    logs: Path | None = None,
+) -> BuildReport:
+    """For a `real` release nothing is reused, and no builder stands in for another."""
+
+    def select(requires_python: str) -> list[Target]:
+        return select_targets(targets, settings.targets, requires_python) if wheels else []
+
+    check_name(builder)
     if into.exists() and not into.is_dir():
         raise InputError(f"{into} is a file. Name a folder for the results.")
+    given = _find_sdist(Path(sdist)) if sdist else None
+    asked = select(declared_python(settings.project))
+    with tempfile.TemporaryDirectory(prefix="wheelgate-") as scratch:
+        job = Job(
+            project=settings.project.resolve(),
+            into=into.resolve(),
+            scratch=Path(scratch).resolve(),
+            logs=logs_folder(into, logs),
+            constraints=constraints_of(settings),
+            reuse=reuse and not (verify or real),
+            real=real,
+        )
+        outcome = build_all(settings, given, builder, select, job)
+        if verify and outcome.ok:
+            progress("building again, in another folder")
+            again = build_all(settings, given, builder, select, job)
+            outcome.findings += (
+                differences(outcome.files, again.files) if again.ok else again.findings
+            )
+        files = []
+        if outcome.ok:
+            with exclusively(into):
+                _record(outcome, settings.project, given, receipts_folder(into, receipts))
+                files = [_deliver(each, into) for each in outcome.files]
 
-
-def _constraints(settings: Settings) -> Path | None:
-    path = settings.project / settings.build_constraints if settings.build_constraints else None
-    if path and not path.is_file():
-        raise SettingsError(f"build-constraints in [tool.wheelgate]: there is no file {path}.")
-    return path
+    left_out = [each for each in settings.targets if not outcome.covers(parse_target(each))]
+    if files and verify:
+        job.notes.append("A second build, in another folder, gave the same bytes.")
+    if files and wheels and left_out:
+        job.notes.append(_say_left_out(left_out, settings.targets))
+    return BuildReport(
+        stage="build",
+        findings=tuple(dict.fromkeys(outcome.findings)),
+        files=tuple(files),
+        notes=tuple(job.notes),
+        builder=", ".join(dict.fromkeys(each.builder for each in outcome.wheels)) or None,
+        targets=tuple(map(str, outcome.targets or asked)),
+        left_out=tuple(left_out),
+    )
 
 
 def _find_sdist(path: Path) -> Path:

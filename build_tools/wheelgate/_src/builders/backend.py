@@ -1,30 +1,36 @@
 """A project's build backend, called through `build` in an environment that uv makes."""
 
-import json
 import os
 import shutil
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib import metadata
 from pathlib import Path
 from typing import Literal
 
 import build
+from packaging.utils import canonicalize_name
 from pyproject_hooks import BuildBackendWarning
-from uv import find_uv_bin
 
-from wheelgate._src.base.process import run
-from wheelgate._src.builders.job import UMASK, BuildFailure, source_date_epoch
+from wheelgate._src.base.process import Arguments, Completed, run
+from wheelgate._src.base.tools import python_of, uv
+from wheelgate._src.builders.failure import BuildFailure
+from wheelgate._src.builders.job import UMASK, source_date_epoch
 from wheelgate._src.project.cibuildwheel import ConfigSettings
+
+Kind = Literal["sdist", "wheel"]
+
+# They tell shells apart and nothing else. No build gets them, so none depends on them.
+SESSION_VARIABLES = ("_", "OLDPWD", "PWD", "SHLVL")
 
 
 class Backend:
-    """Ready to build one kind of file. `versions` are those of its build requirements."""
+    """A new environment in `folder`. `output` is all that the backend has printed."""
 
     def __init__(
         self,
         source: Path,
-        kind: Literal["sdist", "wheel"],
         *,
         python: Path,
         folder: Path,
@@ -33,36 +39,57 @@ class Backend:
         variables: Mapping[str, str] | None = None,
         config_settings: ConfigSettings | None = None,
     ) -> None:
-        self._source, self._kind, self._folder, self._log = source, kind, folder, log
-        self._config_settings = config_settings
-        scripts = folder / "env" / ("Scripts" if os.name == "nt" else "bin")
-        own_python = str(scripts / ("python.exe" if os.name == "nt" else "python"))
+        self.source, self.folder, self.log, self.output = source, folder, log, ""
+        self._constraints, self._config_settings = constraints, config_settings
+        self._python = python_of(folder / "env")
         (folder / "tmp").mkdir()
         given = {**os.environ, **(variables or {})}
+        self.path = os.pathsep.join([str(self._python.parent), given.get("PATH", os.defpath)])
         self._variables: dict[str, str | None] = {
             **given,
-            "PATH": os.pathsep.join([str(scripts), given.get("PATH", os.defpath)]),
-            "VIRTUAL_ENV": str(scripts.parent),
+            **dict.fromkeys(SESSION_VARIABLES),
+            "PATH": self.path,
+            "VIRTUAL_ENV": str(folder / "env"),
             "PYTHONPATH": None,
             "PYTHONHASHSEED": "0",
             "SOURCE_DATE_EPOCH": str(source_date_epoch()),
             "TMPDIR": str(folder / "tmp"),
         }
-        run([find_uv_bin(), "venv", "--python", python, "env"], cwd=folder, log=log)
-        into_env = ["--python", own_python]
+        uv("venv", "--no-project", "--python", python, "env", cwd=folder, log=log)
+        [self.site] = {each.resolve() for each in folder.glob("env/**/site-packages")}
         with self._failures():
-            self._builder = build.ProjectBuilder(source, own_python, self._run_hook)
-            install(self._builder.build_system_requires, into_env, folder, constraints, log)
-            further = self._builder.get_requires_for_build(kind, config_settings)
-            install(further, into_env, folder, constraints, log)
-        listing = run([find_uv_bin(), "pip", "list", "--format=json", *into_env], split_stderr=True)
-        self.versions = {each["name"]: each["version"] for each in json.loads(listing.output)}
+            self._builder = build.ProjectBuilder(source, str(self._python), self._run_hook)
 
-    def build(self) -> Path:
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of what is installed."""
+        found = metadata.distributions(path=[str(self.site)])
+        return dict(sorted((canonicalize_name(each.name), each.version) for each in found))
+
+    def install(self, requirements: Iterable[str]) -> None:
+        install(
+            requirements, [f"--python={self._python}"], self.folder, self._constraints, self.log
+        )
+
+    def install_requirements(self, kind: Kind) -> None:
         with self._failures():
-            return Path(
-                self._builder.build(self._kind, self._folder / "out", self._config_settings)
-            )
+            self.install(self._builder.build_system_requires)
+            self.install(self._builder.get_requires_for_build(kind, self._config_settings))
+
+    def build(self, kind: Kind) -> Path:
+        with self._failures():
+            return Path(self._builder.build(kind, self.folder / "out", self._config_settings))
+
+    def prepare_metadata(self) -> Path | None:
+        """The .dist-info folder, unless the backend has to build a wheel for it."""
+        with self._failures():
+            folder = self._builder.prepare("wheel", self.folder / "out", self._config_settings)
+        return Path(folder) if folder else None
+
+    def run(self, command: Arguments, variables: Mapping[str, str] | None, cwd: Path) -> Completed:
+        """Run a command with the environment active."""
+        env = {**self._variables, **(variables or {})}
+        return run(command, cwd=cwd, env=env, log=self.log, check=False, umask=UMASK)
 
     def _run_hook(
         self,
@@ -70,10 +97,10 @@ class Backend:
         cwd: str | None = None,
         extra_environ: Mapping[str, str] | None = None,
     ) -> None:
-        variables = {**self._variables, **(extra_environ or {})}
-        child = run(cmd, cwd=self._source, env=variables, log=self._log, check=False, umask=UMASK)
+        child = self.run(cmd, extra_environ, self.source)
+        self.output += child.output.replace(f"{self.source}{os.sep}", "")
         if not child.ok:
-            raise BuildFailure.of("the build backend", child, self._log, self._source)
+            raise BuildFailure.of("the build backend", child, self.log, self.source)
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
@@ -99,8 +126,8 @@ def install(
     """Install with uv, at the versions and hashes of the constraints. `folder` is scratch."""
     if not (wanted := sorted(requirements)):
         return
-    command = [find_uv_bin(), "pip", "install", *destination]
+    command = ["pip", "install", *destination]
     if constraints:  # by a plain name, as uv splits this option's value at spaces
         shutil.copyfile(constraints, folder / "constraints.txt")
         command += ["--constraints", "constraints.txt"]
-    run([*command, "--", *wanted], cwd=folder, log=log)
+    uv(*command, "--", *wanted, cwd=folder, log=log)

@@ -1,74 +1,96 @@
-"""Choose a builder for some targets, or say why none can build them."""
+"""Choose a builder for each target, or say why none can build it."""
 
-import platform
-import sys
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelgate._src.base.errors import InputError, ToolError
-from wheelgate._src.builders import cibw, zig
-from wheelgate._src.project.cibuildwheel import cibw_options, system_of
-from wheelgate._src.project.folder import has_native_sources
-from wheelgate._src.project.selection import running_target
+from wheelgate._src.builders.table import BUILDERS, PURE
+from wheelgate._src.project.folder import declares_native, looks_native
+from wheelgate._src.project.settings import suggestion
 from wheelgate._src.project.targets import Target
 
+AUTO = "auto"
+NAMES = (AUTO, *BUILDERS)
+USUAL, *_STAND_INS = (name for name in BUILDERS if name != PURE)
 
-def choose_builder(wanted: str, source: Path, targets: Sequence[Target]) -> tuple[str, list[str]]:
-    """The builder, and notes on the choice. Everything that it cannot do is refused here."""
-    if wanted == "pure" or (wanted == "auto" and not has_native_sources(source)):
-        return "pure", []
-    builder, notes = wanted, []
-    if wanted in ("auto", "cibuildwheel"):
-        builder = "cibuildwheel"
-        _require(builder, targets)
-        if reason := cibw.obstacle(source, targets):
-            builder = "zig" if all(each.platform.is_linux for each in targets) else "host"
-            if wanted != "auto":
-                raise ToolError(f"cibuildwheel cannot run: {reason}. Or pass --builder {builder}.")
-            notes.append(f"cibuildwheel cannot run, as {reason}: using the {builder} builder.")
-    _require(builder, targets)
 
-    commands = sorted(
-        {
-            name
-            for each in cibw_options(source, targets).values()
-            for name, used in [
-                ("before-all", each.before_all),
-                ("before-build", each.before_build),
-                ("repair-wheel-command", each.repair_command is not None),
-            ]
-            if used
-        }
-    )
-    if commands and builder == "zig":
+@dataclass(frozen=True)
+class Choice:
+    """`fallbacks` are the builders to try next if this one fails. Only a rehearsal has any."""
+
+    builder: str
+    targets: tuple[Target, ...]
+    notes: tuple[str, ...] = ()
+    fallbacks: tuple[str, ...] = ()
+
+
+def choose(wanted: str, source: Path, targets: Sequence[Target], *, real: bool) -> list[Choice]:
+    """What a build will most likely do. Where purity is in doubt, nothing is refused yet."""
+    check_name(wanted)
+    pure = Choice(PURE, tuple(targets))
+    if wanted == PURE or not looks_native(source):
+        return [pure]
+    if declares_native(source):
+        return choose_native(wanted, source, targets, real=real)
+    try:
+        choices = choose_native(wanted, source, targets, real=real)
+    except (InputError, ToolError) as error:
+        return [replace(pure, notes=(f"If the wheel is not pure Python, it stops: {error}",))]
+    doubt = "If the wheel turns out to be pure Python, it serves every target."
+    return [replace(each, notes=(*each.notes, doubt)) for each in choices]
+
+
+def choose_native(
+    wanted: str, source: Path, targets: Sequence[Target], *, real: bool
+) -> list[Choice]:
+    allowed = [wanted] if wanted != AUTO else [USUAL] if real else [USUAL, *_STAND_INS]
+    able = {each: [name for name in allowed if BUILDERS[name].can_build(each)] for each in targets}
+    if beyond := [str(each) for each in targets if not able[each]]:
+        who = "No builder can" if len(allowed) > 1 else f"The {allowed[0]} builder cannot"
         raise InputError(
-            f"The zig builder cannot honour cibuildwheel's {' and '.join(commands)}. Start a "
-            "container engine, or prepare this machine yourself and pass --builder host."
+            f"{who} build {', '.join(beyond)} on this machine. Narrow --targets, or release "
+            "through the workflow that `wheelgate init` writes."
         )
-    if commands and builder == "host":
-        notes.append(f"The host builder did not run cibuildwheel's {' and '.join(commands)}.")
-    return builder, notes
+    choices = []
+    for names in dict.fromkeys(map(tuple, able.values())):
+        group = tuple(each for each in targets if tuple(able[each]) == names)
+        choices.append(_choose_among(names, source, group, real))
+    return choices
 
 
-def _require(builder: str, targets: Sequence[Target]) -> None:
-    if beyond := [str(each) for each in targets if not _can_build(builder, each)]:
-        raise InputError(
-            f"The {builder} builder cannot build {', '.join(beyond)} on this machine. Narrow "
-            "--targets, or release through the workflow that `wheelgate init` writes."
-        )
+def check_name(wanted: str) -> None:
+    if wanted not in NAMES:
+        raise InputError(f"There is no builder {wanted!r}. {suggestion(wanted, NAMES)}")
 
 
-def _can_build(builder: str, target: Target) -> bool:
-    here = running_target()
-    if builder == "cibuildwheel":
-        needed = {"macos": "macos", "ios": "macos", "windows": "windows"}.get(system_of(target))
-        return needed in (None, system_of(here))
-    if target.implementation != "cp":
-        return False
-    if builder == "host":
-        return target.platform == here.platform
-    return (
-        sys.platform == "linux"
-        and target.platform.is_linux
-        and {target.platform.architecture, platform.machine()} <= set(zig.ARCHITECTURES)
-    )
+def omission_notes(builder: str, source: Path, targets: Sequence[Target]) -> list[str]:
+    omitted = " and ".join(BUILDERS[builder].omissions(source, targets))
+    return [f"The {builder} builder does not run cibuildwheel's {omitted}."] if omitted else []
+
+
+def advice(targets: Sequence[Target], real: bool) -> str:
+    """What to do when the usual builder cannot run."""
+    others = [name for name in _STAND_INS if all(map(BUILDERS[name].can_build, targets))]
+    if not others:
+        return "Mend that, or narrow --targets."
+    why = "A real release takes no other builder unless it is named. " if real else ""
+    return f"{why}Mend that, or pass --builder {' or '.join(others)}."
+
+
+def _choose_among(
+    names: Sequence[str], source: Path, targets: tuple[Target, ...], real: bool
+) -> Choice:
+    obstacles = {name: BUILDERS[name].obstacle(source, targets) for name in names}
+    # A stand-in's obstacle is only a doubt, so it is tried if nothing else is left.
+    usable = [name for name in names if not obstacles[name]]
+    usable = usable or [name for name in names if name != USUAL][:1]
+    if not usable:
+        raise ToolError(f"{USUAL} cannot run, as {obstacles[USUAL]}. {advice(targets, real)}")
+    chosen, *fallbacks = usable
+    notes = [
+        f"{name} cannot run, as {obstacles[name]}: using the {chosen} builder."
+        for name in names[: names.index(chosen)]
+    ]
+    notes += omission_notes(chosen, source, targets)
+    return Choice(chosen, targets, tuple(notes), tuple(fallbacks))

@@ -1,32 +1,38 @@
-"""The cibuildwheel builder, and whether it can run here."""
+"""The cibuildwheel builder."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from wheelgate._src.base.files import file_digest
 from wheelgate._src.base.process import find_program, run
 from wheelgate._src.base.progress import heartbeat, progress
-from wheelgate._src.base.tools import tool_python, tool_version
-from wheelgate._src.builders.job import (
-    UMASK,
-    BuildFailure,
-    Built,
-    Job,
-    source_date_epoch,
-)
-from wheelgate._src.builders.reuse import reuse_or_build
-from wheelgate._src.builders.toolchain import with_own_scripts
+from wheelgate._src.base.tools import tool_python, tool_scripts, tool_version
+from wheelgate._src.builders import pure
+from wheelgate._src.builders.failure import BuildFailure, Unavailable
+from wheelgate._src.builders.job import UMASK, Built, Job, source_date_epoch
+from wheelgate._src.builders.lending import lend, strings_in
+from wheelgate._src.builders.sdist import unpack
+from wheelgate._src.builders.toolchain import path_with
 from wheelgate._src.project.cibuildwheel import cibw_options, system_of
+from wheelgate._src.project.folder import read_if_there
+from wheelgate._src.project.selection import running_target
+from wheelgate._src.project.settings import tool_table
 from wheelgate._src.project.targets import Target
 
 _MAC_PYTHONS = Path("/Library/Frameworks")
+_NEEDED_SYSTEM = {"macos": "macos", "ios": "macos", "windows": "windows"}
 _PURE_WHEEL_EXIT = 5
 _SECONDS = 6 * 3600  # what GitHub gives a job
+# The engine prints the ID of the container that it has made.
+_CONTAINER = re.compile(r"Starting container image.*?^([0-9a-f]{64})$", re.DOTALL | re.MULTILINE)
+
+
+def can_build(target: Target) -> bool:
+    return _NEEDED_SYSTEM.get(system_of(target)) in (None, system_of(running_target()))
 
 
 def obstacle(source: Path, targets: Sequence[Target]) -> str | None:
-    """Why cibuildwheel cannot build these targets here. Pulls the images that it would need."""
     for target in targets:
         if system_of(target) == "macos" and "CI" not in os.environ:
             # Outside CI, cibuildwheel installs no Python for the whole system.
@@ -34,85 +40,83 @@ def obstacle(source: Path, targets: Sequence[Target]) -> str | None:
             release = f"3.{target.python[1]}"
             if not (_MAC_PYTHONS / f"{framework}.framework" / "Versions" / release).is_dir():
                 return f"Python {release} is not installed as a framework in {_MAC_PYTHONS}"
-    for engine, image in _containers(source, targets):
+    options = cibw_options(source, _in_containers(targets)).values()
+    for engine in sorted({each.engine or "docker" for each in options}):
         if not find_program(engine):
             return f"{engine} is not installed"
         if not run([engine, "info"], check=False, timeout=30).ok:
             return f"{engine} has no running engine"
-        if not _image_id(engine, image):
-            progress(f"pulling {image}")
-            if not (pull := run([engine, "pull", image], check=False, timeout=900)).ok:
-                return f"{engine} cannot pull {image} ({pull.tail(1)})"
     return None
 
 
-def build_wheels(sdist: Path, source: Path, targets: Sequence[Target], job: Job) -> list[Built]:
-    """Build for targets of one system, in one call, so that `before-all` runs once."""
-    system = system_of(targets[0])
+def omissions(source: Path, targets: Sequence[Target]) -> list[str]:
+    return []
+
+
+def build(sdist: Path, targets: Sequence[Target], job: Job) -> list[Built]:
+    """One call, so that `before-all` runs once. It runs the project's tests too."""
+    folder, log = job.new_folder(), job.log(str(targets[0]).partition("-")[2])
+    source = unpack(sdist, folder)
+    options = cibw_options(source, _in_containers(targets), with_images=True).values()
+    images = {each.image: each.engine for each in options}
+    tools = {image: _pulled(engine, image) for image, engine in images.items()}
+    tools["cibuildwheel"] = tool_version("cibuildwheel")
+    settings = [value for name, value in os.environ.items() if name.startswith("CIBW_")]
+    settings += strings_in(tool_table(source, "cibuildwheel"))
+    root, package = lend(source, settings, job, folder)
+
     identifiers = " ".join(map(str, targets))
+    command = [*tool_python("cibuildwheel"), "-m", "cibuildwheel", "--archs=all"]
+    command += [f"--platform={system_of(targets[0])}", f"--output-dir={folder}", str(package)]
     # The targets are the selection, whatever cibuildwheel's own settings select.
     variables = {
         "CIBW_BUILD": identifiers,
         "CIBW_SKIP": "",
         "CIBW_ENABLE": "all",
+        "PATH": path_with(tool_scripts("cibuildwheel"), os.environ),
         "SOURCE_DATE_EPOCH": str(source_date_epoch()),
     }
-    images = {image: _image_id(engine, image) for engine, image in _containers(source, targets)}
-    tools = {"cibuildwheel": tool_version("cibuildwheel"), **images}
-
-    def build() -> list[Path]:
-        progress(f"building {identifiers} with cibuildwheel")
-        folder, log = job.new_folder(), job.new_log(system)
-        command = [
-            *tool_python("cibuildwheel"),
-            "-m",
-            "cibuildwheel",
-            "--platform",
-            system,
-            "--archs",
-            "all",
-        ]
+    progress(f"building {identifiers} with cibuildwheel")
+    try:
         with heartbeat(lambda: "cibuildwheel is still at work"):
             child = run(
-                [*command, "--output-dir", folder, sdist],
-                cwd=folder,
-                env={**variables, "PATH": with_own_scripts(os.environ.get("PATH", os.defpath))},
+                command,
+                cwd=root,
+                env=variables,
                 timeout=_SECONDS,
                 log=log,
                 check=False,
                 umask=UMASK,
             )
-        if child.returncode == _PURE_WHEEL_EXIT:
-            raise BuildFailure(
-                "cibuildwheel got a wheel with no extension module. If the project is pure "
-                f"Python, pass --builder pure.\nFull log: {log}"
-            )
-        if not child.ok:
-            raise BuildFailure.of("cibuildwheel", child, log)
-        return sorted(folder.glob("*.whl"))
-
-    if images:
-        inputs = [file_digest(sdist), variables, tools, _what_enters(source, targets)]
-        wheels, reused = reuse_or_build(job, inputs, build)
-    else:  # outside a container the toolchain is unknown, so nothing is reused
-        wheels, reused = build(), False
-    return [Built(each, "cibuildwheel", tools, reused) for each in wheels]
+    finally:
+        if "CIBW_DEBUG_KEEP_CONTAINER" not in os.environ:
+            _remove_containers(set(images.values()), log)
+    if child.returncode == _PURE_WHEEL_EXIT:
+        if wheels := pure.try_pure(sdist, package, targets[0], job):
+            return wheels
+        cause = "cibuildwheel got a wheel that has lost its extension module."
+        raise BuildFailure(cause, log, child.output)
+    if not child.ok:
+        raise BuildFailure.of("cibuildwheel", child, log)
+    return [Built(each, "cibuildwheel", tools) for each in sorted(folder.glob("*.whl"))]
 
 
-def _what_enters(source: Path, targets: Sequence[Target]) -> object:
-    """The settings from outside the sdist: CIBW_ variables and those passed to the container."""
-    own = {name: value for name, value in os.environ.items() if name.startswith("CIBW_")}
-    return [own, [each.environment for each in cibw_options(source, targets).values()]]
+def _in_containers(targets: Sequence[Target]) -> list[Target]:
+    return [each for each in targets if system_of(each) == "linux"]
 
 
-def _containers(source: Path, targets: Sequence[Target]) -> list[tuple[str, str]]:
-    settings = cibw_options(
-        source, [each for each in targets if system_of(each) == "linux"], with_images=True
-    ).values()
-    return sorted({(each.engine, each.image) for each in settings})
+def _pulled(engine: str, image: str) -> str:
+    """The image's ID."""
+    inspect = [engine, "image", "inspect", "--format={{.Id}}", image]
+    if not run(inspect, check=False, timeout=60).ok:
+        progress(f"pulling {image}")
+        if not (pull := run([engine, "pull", image], check=False, timeout=900)).ok:
+            raise Unavailable(f"{engine} cannot pull {image} ({pull.tail(1)})")
+    return run(inspect, timeout=60, split_stderr=True).output.strip()
 
 
-def _image_id(engine: str, image: str) -> str:
-    command = [engine, "image", "inspect", "--format={{.Id}}", image]
-    found = run(command, check=False, timeout=60, split_stderr=True)
-    return found.output.strip() if found.ok else ""
+def _remove_containers(engines: set[str], log: Path) -> None:
+    """When cibuildwheel is stopped, its container would go on building."""
+    for container in _CONTAINER.findall(read_if_there(log))[-1:]:
+        for engine in engines:
+            run([engine, "rm", "--force", "--volumes", container], check=False, timeout=60)

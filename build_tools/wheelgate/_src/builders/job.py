@@ -1,39 +1,54 @@
-"""What the builders share: their input, their output and the way they fail."""
+"""What the builders share: their input and their output."""
 
 import os
-import re
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from wheelgate._src.base.errors import InputError
-from wheelgate._src.base.process import Completed
+from packaging.tags import Tag
+from packaging.utils import parse_wheel_filename
+
+from wheelgate._src.base.errors import InputError, SettingsError
+from wheelgate._src.base.progress import progress
+from wheelgate._src.project.settings import Settings
 
 # Backends, compilers and auditwheel write file modes into archives.
 UMASK = 0o022
 # Not the commit's time: a copy without git, or a commit that touches no source, changes no byte.
 _DEFAULT_EPOCH = 1577836800
-_ERROR_LINE = re.compile(r"\berror( \w+)?: |^CMake Error.*\n.*|^\w+Error: ", re.MULTILINE)
-_ERROR_LINES_SHOWN = 6
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
     """One run of the build stage. Everything under `scratch` goes when it ends."""
 
+    project: Path  # the checkout, which is only read
+    into: Path
     scratch: Path
     logs: Path
     constraints: Path | None
-    reuse: bool
+    reuse: bool = False
+    real: bool = False
+    plain: bool = False  # without the project's settings for cibuildwheel
+    notes: list[str] = field(default_factory=list)
+    _logs_begun: set[str] = field(default_factory=set)
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))
 
-    def new_log(self, name: str) -> Path:
+    def log(self, name: str) -> Path:
+        """What an earlier run left there goes, and this run's attempts follow one another."""
         log = self.logs / f"build-{name}.log"
-        log.unlink(missing_ok=True)
+        if name not in self._logs_begun:
+            self._logs_begun.add(name)
+            log.unlink(missing_ok=True)
         return log
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+            progress(text)
 
 
 @dataclass(frozen=True)
@@ -46,18 +61,19 @@ class Built:
     reused: bool = False
 
 
-class BuildFailure(Exception):
-    """The project does not build. That is a refusal, where a missing tool is an error."""
+def constraints_of(settings: Settings) -> Path | None:
+    path = settings.project / settings.build_constraints if settings.build_constraints else None
+    if path and not path.is_file():
+        raise SettingsError(f"build-constraints in [tool.wheelgate]: there is no file {path}.")
+    return path
 
-    @classmethod
-    def of(
-        cls, what: str, child: Completed, log: Path, source: Path | None = None
-    ) -> "BuildFailure":
-        """A compiler's first errors say more than the last lines, which are the backend's."""
-        output = child.output.replace(f"{source}{os.sep}", "") if source else child.output
-        errors = dict.fromkeys(_line_around(each) for each in _ERROR_LINE.finditer(output))
-        cause = "\n".join(list(errors)[:_ERROR_LINES_SHOWN]) or child.tail()
-        return cls(f"{what} {child.ending}:\n{cause}\nFull log: {log}")
+
+def wheel_tags(wheel: Path) -> frozenset[Tag]:
+    return parse_wheel_filename(wheel.name)[3]
+
+
+def is_pure(wheel: Path) -> bool:
+    return all(tag.platform == "any" for tag in wheel_tags(wheel))
 
 
 def source_date_epoch() -> int:
@@ -66,8 +82,3 @@ def source_date_epoch() -> int:
     if not text.isdecimal():
         raise InputError(f"SOURCE_DATE_EPOCH is {text!r}. Give it whole seconds, or unset it.")
     return int(text)
-
-
-def _line_around(match: re.Match[str]) -> str:
-    before = match.string[: match.start()].rpartition("\n")[2]
-    return before + match[0] + match.string[match.end() :].partition("\n")[0]

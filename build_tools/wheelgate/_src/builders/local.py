@@ -1,116 +1,151 @@
-"""The builders that need no container: zig, the host's compiler, and none for a pure project."""
+"""What the builders without a container share: the backend, a toolchain, then the repair."""
 
 import os
-import re
-import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from wheelgate._src.base.errors import ToolError
 from wheelgate._src.base.files import file_digest
 from wheelgate._src.base.progress import heartbeat, progress
+from wheelgate._src.base.wording import dotted, listing
 from wheelgate._src.builders.backend import Backend
-from wheelgate._src.builders.job import BuildFailure, Built, Job, source_date_epoch
-from wheelgate._src.builders.repair import is_for_linux, repair, wheel_tags
+from wheelgate._src.builders.failure import BuildFailure, first_errors, missing_parts
+from wheelgate._src.builders.job import Built, Job, is_pure, wheel_tags
+from wheelgate._src.builders.lending import lend
+from wheelgate._src.builders.repair import is_for_linux, is_hollow, repair
 from wheelgate._src.builders.reuse import reuse_or_build
 from wheelgate._src.builders.sdist import unpack
-from wheelgate._src.builders.toolchain import Toolchain, host_toolchain, program_version
-from wheelgate._src.builders.zig import zig_toolchain
-from wheelgate._src.project.cibuildwheel import cibw_options, cibw_variables
-from wheelgate._src.project.selection import running_target
+from wheelgate._src.builders.toolchain import Toolchain, program_version
+from wheelgate._src.project import steps
+from wheelgate._src.project.cibuildwheel import CibwOptions, cibw_options, cibw_variables
+from wheelgate._src.project.folder import declared_python
 from wheelgate._src.project.targets import Target
-from wheelgate._src.provision.interpreters import find_interpreters
+from wheelgate._src.provision.provide import provide_interpreter
 
-# Variables that compilers and the usual backends read. A change in one is a change of settings.
-_BUILD_VARIABLE = re.compile(
-    r"(?:CC|CXX|CPP|FC|AR|CPATH|\w*FLAGS|(?:C|CPLUS)_INCLUDE_PATH|(?:LD_)?LIBRARY_PATH|"
-    r"MACOSX_DEPLOYMENT_TARGET|(?:AUDITWHEEL|CARGO|CMAKE|MESON|PKG_CONFIG|SETUPTOOLS|SKBUILD)_\w+)"
-)
+# From the target, a scratch folder and the build's variables.
+MakeToolchain = Callable[[Target, Path, Mapping[str, str]], Toolchain]
+
 _DRIVERS = {"CMakeLists.txt": ["cmake"], "Cargo.toml": ["cargo", "rustc"]}
 
 
-def build_wheel(sdist: Path, target: Target, builder: str, job: Job) -> Built:
-    python = Path(sys.executable) if builder == "pure" else _python_for(target)
+@dataclass(frozen=True)
+class Prepared:
+    """A backend that is ready to build a wheel."""
+
+    backend: Backend
+    toolchain: Toolchain
+    options: CibwOptions
+    variables: Mapping[str, str]  # before the toolchain's
+    tools: Mapping[str, str]
+
+
+def omissions(source: Path, targets: Sequence[Target]) -> list[str]:
+    options = cibw_options(source, targets).values()
+    used = {
+        "before-all": any(each.before_all for each in options),
+        "repair-wheel-command": any(each.repair_command is not None for each in options),
+    }
+    return [name for name in used if used[name]]
+
+
+def build_wheels(
+    builder: str, make_toolchain: MakeToolchain, sdist: Path, targets: Sequence[Target], job: Job
+) -> list[Built]:
+    built: list[Built] = []
+    for target in targets:
+        if not any(target.covered_by(wheel_tags(each.path)) for each in built):
+            prepared = prepare(sdist, target, make_toolchain, job)
+            built.append(_build(builder, prepared, sdist, target, job))
+    return built
+
+
+def prepare(
+    sdist: Path, target: Target, make_toolchain: MakeToolchain, job: Job, *, is_trial: bool = False
+) -> Prepared:
+    """A trial takes any Python that the project allows, and runs none of the project's steps."""
     folder = job.new_folder()
-    log = job.new_log("pure" if builder == "pure" else target.identifier)
     source = unpack(sdist, folder)
-    settings = cibw_options(source, [target])[target]
-    variables = os.environ | (
-        cibw_variables(source, target, "environment") if settings.environment else {}
+    options = CibwOptions() if job.plain else cibw_options(source, [target])[target]
+    step = "" if is_trial else options.before_build
+    root, source = lend(source, [step, *options.environment], job, folder)
+    variables = dict(os.environ)
+    if options.environment:
+        variables |= cibw_variables(source, target, "environment")
+    if is_trial and options.engine:  # some projects compile only under it
+        variables["CIBUILDWHEEL"] = "1"
+    python = provide_interpreter(
+        None if is_trial else target, declared_python(source), headers=not is_trial
     )
-    if builder == "zig":
-        toolchain = zig_toolchain(target, folder, variables, job.constraints)
-    else:
-        toolchain = host_toolchain(folder, variables) if builder == "host" else Toolchain({}, {})
+    toolchain = make_toolchain(target, folder, variables)
     backend = Backend(
         source,
-        "wheel",
-        python=python,
+        python=python.executable,
         folder=folder,
-        log=log,
+        log=job.log("pure" if is_trial else target.identifier),
         constraints=job.constraints,
         variables={**variables, **toolchain.variables},
-        config_settings=settings.config_settings,
+        config_settings=options.config_settings,
     )
-    tools = {"python": program_version([str(python)]), **backend.versions, **toolchain.versions}
+    if step:
+        _run_before_build(step, backend, root, job)
+    backend.install_requirements("wheel")
+    tools = {"python": f"Python {dotted(python.version)}", **backend.versions, **toolchain.versions}
+    return Prepared(backend, toolchain, options, variables, tools)
 
-    def build() -> list[Path]:
-        progress("building the wheel" if builder == "pure" else f"building {target} ({builder})")
-        with heartbeat(lambda: _compiled_so_far(folder, builder)):
-            wheel = backend.build()
-        if builder == "pure" and any(tag.platform != "any" for tag in wheel_tags(wheel)):
-            raise BuildFailure(
-                f"{wheel.name} is for one platform, so the project is not pure Python. "
-                "Pass --builder cibuildwheel, zig or host."
-            )
-        return [repair(wheel, target, builder, log) if is_for_linux(wheel) else wheel]
 
-    if not toolchain.versions:  # a pure wheel takes a moment; an unknown compiler allows no reuse
-        return Built(build()[0], builder, tools)
-    tools = _programs(variables, source) | tools | {"auditwheel": version("auditwheel")}
-    inputs = [
-        [file_digest(sdist), target.identifier, builder, tools, source_date_epoch()],
-        [settings.environment, repr(settings.config_settings).replace(str(source), "")],
-        _build_variables(variables, project=sdist.name.partition("-")[0]),
-    ]
-    [wheel], reused = reuse_or_build(job, inputs, build)
+def _run_before_build(command: str, backend: Backend, root: Path, job: Job) -> None:
+    step = steps.for_this_machine(command, root)
+    left_out = list(step.left_out)
+    if step.command:
+        backend.install(["pip"])  # or its `pip install` would change the user's own Python
+        path = os.pathsep.join([str(steps.write_guards(backend.folder / "guards")), backend.path])
+        places = {"project": root, "package": backend.source}
+        child = backend.run(steps.shell_command(step.command, places), {"PATH": path}, cwd=root)
+        left_out += steps.guarded_commands(child.output)
+        if not child.ok:
+            raise BuildFailure.of("cibuildwheel's before-build", child, backend.log)
+    for each in left_out:
+        job.note(f"Left out of before-build, as it is for a container's system: {each}")
+
+
+def _build(builder: str, prepared: Prepared, sdist: Path, target: Target, job: Job) -> Built:
+    backend, toolchain = prepared.backend, prepared.toolchain
+    tools = {**_drivers(backend), **prepared.tools, "auditwheel": version("auditwheel")}
+
+    def build() -> Path:
+        progress(f"building {target} ({builder})")
+        with heartbeat(lambda: _compiled_so_far(backend.folder)):
+            wheel = backend.build("wheel")
+        _require_extension(wheel, backend)
+        if missing := missing_parts(backend.output):
+            job.note(f"{target} was built without {listing(missing)}, and may lack a feature.")
+        return repair(wheel, target, toolchain, backend.log) if is_for_linux(wheel) else wheel
+
+    if not (job.reuse and toolchain.reads) or prepared.options.before_build:
+        return Built(build(), builder, tools)
+    settings = repr(prepared.options.config_settings).replace(str(backend.folder), "")
+    inputs = [file_digest(sdist), target.identifier, builder, tools, settings]
+    wheel, reused = reuse_or_build(backend, prepared.variables, inputs, toolchain.reads, build)
     return Built(wheel, builder, tools, reused)
 
 
-def _python_for(target: Target) -> Path:
-    """This machine's CPython of the target's version, whose headers serve a cross build too."""
-    abi = target.identifier.partition("-")[0]
-    if running_target().identifier.startswith(f"{abi}-"):
-        return Path(sys.executable)
-    for found in find_interpreters():
-        if found.abi == abi:
-            return found.executable
-    release = f"3.{target.python[1]}{'t' * target.free_threaded}"
-    raise ToolError(f"Building {target} needs CPython {release}. Install it, and put it on PATH.")
+def _require_extension(wheel: Path, backend: Backend) -> None:
+    """Many backends go on when an extension does not compile."""
+    errors = first_errors(backend.output)
+    if errors if is_pure(wheel) else is_hollow(wheel):
+        cause = f"{wheel.name} holds nothing compiled: it has lost its extension module."
+        raise BuildFailure(f"{cause}\n{errors}".strip(), backend.log, backend.output)
 
 
-def _programs(variables: Mapping[str, str], source: Path) -> dict[str, str]:
+def _drivers(backend: Backend) -> dict[str, str]:
     """The versions of those programs on PATH that drive this project's build."""
-    path = variables.get("PATH")
-    names = [
-        name for marker, names in _DRIVERS.items() if any(source.rglob(marker)) for name in names
-    ]
-    return {name: found for name in names if (found := program_version([name], path))}
+    used = [names for marker, names in _DRIVERS.items() if any(backend.source.rglob(marker))]
+    found = {name: program_version([name], backend.path) for names in used for name in names}
+    return {name: found[name] for name in found if found[name]}
 
 
-def _build_variables(variables: Mapping[str, str], project: str) -> dict[str, str]:
-    """A project's own switches start with its name, as PYYAML_FORCE_LIBYAML does."""
-    return {
-        name: value
-        for name, value in variables.items()
-        if _BUILD_VARIABLE.fullmatch(name) or name.startswith(f"{project.upper()}_")
-    }
-
-
-def _compiled_so_far(folder: Path, builder: str) -> str:
+def _compiled_so_far(folder: Path) -> str:
     # os.walk, as it passes over the folders that a build removes meanwhile.
     count = sum(name.endswith(".o") for _, _, names in os.walk(folder / "tmp") for name in names)
-    if builder == "zig" and count <= 1:
-        return "still building; zig compiles its own libraries once for each target"
-    return f"still building; {count} files compiled" if count else "still building"
+    return f"still building; {count} files compiled" if count > 1 else "still building"

@@ -1,33 +1,37 @@
 """Build an sdist whose bytes depend on its files' content alone, and unpack one."""
 
 import gzip
-import sys
 import tarfile
 import zlib
 from contextlib import nullcontext
-from itertools import filterfalse
 from pathlib import Path
 
 from wheelgate._src.base.errors import InputError, ToolError
-from wheelgate._src.base.output import is_output
 from wheelgate._src.builders.backend import Backend
 from wheelgate._src.builders.job import Built, Job, source_date_epoch
+from wheelgate._src.builders.mirror import mirror
+from wheelgate._src.project.folder import declared_python
+from wheelgate._src.provision.provide import provide_interpreter
 
 
-def build_sdist(project: Path, job: Job) -> Built:
-    folder = job.new_folder()
-    backend = Backend(
-        project,
-        "sdist",
-        python=Path(sys.executable),
-        folder=folder,
-        log=job.new_log("sdist"),
+def build_sdist(job: Job) -> Built:
+    backend = checkout_backend(job)
+    backend.install_requirements("sdist")
+    raw = backend.build("sdist")
+    _normalise(raw, backend.folder / raw.name)
+    return Built(backend.folder / raw.name, "build", backend.versions)
+
+
+def checkout_backend(job: Job) -> Backend:
+    """For a copy of the checkout, under a Python that the project allows."""
+    return Backend(
+        mirror(job),
+        python=provide_interpreter(None, declared_python(job.project)).executable,
+        folder=job.new_folder(),
+        log=job.log("sdist"),
         constraints=job.constraints,
         variables={"PYTHONDONTWRITEBYTECODE": "1"},  # setup.py may import what it packs
     )
-    raw = backend.build()
-    _normalise(raw, folder / raw.name)
-    return Built(folder / raw.name, "build", backend.versions)
 
 
 def unpack(sdist: Path, folder: Path) -> Path:
@@ -52,10 +56,7 @@ def source_files(source: Path) -> list[str]:
 
 
 def _normalise(raw: Path, result: Path) -> None:
-    """Some backends, setuptools among them, record the time, the owner and the umask.
-
-    Others pack whatever git does not ignore, which may be what an earlier run wrote.
-    """
+    """Some backends, setuptools among them, record the time, the owner and the umask."""
     source = unpack(raw, raw.parent)
     epoch = source_date_epoch()
     with (
@@ -63,7 +64,7 @@ def _normalise(raw: Path, result: Path) -> None:
         gzip.GzipFile("", "wb", fileobj=stream, mtime=0) as packed,
         tarfile.open(fileobj=packed, mode="w", format=tarfile.PAX_FORMAT) as archive,
     ):
-        for name in filterfalse(is_output, source_files(source)):
+        for name in source_files(source):
             found = archive.gettarinfo(source / name, f"{source.name}/{name}")
             member = found.replace(mtime=epoch, uid=0, gid=0, uname="", gname="", deep=False)
             member.mode = 0o755 if found.mode & 0o100 else 0o644

@@ -1,23 +1,53 @@
-"""zig as a C and C++ compiler for portable Linux wheels, the host's architecture or another."""
+"""The zig builder: a C and C++ compiler for portable Linux wheels, of either architecture."""
 
 import os
 import platform
+import shlex
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from wheelgate._src.base.cache import cache_folder, filling, locked
 from wheelgate._src.base.progress import progress
+from wheelgate._src.builders import local
 from wheelgate._src.builders.backend import install
+from wheelgate._src.builders.job import Built, Job
 from wheelgate._src.builders.toolchain import Toolchain, prefix_map, wrap
 from wheelgate._src.project.selection import running_target
+from wheelgate._src.project.settings import tool_table
 from wheelgate._src.project.targets import Target
 
 VERSION = "0.17.1"
 # A cross build takes the host's pyconfig.h, which holds for these two alike.
-ARCHITECTURES = ("x86_64", "aarch64")
+_ARCHITECTURES = ("x86_64", "aarch64")
 _OLDEST_GLIBC = "2.17"
+_NEWEST_GLIBC = (2, 28)
+
+omissions = local.omissions
+
+
+def can_build(target: Target) -> bool:
+    return (
+        sys.platform == "linux"
+        and target.implementation == "cp"
+        and target.platform.is_linux
+        and {target.platform.architecture, platform.machine()} <= set(_ARCHITECTURES)
+    )
+
+
+def obstacle(source: Path, targets: Sequence[Target]) -> str | None:
+    if (source / "Cargo.toml").exists() or tool_table(source, "maturin") is not None:
+        return "it compiles no Rust"
+    if "before-all" in omissions(source, targets):
+        return "it sees none of the system's libraries and tools, which before-all installs"
+    return None
+
+
+def build(sdist: Path, targets: Sequence[Target], job: Job) -> list[Built]:
+    toolchain = partial(_toolchain, constraints=job.constraints)
+    return local.build_wheels("zig", toolchain, sdist, targets, job)
 
 
 def find_zig(constraints: Path | None = None) -> Path:
@@ -32,7 +62,7 @@ def find_zig(constraints: Path | None = None) -> Path:
     return home / "ziglang" / "zig"
 
 
-def zig_toolchain(
+def _toolchain(
     target: Target, folder: Path, variables: Mapping[str, str], constraints: Path | None
 ) -> Toolchain:
     zig = find_zig(constraints)
@@ -48,7 +78,11 @@ def zig_toolchain(
         "AR": [str(zig), "ar"],
         "RANLIB": [str(zig), "ranlib"],
     }
-    selected = wrap(commands, folder / "bin", variables)
+    reads = folder / "reads.txt"
+    listing = shlex.quote(str(reads))
+    preamble = f"""printf '%s\\n' "$@" >> {listing}
+export CC_PRINT_HEADERS=1 CC_PRINT_HEADERS_FILE={listing}"""
+    selected = wrap(commands, folder / "bin", variables, preamble)
     selected["ZIG_LOCAL_CACHE_DIR"] = str(folder / "zig-cache")
 
     cmake = [
@@ -64,19 +98,20 @@ def zig_toolchain(
         cmake += ["set(CMAKE_CROSSCOMPILING_EMULATOR env)"]
     (folder / "toolchain.cmake").write_text("\n".join([*cmake, ""]), encoding="utf-8")
     selected["CMAKE_TOOLCHAIN_FILE"] = str(folder / "toolchain.cmake")
-    return Toolchain(selected, {"zig": VERSION})
+    system_libraries = ["libc.so"] if libc == "musl" else []  # zig's name for it
+    return Toolchain(selected, {"zig": VERSION}, system_libraries, _NEWEST_GLIBC, reads)
 
 
 def zig_for_this_machine(folder: Path, constraints: Path | None = None) -> dict[str, str]:
     """The variables that make zig the compiler of an ordinary build, on a machine with none."""
-    return dict(zig_toolchain(running_target(), folder, os.environ, constraints).variables)
+    return dict(_toolchain(running_target(), folder, os.environ, constraints).variables)
 
 
 def _debian_headers(folder: Path) -> str:
     """Debian's pyconfig.h includes <TRIPLE/python3.X/pyconfig.h>, where zig does not look."""
     headers = folder / "include"
     for found in Path("/usr/include", f"{platform.machine()}-linux-gnu").glob("python3*"):
-        for architecture in ARCHITECTURES:
+        for architecture in _ARCHITECTURES:
             copy = headers / f"{architecture}-linux-gnu" / found.name
             shutil.copytree(found, copy, dirs_exist_ok=True)
     return str(headers)

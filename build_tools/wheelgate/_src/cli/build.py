@@ -5,7 +5,8 @@ import json
 from pathlib import Path
 
 from wheelgate._src.base.report import Report
-from wheelgate._src.build.stage import BUILDERS, build
+from wheelgate._src.build.stage import build
+from wheelgate._src.builders.choice import NAMES
 from wheelgate._src.cli.outputs import set_step_outputs
 from wheelgate._src.init.jobs import list_jobs
 from wheelgate._src.project.settings import load_settings
@@ -34,9 +35,9 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--builder",
         type=str.lower,
-        choices=BUILDERS,
+        choices=NAMES,
         default="auto",
-        help="auto takes cibuildwheel where it can run, and otherwise zig on Linux",
+        help="auto takes cibuildwheel; where that cannot run, a rehearsal takes zig or host",
     )
     add(
         "--targets",

@@ -15,7 +15,7 @@ from wheelgate._src.base.process import run
 from wheelgate._src.base.report import FileResult, Report
 from wheelgate._src.init.jobs import list_jobs, runs_in_alpine
 from wheelgate._src.init.workflow import render_workflow
-from wheelgate._src.project.folder import has_native_sources, project_settings
+from wheelgate._src.project.folder import looks_native, project_settings
 from wheelgate._src.project.git import repository_root
 from wheelgate._src.project.settings import Settings
 from wheelgate._src.project.targets import parse_target
@@ -39,7 +39,7 @@ def init(
     workflow that differs.
     """
     settings = project_settings(project, settings)
-    project, pure = settings.project, not has_native_sources(settings.project)
+    project, pure = settings.project, not looks_native(settings.project)
     if not re.fullmatch(r"[\w.-]+\.ya?ml", workflow):
         raise InputError(f"{workflow!r} is not a workflow's file name, such as release.yml.")
     root = repository_root(project) or project

@@ -1,0 +1,104 @@
+"""Lend an unpacked sdist the files of the repository that cibuildwheel's settings name.
+
+It gets no others, so that a source which the sdist leaves out still fails the build.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from wheelgate._src.base.wording import listing
+from wheelgate._src.builders.job import Job
+from wheelgate._src.builders.mirror import mirror
+from wheelgate._src.project.folder import read_if_there
+from wheelgate._src.project.git import repository_root
+
+_WORD = re.compile(r"[\w.+@-]+(?:[/\\][\w.+@-]+)*")
+_SCRIPTS = (".bash", ".bat", ".cmd", ".ps1", ".py", ".sh")
+_READ_UNASKED = {
+    "make": ["Makefile"],
+    "pytest": ["conftest.py", "pytest.ini", "pytest.toml", "tox.ini", ".coveragerc"],
+}
+
+
+def lend(source: Path, texts: Iterable[str], job: Job, folder: Path) -> tuple[Path, Path]:
+    """The folders for {project} and {package}.
+
+    Both are `source`, unless the texts name something outside the project. Then the first stands
+    for the repository's top, inside `folder`, and `source` moves to its place there.
+    """
+    texts = list(texts)
+    if not any(texts):
+        return source, source
+    checkout = mirror(job, with_ignored=False)
+    inner = job.project.relative_to(repository_root(job.project) or job.project)
+    top = Path(*checkout.parts[: len(checkout.parts) - len(inner.parts)])
+    named = _named(texts, checkout, top)
+    if any(not each.is_relative_to(checkout) for each in named):
+        root = folder / "repository"
+        (root / inner).parent.mkdir(parents=True)
+        source = source.rename(root / inner)
+    else:
+        top, root = checkout, source
+
+    lent = []
+    for each in sorted(named):
+        # With the highest folder that is missing, as a script's neighbours go unnamed.
+        relative = each.relative_to(top)
+        steps = [*reversed(relative.parents), relative]
+        whole = next((step for step in steps if not (root / step).exists()), relative)
+        lent += [whole.as_posix()] * _add_missing(top / whole, root / whole)
+    if lent:
+        job.note(f"cibuildwheel's settings got from the repository: {listing(lent)}.")
+    return root, source
+
+
+def strings_in(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(each)
+    elif isinstance(value, str):
+        yield value
+
+
+def _named(texts: list[str], project: Path, top: Path) -> set[Path]:
+    """The paths in the texts, and in the scripts that those name."""
+    found: set[Path] = set()
+    pending = [(text, False) for text in texts]
+    while pending:
+        text, is_script = pending.pop()
+        # In a script, a bare word such as "include" is seldom a path.
+        words = {each for each in _WORD.findall(text) if not (is_script and each.isalpha())}
+        words.update(name for word in list(words) for name in _READ_UNASKED.get(word, []))
+        for path in {_resolve(word, project, top) for word in words} - found:
+            if path:
+                found.add(path)
+                is_read = path.suffix in _SCRIPTS and path.name not in ("setup.py", "conftest.py")
+                pending += [(read_if_there(path), True)] * is_read
+    return found
+
+
+def _resolve(word: str, project: Path, top: Path) -> Path | None:
+    """Its first part may be a variable, or the container's /project."""
+    word = word.replace("\\", "/")
+    first, _, rest = word.partition("/")
+    for name in [word, rest] if first == "project" or first.isupper() else [word]:
+        for base in (project, top):
+            path = Path(os.path.normpath(base / name))
+            is_inside = path.is_relative_to(top) and not project.is_relative_to(path)
+            if is_inside and ".git" not in path.relative_to(top).parts and os.path.lexists(path):
+                return path
+    return None
+
+
+def _add_missing(original: Path, place: Path) -> bool:
+    """Whether anything was."""
+    if original.is_dir() and not original.is_symlink():
+        place.mkdir(exist_ok=True)
+        entries = [each for each in original.iterdir() if each.name != ".git"]
+        return sum(_add_missing(each, place / each.name) for each in entries) > 0
+    if is_missing := not os.path.lexists(place):
+        shutil.copy2(original, place, follow_symlinks=False)
+    return is_missing
