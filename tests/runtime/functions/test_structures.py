@@ -75,6 +75,60 @@ def test_structures_that_agree_on_their_leaves_are_taken(choose, one, other, key
     assert [traced(tf.constant(flag)) for flag in (True, False)] == [4, 2]
 
 
+def in_if(flag, one, other):
+    return one if flag else other
+
+
+def in_while(flag, one, other):
+    while not flag:
+        flag, one = tf.constant(True), other
+    return one
+
+
+def reordered(choose, read):
+    @tf.function
+    def chosen(flag):
+        x = tf.constant(1)
+        return read(choose(flag, {"a": 4 * x, "b": x}, {"b": 9 * x, "a": 2 * x}))
+
+    return chosen(tf.constant(False))
+
+
+@pytest.mark.parametrize("choose", [*CHOOSERS, in_if, in_while])
+def test_an_order_that_depends_on_a_tensor_cannot_be_read(choose):
+    def unpacked(found):
+        first, _ = found.values()
+        return first
+
+    for read in (
+        unpacked,
+        lambda found: list(found),
+        lambda found: tf.stack(found.values()),
+        lambda found: [found[key] for key in found],
+        lambda found: [*tf.nest.map_structure(tf.abs, found).values()],
+    ):
+        with pytest.raises(ValueError, match="order of this dict depends on a tensor"):
+            reordered(choose, read)
+
+
+@pytest.mark.parametrize("choose", [*CHOOSERS, in_if, in_while])
+def test_a_dict_in_two_orders_serves_for_all_else(choose):
+    def difference(a, b):
+        return b - a
+
+    def read(found):
+        return [found[key] for key in sorted(found)], sum(found.values()), difference(**found)
+
+    assert reordered(choose, read) == ([2, 9], 11, 7)
+    assert type(reordered(choose, lambda found: found)) is dict
+
+
+@pytest.mark.parametrize("choose", [in_if, in_while])
+def test_statements_refuse_ordered_dicts_in_two_orders(choose):
+    with pytest.raises(TypeError, match="structure"):
+        tf.function(lambda flag: choose(flag, *UNLIKE["orders"]))(tf.constant(False))
+
+
 def test_a_plain_tuple_between_them_does_not_hide_that_two_branches_differ():
     branches = [lambda: Wide(4, 1), lambda: (0, 0), lambda: Tall(9, 2)]
     with pytest.raises(TypeError, match="must be nested alike"):
@@ -84,9 +138,9 @@ def test_a_plain_tuple_between_them_does_not_hide_that_two_branches_differ():
 @pytest.mark.parametrize("wrap", [lambda function: function, tf.function])
 def test_map_fn_and_scan_do_not_relabel_what_fn_gives(wrap):
     rows = tf.ones(2)
-    with pytest.raises(TypeError, match="must be nested alike"):
+    with pytest.raises(ValueError, match="structures differ"):
         wrap(lambda: tf.map_fn(lambda row: {"b": row["a"]}, {"a": rows}))()
-    with pytest.raises(TypeError, match="must be nested alike"):
+    with pytest.raises(TypeError, match="a Wide against a Tall"):
         wrap(lambda: tf.scan(lambda _, row: Tall(row, row), rows, Wide(0.0, 0.0)))()
 
 

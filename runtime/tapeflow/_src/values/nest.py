@@ -6,10 +6,15 @@ from itertools import repeat
 from typing import Any
 
 from tapeflow._native import Operand
+from tapeflow._src.base.executors import executing_eagerly
 from tapeflow._src.export import export
 from tapeflow._src.values.composite import Pieces, taken_apart
 
 _MAX_DEPTH = 200
+
+
+class Unordered(dict[Any, Any]):
+    """While tracing, a dict whose order depends on a tensor. Autograph lets no code go over it."""
 
 
 @export("nest.is_nested")
@@ -62,6 +67,7 @@ def children_of(node: Any, depth: int) -> list[Any] | None:
 def rebuilt(node: Any, children: list[Any]) -> Any:
     kind: Any = type(node)
     if isinstance(node, Mapping):
+        kind = dict if kind is Unordered and executing_eagerly() else kind
         values = dict(zip(_sorted_keys(node), children, strict=True))
         ordered = {key: values[key] for key in node}
         return (
@@ -164,6 +170,17 @@ def are_interchangeable(a: Any, b: Any, depth: int = 0) -> bool:
         have_keys = isinstance(a, Mapping) or isinstance(b, Mapping)
         fits = not have_keys and (None in names or names[0] == names[1])
     return fits and all(map(are_interchangeable, left, right, repeat(depth + 1)))
+
+
+def either(one: Any, other: Any) -> Any:
+    """The leaves of the first of two interchangeable structures, in one that stands for both."""
+    children = children_of(one, 0)
+    if children is None:
+        return one
+    model = other if type(one) is tuple and isinstance(other, tuple) else one
+    if isinstance(one, Mapping) and (type(other) is Unordered or list(one) != list(other)):
+        model = Unordered(one)
+    return rebuilt(model, list(map(either, children, children_of(other, 0) or ())))
 
 
 @export("nest.map_structure")

@@ -37,6 +37,8 @@ _NOT_READING = {id(each) for each in (print, isinstance, type, id, callable)}
 _IGNORING_ORDER = {
     id(each) for each in (sorted, set, frozenset, nest.flatten, nest.assert_same_structure)
 }
+_ITERATING = {id(each) for each in (list, tuple, iter, reversed, enumerate, zip, map, filter)}
+_REDUCING = {id(each) for each in (sum, min, max, any, all, len)}
 _BY_NAME = {id(each) for each in (getattr, hasattr, setattr, delattr)}
 _KEYED_METHODS = {"get", "pop", "setdefault"}
 
@@ -122,6 +124,22 @@ def tested(value: _Value) -> _Value:
 
 
 def iterated(value: _Value) -> _Value:
+    _require_order(value)
+    return spread(value)
+
+
+def _require_order(value: object) -> None:
+    mappings = gc.get_referents(value) if isinstance(value, VIEWS) else [value]
+    if any(type(each) is nest.Unordered for each in mappings):
+        raise error(
+            ValueError,
+            "the order of this dict depends on a tensor, as a branch or a loop gave its keys in "
+            "another order; write them in one order, or go over sorted(...) of it",
+        )
+
+
+def spread(value: _Value) -> _Value:
+    """With `**`."""
     if state.is_alert:
         _use([value], is_deep=False)
     return value
@@ -166,6 +184,13 @@ def note_stand_in(tensor: object, *origins: object) -> None:
     is_tensor = bool(state.scopes) and isinstance(tensor, Operand)
     if is_tensor and any(type(x) is bool or id(x) in state.python_bools for x in origins):
         state.python_bools[id(tensor)] = tensor
+
+
+def note_iterating_call(target: object, arguments: tuple[Any, ...]) -> None:
+    """A library is taken to go over a dict's view in order, but to use a dict by its keys."""
+    for each in () if id(target) in _IGNORING_ORDER or id(target) in _REDUCING else arguments:
+        if id(target) in _ITERATING or isinstance(each, VIEWS):
+            _require_order(each)
 
 
 def note_call(

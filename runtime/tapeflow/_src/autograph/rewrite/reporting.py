@@ -70,7 +70,7 @@ class _Reporting(ast.NodeTransformer):
             case ast.Dict():
                 node.keys = [key and self.visit(key) for key in node.keys]
                 pairs = zip(node.keys, node.values, strict=True)
-                node.values = [self._handed_on(x) if key else self._iterated(x) for key, x in pairs]
+                node.values = [self._handed_on(x) if key else self._spread(x) for key, x in pairs]
             case ast.Starred():
                 node.value = self._iterated(node.value)
             case ast.Name():
@@ -78,6 +78,9 @@ class _Reporting(ast.NodeTransformer):
             case _:
                 return self.visit(node)  # type: ignore[no-any-return]
         return node
+
+    def _spread(self, node: ast.expr) -> ast.expr:
+        return _helper("spread", node, self._handed_on(node))
 
     def _iterated(self, node: ast.expr) -> ast.expr:
         return _helper("iterated", node, self._handed_on(node))
@@ -124,7 +127,7 @@ class _Reporting(ast.NodeTransformer):
         return _helper("used", node, self._handed_on(node))
 
     def visit_keyword(self, node: ast.keyword) -> ast.keyword:
-        node.value = self._handed_on(node.value) if node.arg else self._iterated(node.value)
+        node.value = self._handed_on(node.value) if node.arg else self._spread(node.value)
         return node
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.comprehension:

@@ -53,7 +53,7 @@ class Carried:
         if not values.has_same_structure(self._initial, value):
             kind = ValueError if value is None or self._initial is None else TypeError
             raise self._changed(kind, "keep its structure; to collect values, use tf.TensorArray")
-        leaves = values.leaves_of(value)
+        leaves, self._initial = values.leaves_of(value), nest.either(self._initial, value)
         for old, new in zip(self._leaves, leaves, strict=True):
             if not (values.is_data(new) if values.is_data(old) else is_same(old, new)):
                 kind = ValueError if old is None or new is None else TypeError

@@ -11,6 +11,7 @@ from tapeflow._src.autograph.running import values
 from tapeflow._src.autograph.running.state import Slot
 from tapeflow._src.base.errors import error
 from tapeflow._src.control.tensor_array import TensorArray
+from tapeflow._src.values import nest
 
 # Marks a leaf that comes out of the cond.
 _OUTPUT = object()
@@ -48,7 +49,7 @@ class Merge:
                 raise mistake
             return []
         ends = list(zip(*map(values.leaves_of, self._ends), strict=True))
-        self._structure, self._origins = self._ends[0], ends
+        self._structure, self._origins = nest.either(*self._ends), ends
         self._leaves = [a if is_same(a, b) else _OUTPUT for a, b in ends]
         return [(values.as_data(a, b), values.as_data(b, a)) for a, b in ends if not is_same(a, b)]
 

@@ -50,7 +50,7 @@ def has_same_structure(a: Any, b: Any) -> bool:
         nest.assert_same_structure(a, b, expand_composites=True)
     except (TypeError, ValueError):
         return False
-    return True
+    return nest.are_interchangeable(a, b)
 
 
 class _Unquoted(str):
