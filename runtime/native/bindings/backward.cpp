@@ -17,6 +17,11 @@ nb::object shape_of(nb::handle tensor) {
   return apply(shape, {tensor});
 }
 
+nb::object cast_to(DType dtype, nb::handle tensor) {
+  static const Primitive& cast = primitive_named("cast");
+  return apply(cast, {tensor}, {static_cast<int64_t>(dtype)});
+}
+
 nb::object zeros_like(const Node::Result& like) {
   static const Primitive& broadcast_to = primitive_named("broadcast_to");
   const bool is_open = like.kept && fields(like.kept).has_open_shape;
@@ -127,11 +132,16 @@ class Pass {
       return send_each(step, call_rule(*gradient_rule(primitive, 0), step.node, upstream));
     for (size_t i = 0; i < step.node->operands.size(); ++i) {
       if (!step.receivers[i]) continue;
+      const Node::Operand& operand = step.node->operands[i];
+      // Halves that will be summed are rounded only after that.
+      const bool widens =
+          contains(kHalves, operand.dtype) && primitive.has(kBroadcasts) &&
+          (operand.has_open_shape || operand.shape != step.node->results[0].value.shape);
       nb::object gradient =
-          call_rule(*gradient_rule(primitive, static_cast<int>(i)), step.node, upstream);
+          call_rule(*gradient_rule(primitive, static_cast<int>(i)), step.node, upstream, widens);
       if (primitive.has(kBroadcasts) && is_tensor(gradient))
-        gradient = sum_to_shape(std::move(gradient), step.node->operands[i]);
-      send(step.receivers[i], std::move(gradient));
+        gradient = sum_to_shape(std::move(gradient), operand);
+      send(step.receivers[i], widens ? cast_to(operand.dtype, gradient) : std::move(gradient));
     }
   }
 
@@ -143,25 +153,29 @@ class Pass {
   }
 
   nb::object call_rule(const GradientRule& rule, const std::shared_ptr<Node>& node,
-                       const References& upstream) {
-    if (rule.primitive == &identity_primitive()) return nb::borrow(upstream[0]);
+                       const References& upstream, bool widens = false) {
+    const auto prepared = [&](nb::object value) {
+      const bool is_half = widens && is_tensor(value) && contains(kHalves, value_of(value).dtype);
+      return is_half ? cast_to(DType::kFloat32, value) : std::move(value);
+    };
+    if (rule.primitive == &identity_primitive()) return prepared(nb::borrow(upstream[0]));
     if (rule.primitive) {
       References operands;
-      operands.push_back(nb::borrow(upstream[0]));
+      operands.push_back(prepared(nb::borrow(upstream[0])));
       for (const GradientRule::Argument& argument : rule.arguments)
-        operands.push_back(argument_value(argument, node));
+        operands.push_back(prepared(argument_value(argument, node)));
       return apply(*rule.primitive, operands);
     }
     const nb::object arguments =
         checked(PyTuple_New(static_cast<Py_ssize_t>(rule.arguments.size()) + 1));
     Py_ssize_t count = 0;
     const auto append = [&](nb::object item) {
-      PyTuple_SetItem(arguments.ptr(), count++, item.release().ptr());
+      PyTuple_SetItem(arguments.ptr(), count++, prepared(std::move(item)).release().ptr());
     };
     append(rule.takes_upstream_list ? upstream.to_list() : nb::borrow(upstream[0]));
     for (const GradientRule::Argument& argument : rule.arguments)
       append(argument_value(argument, node));
-    if (contains(kHalves, value_of(upstream[0]).dtype))
+    if (!widens && contains(kHalves, value_of(upstream[0]).dtype))
       return call_python(hooks.call_widened, rule.function, arguments);
     return call_python_with(rule.function, arguments);
   }

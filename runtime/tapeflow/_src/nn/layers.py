@@ -132,7 +132,8 @@ def dropout(
     The decisions have `noise_shape` and are broadcast; None in it stands for the size in x.
     """
     values = floats(x, ValueError)
-    threshold = convert_to_tensor(rate, values.dtype)
+    wide = widened(values)  # A draw of halves has too few levels to meet most rates.
+    threshold = convert_to_tensor(widened(rate), wide.dtype)
     # A Python number is checked before it is rounded.
     given = threshold if is_operand(rate) else to_tensor(rate, dtypes.float64)
     number = given if given._handle is not None or given.ndim else float(given)
@@ -141,8 +142,8 @@ def dropout(
     if not is_operand(rate) and not number:
         uniform((0,), seed=seed)  # TensorFlow takes a seed here too, which later draws depend on.
         return values
-    is_kept = uniform(_noise_shape(values, noise_shape), dtype=values.dtype, seed=seed) >= threshold
-    return p.select(is_kept, values / (1 - threshold), 0)
+    is_kept = uniform(_noise_shape(values, noise_shape), dtype=wide.dtype, seed=seed) >= threshold
+    return narrowed(p.select(is_kept, wide / (1 - threshold), 0), values)
 
 
 def _noise_shape(x: Tensor, given: Any) -> IntsLike:

@@ -35,7 +35,8 @@ def _vector_norm(x: Tensor, order: Any, axes: list[int] | None) -> Tensor:
 def _matrix_norm(x: Tensor, order: Any, axes: list[int]) -> Tensor:
     if order == 2:
         others = [axis for axis in range(ranked(x).ndim) if axis not in axes]
-        largest = reduce_max(p.svd(permute(x, others + axes), False, False), -1)
+        values = p.svd(permute(widened(x), others + axes), False, False)
+        largest = narrowed(reduce_max(values, -1), x)
         return p.reshape(largest, [1 if axis in axes else n for axis, n in enumerate(x._dims)])
     summed, maximized = axes if order == 1 else reversed(axes)
     return reduce_max(reduce_sum(abs(x), summed, keepdims=True), maximized, keepdims=True)

@@ -148,9 +148,13 @@ def have_same_shape(x: Tensor, y: Tensor) -> Truth:
         return x._dims == y._dims
     if x.ndim is not None and y.ndim is not None:
         return are_equal(x._dims, y._dims)
-    # With the rank in front, shapes of other ranks cannot broadcast to look the same.
-    first, second = (p.concat([p.shape(shape), shape], 0) for shape in (p.shape(x), p.shape(y)))
-    return p.equal(first, second)
+    return are_same_shape(p.shape(x), p.shape(y))
+
+
+def are_same_shape(a: Tensor, b: Tensor) -> Truth:
+    # With the rank in front, shapes of other ranks differ within their common length.
+    first, second = (p.concat([p.shape(shape), shape], 0) for shape in (a, b))
+    return p.equal(first[: size_at(second, 0)], second[: size_at(first, 0)])
 
 
 def may_have_shape(x: Tensor, dims: Sequence[int | None] | None) -> bool:

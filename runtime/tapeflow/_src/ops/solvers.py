@@ -5,15 +5,19 @@ from typing import Any, Literal, NamedTuple, overload
 import numpy as np
 
 from tapeflow._native import Tensor, to_tensor
+from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import TensorLike, named_in_types
 from tapeflow._src.base.arguments import describe, floats, same_dtype
 from tapeflow._src.base.errors import error
+from tapeflow._src.base.precision import is_half
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.ops.creation import eye
-from tapeflow._src.ops.diagonals import matrices
+from tapeflow._src.ops.diagonals import diag, matrices
+from tapeflow._src.ops.reductions import reduce_any
 from tapeflow._src.ops.shapes import broadcast_shapes, matrix_transpose
 from tapeflow._src.ops.sizes import as_number, branch_on, larger, ranked, smaller
+from tapeflow._src.values.conversion import cast_tensor
 
 
 @export("types.SignAndLog")
@@ -145,9 +149,12 @@ def eigvalsh(tensor: TensorLike, name: str | None = None) -> Tensor:
     return p.eigh(tensor, False)
 
 
-def _rounding_error(a: Tensor) -> Any:
-    """The dtype's epsilon, times the longer side."""
-    return as_number(larger(*a._dims[-2:]), a.dtype) * float(np.finfo(a.dtype.name).eps)
+def _rounding_error(a: Tensor, margin: int) -> Any:
+    """Singular values under this share of the largest are noise, as a float64."""
+    if is_half(a):  # Only the input was rounded, and a margin would leave nothing.
+        return 2**-10 if a.dtype is dtypes.float16 else 2**-7
+    longer_side = as_number(larger(*a._dims[-2:]), dtypes.float64)
+    return margin * longer_side * float(np.finfo(a.dtype.name).eps)
 
 
 @export("linalg.pinv")
@@ -164,11 +171,42 @@ def pinv(
     x = ranked(floats(a, TypeError))
     if x.ndim < 2:
         raise error(ValueError, f"expected a matrix or a stack of them, not {describe(x)}")
-    s, u, v = svd(x)
+    noise = _rounding_error(x, 10)
+    return _pinv(x, noise, None if rcond is None else to_tensor(rcond, x.dtype))
+
+
+def _pinv(x: Tensor, noise: Any, rcond: Tensor | None = None) -> Tensor:
+    wide = cast_tensor(x, dtypes.float64)
+    s, u, v = svd(p.stop_gradient(wide))
+    largest = p.reduce_max(s, True, -1)
+    is_real = s > noise * largest
     if rcond is None:
-        rcond = 10 * _rounding_error(x)
-    cutoff = to_tensor(rcond, x.dtype)[..., None] * p.reduce_max(s, True, -1)
-    return p.matmul(v / p.select(s > cutoff, s, np.inf)[..., None, :], u, False, True)
+        return cast_tensor(_pinv_of_fixed_rank(wide, p.select(is_real, s, np.inf), u, v), x.dtype)
+    is_kept = s > cast_tensor(rcond, s.dtype)[..., None] * largest
+
+    def truncated() -> Tensor:
+        s, u, v = svd(wide)
+        return p.matmul(v / p.select(is_kept, s, np.inf)[..., None, :], u, False, True)
+
+    def whole() -> Tensor:
+        return _pinv_of_fixed_rank(wide, p.select(is_kept, s, np.inf), u, v)
+
+    return cast_tensor(branch_on(reduce_any(is_real & ~is_kept), truncated, whole), x.dtype)
+
+
+def _pinv_of_fixed_rank(a: Tensor, s: Tensor, u: Tensor, v: Tensor) -> Tensor:
+    """v / s @ u', given as constants, with s infinite where it counts as zero.
+
+    The SVD has no gradient where two of s are equal, but the pseudo-inverse does. For any bases
+    of a's columns and rows, it is `rows @ inv(columns' @ a @ rows) @ columns'`.
+    """
+    change = a - p.stop_gradient(a)  # Zero, but for its gradient.
+    row, is_kept = s[..., None, :], s < np.inf
+    columns = p.select(is_kept[..., None, :], u, 0) + change @ v / row
+    rows = p.select(is_kept[..., None, :], v, 0) + p.matmul(change, u, True, False) / row
+    middle = p.matmul(columns, a @ rows, True, False)
+    middle = diag(p.select(is_kept, s, 1)) + (middle - p.stop_gradient(middle))
+    return rows @ p.solve(middle, matrix_transpose(columns))
 
 
 @export("linalg.lstsq")
@@ -187,7 +225,11 @@ def lstsq(
     a, b = _system(matrix, rhs, adjoint=False)
     rows, columns = a._dims[-2:]
     if not fast:
-        return pinv(floats(a), _rounding_error(a)) @ b
+        return _pinv(floats(a), _rounding_error(a, 1)) @ b
+    if a.dtype is b.dtype and a.dtype.is_floating and a.dtype is not dtypes.float64:
+        weight = to_tensor(l2_regularizer, a.dtype)
+        wide = [p.cast(each, dtypes.float64) for each in (a, b, weight)]
+        return p.cast(lstsq(wide[0], wide[1], wide[2]), a.dtype)
     ridge = eye(smaller(rows, columns), dtype=a.dtype) * l2_regularizer
 
     def tall() -> Tensor:
