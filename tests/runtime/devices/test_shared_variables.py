@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -219,6 +220,30 @@ def test_a_metric_is_stored_as_its_one_value(strategy, tmp_path):
     assert [int(x) for x in (alone.total, restored.total, loaded.total, *copies)] == [7] * 5
     strategy.run(loaded.add, args=(values,))
     assert local_lists(strategy, loaded.total) == [10, 4]
+
+
+def test_threads_that_write_at_once_leave_the_copies_equal(local_strategy, staged):
+    v = shared(local_strategy, tf.zeros(100_000))
+    negate = staged(lambda: v.scatter_mul(tf.IndexedSlices(tf.constant(-1.0), tf.range(100_000))))
+    add = staged(lambda x: v.assign_add(x, read_value=False))
+
+    def write(number):
+        for _ in range(20):
+            negate()
+            add(tf.fill([100_000], float(number)))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, range(4)))
+    assert_array_equal(*local_strategy.experimental_local_results(v))
+
+
+def test_a_callback_adds_to_a_metric_for_each_replica(local_strategy):
+    metric = shared(local_strategy, 0.0, aggregation=SUM, synchronization=ON_READ)
+    step = tf.function(
+        lambda x: tf.py_function(lambda x: metric.assign_add(x) * 0, [x], tf.float32)
+    )
+    local_strategy.run(step, args=(per_replica(local_strategy, [1.0, 10.0]),))
+    assert float(metric) == 11
 
 
 def test_wrong_choices_are_refused(local_strategy):

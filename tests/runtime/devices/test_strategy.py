@@ -305,3 +305,23 @@ def test_each_replica_draws_its_own_numbers(strategy, form, sizes, tmp_path):
     assert len(set(rows)) == 10 * sum(sizes)
     assert_array_equal(*local_lists(strategy, stateless))
     assert_array_equal(*local_lists(strategy, mirrored.state))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_recomputed_gradient_has_the_draws_of_its_replica(form, tmp_path):
+    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    generator = tf.random.Generator.from_seed(0)
+
+    def noisy(x):
+        return tf.recompute_grad(lambda x: tf.nn.dropout(x, 0.5) * generator.normal([64]))(x)
+
+    def step(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = layer(x)
+        return y, tape.gradient(y, x)
+
+    layer = in_form(form, noisy, tmp_path, tf.TensorSpec([64]), [generator])
+    values, slopes = (local_lists(strategy, x) for x in strategy.run(step, args=(tf.ones(64),)))
+    assert values[0] != values[1]
+    assert_allclose(slopes, values, rtol=1e-6)

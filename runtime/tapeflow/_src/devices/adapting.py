@@ -15,9 +15,9 @@ _Change = Callable[[Tensor], Tensor]
 
 def adapted(graph: Graph, distinct: _Change, summed: _Change) -> Graph:
     """With `distinct` applied to the state of each draw, and `summed` to each marked value."""
-    if not any(_is_shared_draw(node) or _is_unsummed(node) for node in all_nodes(graph)):
+    if not any(_state_read_for(node) or _is_unsummed(node) for node in all_nodes(graph)):
         return graph
-    trace = Trace(graph.name)
+    trace, states = Trace(graph.name), set(map(_state_read_for, graph.nodes))
     tensors = {each: trace.add_input(each.kind, each.node.name) for each in graph.inputs}
     with trace.active():
         for node in graph.nodes:
@@ -25,8 +25,11 @@ def adapted(graph: Graph, distinct: _Change, summed: _Change) -> Graph:
             if _is_unsummed(node):
                 tensors[node.outputs[0]] = summed(inputs[0])
                 continue
-            if _is_shared_draw(node):
+            if _state_read_for(node):
                 inputs[0] = distinct(inputs[0])
+            elif node.op == "custom_gradient":  # That of `recompute_grad` draws the same again.
+                pairs = zip(node.inputs, inputs, strict=True)
+                inputs = [distinct(x) if value in states else x for value, x in pairs]
             twin = node.with_inputs(node.inputs)
             twin.graphs = tuple(adapted(each, distinct, summed) for each in node.graphs)
             tensors.update(zip(node.outputs, retrace_node(twin, inputs), strict=True))
@@ -37,11 +40,12 @@ def _is_unsummed(node: Node) -> bool:
     return node.op == "identity" and f"{SUM_OVER_REPLICAS}/" in node.name
 
 
-def _is_shared_draw(node: Node) -> bool:
-    return node.op in ("random_uniform", "random_normal") and _is_stream_state(node.inputs[0])
-
-
-def _is_stream_state(value: Value) -> bool:
-    """A generator's state as it was read, or a stream's, less the step that it has just taken."""
-    source = value.node.inputs[0].node if value.node.op == "subtract" else value.node
-    return source.variable is not None and source.variable._is_random_state
+def _state_read_for(node: Node) -> Value | None:
+    """If the node draws from a stream or a generator as one device would, the state as read."""
+    if node.op not in ("random_uniform", "random_normal"):
+        return None
+    state = node.inputs[0]
+    if state.node.op == "subtract":  # A stream is read after it has taken its step.
+        state = state.node.inputs[0]
+    variable = state.node.variable
+    return state if variable is not None and variable._is_random_state else None

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 from tapeflow._native import Tensor, primitives, to_tensor
@@ -16,12 +17,12 @@ from tapeflow._src.base.errors import InvalidArgumentError, at_node
 from tapeflow._src.base.primitives import p
 from tapeflow._src.devices import listing, synchronizing
 from tapeflow._src.devices.base import Device, fetched, renewed
-from tapeflow._src.devices.group import is_alike, note_alike
+from tapeflow._src.devices.group import Group, is_alike, note_alike
 from tapeflow._src.devices.local import device_of, pulling
 from tapeflow._src.devices.schedule import Schedule, Stage
 from tapeflow._src.devices.synchronizing import Write
 from tapeflow._src.devices.waiting import settled
-from tapeflow._src.graph.ir import Graph, Node, Value, new_input, per_graph
+from tapeflow._src.graph.ir import Graph, Node, Value, all_nodes, new_input, per_graph
 from tapeflow._src.graph.state import constant_node
 
 
@@ -94,7 +95,7 @@ def _step_of(stage: Stage, needed: set[Value], name: str) -> _Step | None:
         assert device is not None
         outputs = tuple(each for node in nodes for each in node.outputs if each in needed)
         graph, inputs = _piece(nodes, outputs, name)
-        work = functools.partial(_call, device, graph)
+        work = functools.partial(_call, device, graph, _guard_of(device, graph))
     return _Step(work, inputs, outputs, [*{each for each in inputs if each not in needed}])
 
 
@@ -121,8 +122,19 @@ def _piece(
     return graph, tuple(foreign)
 
 
-def _call(device: Device, graph: Graph, inputs: list[Tensor]) -> list[Tensor]:
-    return device.start_call(graph, inputs)()
+def _guard_of(device: Device, graph: Graph) -> AbstractContextManager[None]:
+    # A callback, in another replica's thread, might wait for the lock.
+    has_callback = any(node.op == "host" for node in all_nodes(graph))
+    if isinstance(device, Group) and synchronizing.mirrored_writes(graph) and not has_callback:
+        return device.writing
+    return nullcontext()
+
+
+def _call(
+    device: Device, graph: Graph, guard: AbstractContextManager[None], inputs: list[Tensor]
+) -> list[Tensor]:
+    with guard:
+        return device.start_call(graph, inputs)()
 
 
 def _access(node: Node, device: Device | None, inputs: list[Tensor]) -> list[Tensor]:

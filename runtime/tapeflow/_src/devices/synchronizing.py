@@ -32,7 +32,7 @@ from tapeflow._src.values.variable import Variable
 _NONE, _SUM, _MEAN, _ONLY_FIRST_REPLICA = VariableAggregation
 
 # The place of the values among a write's operands. The others say where they go.
-_VALUES_AT = {
+_VALUES_AT: dict[Primitive | None, int] = {
     **dict.fromkeys((None, p.add, p.subtract, p.update_slice), 0),
     **dict.fromkeys((p.scatter_update, p.scatter_add, p.scatter_subtract), 1),
 }
@@ -78,8 +78,8 @@ def read(variable: Variable, wanted: Device | None) -> Tensor:
 
 
 def write(change: Write, operands: list[Tensor], wanted: Device | None) -> None:
-    variable = change.variable
-    rounds, make = [operands], functools.partial(change.make_on, device_of(variable))
+    variable, home = change.variable, device_of(change.variable)
+    rounds, make = [operands], functools.partial(change.make_on, home)
     if is_combined_on_write(variable, wanted, are_alike=all(map(is_alike, operands))):
         if isinstance(wanted, Group):
             each_replica = zip(*map(wanted.parts, operands), strict=True)
@@ -89,8 +89,9 @@ def write(change: Write, operands: list[Tensor], wanted: Device | None) -> None:
         if is_gathered(variable):
             make = functools.partial(_write_gathered, change)
     try:
-        for each in rounds:
-            make(each)
+        with home.writing if isinstance(home, Group) else contextlib.nullcontext():
+            for each in rounds:
+                make(each)
     except KeyboardInterrupt:
         reunite([variable])
         raise
