@@ -1,6 +1,7 @@
 """A child that is forked while another thread is at work neither hangs nor sees half of it."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -153,7 +154,7 @@ def test_a_module_that_was_being_loaded_is_whole():
 
 def test_every_lock_is_of_the_kind_that_a_child_can_take():
     sources = Path(tf.__file__).parent.rglob("*.py")
-    kinds = ("threading.Lock(", "RLock(", "Condition(", "Semaphore(", "cached_property")
-    assert [
-        path.name for path in sources if any(kind in path.read_text("utf-8") for kind in kinds)
-    ] == ["forking.py"]
+    # Before Python 3.12, a cached property holds a lock too.
+    plain = re.compile(r"\b(R?Lock|Condition|Semaphore)\(|@(functools\.)?cached_property")
+    users = [path.name for path in sources if plain.search(path.read_text("utf-8"))]
+    assert users == ["forking.py"], "use ForkSafeLock"
