@@ -158,6 +158,14 @@ def test_a_dataclass_is_rebuilt_without_running_its_code_again(choose):
     assert tape.gradient(state.total, x) == -2
 
 
+def test_a_saved_function_gives_a_named_tuple_for_a_dataclass(tmp_path):
+    module = tf.Module()
+    module.state = tf.function(lambda x: [State(x, {"n": -x})], [tf.TensorSpec([])])
+    tf.saved_model.save(module, tmp_path)
+    [state] = tf.saved_model.load(tmp_path).state(1.0)
+    assert (state.total, state.extras) == (2, {"n": -1})
+
+
 def test_branches_cannot_give_different_dataclasses():
     traced = tf.function(lambda flag: in_cond(flag, Frozen(1), State(1, {})))
     with pytest.raises(ValueError, match="Frozen against State"):

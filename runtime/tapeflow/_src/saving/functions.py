@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base.errors import OpError, error
+from tapeflow._src.control.tensor_array import TensorArray
 from tapeflow._src.functions import keys
 from tapeflow._src.functions.concrete import ConcreteFunction, from_graph
 from tapeflow._src.functions.function import Function
@@ -15,9 +16,10 @@ from tapeflow._src.io import fields
 from tapeflow._src.io.fields import Malformed, field, items, require
 from tapeflow._src.plain.reader import Reader
 from tapeflow._src.plain.writer import Writer
-from tapeflow._src.saving.structures import Unstorable, decode, encode
+from tapeflow._src.saving.structures import Unstorable, decode, encode, named_tuple
 from tapeflow._src.tracing.layout import Layout, Leaf, Whole
 from tapeflow._src.values import nest
+from tapeflow._src.values.composite import DataclassForm
 from tapeflow._src.values.indexed_slices import IndexedSlices
 from tapeflow._src.values.tensor_spec import TensorSpec
 
@@ -113,14 +115,19 @@ def _trace_to_plain(trace: ConcreteFunction, opaque: set[str], writer: Writer) -
         arguments[name] = encode(value, writer)
         if _has_composite(traced_keys[name]):
             raise Unstorable("IndexedSlices or a TensorArray")
-    counts = list(map(_count_of, trace._layout.leaves))
-    results = encode(nest.pack_sequence_as(trace._layout.skeleton, counts), writer)
+    results = encode(_counts_in(trace._layout), writer)
     return {"graph": writer.add(trace._graph), "arguments": arguments, "results": results}
 
 
-def _count_of(leaf: Leaf) -> int | None:
+def _counts_in(layout: Layout) -> Any:
+    return nest.pack_sequence_as(layout.skeleton, list(map(_count_of, layout.leaves)))
+
+
+def _count_of(leaf: Leaf) -> Any:
     if not isinstance(leaf, Whole):
         return None if leaf is None else _TENSOR
+    if isinstance(leaf.form, DataclassForm):  # Loading runs no code, so it cannot make the class.
+        return named_tuple(leaf.form.kind.__name__, leaf.form.names, _counts_in(leaf.parts))
     if leaf.form.kind is not IndexedSlices:
         raise Unstorable(f"a {leaf.form.kind.__name__}")
     return len(leaf.parts.leaves)
@@ -134,7 +141,7 @@ def _has_composite(key: Any) -> bool:
     """Such an argument is remembered as a mere tuple of specs, which no call could match."""
     if not isinstance(key, tuple) or len(key) != 3:
         return False
-    return key[0].__name__ in ("IndexedSlices", "TensorArray") or any(map(_has_composite, key[2]))
+    return key[0] in (IndexedSlices, TensorArray) or any(map(_has_composite, key[2]))
 
 
 def function_from_plain(record: object, reader: Reader) -> Function[Any] | ConcreteFunction:

@@ -1,7 +1,7 @@
 """The arguments and results of functions as JSON data."""
 
 import collections
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -76,6 +76,10 @@ def decode(record: Any, reader: Reader, depth: int = 0) -> Any:
         raise Malformed(str(mistake)) from None
 
 
+def named_tuple(name: str, names: Sequence[str], children: list[Any]) -> Any:
+    return collections.namedtuple(name, names, rename=True)(*children)
+
+
 def _are_keys(keys: list[Any]) -> bool:
     return {type(key) for key in keys} in (set(), {str}, {int}) and len(set(keys)) == len(keys)
 
@@ -88,7 +92,7 @@ def _container(kind: str, record: dict[str, Any], children: list[Any]) -> Any:
     if kind == "namedtuple":
         name, names = field(record, "name", str), items(record, "fields", str)
         try:  # It takes nothing but identifiers.
-            return collections.namedtuple(name, names, rename=True)(*children)
+            return named_tuple(name, names, children)
         except (TypeError, ValueError, SyntaxError) as mistake:
             raise Malformed(str(mistake)) from None
     return children if kind == "list" else tuple(children)

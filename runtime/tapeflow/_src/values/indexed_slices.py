@@ -59,7 +59,7 @@ class IndexedSlices:
         return f"IndexedSlices({parts})"
 
 
-class SlicesForm(NamedTuple):
+class _Form(NamedTuple):
     has_shape: bool
     kind: type = IndexedSlices
     is_tensor: bool = True
@@ -77,7 +77,7 @@ class SlicesForm(NamedTuple):
 @taken_apart.register(IndexedSlices)
 def _pieces(slices: IndexedSlices) -> Pieces:
     shape = [] if slices.dense_shape is None else [slices.dense_shape]
-    return SlicesForm(bool(shape)), [slices.values, slices.indices, *shape]
+    return _Form(bool(shape)), [slices.values, slices.indices, *shape]
 
 
 def with_values(slices: IndexedSlices, values: Tensor) -> IndexedSlices:
