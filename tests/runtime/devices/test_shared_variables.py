@@ -134,7 +134,7 @@ def test_a_failure_on_one_replica_leaves_the_copies_equal(strategy, failing):
     assert (local_lists(strategy, weight), int(optimizer.iterations)) == ([1, 1], 0)
 
 
-@pytest.mark.parametrize("aggregation", [NONE, MEAN, FIRST])
+@pytest.mark.parametrize("aggregation", tf.VariableAggregation)
 def test_an_optimizer_applies_the_sum_of_the_gradients_once(strategy, staged, aggregation):
     v = shared(strategy, 10.0, aggregation=aggregation)
     with strategy.scope():
