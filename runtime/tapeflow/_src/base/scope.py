@@ -1,7 +1,7 @@
 """What a thread's `with` blocks have said about devices. It loads with tapeflow: keep it tiny."""
 
 from _thread import _local  # `threading` is slow to import.
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
@@ -45,10 +45,10 @@ def summed_over_replicas(gradients: list[Any]) -> list[Any]:
     return gradients if current.replicas is None else current.replicas.summed(gradients)
 
 
-def updating_once(*variables: Iterable[Any]) -> AbstractContextManager[None]:
+def updating_once(variables: Callable[[], list[Any]]) -> AbstractContextManager[None]:
     """A block for updates that are made of sums over the replicas, and must not be summed again."""
     replicas = current.replicas
-    return nullcontext() if replicas is None else replicas.updating_once(*variables)
+    return nullcontext() if replicas is None else replicas.updating_once(variables())
 
 
 def adapted_to_replicas(graph: _Result) -> _Result:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from itertools import chain
 from typing import Any, Self
 
 from tapeflow._native import Tensor, to_tensor
@@ -62,8 +61,8 @@ class Replicas:
             known[self.group] = adapting.adapted(graph, self.distinct, self.total)
         return known[self.group]
 
-    def updating_once(self, *variables: Iterable[Variable]) -> AbstractContextManager[None]:
-        is_summed = any(each.aggregation is VariableAggregation.SUM for each in chain(*variables))
+    def updating_once(self, variables: list[Variable]) -> AbstractContextManager[None]:
+        is_summed = any(each.aggregation is VariableAggregation.SUM for each in variables)
         return placed(HOST.spec) if is_summed and self.strategy else nullcontext()
 
     def all_reduce(self, value: Any, *, is_mean: bool) -> Any:

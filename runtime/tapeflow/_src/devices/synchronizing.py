@@ -166,6 +166,8 @@ def _equal(variable: Variable, parts: Sequence[Tensor]) -> Tensor:
             "make it with aggregation=tf.VariableAggregation.SUM, MEAN or ONLY_FIRST_REPLICA, "
             "or all_reduce the values first"
         )
+        if variable.trainable:
+            fix += ". If an optimizer writes it, trace the step inside strategy.run instead"
     else:
         fix = (
             f"{variable.aggregation.name} cannot combine other shapes or places, nor MEAN "
