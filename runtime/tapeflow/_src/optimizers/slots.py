@@ -17,21 +17,17 @@ from tapeflow._src.values.variable import Variable
 MASTER = "master"
 # The slots that come with one bool, which says whether they hold anything yet.
 FLAGS = {"average": "has_average", "gradient_sum": "has_gradient"}
-_HALVES = (dtypes.float16, dtypes.bfloat16)
-
-
-def is_half(variable: Variable) -> bool:
-    return variable.dtype in _HALVES
 
 
 def working_dtype(variable: Variable) -> DType:
-    return dtypes.float32 if variable.dtype in _HALVES else variable.dtype
+    dtype = variable.dtype
+    return dtypes.float32 if dtype is dtypes.float16 or dtype is dtypes.bfloat16 else dtype
 
 
 def names_for(variable: Variable, names: list[str]) -> list[str]:
     """Those that an optimizer asks for, and those that they and the variable bring with them."""
     flags = [FLAGS[name] for name in names if name in FLAGS]
-    return [*names, *flags, *([MASTER] if is_half(variable) else [])]
+    return [*names, *flags, *([] if working_dtype(variable) is variable.dtype else [MASTER])]
 
 
 class Slots:
@@ -39,17 +35,19 @@ class Slots:
         self._settings = settings
         self._slots: dict[Reference[Variable], dict[str, Variable]] = {}
 
-    @property
-    def owners(self) -> list[Variable]:
-        """In the order in which they were first given, with a gradient or without."""
-        return [reference.deref() for reference in self._slots]
+    def groups(self) -> list[tuple[Variable, dict[str, Variable]]]:
+        """Each variable with its slots, in the order in which they were first given."""
+        return [(reference.deref(), own) for reference, own in self._slots.items()]
 
     def all(self) -> list[Variable]:
         return [slot for own in self._slots.values() for slot in own.values()]
 
-    def enrol(self, variables: Iterable[Variable]) -> None:
+    def enrol(self, variables: Iterable[Variable]) -> bool:
+        """Whether any was new."""
+        count = len(self._slots)
         for variable in variables:
             self._slots.setdefault(variable.ref(), {})
+        return len(self._slots) > count
 
     def of(self, variable: Variable) -> dict[str, Variable]:
         """Those that were made."""
@@ -84,7 +82,9 @@ def shape_and_dtype(variable: Variable, name: str) -> tuple[TensorShape, DType]:
 
 def _new_slot(variable: Variable, name: str) -> Variable:
     zero = False if name in FLAGS.values() else zeros_like(variable, working_dtype(variable))
-    return Variable(zero, trainable=False, name=name)
+    slot = Variable(zero, trainable=False, name=name)
+    slot._is_slot = True
+    return slot
 
 
 def _read(variable: Variable, rows: Tensor | None) -> Tensor:

@@ -104,6 +104,7 @@ class Checkpoint:
         items = with_waiting_values(self._items())
         content = {"objects": [records.to_plain(item) for item in items]}
         bundle_at(prefix).write(content, objects.values_of(items))
+        lineage.note_save(ledger.stem_of(prefix), items)
         return prefix
 
     def save(self, file_prefix: PathLike, options: None = None) -> str:
@@ -197,7 +198,6 @@ class Checkpoint:
         except BaseException:
             self.save_counter.assign(before)
             raise
-        lineage.note_save(ledger.stem_of(prefix), self._items())
         return prefix
 
     def _items(self) -> list[Item]:

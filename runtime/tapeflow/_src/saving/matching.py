@@ -178,7 +178,7 @@ class Plan:
         saved = [group.slots for group in theirs.slots if not group.owner]
         others = (
             (variable, group)
-            for variable, group in zip(ours.value._slots.owners, ours.slots, strict=True)
+            for (variable, _), group in zip(ours.value._slots.groups(), ours.slots, strict=True)
             if id(variable) not in paired and self._source.stored_as(variable) is None
         )
         for place, (variable, group) in enumerate(others):

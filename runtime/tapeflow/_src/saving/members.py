@@ -28,6 +28,7 @@ from tapeflow._src.values.tensor import Reference
 from tapeflow._src.values.variable import Variable
 
 CONTAINERS = ("list", "tuple", "dict")
+_DATA = {type(None), str, bytes, bool, int, float, Tensor, np.ndarray, *np.sctypeDict.values()}
 
 
 class Reach(enum.IntEnum):
@@ -56,6 +57,8 @@ def members_of(value: Any, reach: Reach) -> Members | None:
     """None if the value cannot hold state."""
     if value is None or isinstance(value, (str, bytes, range)):
         return None
+    if reach <= Reach.OBJECT and type(value) in (tuple, list, dict) and _is_mere_data(value):
+        return None
     if isinstance(value, Variable):
         return Members("variable")
     if isinstance(value, (Tensor, np.ndarray, np.generic, int, float)):
@@ -78,6 +81,11 @@ def members_of(value: Any, reach: Reach) -> Members | None:
         return Members("object", _attributes_but_constants(value), min(reach, Reach.OBJECT))
     captured = _captured_by(value)
     return Members("closure", captured.items(), Reach.CLOSURE) if captured else None
+
+
+def _is_mere_data(container: Any) -> bool:
+    """A quick way past the many records of a data set or a replay buffer."""
+    return _DATA.issuperset(map(type, container.values() if type(container) is dict else container))
 
 
 def _members_of_data(value: Any, reach: Reach) -> Members | None:

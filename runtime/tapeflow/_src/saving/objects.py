@@ -112,11 +112,10 @@ def _merge(top: Item, other: Item) -> None:
 
 def _add_slots(optimizer: Item, variables: dict[int, Item], named: set[Item]) -> None:
     optimizer.slot_names = sorted(optimizer.value._all_slot_names())
-    for variable in optimizer.value._slots.owners:
+    for variable, own in optimizer.value._slots.groups():
         owner = variables.get(id(variable))
         slots = {
-            name: variables.get(id(slot)) or Item("variable", slot)
-            for name, slot in optimizer.value._slots.of(variable).items()
+            name: variables.get(id(slot)) or Item("variable", slot) for name, slot in own.items()
         }
         optimizer.slots.append(SlotGroup(owner if owner in named else None, variable.name, slots))
 

@@ -28,12 +28,16 @@ def set_attribute(
     before = {name: attributes[name]} if name in attributes else {}
     store(name, value)
     try:
-        for listener in list(listeners):
-            listener.attribute_was_set(holder, name)
+        announce_attribute(holder, name)
     except ValueError:
         attributes.pop(name, None)
         attributes.update(before)
         raise
+
+
+def announce_attribute(holder: object, name: str) -> None:
+    for listener in list(listeners):
+        listener.attribute_was_set(holder, name)
 
 
 def announce_first_use(variable: _Variable) -> None:
