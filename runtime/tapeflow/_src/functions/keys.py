@@ -2,62 +2,23 @@
 
 from __future__ import annotations
 
-import weakref
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src.control.tensor_array import TensorArray
+from tapeflow._src.functions.identity import LITERALS, Identity, literal_key
 from tapeflow._src.graph.ir import Kind, Shape, describe_kind
-from tapeflow._src.tracing.layout import Layout
 from tapeflow._src.values import nest
-from tapeflow._src.values.composite import taken_apart
-from tapeflow._src.values.indexed_slices import IndexedSlices
+from tapeflow._src.values.composite import Pieces, taken_apart
+from tapeflow._src.values.module import Module
 from tapeflow._src.values.tensor_spec import TensorSpec
 from tapeflow._src.values.variable import Variable
 
-_LITERALS = (type(None), bool, int, str, bytes, range)
 _TENSORS = (Tensor, TensorSpec, np.ndarray, np.generic)
-
-
-class Identity:
-    """An object as a key, by its own equality if it can be hashed, without keeping it alive."""
-
-    __slots__ = ("_hash", "_is_by_value", "get")
-
-    def __init__(self, value: Any) -> None:
-        self._is_by_value = isinstance(value, Hashable) and not isinstance(value, Variable)
-        try:
-            self._hash = hash(value) if self._is_by_value else id(value)
-        except TypeError:  # A frozen dataclass may hold an array.
-            self._is_by_value, self._hash = False, id(value)
-        self.get: Callable[[], Any]
-        try:
-            # Bound methods and frozen values are made anew for each call, so they are kept.
-            is_fleeting = self._is_by_value and _hashes_by_value(value)
-            self.get = (lambda: value) if is_fleeting else weakref.ref(value)
-        except TypeError:
-            self.get = lambda: value
-
-    def __hash__(self) -> int:
-        return self._hash
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Identity):
-            return False
-        mine, theirs = self.get(), other.get()
-        if mine is None or mine is theirs:
-            return mine is not None or self is other
-        return self._is_by_value and type(mine) is type(theirs) and bool(mine == theirs)
-
-    def __repr__(self) -> str:
-        return f"a {type(self.get()).__name__} object"
-
-
-def _hashes_by_value(value: object) -> bool:
-    return any("__hash__" in vars(kind) for kind in type(value).__mro__[:-1])
 
 
 class Call(NamedTuple):
@@ -67,6 +28,7 @@ class Call(NamedTuple):
     tensors: list[Any]  # Tensors, or TensorSpecs in their places.
     owners: list[str]  # The parameter that each came from.
     objects: list[Identity]
+    orders: list[tuple[Any, ...]]  # The keys of each mapping that has several.
 
     @property
     def shapes(self) -> tuple[Shape, ...]:
@@ -78,64 +40,111 @@ class Call(NamedTuple):
 
 
 def take_apart(arguments: Mapping[str, Any]) -> Call:
-    keys = []
-    owners: list[str] = []
-    tensors: list[Any] = []
-    objects: list[Identity] = []
+    keys, found = [], Call((), [], [], [], [])
     for name, argument in arguments.items():
-        keys.append((name, _key_of(argument, tensors, objects, 0)))
-        owners += [name] * (len(tensors) - len(owners))
-    return Call(tuple(keys), tensors, owners, objects)
+        keys.append((name, _key_of(argument, found, 0)))
+        found.owners.extend([name] * (len(found.tensors) - len(found.owners)))
+    return Call(tuple(keys), *found[1:])
 
 
-def _key_of(value: Any, tensors: list[Any], objects: list[Identity], depth: int) -> Any:
-    """Adds to the two lists what it finds for them."""
+def _key_of(value: Any, found: Call, depth: int) -> Any:
+    """Adds to the lists of `found`."""
     kind = type(value)
     if kind is Tensor or is_tensor(value):
-        tensors.append(value if kind is Tensor or kind is TensorSpec else to_tensor(value))
-        return tensors[-1].dtype.name
-    if kind in _LITERALS or kind is float:
-        return kind, repr(value) if kind is float else value  # NaN and -0.0 need the repr.
-    if isinstance(value, (IndexedSlices, TensorArray)):
-        form, parts = taken_apart(value)  # type: ignore[misc]
-        return kind, form, _key_of(parts, tensors, objects, depth)
+        found.tensors.append(value if kind is Tensor or kind is TensorSpec else to_tensor(value))
+        return found.tensors[-1].dtype.name
+    if kind in LITERALS:
+        return literal_key(value)
+    facts: Hashable = None
     children = nest.children_of(value, depth)
+    if children is None and (pieces := _pieces_of(value)):
+        facts, children = pieces
     if children is None:
-        objects.append(Identity(value))
-        return objects[-1]
-    names = tuple(sorted(value)) if isinstance(value, Mapping) else None
-    return kind, names, tuple([_key_of(each, tensors, objects, depth + 1) for each in children])
+        found.objects.append(Identity(value))
+        return found.objects[-1]
+    if isinstance(value, Mapping):
+        facts = tuple(map(literal_key, sorted(value)))
+        if isinstance(value, defaultdict):
+            facts = facts, _default_key(value.default_factory, found, depth)
+        if len(value) > 1:
+            found.orders.append(tuple(value))
+    return kind, facts, tuple([_key_of(each, found, depth + 1) for each in children])
 
 
-def with_tensors(arguments: Mapping[str, Any], tensors: list[Any]) -> dict[str, Any]:
-    """The arguments with these in the places of the tensors that `take_apart` found."""
-    rest = iter(tensors)
+def _default_key(factory: object, found: Call, depth: int) -> Any:
+    """A lambda that is made anew for each dict is the same one, if it has taken nothing along."""
+    if isinstance(factory, FunctionType) and not (factory.__closure__ or factory.__defaults__):
+        return factory.__code__
+    return _key_of(factory, found, depth)
+
+
+def _pieces_of(value: object) -> Pieces | None:
+    """A dataclass is opened if it is a record of tensors. Any other is an object."""
+    pieces = None if callable(value) or isinstance(value, Module) else taken_apart(value)
+    return pieces if pieces and (pieces[0].is_tensor or _is_tree_of_tensors(value)) else None
+
+
+def _is_tree_of_tensors(record: object) -> bool:
+    pending, seen, has_tensor = [record], set(), False
+    while pending:
+        value = pending.pop()
+        if pieces := taken_apart(value):
+            if id(value) in seen and not pieces[0].is_tensor:
+                return False
+            seen.add(id(value))
+            try:
+                pending += nest.flatten(pieces[1])
+            except (TypeError, ValueError):  # It holds what no argument may.
+                return False
+        has_tensor |= isinstance(value, (Tensor, TensorSpec))
+    return has_tensor
+
+
+def children_of(value: Any) -> list[Any] | None:
+    """Those of a structure in an argument, in the order of the key. None for anything else."""
+    if type(value) in LITERALS:
+        return None
+    children = nest.children_of(value, 0)
+    return pieces[1] if children is None and (pieces := _pieces_of(value)) else children
+
+
+def builder_of(value: Any) -> Callable[[list[Any]], Any]:
+    """What makes a structure like this one of other children."""
+    if nest.is_nested(value) or not (pieces := taken_apart(value)):
+        return lambda children: nest.rebuilt(value, children)
+    form = pieces[0]
+    return lambda parts: (form.outlined if _has_spec(parts) else form.rebuilt)(parts)
+
+
+def _has_spec(parts: list[Any]) -> bool:
+    return any(isinstance(each, TensorSpec) for each in parts)
+
+
+def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
+    children = children_of(value)
+    if children is None:
+        return function(value)
+    return builder_of(value)([_mapped(function, each) for each in children])
+
+
+def with_tensors(arguments: Mapping[str, Any], call: Call, tensors: list[Any]) -> dict[str, Any]:
+    """The arguments with these in the places of the call's tensors."""
+    rest, owners = iter(tensors), set(call.owners)
 
     def replaced(leaf: Any) -> Any:
-        if isinstance(leaf, (IndexedSlices, TensorArray)):
-            layout, parts = Layout.of(leaf)
-            news = [next(rest) for _ in parts]
-            return layout.rebuild(news) if isinstance(news[0], Tensor) else tuple(news)
         return next(rest) if is_tensor(leaf) else leaf
 
-    def has_tensors(argument: Any) -> bool:
-        leaves = nest.flatten(argument)
-        return any(is_tensor(x) or isinstance(x, (IndexedSlices, TensorArray)) for x in leaves)
-
-    return {
-        name: nest.map_structure(replaced, each) if has_tensors(each) else each
-        for name, each in arguments.items()
-    }
+    return {name: _mapped(replaced, x) if name in owners else x for name, x in arguments.items()}
 
 
 def without_objects(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments with an Identity for each object, so that a trace keeps none alive."""
 
     def replaced(leaf: Any) -> Any:
-        is_plain = type(leaf) in (*_LITERALS, float) or isinstance(leaf, (TensorSpec, Variable))
+        is_plain = type(leaf) in LITERALS or isinstance(leaf, (TensorSpec, Variable))
         return leaf if is_plain else Identity(leaf)
 
-    return {name: nest.map_structure(replaced, each) for name, each in arguments.items()}
+    return {name: _mapped(replaced, each) for name, each in arguments.items()}
 
 
 def is_tensor(value: object) -> bool:
@@ -159,4 +168,8 @@ def difference(old: Call, new: Call) -> str:
                     f"`{name}` is another object each time, and each variable needs its own trace"
                 )
             return f"`{name}` has another Python value each time; pass it as a tensor"
+    if old.orders != new.orders:
+        return "it reads the order of a mapping, which varies; go over sorted(...) of it"
+    if new.objects:
+        return "an object among its arguments keeps changing; keep such values in a tf.Variable"
     return "the context of the call has changed"

@@ -9,20 +9,19 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from tapeflow._native import Program, Tensor, Traced, call_unrecorded, recorders
 from tapeflow._src.base.primitives import p
 from tapeflow._src.control.calls import executor_within
-from tapeflow._src.control.tensor_array import TensorArray
 from tapeflow._src.export import export
 from tapeflow._src.functions import keys
 from tapeflow._src.graph.ir import Graph
 from tapeflow._src.passes.lowering import compiled
 from tapeflow._src.tracing.layout import Layout
 from tapeflow._src.values import nest
-from tapeflow._src.values.indexed_slices import IndexedSlices
-from tapeflow._src.values.tensor_spec import TensorSpec
+
+Arguments: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
 
 
 class _Concrete(Protocol):
@@ -30,16 +29,28 @@ class _Concrete(Protocol):
 
     _graph: Graph
     _layout: Layout
-    _captures: list[Tensor]
+
+    @property
+    def _can_have_shortcut(self) -> bool: ...
 
     def _call_flat(self, inputs: list[Tensor]) -> Any: ...
+
+    def _call_with(self, arguments: Arguments, inputs: list[Tensor]) -> Any: ...
+
+
+# Tells whether the objects among some arguments hold what they did.
+Guard: TypeAlias = Callable[[], bool]
+
+
+class Resolved(NamedTuple):
+    concrete: _Concrete
+    inputs: list[Tensor]
+    guard: Guard | None = None
 
 
 _MOST_SHORTCUTS = 256
 _Run: TypeAlias = Callable[[list[Tensor]], Any]
-Arguments: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
-# Gives the function for some arguments, and its inputs.
-_Resolve: TypeAlias = Callable[..., tuple[_Concrete, list[Tensor]]]
+_Resolve: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], Resolved]
 
 
 export("types.Traced")(Traced)
@@ -47,21 +58,27 @@ export("types.Traced")(Traced)
 
 class Shortcuts(dict[bytes, _Run | Program]):
     def __init__(self) -> None:
-        self._guards: list[object] = []
+        self._references: list[object] = []
+        # Native code does not see these, as an object's address does not tell what it holds.
+        self._guarded: dict[bytes | None, tuple[Guard, _Run]] = {}
 
     def call(
         self, resolve: _Resolve, arguments: Arguments, key: bytes | None, found: list[Tensor]
     ) -> Any:
-        """Make a call for which there is no shortcut, and add one if it can have one."""
-        concrete, inputs = resolve(*arguments)
-        is_unconverted = _dtypes_of(found) == _dtypes_of(inputs)
-        if key is not None and is_unconverted and executor_within(concrete._graph) is None:
+        """Make a call for which native code has no shortcut, and add one if it can have one."""
+        if (guarded := self._guarded.get(key)) and guarded[0]():
+            return guarded[1](found)
+        concrete, inputs, _ = resolve(*arguments)
+        is_plain = key is not None and concrete._can_have_shortcut
+        is_unconverted = is_plain and _dtypes_of(found) == _dtypes_of(inputs)
+        if key and is_unconverted and executor_within(concrete._graph) is None:
             self._add(resolve, arguments, key, found)
-        return concrete._call_flat(inputs)
+        return concrete._call_with(arguments, inputs)
 
     def clear(self) -> None:
         super().clear()
-        self._guards = []
+        self._guarded = {}
+        self._references = []
 
     def _add(
         self, resolve: _Resolve, arguments: Arguments, key: bytes, found: list[Tensor]
@@ -74,24 +91,33 @@ class Shortcuts(dict[bytes, _Run | Program]):
         if left or not all(map(_is_told_by_address, objects)):
             return
         try:
-            concrete, inputs = resolve(*marked)
+            concrete, inputs, guard = resolve(*marked)
         except TypeError:  # Arrays may be converted where tensors may not.
             return
         place_of = {id(each): i for i, each in enumerate(markers)}
-        if concrete._captures or any(id(each) not in place_of for each in inputs):
+        if any(id(each) not in place_of for each in inputs):
             return
-        if len(self) >= _MOST_SHORTCUTS:
+        if len(self._references) >= _MOST_SHORTCUTS:
             self.clear()
-        self._guards += map(self._guard, objects)
-        self[key] = _shortcut(concrete, [place_of[id(x)] for x in inputs])
+        self._references.append([*map(self._reference_to, objects)])
+        places = [place_of[id(each)] for each in inputs]
+        if guard:
+            self._guarded[key] = guard, _runner(concrete, places)
+        else:
+            self[key] = _shortcut(concrete, places)
 
-    def _guard(self, value: object) -> object:
+    def _reference_to(self, value: object) -> object:
         """Keeps another object from being taken for this one, at the same address."""
         shortcuts = weakref.ref(self)
         try:
-            return weakref.ref(value, lambda _: (shortcuts() or {}).clear())
+            return weakref.ref(value, lambda _: _clear(shortcuts()))
         except TypeError:
             return value
+
+
+def _clear(shortcuts: Shortcuts | None) -> None:
+    if shortcuts is not None:
+        shortcuts.clear()
 
 
 def _dtypes_of(tensors: list[Tensor]) -> list[str]:
@@ -113,11 +139,15 @@ def _marked(value: Any, markers: list[Tensor], objects: list[object]) -> Any:
 
 
 def _is_told_by_address(value: object) -> bool:
-    has_parts = nest.is_nested(value) or isinstance(value, (IndexedSlices, TensorArray, TensorSpec))
-    return not has_parts and not keys.is_tensor(value)
+    return not keys.is_tensor(value) and keys.children_of(value) is None
 
 
-def _runner(concrete: _Concrete) -> _Run:
+def _runner(concrete: _Concrete, places: list[int]) -> _Run:
+    run = _runner_in_order(concrete)
+    return run if _is_in_order(places) else lambda tensors: run([tensors[i] for i in places])
+
+
+def _runner_in_order(concrete: _Concrete) -> _Run:
     if recorders():
         return concrete._call_flat
     program = compiled(concrete._graph)
@@ -127,9 +157,11 @@ def _runner(concrete: _Concrete) -> _Run:
     return lambda inputs: rebuild(run(inputs))
 
 
+def _is_in_order(places: list[int]) -> bool:
+    return places == list(range(len(places)))
+
+
 def _shortcut(concrete: _Concrete, places: list[int]) -> _Run | Program:
-    is_in_order = places == list(range(len(places)))
-    if is_in_order and concrete._layout.is_one_tensor and not recorders():
+    if _is_in_order(places) and concrete._layout.is_one_tensor and not recorders():
         return compiled(concrete._graph)
-    run = _runner(concrete)
-    return run if is_in_order else lambda tensors: run([tensors[i] for i in places])
+    return _runner(concrete, places)

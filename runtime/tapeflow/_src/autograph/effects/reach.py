@@ -126,7 +126,9 @@ def _checksum(x: np.ndarray[Any, Any]) -> int:
 @functools.lru_cache(maxsize=4096)
 def _names_in(code: CodeType) -> frozenset[str]:
     inner = (_names_in(each) for each in code.co_consts if isinstance(each, CodeType))
-    return frozenset(code.co_names).union(*inner)
+    # A string may be for `getattr`.
+    texts = (each for each in code.co_consts if type(each) is str and each.isidentifier())
+    return frozenset(code.co_names).union(texts, *inner)
 
 
 class Reach:

@@ -1,0 +1,165 @@
+"""What the objects among a call's arguments hold, as far as the function's code names it."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Hashable, Iterable
+from enum import Enum
+from operator import attrgetter, call, itemgetter
+from types import FunctionType, MethodType, ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tapeflow._native import Operand
+from tapeflow._src.autograph.effects import reach
+from tapeflow._src.functions.identity import LITERALS, Identity, literal_key
+from tapeflow._src.tracing.symbols import Symbol
+from tapeflow._src.values.module import Module
+
+# Each call compares the contents, so of larger ones it compares only the identity and the length.
+_MOST_ITEMS, _MOST_BYTES = 1000, 2**16
+# Code that has one of these names may read any attribute of a record.
+_READING_ALL = frozenset({"getattr", "vars", "__dict__", "asdict", "astuple", "replace"})
+
+_Getter: TypeAlias = Callable[[Any], Any]
+
+
+def names_read_by(function: Callable[..., Any], objects: Iterable[object]) -> set[str]:
+    return reach.Reach([function, *objects]).names
+
+
+def has_contents(value: object) -> bool:
+    if isinstance(value, (Operand, type, ModuleType, FunctionType, Enum)):
+        return False
+    return type(value) is Module or not type(value).__module__.startswith("tapeflow.")
+
+
+def _is_model(value: object) -> bool:
+    return callable(value) or isinstance(value, Module)
+
+
+def _is_frozen(value: object) -> bool:
+    parameters = getattr(type(value), "__dataclass_params__", None)
+    return isinstance(value, (tuple, frozenset)) or bool(parameters and parameters.frozen)
+
+
+def _fingerprint(buffer: Any) -> Hashable:
+    x = np.asarray(buffer)
+    return x.dtype, x.shape, x.tobytes()
+
+
+class Contents:
+    """A key, and a quick test of whether objects still have it. It keeps none of them alive."""
+
+    def __init__(self, objects: list[Any], names: Collection[str], has_models: bool = True) -> None:
+        self.identities: list[Identity] = []
+        self._names, self._has_models = names, has_models
+        # Each getter finds a value in an earlier one, and each probe tells a fact of a value.
+        self._getters: list[_Getter] = []
+        self._parents: list[int] = []
+        self._probes: list[_Getter] = []
+        self._probed: list[int] = []
+        self._literals: list[object] = []  # Holding them keeps their ids their own.
+        self._found, self._can_change = list(objects), [False] * len(objects)
+        self._seen: dict[int, int] = {}
+        # The list grows as it is gone over.
+        self.key = tuple(self._key_at(i, i < len(objects)) for i, _ in enumerate(self._found))
+        self._facts = self._facts_in(self._found)
+        del self._found, self._seen
+
+    @property
+    def can_change(self) -> bool:
+        return bool(self._probes)
+
+    def holds_for(self, objects: list[Any]) -> bool:
+        """Uses up the list. It runs no Python for each value, as every call waits for it."""
+        try:
+            objects.extend(map(call, self._getters, map(objects.__getitem__, self._parents)))
+            return self._facts_in(objects) == self._facts
+        except (AttributeError, LookupError, TypeError):
+            return False
+
+    def _facts_in(self, found: list[Any]) -> list[Any]:
+        return list(map(call, self._probes, map(found.__getitem__, self._probed)))
+
+    def _probe(self, index: int, probe: _Getter) -> None:
+        self._probes.append(probe)
+        self._probed.append(index)
+
+    def _follow(self, index: int, getter: _Getter) -> None:
+        owner = self._found[index]
+        self._getters.append(getter)
+        self._parents.append(index)
+        self._found.append(getter(owner))
+        self._can_change.append(self._can_change[index] or not _is_frozen(owner))
+
+    def _key_at(self, index: int, is_argument: bool) -> Hashable:
+        value = self._found[index]
+        is_small = isinstance(value, reach.COLLECTIONS) and len(value) <= _MOST_ITEMS
+        if self._can_change[index]:
+            self._probe(index, type if is_small else id)
+        if type(value) in LITERALS:
+            self._literals.append(value)
+            return literal_key(value)
+        if isinstance(value, Operand) and type(value._handle) is Symbol:
+            return Symbol  # An earlier trace left it, or one around this one has it.
+        if (first := self._seen.setdefault(id(value), index)) != index:
+            return first
+        if is_small:
+            return type(value), self._items_key(index, value)
+        is_open = has_contents(value) and (self._has_models or not _is_model(value))
+        inner = self._inner_key(index, value) if is_open else None
+        if is_argument:
+            return inner
+        self.identities.append(Identity(value))
+        return self.identities[-1], inner
+
+    def _items_key(self, index: int, items: Collection[Any]) -> Hashable:
+        if isinstance(items, (list, tuple, deque)):
+            keys: Collection[Any] = range(len(items))
+        else:
+            keys = tuple(items)
+        if self._can_change[index] or not _is_frozen(items):
+            self._probe(index, len if isinstance(keys, range) else tuple)
+        for key in () if isinstance(items, (set, frozenset)) else keys:
+            self._follow(index, itemgetter(key))
+        return len(keys) if isinstance(keys, range) else tuple(map(literal_key, keys))
+
+    def _inner_key(self, index: int, value: Any) -> Hashable:
+        if isinstance(value, MethodType):
+            self._follow(index, attrgetter("__self__"))
+            return None
+        if isinstance(value, reach.BUFFERS + reach.COLLECTIONS):
+            is_small = isinstance(value, reach.BUFFERS) and np.asarray(value).nbytes <= _MOST_BYTES
+            probe: _Getter = _fingerprint if is_small else len
+            self._probe(index, probe)
+            return probe(value)  # type: ignore[no-any-return]
+        own = reach.attributes_of(value)
+        reads_all = not _is_model(value) and not _READING_ALL.isdisjoint(self._names)
+        # Frozen values are told apart by equality, to which 1, 1.0 and True are all one.
+        numbers = {x for x in own if isinstance(own[x], (int, float))} if _is_frozen(value) else ()
+        chosen = [
+            x for x in own if x.isidentifier() and (reads_all or x in self._names or x in numbers)
+        ]
+        chosen += [x for x in self._defaults_of(type(value)) if x not in own]
+        chosen.sort()
+        for name in chosen:
+            self._follow(index, attrgetter(name))
+        if type(value).__dictoffset__ and not _is_frozen(value) and (chosen or not own):
+            self._probe(index, _count_attributes)
+        return tuple(chosen)
+
+    def _defaults_of(self, kind: type) -> list[str]:
+        """The data of its class, which an object may come to hide."""
+        members: dict[str, object] = {}
+        for base in reversed(kind.__mro__):
+            members |= {} if reach.is_library(base.__module__) else vars(base)
+        return [
+            name
+            for name, member in members.items()
+            if name in self._names and not name.startswith("__")
+            if not hasattr(type(member), "__get__")
+        ]
+
+
+def _count_attributes(value: object) -> int:
+    return len(vars(value))
