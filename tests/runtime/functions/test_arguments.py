@@ -96,6 +96,14 @@ def test_the_order_of_keywords_results_and_signatures_is_the_callers():
         assert list(same(items)) == list(items)
 
 
+def test_a_saved_function_keeps_a_trace_for_each_order(tmp_path):
+    module, both = tf.Module(), [{"age": AGE, "height": HEIGHT}, {"height": HEIGHT, "age": AGE}]
+    module.first = tf.function(lambda d: next(iter(d.values())))
+    assert [*map(module.first, both)] == [30, 180]
+    tf.saved_model.save(module, tmp_path / "model")
+    assert [*map(tf.saved_model.load(tmp_path / "model").first, both)] == [30, 180]
+
+
 @pytest.mark.parametrize(
     "use",
     [
@@ -245,7 +253,8 @@ def test_a_variable_in_an_argument_can_be_freed(holder, has_tape):
     count, watch = traces(first), weakref.ref(weight)
 
     del weight, tape, y
-    gc.collect()
+    for _ in range(1 + has_tape):  # A tape's records keep a graph until the tape has gone.
+        gc.collect()
 
     assert watch() is None
     assert (first(other), traces(first)) == (2, count)

@@ -1,7 +1,7 @@
 """What the objects among a call's arguments hold, as far as the function's code names it."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from enum import Enum
 from operator import attrgetter, call, itemgetter
 from types import FunctionType, MethodType, ModuleType
@@ -42,7 +42,7 @@ def _is_frozen(value: object) -> bool:
     return isinstance(value, (tuple, frozenset)) or bool(parameters and parameters.frozen)
 
 
-def _fingerprint(buffer: Any) -> Hashable:
+def _fingerprint(buffer: Any) -> object:
     x = np.asarray(buffer)
     return x.dtype, x.shape, x.tobytes()
 
@@ -92,7 +92,7 @@ class Contents:
         self._found.append(getter(owner))
         self._can_change.append(self._can_change[index] or not _is_frozen(owner))
 
-    def _key_at(self, index: int, is_argument: bool) -> Hashable:
+    def _key_at(self, index: int, is_argument: bool) -> object:
         value = self._found[index]
         is_small = isinstance(value, reach.COLLECTIONS) and len(value) <= _MOST_ITEMS
         if self._can_change[index]:
@@ -113,7 +113,7 @@ class Contents:
         self.identities.append(Identity(value))
         return self.identities[-1], inner
 
-    def _items_key(self, index: int, items: Collection[Any]) -> Hashable:
+    def _items_key(self, index: int, items: Collection[Any]) -> object:
         if isinstance(items, (list, tuple, deque)):
             keys: Collection[Any] = range(len(items))
         else:
@@ -124,7 +124,7 @@ class Contents:
             self._follow(index, itemgetter(key))
         return len(keys) if isinstance(keys, range) else tuple(map(literal_key, keys))
 
-    def _inner_key(self, index: int, value: Any) -> Hashable:
+    def _inner_key(self, index: int, value: Any) -> object:
         if isinstance(value, MethodType):
             self._follow(index, attrgetter("__self__"))
             return None

@@ -1,7 +1,7 @@
 """Python values as parts of a key."""
 
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
@@ -10,7 +10,7 @@ from tapeflow._native import Operand
 LITERALS = frozenset({type(None), bool, int, float, complex, str, bytes, range})
 
 
-def literal_key(value: Any) -> Hashable:
+def literal_key(value: Any) -> object:
     """Tells 1 from 1.0 and True, and 0.0 from -0.0, and takes a NaN for any other."""
     kind = type(value)
     return kind, repr(value) if kind is float or kind is complex else value

@@ -55,7 +55,7 @@ def _key_of(value: Any, found: Call, depth: int) -> Any:
         return found.tensors[-1].dtype.name
     if kind in LITERALS:
         return literal_key(value)
-    facts: Hashable = None
+    facts: object = None
     children = nest.children_of(value, depth)
     if children is None and (pieces := _pieces_of(value)):
         facts, children = pieces

@@ -30,7 +30,7 @@ class Reads:
     def note_orders(self, call: Call, unread: set[frozenset[Any]]) -> None:
         self._orders |= set(map(frozenset, call.orders)) - unread
 
-    def records_in(self, call: Call) -> Hashable:
+    def records_in(self, call: Call) -> object:
         """What the objects hold, but for models, whose Python state is set while tracing."""
         objects = [each.get() for each in _holders_in(call)]
         return objects and attributes.Contents(objects, self._names, has_models=False).key

@@ -11,6 +11,7 @@ from tapeflow._src.control.tensor_array import TensorArray
 from tapeflow._src.functions import keys
 from tapeflow._src.functions.concrete import ConcreteFunction, from_graph
 from tapeflow._src.functions.function import Function
+from tapeflow._src.functions.identity import Identity
 from tapeflow._src.graph.ir import is_within
 from tapeflow._src.io import fields
 from tapeflow._src.io.fields import Malformed, field, items, require
@@ -83,7 +84,7 @@ def _traces_of(function: Function[Any]) -> list[ConcreteFunction]:
 
 def _traced_again(function: Function[Any], trace: ConcreteFunction) -> ConcreteFunction:
     args, kwargs = nest.map_structure(
-        lambda leaf: leaf.get() if isinstance(leaf, keys.Identity) else leaf,
+        lambda leaf: leaf.get() if isinstance(leaf, Identity) else leaf,
         trace.structured_input_signature,
     )
     return function.get_concrete_function(*args, **kwargs)
@@ -159,8 +160,7 @@ def function_from_plain(record: object, reader: Reader) -> Function[Any] | Concr
     are_specs = type(specs) is tuple and all(isinstance(x, TensorSpec) for x in nest.flatten(specs))
     require(specs is None or are_specs, "an input_signature holds only specs")
     function = Function(_dispatcher(name, signature, traces), specs, autograph=False)
-    for trace in traces:  # A call that fits one exactly need not be traced again.
-        function._traces.setdefault((trace._call.keys, None), {})[trace._call.shapes] = trace
+    function._adopt(traces)
     return function
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
-from tapeflow._src.functions.keys import Identity
+from tapeflow._src.functions.identity import Identity
 from tapeflow._src.io import fields
 from tapeflow._src.io.fields import Malformed, field, items, require
 from tapeflow._src.plain.reader import Reader, read_kind
