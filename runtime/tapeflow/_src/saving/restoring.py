@@ -13,6 +13,7 @@ from typing import Any
 from tapeflow._native import report_next_use
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.executors import executing_on
+from tapeflow._src.base.forking import ForkSafeLock
 from tapeflow._src.io.failures import without_secrets
 from tapeflow._src.saving.matching import Plan, Step
 from tapeflow._src.saving.members import Holder, Members, Reach, members_of
@@ -62,7 +63,8 @@ class Restore:
         self._built: list[int] = []
         self._reported: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self._searches: Counter[int] = Counter()  # By the serial number of a new variable.
-        self._lock, self._is_busy = threading.RLock(), False
+        self._lock = ForkSafeLock()
+        self._busy_thread: int | None = None  # After a fork, it may be one that is gone.
 
     def begin(self, live: list[Item], root: object, verify: Callable[[set[Item]], None]) -> None:
         """Nothing changes unless all fits. `root` stands for the file's top, as `live[0]` does."""
@@ -93,13 +95,13 @@ class Restore:
 
     def _exclusively(self, work: Callable[[], None]) -> None:
         with self._lock:
-            if not self._is_busy:  # Restoring uses variables itself.
-                self._is_busy = True
+            if self._busy_thread != threading.get_ident():  # Restoring uses variables itself.
+                self._busy_thread = threading.get_ident()
                 try:
                     with executing_on(None, []):
                         work()
                 finally:
-                    self._is_busy = False
+                    self._busy_thread = None
 
     def _search_for(self, variable: Variable | None) -> None:
         for reference in list(self._open.values()):
