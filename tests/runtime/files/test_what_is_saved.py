@@ -159,6 +159,7 @@ def test_constants_and_caches_do_not_keep_a_module_from_being_restored(tmp_path,
         ones = tf.ones([length])
         model = holding(weight=tf.Variable(float(length)), mask=ones, masks=[ones], cache={})
         model.rate, model.words = tf.constant(length), [np.array(["a"])]
+        model.same, model.table = tf.ones([2], tf.bfloat16), np.eye(2).T
         return model
 
     saved, model = model_for(2), model_for(3)
@@ -167,6 +168,7 @@ def test_constants_and_caches_do_not_keep_a_module_from_being_restored(tmp_path,
     Checkpoint(model).restore(Checkpoint(saved).write(tmp_path / "c")).assert_consumed()
     assert [model.weight, model.rate, len(model.mask), len(model.masks[0])] == [2, 3, 3, 3]
     assert "cache/last, masks/0" in caplog.text
+    assert "make them variables if they should be: mask, rate\n" in caplog.text
 
 
 def test_an_object_with_no_state_is_refused():

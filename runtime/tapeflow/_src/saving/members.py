@@ -65,7 +65,9 @@ def members_of(value: Any, reach: Reach) -> Members | None:
         return _members_of_data(value, reach)
     if isinstance(value, Module):
         inside = Reach.MODULE if reach > Reach.CLOSURE else reach
-        return Members("module", _attributes_but_constants(value), inside)
+        return Members("module", map(_marked_if_constant, _attributes(value)), inside)
+    if isinstance(value, tensors.Constant):
+        return Members("constant") if reach >= Reach.MODULE else None
     if isinstance(value, Generator):
         return Members("generator", [("state", value.state)])
     if isinstance(value, (Holder, Optimizer, GlobalRandomState)):
@@ -78,7 +80,7 @@ def members_of(value: Any, reach: Reach) -> Members | None:
     if isinstance(value, BUILT_IN_CONTAINERS) or (reach >= Reach.MODULE and nest.is_nested(value)):
         return _members_of_container(value, reach)
     if is_plain(type(value)):
-        return Members("object", _attributes_but_constants(value), min(reach, Reach.OBJECT))
+        return Members("object", _attributes(value), min(reach, Reach.OBJECT))
     captured = _captured_by(value)
     return Members("closure", captured.items(), Reach.CLOSURE) if captured else None
 
@@ -113,16 +115,19 @@ def _members_of_container(value: Any, reach: Reach) -> Members:
     return Members("tuple" if isinstance(value, tuple) else "list", enumerate(value), reach)
 
 
-def _attributes_but_constants(value: object) -> list[tuple[str, Any]]:
-    """A tensor that is an attribute is a constant of the code, such as a mask."""
+def _attributes(value: object) -> list[tuple[str, Any]]:
     of_class = {
         name: each
         for base in type(value).__mro__[-2::-1]
         for name, each in vars(base).items()
         if isinstance(each, (Variable, Module))
     }
-    attributes = sorted((of_class | attributes_of(value)).items())
-    return [(name, each) for name, each in attributes if not tensors.is_data(each, True)]
+    return sorted((of_class | attributes_of(value)).items())
+
+
+def _marked_if_constant(attribute: tuple[str, Any]) -> tuple[str, Any]:
+    name, value = attribute
+    return name, tensors.Constant(value) if tensors.is_data(value, was_asked_for=False) else value
 
 
 def _captured_by(function: object) -> dict[str, Any]:

@@ -88,8 +88,8 @@ def _members_of(value: Any, reach: Reach) -> Members | None:
     if isinstance(value, (Function, ConcreteFunction)):
         return Members("function") if reach >= Reach.MODULE else None
     members = members_of(value, reach)
-    # Loading leaves the random state alone, and a graph holds what it uses of a closure.
-    if members is None or members.kind in ("random_state", "closure"):
+    # Loading leaves the random state alone, and a graph holds what it uses of the others.
+    if members is None or members.kind in ("random_state", "closure", "constant"):
         return None
     if members.kind != "module":
         return members

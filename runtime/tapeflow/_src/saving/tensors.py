@@ -1,5 +1,7 @@
 """Tensors, arrays and numbers as state. They cannot be assigned to, so they are replaced."""
 
+import math
+import zlib
 from collections.abc import MutableMapping, MutableSequence
 from typing import Any
 
@@ -7,6 +9,20 @@ import numpy as np
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.values import nest
+
+_MOST_ELEMENTS_OF_CONSTANT = 1 << 22
+
+
+class Constant:
+    """A module's attribute. The code sets it, so only a checksum is saved, to tell of a change."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+
+    def checksum(self) -> int:
+        if math.prod(self._value.shape) > _MOST_ELEMENTS_OF_CONSTANT:
+            return 0
+        return zlib.crc32(np.asarray(self._value).tobytes())
 
 
 def is_data(value: object, was_asked_for: bool) -> bool:
