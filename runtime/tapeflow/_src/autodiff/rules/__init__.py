@@ -1,6 +1,6 @@
 """The gradient of each differentiable primitive. Importing this package registers them.
 
-Gradients are made of primitives, so they can be differentiated in turn. `registry.gradient` says
+Gradients are made of primitives, so they can be differentiated in turn. `base/gradients.py` says
 how to write one.
 """
 
