@@ -75,8 +75,14 @@ nb::list swap_recorders(const nb::list& tapes) {
   return previous;
 }
 
+// Runs still see the call, as it may have effects that must not be repeated.
 nb::object call_unrecorded(nb::handle function) {
+  std::vector<Recorder> runs;
+  for (const Recorder& recorder : current_context().recorders) {
+    if (recorder.tape->run) runs.push_back(recorder);
+  }
   const NestedContext no_recorders(0);
+  current_context().recorders.swap(runs);
   return call_python(function);
 }
 

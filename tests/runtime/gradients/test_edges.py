@@ -154,7 +154,8 @@ def in_rounds(x):
     def step(i, first, second):
         return i + 1, second, first * 1
 
-    return tf.while_loop(lambda i, *_: i < 2, step, (0, tf.pad(x[:1], [[0, 1]]), x + 1))[1:]
+    first, second = tf.while_loop(lambda i, *_: i < 2, step, (0, x * 1, x + 1))[1:]
+    return first[:1], second
 
 
 def with_a_custom_gradient(x):

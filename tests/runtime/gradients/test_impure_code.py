@@ -191,6 +191,34 @@ def test_recomputing_leaves_later_draws_alone():
     tf.random.set_seed(None)
 
 
+def test_a_recomputed_function_sets_the_seed_and_steps_an_optimizer_once():
+    inner, optimizer = tf.Variable(5.0), tf.optimizers.SGD(1.0)
+
+    def block(x):
+        tf.random.set_seed(1)
+        optimizer.apply([tf.constant(1.0)], [inner])
+        return x * inner * tf.random.uniform([])
+
+    y, slope = value_and_slopes(tf.recompute_grad(block), tf.constant(1.0))
+    assert (slope, inner) == (y, 4)
+    assert 4 * tf.random.uniform([]) != y
+    tf.random.set_seed(None)
+
+
+@pytest.mark.parametrize("wrap", [tf.recompute_grad, recomputed_graph])
+def test_a_recomputed_loop_may_count_in_a_variable(wrap):
+    rounds = tf.Variable(0)
+
+    def block(x):
+        while rounds < 3:
+            rounds.assign_add(1)
+            x = 2 * x
+        rounds.assign(0)
+        return x
+
+    assert value_and_slopes(wrap(block), tf.constant(1.0)) == (8, 8)
+
+
 def test_recomputing_uses_the_value_that_was_read():
     weight = tf.Variable(3.0)
     with tf.GradientTape() as tape:

@@ -10,7 +10,6 @@ from tapeflow._native import (
     Operand,
     Tape,
     Tensor,
-    call_unrecorded,
     current_executor,
     record_op,
     recorders,
@@ -23,7 +22,7 @@ from tapeflow._src.base.arguments import user_code
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.executors import executing_on, inside_function
 from tapeflow._src.base.primitives import p
-from tapeflow._src.base.runs import Run
+from tapeflow._src.base.runs import Run, unseen
 from tapeflow._src.export import export
 from tapeflow._src.graph.ir import PRIMITIVE
 from tapeflow._src.graph.replay import retrace_node
@@ -70,11 +69,11 @@ def _watching(sources: list[Operand]) -> Tape:
 
 def _eager(call: Callable[[], Any], call_again: Callable[[], Any]) -> Any:
     first = FirstRun()
-    result, found = first.call_unrecorded(call)
+    result, found = first.call_untaped(call)
     # A tensor has several keys if it is a result, and then its place comes first.
     keys = [*{id(found[key].tensor): key for key in reversed(found)}.values()]
     # Copies, as the outputs will refer to `backward`.
-    expected = call_unrecorded(
+    expected = unseen(
         lambda: [Output(p.identity(found[key].tensor), found[key].sources) for key in keys]
     )
 
@@ -84,7 +83,7 @@ def _eager(call: Callable[[], Any], call_again: Callable[[], Any]) -> Any:
         targets, seeds = [], []
         for key, before, seed in zip(keys, expected, upstream, strict=True):
             if seed is not None:
-                call_unrecorded(functools.partial(_require_same, before, again.get(key)))
+                unseen(functools.partial(_require_same, before, again.get(key)))
                 targets.append(again[key].tensor)
                 seeds.append(seed)
         return tape.backward(targets, seeds, first.sources, True)

@@ -14,7 +14,6 @@ from tapeflow._native import (
     Operand,
     Tape,
     Tensor,
-    call_unrecorded,
     current_executor,
     is_tracked,
     recorders,
@@ -22,7 +21,7 @@ from tapeflow._native import (
 from tapeflow._src.base.dtypes import is_differentiable
 from tapeflow._src.base.executors import executing_on
 from tapeflow._src.base.primitives import p
-from tapeflow._src.base.runs import Run
+from tapeflow._src.base.runs import Run, unseen
 from tapeflow._src.values import nest
 
 _Result = TypeVar("_Result")
@@ -97,7 +96,7 @@ class FirstRun(_EagerRun):
         self.reads: defaultdict[int, list[Tensor]] = defaultdict(list)
         self.outcomes: defaultdict[_Site, list[Any]] = defaultdict(list)
 
-    def call_unrecorded(self, function: Callable[[], Any]) -> tuple[Any, dict[int, Output]]:
+    def call_untaped(self, function: Callable[[], Any]) -> tuple[Any, dict[int, Output]]:
         self._tapes = recorders()
         try:
             return self.call(function, [tape for tape in self._tapes if tape.run])
@@ -113,7 +112,7 @@ class FirstRun(_EagerRun):
         return False
 
     def once(self, action: Callable[[], _Result]) -> _Result:
-        outcome: _Result = call_unrecorded(action)
+        outcome: _Result = unseen(action)
         self.outcomes[self._site()].append(outcome)
         return outcome
 
@@ -148,7 +147,7 @@ class SecondRun(_EagerRun):
         site = self._site()
         outcomes, count = self._first.outcomes.get(site, []), self._counts[site]
         self._counts[site] += 1
-        outcome: _Result = outcomes[count] if count < len(outcomes) else call_unrecorded(action)
+        outcome: _Result = outcomes[count] if count < len(outcomes) else unseen(action)
         return outcome
 
     def _bit_of(self, operand: Operand) -> int:

@@ -4,7 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import TypeVar
 
-from tapeflow._native import Operand, Tape, Tensor, recorders
+from tapeflow._native import Operand, Tape, Tensor, current_executor, recorders
+from tapeflow._src.base.executors import executing_on
 
 _Result = TypeVar("_Result")
 
@@ -31,6 +32,12 @@ class Run:
         return False
 
     def once(self, action: Callable[[], _Result]) -> _Result:
+        return action()
+
+
+def unseen(action: Callable[[], _Result]) -> _Result:
+    """Call it with no tape and no run."""
+    with executing_on(current_executor(), []):
         return action()
 
 

@@ -95,6 +95,10 @@ def _advanced(variable: Variable, count: Size) -> Tensor:
 @export("random.set_seed")
 def set_seed(seed: int | None) -> None:
     """Set the global seed and restart every stream, so that the draws that follow repeat."""
+    once(lambda: _restart(seed))
+
+
+def _restart(seed: int | None) -> None:
     global _streams
     with _lock, executing_on(None, []):
         _streams = _Streams(None if seed is None else as_int(seed))
