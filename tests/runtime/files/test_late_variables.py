@@ -175,6 +175,22 @@ def test_training_goes_on_with_slots_for_later_variables(
     status.assert_consumed()
 
 
+@pytest.mark.filterwarnings("ignore:the gradient is None")
+def test_slots_saved_without_variables_allow_for_idle_ones(tmp_path):
+    def descents(optimizer, calls):
+        variables = [tf.Variable(0.0) for _ in range(3)]
+        for gradients in calls:
+            optimizer.apply(gradients, variables[: len(gradients)])
+            tf.Variable(0.0).assign(1.0)  # Starts a search.
+        return [-float(each) for each in variables]
+
+    saved, optimizer = (tf.optimizers.SGD(1.0, momentum=0.5) for _ in range(2))
+    descents(saved, [[None, 2.0, 4.0]])
+    status = Checkpoint(optimizer).restore(Checkpoint(saved).write(tmp_path / "c"))
+    assert descents(optimizer, [[8.0, None], [0.0, 0.0], [None, None, 0.0]]) == [12, 1, 2]
+    status.assert_consumed()
+
+
 def test_values_never_used_are_named_unless_that_was_expected(tmp_path, caplog):
     weight, other, optimizer = tf.Variable(1.0), tf.Variable(1.0, name="b"), tf.optimizers.Adam()
     optimizer.apply([1.0, 1.0], [weight, other])

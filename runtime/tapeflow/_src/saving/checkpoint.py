@@ -104,7 +104,8 @@ class Checkpoint:
         items = with_waiting_values(self._items())
         content = {"objects": [records.to_plain(item) for item in items]}
         bundle_at(prefix).write(content, objects.values_of(items))
-        lineage.note_save(ledger.stem_of(prefix), items)
+        if (stem := ledger.stem_of(prefix)) != prefix:
+            lineage.note_save(stem, items)
         return prefix
 
     def save(self, file_prefix: PathLike, options: None = None) -> str:

@@ -123,10 +123,10 @@ class Plan:
             self.taken.add(theirs)
 
     def _match_tensor(self, ours: Item, theirs: Item) -> None:
-        """In a module, one of another shape is a constant for other settings, or a cache."""
-        shape = self._source.file.entries[theirs.tensor].shape
-        if ours.reach is Reach.CHECKPOINT or tuple(ours.value.shape) == shape:
-            self._source.file.dtype(theirs.tensor)  # Refuses one that tapeflow lacks.
+        """In a module, one of another kind is a constant for other settings, or a cache."""
+        file, own = self._source.file, ours.value
+        saved = file.dtype(theirs.tensor).name, file.entries[theirs.tensor].shape
+        if ours.reach is Reach.CHECKPOINT or (own.dtype.name, tuple(own.shape)) == saved:
             self._tensors[ours] = theirs
             self.taken.add(theirs)
 
@@ -186,7 +186,8 @@ class Plan:
         )
         for place, (variable, group) in enumerate(others):
             if place < len(saved):
-                if not self._is_late or self._source.waiting.issuperset(saved[place].values()):
+                is_waiting = saved[place] and self._source.waiting.issuperset(saved[place].values())
+                if is_waiting or not self._is_late:
                     self._match_group(ours.value, variable, theirs, saved[place])
             elif self._is_late or group.owner:
                 continue
@@ -198,10 +199,8 @@ class Plan:
     def _match_group(
         self, optimizer: Optimizer, variable: Variable, theirs: Item, saved: dict[str, Item]
     ) -> None:
-        made, could_be_saved = (
-            optimizer._slots.of(variable),
-            slots.names_for(variable, theirs.slot_names),
-        )
+        made = optimizer._slots.of(variable)
+        could_be_saved = slots.names_for(variable, theirs.slot_names)
         for name in slots.names_for(variable, optimizer._all_slot_names()):
             slot = _Slot(optimizer, variable, name)
             if name in saved and saved[name] in self._source.waiting:
@@ -234,9 +233,8 @@ class Plan:
             theirs = self.pairs.get(item)
             if item.slots and not (theirs and theirs.kind == "optimizer"):
                 made = {slot for group in item.slots for slot in group.slots.values()}
-                (self.missing if item in expected else self.passed_over).extend(
-                    made - self._settled
-                )
+                lacking = self.missing if item in expected else self.passed_over
+                lacking += made - self._settled
         self.missing.sort(key=lambda item: item.number)
         self.passed_over.sort(key=lambda item: item.number)
 
@@ -264,9 +262,8 @@ class Plan:
             for key, member in holder.members:
                 if member in self._tensors:
                     tensor = self._source.file.tensor(self._tensors[member].tensor)
-                    changes[key] = tensors.restored(
-                        member.value, tensor, id(member.value) in filled
-                    )
+                    is_shared = id(member.value) in filled
+                    changes[key] = tensors.restored(member.value, tensor, is_shared)
                     filled.add(id(member.value))
                 elif member.kind == "tuple" and (inner := changes_in(member)):
                     changes[key] = tensors.with_members(member.value, inner)

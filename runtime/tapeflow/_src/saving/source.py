@@ -11,7 +11,7 @@ from tapeflow._src.saving.tensor_file import TensorFile
 
 SAVE_COUNTER = "save_counter"  # Files from `write` and from other frameworks need not have it.
 FOREIGN = 0  # In place of a version, for a plain safetensors file.
-_WITH_OWN = ("module", "optimizer")
+_NOT_OWN = ("module", "optimizer", "closure")
 
 
 class Source:
@@ -76,5 +76,5 @@ class Source:
             ]
             new = {each for each in held if each not in seen and each not in self._live}
             seen |= new
-            pending += [each for each in new if not (is_own and each.kind in _WITH_OWN)]
+            pending += [each for each in new if not (is_own and each.kind in _NOT_OWN)]
         return False
