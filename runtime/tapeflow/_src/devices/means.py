@@ -2,22 +2,17 @@
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
-from tapeflow._src.base.dtypes import DType
+from tapeflow._src.base.precision import narrowed, widened
 from tapeflow._src.values.conversion import cast_tensor
 
 
 def summable(x: Tensor) -> Tensor:
-    """As the float that `/` gives, or float32 for halves."""
-    if x.dtype.is_integer or x.dtype in (dtypes.float16, dtypes.bfloat16):
+    """Halves as float32, and integers as the float that `/` gives."""
+    if x.dtype.is_integer:
         return cast_tensor(x, dtypes.float32 if x.dtype.size <= 2 else dtypes.float64)
-    return x
+    return widened(x)
 
 
-def mean_of(total: Tensor, count: int | Tensor, dtype: DType) -> Tensor:
-    """Given the sum of `summable` values that had this dtype."""
-    return narrowed(total / cast_tensor(to_tensor(count), total.dtype), dtype)
-
-
-def narrowed(x: Tensor, dtype: DType) -> Tensor:
-    """Back from `summable` to the dtype of the values, if they were floats."""
-    return cast_tensor(x, dtype) if dtype.is_floating else x
+def mean_of(total: Tensor, count: int | Tensor, like: Tensor) -> Tensor:
+    """Given the sum of `summable` values that were like this one."""
+    return narrowed(total / cast_tensor(to_tensor(count), total.dtype), like)

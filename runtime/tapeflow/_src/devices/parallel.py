@@ -80,7 +80,7 @@ class Replicas:
         dense = [to_tensor(x) for x in leaves if not isinstance(x, IndexedSlices | None)]
         sums = collectives.all_sum(self.group, [*map(summable, dense)] if is_mean else dense)
         pairs = zip(sums, dense, strict=True)
-        results = iter([mean_of(total, count, x.dtype) for total, x in pairs] if is_mean else sums)
+        results = iter([mean_of(total, count, x) for total, x in pairs] if is_mean else sums)
         return nest.map_structure(reduced, value)
 
     def all_gather(self, value: Any, axis: int) -> Any:

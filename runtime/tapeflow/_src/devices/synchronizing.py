@@ -155,7 +155,7 @@ def _aggregated(variable: Variable, parts: Sequence[Tensor]) -> Tensor:
         return _equal(variable, parts)
     if aggregation is _SUM:
         return functools.reduce(p.add, parts)
-    return mean_of(functools.reduce(p.add, map(summable, parts)), len(parts), first.dtype)
+    return mean_of(functools.reduce(p.add, map(summable, parts)), len(parts), first)
 
 
 def _equal(variable: Variable, parts: Sequence[Tensor]) -> Tensor:

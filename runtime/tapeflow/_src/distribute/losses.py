@@ -7,8 +7,9 @@ from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.executors import executing_eagerly
 from tapeflow._src.base.name_scope import name_scope
+from tapeflow._src.base.precision import narrowed
 from tapeflow._src.base.primitives import p
-from tapeflow._src.devices.means import narrowed, summable
+from tapeflow._src.devices.means import summable
 from tapeflow._src.export import export
 from tapeflow._src.ops.binary import divide_no_nan
 from tapeflow._src.ops.checks import require
@@ -42,7 +43,7 @@ def compute_average_loss(
     if sample_weight is not None:
         weights = cast_tensor(to_tensor(sample_weight), losses.dtype)
         losses = _padded(losses, weights.ndim) * _padded(weights, losses.ndim)
-    return narrowed(divide_no_nan(reduce_sum(losses), size), given.dtype)
+    return narrowed(divide_no_nan(reduce_sum(losses), size), given)
 
 
 @export("nn.scale_regularization_loss")
@@ -50,7 +51,7 @@ def scale_regularization_loss(regularization_loss: TensorLike) -> Tensor:
     """The sum of a loss that every replica computes alike, divided by the number of replicas."""
     given = to_tensor(regularization_loss)
     total = reduce_sum(summable(given))
-    return narrowed(total / _total(1, total.dtype), given.dtype)
+    return narrowed(total / _total(1, total.dtype), given)
 
 
 def _total(size: Size, dtype: DType) -> Tensor:

@@ -49,10 +49,8 @@ class ObjectStore(FsspecStorage):
     def _make_below(self, existing: str, path: str) -> None:
         """fsspec's `makedirs` would make nothing but the bucket."""
         if not existing:
-            bucket, fix = (
-                path.partition("/")[0],
-                "check its name, or make it with the cloud's tools",
-            )
+            bucket = path.partition("/")[0]
+            fix = "check its name, or make it with the cloud's tools"
             raise OSError(errno.ENOENT, f"there is no bucket {bucket!r}; {fix}")
 
     def _remove_directory(self, path: str) -> None:
