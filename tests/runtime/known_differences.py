@@ -79,6 +79,14 @@ def tensorflow_wraps_a_number_beyond_the_dtype(case, stage, got, want):
 
 
 @known
+def lengths_have_no_nan_slope_at_zero(case, stage, got, want):
+    is_listed = re.match(r"math\.reduce_(std|euclidean_norm)|norm", case.label)
+    if not is_listed or stage != "gradient" or is_error(got) or is_error(want):
+        return False
+    return difference(got, [np.nan_to_num(each) for each in want]) is None
+
+
+@known
 def moments_of_integers(case, stage, got, want):
     return case.label.startswith("nn.moments") and case.arrays[0].dtype.kind in "iu"
 

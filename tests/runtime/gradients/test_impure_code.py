@@ -133,6 +133,19 @@ def test_a_tensor_of_the_closure_gets_its_gradient(way, wrap):
 
 
 @each_way
+def test_a_py_function_has_a_gradient_by_what_it_names(way):
+    class Shared:
+        weight = tf.Variable(3.0)
+
+    context = tf.constant(5.0)
+    block = through_python(lambda x: x * Shared.weight * context)
+    with tf.GradientTape() as tape:
+        tape.watch(context)
+        y, _ = way(block, tf.constant(2.0))
+    assert tape.gradient(y, [Shared.weight, context]) == [10, 6]
+
+
+@each_way
 @pytest.mark.parametrize("wrap", [tf.recompute_grad, through_python])
 def test_second_order(way, wrap):
     cube = wrap(lambda x: x**3)

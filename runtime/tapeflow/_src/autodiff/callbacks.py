@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-from tapeflow._native import Tensor, to_tensor
+from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src.autodiff.kept_calls import TICKET, PythonCall
 from tapeflow._src.autodiff.tape import load_rules
 from tapeflow._src.base import dtypes
@@ -76,7 +76,7 @@ def py_function(
     """Call `func` eagerly on tensors each time the code runs, traced or not.
 
     `Tout` and the decorator are as for `numpy_function`. The gradient is that of the one call, by
-    `inp` and by the trainable variables that `func` holds or names.
+    `inp` and by the trainable variables and the tensors that `func` refers to.
     """
     wanted = _dtypes_of(Tout)
     if func is None or inp is None:
@@ -88,37 +88,47 @@ def py_function(
     if executing_eagerly():
         return _shaped_like(Tout, call(list(map(to_tensor, inp))))
     load_rules()
-    variables = _variables_in_reach(func)
-    inputs = [to_tensor(each) for each in (*inp, *variables)]
+    captured = _in_reach(func)
+    inputs = [to_tensor(each) for each in (*inp, *captured)]
     kinds = [*((each, None) for each in wanted), TICKET]
-    return _shaped_like(Tout, effect(CALLBACK, inputs, PythonCall(call, variables), kinds)[:-1])
+    return _shaped_like(Tout, effect(CALLBACK, inputs, PythonCall(call, captured), kinds)[:-1])
 
 
 def _shaped_like(Tout: Any, results: list[Tensor]) -> Any:
     return results if isinstance(Tout, (list, tuple)) else results[0]
 
 
-def _variables_in_reach(function: object) -> list[Variable]:
-    """A graph must know its sources before the function has ever run."""
-    found, seen, pending = [], {id(function): function}, [function]
+def _in_reach(function: object) -> list[Operand]:
+    """The trainable variables that it may use, and the float tensors that it names.
+
+    A graph must know its sources before the function has ever run.
+    """
+    seen, pending = {id(function): function}, [function]
     while pending:
-        value = pending.pop()
-        if not isinstance(value, Variable):
-            new = {id(each): each for each in _held_by(value) if id(each) not in seen}
-            seen |= new
-            pending += new.values()
-        elif value.trainable and value.dtype.is_floating:
-            found.append(value)
-    return found
+        new = {id(each): each for each in _held_by(pending.pop()) if id(each) not in seen}
+        seen |= new
+        pending += new.values()
+    variables = [each for each in seen.values() if isinstance(each, Variable) and each.trainable]
+    tensors = [each for each in seen.values() if isinstance(each, Tensor) and not each._handle]
+    return [each for each in (*variables, *tensors) if each.dtype.is_floating]
 
 
 def _held_by(value: object) -> list[object]:
     if isinstance(value, FunctionType):
-        named = (value.__globals__.get(name) for name in _names_in(value.__code__))
-        return [value.__closure__, value.__defaults__, value.__kwdefaults__, *named]
-    # Through these, everything is in reach.
-    is_boundless = isinstance(value, (type, ModuleType, FrameType, Tensor))
-    return [] if is_boundless else list(filter(gc.is_tracked, gc.get_referents(value)))
+        return _named_by(value)
+    if isinstance(value, (Operand, type, ModuleType, FrameType)):  # The last three hold everything.
+        return []
+    # A container's tensors may be a whole data set.
+    return [each for each in gc.get_referents(value) if not isinstance(each, Tensor)]
+
+
+def _named_by(function: FunctionType) -> list[object]:
+    names = list(_names_in(function.__code__))
+    named = [*gc.get_referents(*function.__closure__ or ()), *(function.__defaults__ or ())]
+    named += [function.__kwdefaults__, *map(function.__globals__.get, names)]
+    spaces = [vars(each) for each in named if isinstance(each, (type, ModuleType))]
+    members = (space.get(name) for space in spaces for name in names)
+    return [*named, *(each for each in members if not isinstance(each, FunctionType))]
 
 
 def _names_in(code: CodeType) -> Iterator[str]:

@@ -18,7 +18,6 @@ from tapeflow._src.graph.ir import Kind, kind_of
 from tapeflow._src.ops.creation import zeros_like
 from tapeflow._src.tracing.effects import CALLBACK, Differentiable, effect
 from tapeflow._src.values.dlpack import from_dlpack
-from tapeflow._src.values.variable import Variable
 
 TICKET: Kind = (dtypes.int64, (1,))
 
@@ -44,29 +43,26 @@ def _with_ticket(call: _Call) -> list[Tensor]:
 
 class _KeepingItsTape(Differentiable):
     def gradient(
-        self, inputs: list[Tensor], ticket: Tensor, upstream: list[Tensor | None]
-    ) -> list[Tensor | None]:
+        self, inputs: list[Tensor], places: list[int], ticket: Tensor, upstream: list[Tensor | None]
+    ) -> list[Tensor]:
         seeds = {i: g for i, g in enumerate(upstream) if g is not None}
-        floats = [i for i, x in enumerate(inputs) if x.dtype.is_floating]
-        kinds = [*(kind_of(inputs[i]) for i in floats), TICKET]
-        payload = _Gradient(list(seeds), floats)
-        gradients = effect(CALLBACK, [*inputs, ticket, *seeds.values()], payload, kinds)
-        found = dict(zip(floats, gradients[:-1], strict=True))
-        return [found.get(i) for i in range(len(inputs))]
+        kinds = [*(kind_of(inputs[i]) for i in places), TICKET]
+        payload = _Gradient(list(seeds), places)
+        return effect(CALLBACK, [*inputs, ticket, *seeds.values()], payload, kinds)[:-1]
 
 
 class PythonCall(_KeepingItsTape):
-    """Its inputs are the arguments, and then a read of each variable that it may use."""
+    """Its inputs are the arguments, and then the values of the variables and tensors it may use."""
 
     def __init__(
-        self, function: Callable[[list[Tensor]], list[Tensor]], variables: list[Variable]
+        self, function: Callable[[list[Tensor]], list[Tensor]], captured: list[Operand]
     ) -> None:
-        self._function, self._variables = function, variables
+        self._function, self._captured = function, captured
 
     def __call__(self, inputs: list[Tensor]) -> list[Tensor]:
-        arguments = [p.identity(x) for x in inputs[: len(inputs) - len(self._variables)]]
+        arguments = [p.identity(x) for x in inputs[: len(inputs) - len(self._captured)]]
         tape = Tape(watches_variables=False)
-        sources: list[Operand] = [*arguments, *self._variables]
+        sources: list[Operand] = [*arguments, *self._captured]
         for source in sources:
             tape.watch(source)
         with executing_on(current_executor(), [*recorders(), tape]):
@@ -77,8 +73,8 @@ class PythonCall(_KeepingItsTape):
 class _Gradient(_KeepingItsTape):
     """Takes a call's inputs, its ticket and the seeds. The same tape records it in turn."""
 
-    def __init__(self, seeded: list[int], floats: list[int]) -> None:
-        self._seeded, self._floats = seeded, floats
+    def __init__(self, seeded: list[int], places: list[int]) -> None:
+        self._seeded, self._places = seeded, places
 
     def __call__(self, inputs: list[Tensor]) -> list[Tensor]:
         ticket, *seeds = map(p.identity, inputs[-len(self._seeded) - 1 :])
@@ -88,7 +84,7 @@ class _Gradient(_KeepingItsTape):
                 "the gradient of a py_function needs the call's tape, which was lost on the way "
                 "to another process; call it outside tf.device",
             )
-        tape, sources = call.tape, [call.sources[i] for i in self._floats]
+        tape, sources = call.tape, [call.sources[i] for i in self._places]
         for seed in seeds:
             tape.watch(seed)
         with executing_on(current_executor(), [*recorders(), tape]):

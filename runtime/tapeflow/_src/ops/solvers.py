@@ -228,8 +228,8 @@ def lstsq(
         return _pinv(floats(a), _rounding_error(a, 1)) @ b
     if a.dtype is b.dtype and a.dtype.is_floating and a.dtype is not dtypes.float64:
         weight = to_tensor(l2_regularizer, a.dtype)
-        wide = [p.cast(each, dtypes.float64) for each in (a, b, weight)]
-        return p.cast(lstsq(wide[0], wide[1], wide[2]), a.dtype)
+        matrix, rhs, weight = (p.cast(each, dtypes.float64) for each in (a, b, weight))
+        return p.cast(lstsq(matrix, rhs, weight), a.dtype)
     ridge = eye(smaller(rows, columns), dtype=a.dtype) * l2_regularizer
 
     def tall() -> Tensor:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tapeflow._native import Tensor, record_op, to_tensor
+from tapeflow._native import Tensor, is_tracked, record_op, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import TensorLike
 from tapeflow._src.base.arguments import is_operand
@@ -128,8 +128,9 @@ class Differentiable:
         raise NotImplementedError
 
     def gradient(
-        self, inputs: list[Tensor], ticket: Tensor, upstream: list[Tensor | None]
-    ) -> list[Tensor | None]:
+        self, inputs: list[Tensor], places: list[int], ticket: Tensor, upstream: list[Tensor | None]
+    ) -> list[Tensor]:
+        """By the inputs at these places."""
         raise NotImplementedError
 
 
@@ -147,7 +148,9 @@ def effect(
     else:
         return _performed(op, inputs, payload, kinds)  # The tapes see its own ops.
     if is_differentiable:
-        record_op([*inputs], results, functools.partial(payload.gradient, inputs, results[-1]))
+        places = [i for i, x in enumerate(inputs) if x.dtype.is_floating and is_tracked(x)]
+        backward = functools.partial(payload.gradient, inputs, places, results[-1])
+        record_op([inputs[i] for i in places], results, backward)
     return results
 
 
