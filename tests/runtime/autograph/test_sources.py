@@ -32,6 +32,24 @@ def test_files_as_users_write_them(source, tmp_path):
     assert signs(load(source, tmp_path / "módulo con espacios.py").sign) == [-1, 1]
 
 
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
+def test_annotations_may_name_what_only_a_type_checker_has(tmp_path):
+    source = (
+        "import tapeflow as tf\n"
+        "@tf.custom_gradient\n"
+        "def same(x: Missing):\n"
+        "    def gradient(upstream: Missing): return upstream\n"
+        "    return x + 0, gradient\n"
+        "def rate(step: Missing): return 1.0\n"
+        "def sign(x: Missing) -> Missing: return -1 if same(x) < 0 else 1\n"
+    )
+    module, weight = load(source, tmp_path / "typed.py"), tf.Variable(0.0)
+    with tf.GradientTape() as tape:
+        y = module.same(weight)
+    tf.optimizers.SGD(module.rate).apply_gradients([(tape.gradient(y, weight), weight)])
+    assert (signs(module.sign), weight) == ([-1, 1], -1)
+
+
 def test_without_source_only_control_flow_fails():
     namespace = {}
     exec(f"{SIGN}def double(x): return x * 2", namespace)
@@ -40,9 +58,20 @@ def test_without_source_only_control_flow_fails():
         signs(namespace["sign"])
 
 
-def test_a_file_that_was_edited_after_loading_is_not_believed(tmp_path):
+@pytest.mark.parametrize(
+    "edited",
+    [
+        SIGN.replace("x < 0", "x >= 0"),
+        SIGN.replace("x < 0", "x < 9"),
+        SIGN.replace("x < 0", "0 < x"),
+        SIGN.replace("x < 0", "not x < 0"),
+        SIGN.replace("-1", "+1").replace("n 1", "n -1"),
+        SIGN.replace("    return 1", "        return 1"),
+    ],
+)
+def test_a_file_that_was_edited_after_loading_is_not_believed(edited, tmp_path):
     module = load(SIGN, tmp_path / "edited.py")
-    (tmp_path / "edited.py").write_text(SIGN.replace("x < 0", "x >= 0"))
+    (tmp_path / "edited.py").write_text(edited)
     with pytest.raises(tf.errors.OperatorNotAllowedInGraphError, match="source has changed"):
         signs(module.sign)
 

@@ -132,7 +132,7 @@ class Contents:
             is_small = isinstance(value, reach.BUFFERS) and np.asarray(value).nbytes <= _MOST_BYTES
             probe: _Getter = _fingerprint if is_small else len
             self._probe(index, probe)
-            return probe(value)  # type: ignore[no-any-return]
+            return probe(value)
         own = reach.attributes_of(value)
         reads_all = not _is_model(value) and not _READING_ALL.isdisjoint(self._names)
         # Frozen values are told apart by equality, to which 1, 1.0 and True are all one.

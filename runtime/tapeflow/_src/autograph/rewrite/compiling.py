@@ -4,6 +4,7 @@ import __future__
 
 import ast
 import re
+from collections.abc import Iterable
 from types import CodeType
 from typing import NamedTuple
 
@@ -20,15 +21,19 @@ class Definition(NamedTuple):
     class_name: str | None
 
 
-def compiled(definition: Definition, original: CodeType) -> CodeType:
-    """Its free variables are among those of `original`, and HELPERS. Nothing is run."""
+def compiled(definition: Definition, original: CodeType, imported: Iterable[str] = ()) -> CodeType:
+    """Its free variables are among those of `original`, and HELPERS. Nothing is run.
+
+    Python compiles a call of an attribute in another way if its file has `imported` the owner.
+    """
     node = definition.node
     bare = ast.copy_location(ast.FunctionDef(_FUNCTION, node.args, node.body, []), node)
     outer = ast.FunctionDef(_OUTER, parameters(HELPERS, *original.co_freevars), [bare], [])
     top = (
         ast.ClassDef(definition.class_name, [], [], [outer], []) if definition.class_name else outer
     )
-    module = ast.fix_missing_locations(ast.Module([top], []))
+    imports = [ast.Import([ast.alias(name)]) for name in imported]
+    module = ast.fix_missing_locations(ast.Module([*imports, top], []))
     flags = original.co_flags & __future__.annotations.compiler_flag
     code = compile(module, original.co_filename, "exec", flags, dont_inherit=True)
     for name in filter(None, (definition.class_name, _OUTER, _FUNCTION)):

@@ -1,16 +1,24 @@
 """Finding the definition of a function in its file or notebook cell."""
 
 import ast
+import contextlib
 import copy
 import dis
 import functools
 import inspect
 from collections import defaultdict
+from collections.abc import Iterator
 from types import CodeType, FunctionType
+from typing import NamedTuple
 
 from tapeflow._src.autograph.rewrite.compiling import Definition, compiled
+from tapeflow._src.autograph.rewrite.names import bound, walk_scope
 
-_TELLING_OPCODES = {*dis.hasconst, *dis.hasname, *dis.hascompare, dis.opmap["BINARY_OP"]}
+
+class _Found(NamedTuple):
+    definition: Definition
+    # What the file imports, and what the statement does: a notebook compiles each on its own.
+    imports: tuple[set[str], set[str]]
 
 
 class UnconvertibleError(Exception):
@@ -26,39 +34,50 @@ def definition_of(function: FunctionType) -> Definition:
         raise UnconvertibleError(
             "its source is not available; define it in a file or a notebook"
         ) from cause
-    ingredients, places = _ingredients(code), set(code.co_positions())
+    instructions, places = _instructions(code), set(code.co_positions())
     # pytest compiles other code than the file has, and gives its additions such names.
-    is_instrumented = any(each.startswith("'@py") for each in ingredients)
+    is_instrumented = any(argument.startswith("'@py") for _, argument in instructions)
     matches = []
-    for definition in index.get((code.co_name, code.co_firstlineno), ()):
-        try:
-            candidate = compiled(definition, code)
-        except SyntaxError:
-            continue
-        if is_instrumented or _ingredients(candidate) == ingredients:
-            # Only their columns tell some lambdas on one line apart.
-            matches.append((len(places.intersection(candidate.co_positions())), definition))
+    for definition, imports in index.get((code.co_name, code.co_firstlineno), ()):
+        with contextlib.suppress(SyntaxError):
+            for candidate in (compiled(definition, code, each) for each in imports):
+                if is_instrumented or _instructions(candidate) == instructions:
+                    # Only their columns tell some lambdas on one line apart.
+                    matches.append((len(places.intersection(candidate.co_positions())), definition))
+                    break
     if not matches:
         raise UnconvertibleError("its source has changed since it was loaded; load it again")
     return copy.deepcopy(max(matches, key=lambda match: match[0])[1])
 
 
 @functools.lru_cache(maxsize=32)
-def _definitions(text: str) -> dict[tuple[str, int], list[Definition]]:
+def _definitions(text: str) -> dict[tuple[str, int], list[_Found]]:
     """By name and first line, as their code objects have them."""
-    found = defaultdict(list)
-    pending: list[tuple[ast.AST, str | None]] = [(ast.parse(text), None)]
+    found, statements = defaultdict(list), ast.parse(text).body
+    in_file = _imported_by(statements)
+    for statement in statements:
+        imports = in_file, _imported_by([statement])
+        for place, definition in _definitions_in(statement):
+            found[place].append(_Found(definition, imports))
+    return found
+
+
+def _definitions_in(statement: ast.stmt) -> Iterator[tuple[tuple[str, int], Definition]]:
+    pending: list[tuple[ast.AST, str | None]] = [(statement, None)]
     while pending:
         node, class_name = pending.pop()
         if isinstance(node, ast.FunctionDef):
             first_line = min([node.lineno, *(each.lineno for each in node.decorator_list)])
-            found[node.name, first_line].append(Definition(node, class_name))
+            yield (node.name, first_line), Definition(node, class_name)
         elif isinstance(node, ast.Lambda):
-            found["<lambda>", node.lineno].append(Definition(_as_def(node), class_name))
+            yield ("<lambda>", node.lineno), Definition(_as_def(node), class_name)
         elif isinstance(node, ast.ClassDef):
             class_name = node.name
         pending.extend((child, class_name) for child in ast.iter_child_nodes(node))
-    return found
+
+
+def _imported_by(statements: list[ast.stmt]) -> set[str]:
+    return bound(*(each for each in walk_scope(statements) if isinstance(each, ast.alias))) - {"*"}
 
 
 def _as_def(node: ast.Lambda) -> ast.FunctionDef:
@@ -66,15 +85,14 @@ def _as_def(node: ast.Lambda) -> ast.FunctionDef:
     return ast.copy_location(ast.FunctionDef("lambda_", node.args, [body], []), node)
 
 
-def _ingredients(code: CodeType) -> set[str]:
-    """The names, constants and operators. The bytecode itself depends on the rest of the file."""
-    found = set()
+def _instructions(code: CodeType) -> list[tuple[str, str]]:
+    """All that the code does, without its lines and columns."""
+    found = [("parameters", repr(inspect.getargs(code)))]
     for instruction in dis.get_instructions(code):
         value = instruction.argval
         if isinstance(value, CodeType):
-            found |= _ingredients(value)
-        elif isinstance(value, frozenset):
-            found.update(map(repr, value))
-        elif instruction.opcode in _TELLING_OPCODES and "<locals>" not in repr(value):
-            found.add(repr(value))
+            found += _instructions(value)
+        else:
+            shown = sorted(map(repr, value)) if isinstance(value, frozenset) else value
+            found.append((instruction.opname, "" if "<locals>" in repr(shown) else repr(shown)))
     return found
