@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from tapeflow._native import Primitive, Tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.errors import OpError
+from tapeflow._src.base.primitives import p
 from tapeflow._src.devices.base import (
     CLIENT_OPS,
     Attributes,
@@ -36,10 +37,12 @@ _step_numbers = itertools.count()
 class _Kept:
     """A tensor, variable or function on a worker, which frees it when this object dies."""
 
-    __slots__ = ("answer", "key", "link")
+    __slots__ = ("answer", "items", "key", "link")
 
     def __init__(self, link: Link, key: wire.Key, answer: Answer | None = None) -> None:
         self.link, self.key, self.answer = link, key, answer
+        # What a list took from this process. A py_function's tape lives as long as its ticket does.
+        self.items: tuple[object, ...] = ()
 
     def __del__(self) -> None:
         self.link.chores.append(("free", self.key[0], 0, self.key[1]))
@@ -91,7 +94,14 @@ class RemoteDevice(Device):
             kinds = _if_static(result_kinds(primitive, values, attributes))
         except (ValueError, TypeError, OpError):
             kinds = None  # The worker raises it as the class that a local op would.
-        return self._start("execute", (primitive.name, _encoded(contents), attributes), kinds)
+        job = self._start("execute", (primitive.name, _encoded(contents), attributes), kinds)
+        if primitive is not p.list_set:
+            return job
+        (result,), (before, _, item) = job(), contents
+        earlier = before.items if isinstance(before, _Kept) else before
+        is_ticket_sized = isinstance(item, Tensor) and wire.is_small(item)
+        result._handle.content.items = (earlier, item if is_ticket_sized else None)
+        return [result].copy
 
     def start_call(self, graph: Graph, inputs: list[Tensor]) -> Job:
         if self not in _functions(graph) and any(node.op in CLIENT_OPS for node in graph.nodes):
