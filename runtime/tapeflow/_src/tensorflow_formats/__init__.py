@@ -1,0 +1,1 @@
+"""Reading the SavedModels, graphs and checkpoints that TensorFlow wrote."""
