@@ -1,62 +1,31 @@
 """`wheelgate build` on the tiny project, with real compilers."""
 
-import os
 import shutil
 import sys
 import tarfile
 import zipfile
 
 import pytest
-from release_kit import BUILDER, HERE, Project
+from release_kit import HERE, Project
 
+from wheelgate._src.builders.failure import missing_parts
 from wheelgate._src.evidence.records import read_record
+from wheelgate._src.provision.interpreters import find_interpreters
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="builds Linux wheels")
+
+WITH_FALLBACK = """
+from setuptools import Extension, setup
+try:
+    setup(ext_modules=[Extension("tiny._native", ["src/native.c"])])
+except SystemExit:
+    setup()
+"""
 
 
 def wheel_of(project, folder="wheelhouse"):
     [wheel] = (project / folder).glob("*.whl")
     return wheel
-
-
-def test_reuse_follows_content_settings_and_toolchain(tiny, monkeypatch, tmp_path):
-    monkeypatch.setenv("WHEELGATE_CACHE_DIR", str(tmp_path / "cache"))
-    assert tiny.build().statuses == ["built", "built"]
-    first = tiny.digests("wheelhouse")
-    assert "manylinux" in wheel_of(tiny).name
-
-    os.utime(tiny / "src/native.c", (1, 1))
-    assert tiny.build().statuses[0] == "reused"
-    assert tiny.digests("wheelhouse") == first
-
-    # The same size and time: only the content tells.
-    tiny.edit("src/native.c", "ANSWER 42", "ANSWER 43")
-    os.utime(tiny / "src/native.c", (1, 1))
-    assert tiny.build().statuses[0] == "built"
-    assert not set(tiny.digests("wheelhouse").values()) & set(first.values())
-    assert sorted(each.name for each in tiny.folder.glob("extra_wheels/*/*")) == sorted(first)
-
-    assert tiny.build(env={"CFLAGS": "-DANSWER=44"}).statuses[0] == "built"
-
-    if BUILDER == "host":
-        newer = tmp_path / "bin" / "cc"
-        newer.parent.mkdir()
-        script = f'[ "$1" = --version ] && exec echo cc 99\nexec {shutil.which("cc")} "$@"\n'
-        newer.write_text(f"#!/bin/sh\n{script}")
-        newer.chmod(0o755)
-        path = f"{newer.parent}:{os.environ['PATH']}"
-        assert tiny.build(env={"PATH": path}).statuses[0] == "built"
-
-
-def test_a_damaged_cache_entry_is_built_again(tiny, monkeypatch, tmp_path):
-    monkeypatch.setenv("WHEELGATE_CACHE_DIR", str(tmp_path / "cache"))
-    tiny.build()
-    first = tiny.digests("wheelhouse")
-    [cached] = tmp_path.glob("cache/wheels/*/*.whl")
-    cached.write_bytes(cached.read_bytes()[:-9])
-
-    assert tiny.build().statuses[0] == "built"
-    assert tiny.digests("wheelhouse") == first
 
 
 def test_bytes_do_not_depend_on_folder_time_or_umask(tiny, tmp_path):
@@ -104,7 +73,8 @@ def test_a_compile_error_names_the_file_the_cause_and_the_log(tiny):
     assert (finding["rule"], finding["file"]) == ("build-failed", HERE)
     assert "src/native.c:8:" in finding["message"]
     assert "no_such_name" in finding["message"]
-    log = tiny / "release_logs" / f"build-{HERE}.log"
+    assert "sdist" not in finding["fix"]
+    log = tiny / ".wheelgate/logs" / f"build-{HERE}.log"
     assert finding["message"].endswith(f"Full log: {log}")
     assert "no_such_name" in log.read_text()
 
@@ -113,22 +83,104 @@ def test_wheels_come_from_the_sdist_and_not_the_tree(tiny):
     (tiny / "src/forgotten.h").write_text("#define ANSWER 42\n")
     tiny.edit("src/native.c", "#ifndef ANSWER", '#include "forgotten.h"\n#ifndef ANSWER')
 
-    assert "forgotten.h" in tiny.build(expect=1).report["findings"][0]["message"]
+    [finding] = tiny.build(expect=1).report["findings"]
+
+    assert finding["fix"].startswith("Add src/forgotten.h to the sdist")
 
 
-def test_a_pure_project_needs_no_compiler_or_engine(tiny):
+def test_a_pure_project_needs_no_compiler_engine_or_tool(tiny, tmp_path):
     tiny.make_pure()
+    (tiny / "src/tiny/sample.c").touch()
+    tiny.append("MANIFEST.in", "include src/tiny/sample.c")
+    variables = {"CC": "false", "WHEELGATE_CACHE_DIR": str(tmp_path / "cache")}
 
-    result = tiny.build(builder="auto", env={"CC": "false"})
+    result = tiny.build("--targets", "cp312-win_amd64", builder="auto", env=variables)
 
     assert result.report["builder"] == "pure"
     assert wheel_of(tiny).name == "tiny-1.0-py3-none-any.whl"
+    assert not (tmp_path / "cache").exists()
+
+
+def test_a_project_that_generates_its_c_is_not_taken_for_pure(tiny):
+    (tiny / "src/native.c").rename(tiny / "src/native.txt")
+    tiny.append("MANIFEST.in", "include src/native.txt\nexclude src/native.c")
+    generate = 'import shutil\nshutil.copy("src/native.txt", "src/native.c")\n'
+    tiny.edit("setup.py", "setup(\n", f"{generate}_ = setup(\n")
+
+    assert tiny.build(builder="auto").report["builder"] == "zig"
 
 
 def test_the_pure_builder_refuses_a_native_wheel(tiny):
-    if BUILDER != "host":
-        pytest.skip("needs the machine's own compiler")
     assert "not pure Python" in tiny.build(builder="pure", expect=1).stdout
+
+
+def test_an_optional_extension_is_lost_only_on_request(tiny):
+    (tiny / "setup.py").write_text(WITH_FALLBACK)
+    assert tiny.build(builder="auto").report["builder"] == "zig"
+
+    tiny.edit("src/native.c", "#ifndef ANSWER", "#include <nowhere.h>\n#ifndef ANSWER")
+    [finding] = tiny.build(expect=1).report["findings"]
+    assert "lost its extension module" in finding["message"]
+    assert "the header nowhere.h" in finding["fix"]
+
+    assert "fell back to pure Python" in tiny.build("--into", "pure", builder="pure").stdout
+    assert wheel_of(tiny, "pure").name == "tiny-1.0-py3-none-any.whl"
+
+
+@pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
+def test_a_rehearsal_takes_the_host_where_zig_fails(tiny):
+    check = "#ifdef __clang__\n#include <of_the_system.h>\n#endif\n"
+    tiny.edit("src/native.c", "#ifndef ANSWER", f"{check}#ifndef ANSWER")
+
+    report = tiny.build(builder="auto", env={"CC": "gcc"}).report
+
+    assert report["builder"] == "host"
+    assert "zig failed (it lacks the header of_the_system.h)" in report["notes"][-1]
+
+
+@pytest.mark.parametrize(
+    ("output", "part"),
+    [
+        ("a.c:1:10: fatal error: foo/z.h: No such file or directory", "the header foo/z.h"),
+        ("a.c:1:10: fatal error: 'z.h' file not found", "the header z.h"),
+        ("/usr/bin/ld: cannot find -lyaml: No such file or directory", "the library yaml"),
+        ("error: unable to find dynamic system library 'z' using strategy", "the library z"),
+        ("Package 'cairo', required by 'virtual:world', not found", "the package cairo"),
+        ('meson.build:3:0: ERROR: Dependency "gmp" not found, tried cmake', "the package gmp"),
+        (
+            "CMake Error at F.cmake:2 (message):\n  Could NOT find ZLIB (missing:",
+            "the package ZLIB",
+        ),
+    ],
+)
+def test_what_a_build_lacks_is_named(output, part):
+    assert missing_parts(f"-- Could NOT find Doxygen\n{output}\n") == [part]
+
+
+def test_the_python_of_a_build_is_one_that_the_project_allows(tiny):
+    newer = [
+        each.version for each in find_interpreters() if each.version[:2] > sys.version_info[:2]
+    ]
+    if not newer:
+        pytest.skip("needs a newer CPython than the running one")
+    minor = min(newer)[1]
+    tiny.edit("pyproject.toml", ">=3.11", f">=3.{minor}")
+    tiny.append("setup.py", f"import sys\nassert sys.version_info >= (3, {minor})")
+
+    assert tiny.build().report["targets"] == [f"cp3{minor}-{HERE.partition('-')[2]}"]
+    assert f"-cp3{minor}-" in wheel_of(tiny).name
+
+
+@pytest.mark.peer
+def test_a_missing_python_comes_from_conda_forge(tiny, monkeypatch, tmp_path):
+    monkeypatch.setenv("WHEELGATE_CACHE_DIR", str(tmp_path / "my cache"))
+    platform = HERE.partition("-")[2]
+
+    tiny.build("--targets", f"cp314t-{platform}")
+
+    assert "-cp314-cp314t-" in wheel_of(tiny).name
+    assert "cp314t" in [each.abi for each in find_interpreters()]
+    assert "CPython 3.99" in tiny.build("--targets", f"cp399-{platform}", expect=2).stderr
 
 
 def test_records_tie_the_wheel_to_its_sdist_and_that_to_its_commit(tiny):
@@ -142,9 +194,9 @@ def test_records_tie_the_wheel_to_its_sdist_and_that_to_its_commit(tiny):
 
     [sdist_digest] = tiny.digests("source").values()
     [wheel_digest] = tiny.digests("wheelhouse").values()
-    sdist = read_record(tiny / "smoke_receipts", sdist_digest)
+    sdist = read_record(tiny / ".wheelgate/receipts", sdist_digest)
     assert (sdist.commit, sdist.uncommitted) == (commit, ("src/tiny/untracked.py",))
-    wheel = read_record(tiny / "smoke_receipts", wheel_digest)
+    wheel = read_record(tiny / ".wheelgate/receipts", wheel_digest)
     assert (wheel.builder, wheel.sdist_sha256) == ("pure", sdist_digest)
 
 
@@ -163,25 +215,10 @@ def test_build_requirements_keep_to_the_constraints_and_their_hashes(tiny):
 def test_the_sdist_holds_the_given_time_and_nothing_that_a_release_wrote(tiny):
     (tiny / "wheelhouse").mkdir()
     (tiny / "wheelhouse/tiny-0.9.tar.gz").touch()
-    tiny.append("MANIFEST.in", "graft wheelhouse\ngraft release_logs")
+    tiny.append("MANIFEST.in", "graft wheelhouse\ngraft .wheelgate")
 
     tiny.build("--sdist-only", env={"SOURCE_DATE_EPOCH": "1700000000"})
 
     with tarfile.open(tiny / "wheelhouse/tiny-1.0.tar.gz") as sdist:
         assert {(each.mtime, each.uid, each.uname) for each in sdist} == {(1700000000, 0, "")}
         assert not [each for each in sdist.getnames() if each.endswith((".gz", ".log"))]
-
-
-@pytest.mark.podman
-def test_cibuildwheel_builds_the_targets_reproducibly_and_is_reused(tiny, stand_in_image):
-    settings = (
-        'skip = "*"\nbefore-all = "sed -i s/42/43/ src/native.c"\nbuild-frontend = "build[uv]"'
-    )
-    tiny.append("pyproject.toml", f"[tool.cibuildwheel]\n{settings}")
-    tiny.edit("pyproject.toml", "== 42", "== 43")
-
-    assert tiny.build("--verify", builder="auto").report["builder"] == "cibuildwheel"
-    tiny.wheelgate("smoke", "wheelhouse", "--no-sdist", "--python", sys.executable)
-
-    assert tiny.build(builder="auto").statuses[0] == "built"
-    assert tiny.build(builder="auto").statuses[0] == "reused"

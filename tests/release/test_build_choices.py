@@ -4,17 +4,24 @@ import os
 import sys
 
 import pytest
-from release_kit import HERE
+from release_kit import BUILDER, HERE
 
-from wheelgate import InputError, SettingsError, ToolError
-from wheelgate._src.build.stage import build
-from wheelgate._src.builders.choice import choose_builder
+from wheelgate import InputError, SettingsError, ToolError, load_settings
+from wheelgate._src.build.stage import build, build_project
+from wheelgate._src.builders.choice import choose
+from wheelgate._src.project.folder import declared_python
 from wheelgate._src.project.selection import running_target, select_targets
 from wheelgate._src.project.targets import parse_target
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="chooses among Linux's builders")
 
 CONFIGURED = ["cp313-win_amd64", "cp312-manylinux_x86_64", "cp311-manylinux_x86_64"]
+MINOR = sys.version_info.minor
+
+
+def chosen(project, wanted="auto", *, real=False):
+    [choice] = choose(wanted, project.folder, [running_target()], real=real)
+    return choice
 
 
 @pytest.fixture
@@ -63,27 +70,59 @@ def test_a_choice_that_selects_nothing_is_refused(choice, configured, message):
 
 
 @pytest.mark.parametrize(
-    ("failing", "builder", "note"),
+    ("requires_python", "minor"),
+    [("", MINOR), (f">=3.{MINOR + 2}", MINOR + 2), ("<3.10", 9), (f">=3.{MINOR}.90", MINOR)],
+)
+def test_the_default_target_is_the_nearest_that_the_project_allows(requires_python, minor):
+    [target] = select_targets([], [], requires_python)
+    assert (target.python, target.platform) == ((3, minor), running_target().platform)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
     [
-        ([], "cibuildwheel", None),
-        (["image"], "cibuildwheel", None),
-        (["info"], "zig", "docker has no running engine"),
-        (["image", "pull"], "zig", "docker cannot pull"),
+        ("setup.cfg", "[options]\r\npython_requires = >=3.13  # why\r\n"),
+        ("setup.py", "# python_requires='>=2'\nsetup(name='a', python_requires='>=3.13')"),
     ],
 )
-def test_auto_says_why_it_falls_back_to_zig(tiny, docker, failing, builder, note):
-    docker(*failing)
-
-    chosen, notes = choose_builder("auto", tiny.folder, [running_target()])
-
-    assert chosen == builder
-    assert note in notes[0] if note else not notes
+def test_requires_python_is_read_from_setuptools_files(tmp_path, name, text):
+    (tmp_path / name).write_bytes(text.encode())
+    assert declared_python(tmp_path) == ">=3.13"
 
 
-def test_a_forced_builder_never_falls_back(tiny, docker):
+def test_auto_takes_cibuildwheel_and_pulls_nothing_to_tell(tiny, docker):
+    docker("image", "pull")
+    assert (chosen(tiny).builder, chosen(tiny).notes) == ("cibuildwheel", ())
+
+
+def test_a_rehearsal_says_why_it_falls_back(tiny, docker):
+    docker("info")
+    assert chosen(tiny).builder == "zig"
+    assert "docker has no running engine" in chosen(tiny).notes[0]
+
+
+def test_a_named_builder_never_falls_back(tiny, docker):
     docker("info")
     with pytest.raises(ToolError, match="docker has no running engine"):
-        choose_builder("cibuildwheel", tiny.folder, [running_target()])
+        chosen(tiny, "cibuildwheel")
+
+
+@pytest.mark.parametrize("failing", [["info"], ["image", "pull"]])
+def test_a_real_release_never_falls_back(tiny, docker, failing):
+    docker(*failing)
+
+    with pytest.raises(ToolError, match="A real release takes no other builder"):
+        build_project(load_settings(tiny.folder), tiny / "dist", real=True)
+    assert not (tiny / "dist").exists()
+
+    assert build(tiny.folder, tiny / "dist").builder == "zig"
+
+
+def test_a_real_release_of_a_pure_project_with_c_files_needs_no_engine(tiny):
+    (tiny / "setup.py").write_text("from setuptools import setup\nsetup()\n")
+
+    assert chosen(tiny, real=True).builder == "pure"
+    assert build_project(load_settings(tiny.folder), tiny / "dist", real=True).builder == "pure"
 
 
 @pytest.mark.parametrize(
@@ -93,17 +132,22 @@ def test_a_forced_builder_never_falls_back(tiny, docker):
         '[[tool.cibuildwheel.overrides]]\nselect = "*-manylinux*"\nbefore-all = "make deps"',
     ],
 )
-def test_zig_refuses_commands_that_it_cannot_honour(tiny, setting):
+def test_a_real_release_skips_before_all_only_for_a_named_builder(tiny, setting):
     tiny.append("pyproject.toml", setting)
 
-    with pytest.raises(InputError, match="cannot honour cibuildwheel's before-all"):
-        choose_builder("zig", tiny.folder, [running_target()])
-    assert "before-all" in choose_builder("host", tiny.folder, [running_target()])[1][0]
+    with pytest.raises(ToolError, match="unless it is named"):
+        chosen(tiny, real=True)
+    assert "does not run cibuildwheel's before-all" in chosen(tiny, "host", real=True).notes[0]
 
 
 def test_commands_for_other_systems_do_not_stop_zig(tiny):
     tiny.append("pyproject.toml", '[tool.cibuildwheel.macos]\nbefore-all = "brew install foo"')
-    assert choose_builder("zig", tiny.folder, [running_target()]) == ("zig", [])
+    assert chosen(tiny).builder == "zig"
+
+
+def test_rust_goes_to_the_host_builder(tiny):
+    (tiny / "Cargo.toml").touch()
+    assert chosen(tiny).builder == BUILDER
 
 
 @pytest.mark.parametrize(
@@ -117,14 +161,14 @@ def test_commands_for_other_systems_do_not_stop_zig(tiny):
     ],
 )
 def test_a_target_beyond_the_builder_is_named(tiny, builder, target):
-    with pytest.raises(InputError, match=f"cannot build {target}"):
-        choose_builder(builder, tiny.folder, [parse_target(target)])
+    with pytest.raises(InputError, match=f"build {target} on this machine"):
+        choose(builder, tiny.folder, [parse_target(target)], real=False)
 
 
 def test_a_mistyped_cibuildwheel_setting_is_named(tiny):
     tiny.append("pyproject.toml", '[tool.cibuildwheel]\nbefor-all = "true"')
     with pytest.raises(SettingsError, match="befor-all"):
-        choose_builder("zig", tiny.folder, [running_target()])
+        chosen(tiny, "zig")
 
 
 @pytest.mark.parametrize(
@@ -147,6 +191,8 @@ def test_a_folder_that_is_no_project_gets_a_cause(tiny):
     assert "has no pyproject.toml" in tiny.build("src", expect=2).stderr
 
 
-def test_a_missing_python_gets_a_cause(tiny):
-    target = HERE.replace(HERE.partition("-")[0], "cp399")
-    assert "CPython 3.99" in tiny.build("--targets", target, expect=2).stderr
+def test_a_target_outside_requires_python_gets_a_cause(tiny):
+    target = HERE.replace(HERE.partition("-")[0], "cp39")
+    assert (
+        "outside the project's requires-python" in tiny.build("--targets", target, expect=2).stderr
+    )

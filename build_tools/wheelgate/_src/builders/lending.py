@@ -9,13 +9,15 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from wheelgate._src.base.process import find_program, run
 from wheelgate._src.base.wording import listing
 from wheelgate._src.builders.job import Job
-from wheelgate._src.builders.mirror import mirror
+from wheelgate._src.builders.mirror import mirror, overlook
 from wheelgate._src.project.folder import read_if_there
 from wheelgate._src.project.git import repository_root
 
 _WORD = re.compile(r"[\w.+@-]+(?:[/\\][\w.+@-]+)*")
+_CALLS_GIT = re.compile(r"""(?<![\w./-])git["',\s]+[a-z-]""")
 _SCRIPTS = (".bash", ".bat", ".cmd", ".ps1", ".py", ".sh")
 _READ_UNASKED = {
     "make": ["Makefile"],
@@ -35,8 +37,9 @@ def lend(source: Path, texts: Iterable[str], job: Job, folder: Path) -> tuple[Pa
     checkout = mirror(job, with_ignored=False)
     inner = job.project.relative_to(repository_root(job.project) or job.project)
     top = Path(*checkout.parts[: len(checkout.parts) - len(inner.parts)])
-    named = _named(texts, checkout, top)
-    if any(not each.is_relative_to(checkout) for each in named):
+    named, scripts = _named(texts, checkout, top)
+    uses_git = (top / ".git").is_dir() and any(map(_CALLS_GIT.search, [*texts, *scripts]))
+    if checkout != top and (uses_git or not all(each.is_relative_to(checkout) for each in named)):
         root = folder / "repository"
         (root / inner).parent.mkdir(parents=True)
         source = source.rename(root / inner)
@@ -50,6 +53,9 @@ def lend(source: Path, texts: Iterable[str], job: Job, folder: Path) -> tuple[Pa
         steps = [*reversed(relative.parents), relative]
         whole = next((step for step in steps if not (root / step).exists()), relative)
         lent += [whole.as_posix()] * _add_missing(top / whole, root / whole)
+    if uses_git:
+        _lend_history(top, root)
+        lent.append(".git")
     if lent:
         job.note(f"cibuildwheel's settings got from the repository: {listing(lent)}.")
     return root, source
@@ -63,9 +69,10 @@ def strings_in(value: object) -> Iterator[str]:
         yield value
 
 
-def _named(texts: list[str], project: Path, top: Path) -> set[Path]:
-    """The paths in the texts, and in the scripts that those name."""
+def _named(texts: list[str], project: Path, top: Path) -> tuple[set[Path], list[str]]:
+    """The paths in the texts and in the scripts that those name, and the scripts' texts."""
     found: set[Path] = set()
+    scripts = []
     pending = [(text, False) for text in texts]
     while pending:
         text, is_script = pending.pop()
@@ -75,9 +82,10 @@ def _named(texts: list[str], project: Path, top: Path) -> set[Path]:
         for path in {_resolve(word, project, top) for word in words} - found:
             if path:
                 found.add(path)
-                is_read = path.suffix in _SCRIPTS and path.name not in ("setup.py", "conftest.py")
-                pending += [(read_if_there(path), True)] * is_read
-    return found
+                if path.suffix in _SCRIPTS and path.name not in ("setup.py", "conftest.py"):
+                    scripts.append(read_if_there(path))
+                    pending.append((scripts[-1], True))
+    return found, scripts
 
 
 def _resolve(word: str, project: Path, top: Path) -> Path | None:
@@ -91,6 +99,26 @@ def _resolve(word: str, project: Path, top: Path) -> Path | None:
             if is_inside and ".git" not in path.relative_to(top).parts and os.path.lexists(path):
                 return path
     return None
+
+
+def _lend_history(original: Path, place: Path) -> None:
+    """With its submodules'. What the sdist drops or rewrites must not make a version dirty."""
+    if not find_program("git"):
+        return
+    for marker in original.rglob(".git"):
+        folder = place / marker.parent.relative_to(original)
+        if folder.is_dir() and marker.is_dir():
+            shutil.copytree(marker, folder / ".git")
+            borrowed = folder / ".git/objects/info/alternates"  # which no container could reach
+            objects = os.fsdecode(borrowed.read_bytes())
+            borrowed.unlink()
+            shutil.copytree(objects, folder / ".git/objects", dirs_exist_ok=True)
+            overlook(folder, _changed(folder) - _changed(marker.parent))
+
+
+def _changed(root: Path) -> set[str]:
+    listed = run(["git", "ls-files", "-z", "--modified"], cwd=root, split_stderr=True)
+    return set(listed.output.split("\0"))
 
 
 def _add_missing(original: Path, place: Path) -> bool:

@@ -13,11 +13,11 @@ from wheelgate._src.builders.backend import Backend
 from wheelgate._src.builders.failure import BuildFailure, first_errors, missing_parts
 from wheelgate._src.builders.job import Built, Job, is_pure, wheel_tags
 from wheelgate._src.builders.lending import lend
-from wheelgate._src.builders.repair import is_for_linux, is_hollow, repair
+from wheelgate._src.builders.own_steps import repair_as_told, run_step
+from wheelgate._src.builders.repair import is_hollow, is_portable, repair
 from wheelgate._src.builders.reuse import reuse_or_build
 from wheelgate._src.builders.sdist import unpack
 from wheelgate._src.builders.toolchain import Toolchain, program_version
-from wheelgate._src.project import steps
 from wheelgate._src.project.cibuildwheel import CibwOptions, cibw_options, cibw_variables
 from wheelgate._src.project.folder import declared_python
 from wheelgate._src.project.targets import Target
@@ -34,6 +34,7 @@ class Prepared:
     """A backend that is ready to build a wheel."""
 
     backend: Backend
+    root: Path  # cibuildwheel's {project}
     toolchain: Toolchain
     options: CibwOptions
     variables: Mapping[str, str]  # before the toolchain's
@@ -41,12 +42,8 @@ class Prepared:
 
 
 def omissions(source: Path, targets: Sequence[Target]) -> list[str]:
-    options = cibw_options(source, targets).values()
-    used = {
-        "before-all": any(each.before_all for each in options),
-        "repair-wheel-command": any(each.repair_command is not None for each in options),
-    }
-    return [name for name in used if used[name]]
+    uses_it = any(each.before_all for each in cibw_options(source, targets).values())
+    return ["before-all"] if uses_it else []
 
 
 def build_wheels(
@@ -67,8 +64,8 @@ def prepare(
     folder = job.new_folder()
     source = unpack(sdist, folder)
     options = CibwOptions() if job.plain else cibw_options(source, [target])[target]
-    step = "" if is_trial else options.before_build
-    root, source = lend(source, [step, *options.environment], job, folder)
+    steps = [] if is_trial else [options.before_build, options.repair_command or ""]
+    root, source = lend(source, [*steps, *options.environment], job, folder)
     variables = dict(os.environ)
     if options.environment:
         variables |= cibw_variables(source, target, "environment")
@@ -87,30 +84,15 @@ def prepare(
         variables={**variables, **toolchain.variables},
         config_settings=options.config_settings,
     )
-    if step:
-        _run_before_build(step, backend, root, job)
+    if options.before_build and not is_trial:
+        run_step("before-build", options.before_build, backend, {"project": root}, job)
     backend.install_requirements("wheel")
     tools = {"python": f"Python {dotted(python.version)}", **backend.versions, **toolchain.versions}
-    return Prepared(backend, toolchain, options, variables, tools)
-
-
-def _run_before_build(command: str, backend: Backend, root: Path, job: Job) -> None:
-    step = steps.for_this_machine(command, root)
-    left_out = list(step.left_out)
-    if step.command:
-        backend.install(["pip"])  # or its `pip install` would change the user's own Python
-        path = os.pathsep.join([str(steps.write_guards(backend.folder / "guards")), backend.path])
-        places = {"project": root, "package": backend.source}
-        child = backend.run(steps.shell_command(step.command, places), {"PATH": path}, cwd=root)
-        left_out += steps.guarded_commands(child.output)
-        if not child.ok:
-            raise BuildFailure.of("cibuildwheel's before-build", child, backend.log)
-    for each in left_out:
-        job.note(f"Left out of before-build, as it is for a container's system: {each}")
+    return Prepared(backend, root, toolchain, options, variables, tools)
 
 
 def _build(builder: str, prepared: Prepared, sdist: Path, target: Target, job: Job) -> Built:
-    backend, toolchain = prepared.backend, prepared.toolchain
+    backend, toolchain, options = prepared.backend, prepared.toolchain, prepared.options
     tools = {**_drivers(backend), **prepared.tools, "auditwheel": version("auditwheel")}
 
     def build() -> Path:
@@ -120,11 +102,16 @@ def _build(builder: str, prepared: Prepared, sdist: Path, target: Target, job: J
         _require_extension(wheel, backend)
         if missing := missing_parts(backend.output):
             job.note(f"{target} was built without {listing(missing)}, and may lack a feature.")
-        return repair(wheel, target, toolchain, backend.log) if is_for_linux(wheel) else wheel
+        if options.repair_command and not is_pure(wheel):
+            told = repair_as_told(options.repair_command, wheel, backend, prepared.root, job)
+            if told and is_portable(told, toolchain):
+                return told
+            wheel = told or wheel
+        return repair(wheel, target, toolchain, backend.log)
 
-    if not (job.reuse and toolchain.reads) or prepared.options.before_build:
+    if not (job.reuse and toolchain.reads) or options.before_build or options.repair_command:
         return Built(build(), builder, tools)
-    settings = repr(prepared.options.config_settings).replace(str(backend.folder), "")
+    settings = repr(options.config_settings).replace(str(backend.folder), "")
     inputs = [file_digest(sdist), target.identifier, builder, tools, settings]
     wheel, reused = reuse_or_build(backend, prepared.variables, inputs, toolchain.reads, build)
     return Built(wheel, builder, tools, reused)

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice, pairwise
 from pathlib import Path
@@ -17,6 +17,7 @@ from wheelgate._src.evidence.records import read_record
 from wheelgate._src.project.git import repository_root
 
 _LEVELS_ABOVE = 3
+_NAMES_AT_ONCE = 200
 _MOST_FILES = 2000
 _MOST_BYTES = 100 * 2**20
 _ARCHIVES = (".whl", ".tar.gz")
@@ -45,6 +46,14 @@ def mirror(job: Job, *, with_ignored: bool = True) -> Path:
         place /= inner.name
     _Copier(job, with_ignored).copy_folder(top, place, untracked=True)
     return place / job.project.relative_to(top)
+
+
+def overlook(copy: Path, tracked: Iterable[str]) -> None:
+    """Make git take these files of a copy for unchanged."""
+    names = sorted(filter(None, tracked))
+    for start in range(0, len(names), _NAMES_AT_ONCE):
+        some = names[start : start + _NAMES_AT_ONCE]
+        run(["git", "update-index", "--assume-unchanged", "--", *some], cwd=copy)
 
 
 class _Copier:
@@ -147,10 +156,8 @@ class _Copier:
             for name in linked:
                 rules.write(os.fsencode("\n/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", name)))
         if hidden:
-            git = ["git", "--literal-pathspecs"]
-            listed = run([*git, "ls-files", "-z", "--", *hidden], cwd=copy, split_stderr=True)
-            names = filter(None, listed.output.split("\0"))
-            run([*git, "update-index", "--skip-worktree", "--", *names], cwd=copy)
+            command = ["git", "--literal-pathspecs", "ls-files", "-z", "--", *hidden]
+            overlook(copy, run(command, cwd=copy, split_stderr=True).output.split("\0"))
 
 
 def _copy_repository(marker: Path, copy: Path) -> None:
