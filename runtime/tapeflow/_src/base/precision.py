@@ -9,25 +9,28 @@ from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.primitives import p
 
 _Value = TypeVar("_Value")
-_HALVES = (dtypes.float16, dtypes.bfloat16)
+# By identity, as comparing dtypes runs Python, and every op that is not on halves pays for this.
+_HALVES = {id(dtypes.float16), id(dtypes.bfloat16)}
 
 
 def is_half(value: object) -> bool:
-    return isinstance(value, Operand) and value.dtype in _HALVES
+    return isinstance(value, Operand) and id(value.dtype) in _HALVES
 
 
 def working_dtype(dtype: DType) -> DType:
-    return dtypes.float32 if dtype in _HALVES else dtype
+    return dtypes.float32 if id(dtype) in _HALVES else dtype
 
 
 def widened(value: _Value) -> _Value | Tensor:
     """Halves as float32. Anything else stays as it is."""
-    return p.cast(value, dtypes.float32) if is_half(value) else value
+    if isinstance(value, Operand) and id(value.dtype) in _HALVES:
+        return p.cast(value, dtypes.float32)
+    return value
 
 
 def narrowed(result: Tensor, like: Operand) -> Tensor:
     """Undoes `widened(like)`."""
-    return p.cast(result, like.dtype) if like.dtype in _HALVES else result
+    return p.cast(result, like.dtype) if id(like.dtype) in _HALVES else result
 
 
 def call_widened(rule: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:

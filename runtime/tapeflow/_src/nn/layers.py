@@ -55,7 +55,9 @@ def moments(
     # Around a fixed centre, the gradient takes fewer passes. The drift is zero, but not its slope.
     centre = p.stop_gradient(mean)
     spread = reduce_mean(p.square(values - centre), axes, keepdims)
-    mean, centre = (p.reshape(each, shape_of(spread)) for each in (mean, centre))
+    if not keepdims:
+        mean = p.reshape(mean, shape_of(spread))
+        centre = p.stop_gradient(mean)
     return narrowed(mean, given), narrowed(spread - p.square(mean - centre), given)
 
 

@@ -116,4 +116,7 @@ def l2_normalize(
     wide = widened(given)
     length = reduce_euclidean_norm(wide, dim if axis is None else axis, keepdims=True)
     least = p.sqrt(to_tensor(widened(epsilon), wide.dtype))
-    return narrowed(wide / p.maximum(length, least), given)
+    divisor = p.maximum(length, least)
+    # Multiplying is faster. The reciprocal is taken near 1, where its slope cannot underflow.
+    fixed = p.minimum(p.stop_gradient(divisor), divisor.dtype.max)
+    return narrowed(wide * (p.reciprocal(divisor / fixed) / fixed), given)

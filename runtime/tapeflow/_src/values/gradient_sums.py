@@ -94,10 +94,10 @@ class DeferredSum:
 
     def _add_patch(self, patch: Patch) -> None:
         self._patches.append(patch)
-        if _is_here(patch):
-            # Those that wait never take more memory than the whole.
+        if len(self._patches) > 1 and _is_here(patch):
+            # Those that wait never take much more memory than the whole.
             self._patched_elements += math.prod(patch.values._dims)
-            if len(self._patches) > 1 and self._patched_elements > math.prod(patch.shape):
+            if self._patched_elements > math.prod(patch.shape):
                 self._apply_patches(is_final=False)
 
     def _apply_patches(self, is_final: bool) -> None:
