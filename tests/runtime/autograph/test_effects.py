@@ -171,6 +171,60 @@ def appends_to_a_default(x):
     return len(groups["large"])  # here
 
 
+@refused("the list")
+def appends_to_the_list_that_a_tensor_chose(x):
+    large, small = [], []
+    (large if x > 5 else small).append(1)
+    return len(small)  # here
+
+
+@refused("the ndarray")
+def adds_to_an_array_under_another_name(x):
+    total = counts = np.ones(2, np.int32)
+    for _ in tf.range(3):
+        total += 1
+    return x * counts  # here
+
+
+@refused("the OrderedDict")
+def reorders_a_dict(x):
+    recent = collections.OrderedDict(a=1, b=2)
+    if x > 5:
+        recent.move_to_end("a")
+    return [*recent.values()]  # here
+
+
+@refused("the dict")
+def is_read_by_a_context_manager(x):
+    settings = {"scale": 1}
+
+    @contextlib.contextmanager
+    def scaling():
+        yield settings["scale"]
+
+    if x > 5:
+        settings.update(scale=2)
+    with scaling() as scale:  # here
+        return x * scale
+
+
+@refused("cannot catch.*`if`")
+def recovers_from_an_assertion(x):
+    try:  # here
+        assert x > 5
+    except AssertionError:
+        x = -x
+    return x
+
+
+@refused("cannot catch")
+def recovers_from_an_op(x):
+    try:  # here
+        return tf.gather([1], x)
+    except tf.errors.InvalidArgumentError:
+        return x
+
+
 @refused("the set")
 def adds_to_a_set(x):
     seen = set()
@@ -517,6 +571,25 @@ def changes_and_changes_back(x):
         x *= stack[-1]
         stack.pop()
     return x + len(stack)
+
+
+@sound
+def counts_in_a_counter(x):
+    counts = collections.Counter()
+    for _ in tf.range(3):
+        counts["rounds"] += 1
+    return x + counts["rounds"]
+
+
+@sound
+def has_handlers_that_tracing_could_need(x):
+    try:
+        assert x > 0
+        return x + 1
+    except (ValueError, tf.errors.InvalidArgumentError):
+        return x
+    except tf.errors.OpError as cause:
+        raise KeyError from cause
 
 
 @sound

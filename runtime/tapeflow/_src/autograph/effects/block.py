@@ -82,7 +82,7 @@ class Scope:
         """For a block that has ended within this."""
         self._last_ended = [*self._last_ended[-1:], ended]
         for doubt in ended.all_doubts():
-            self._doubt(doubt)
+            self.doubt(doubt)
             self.known.get(id(doubt.owner), set()).difference_update({doubt.key, WHOLE})
 
     def join_branches(self) -> None:
@@ -105,7 +105,7 @@ class Scope:
     def all_doubts(self) -> list[Doubt]:
         return [doubt for of_owner in self.doubts.values() for doubt in of_owner.values()]
 
-    def _doubt(self, doubt: Doubt) -> None:
+    def doubt(self, doubt: Doubt) -> None:
         of_owner = self.doubts.setdefault(id(doubt.owner), {})
         earlier = of_owner.setdefault(doubt.key, doubt)
         of_owner[doubt.key] = earlier._replace(readers=earlier.readers & doubt.readers)
@@ -150,9 +150,9 @@ class Block(Scope):
         is_setting_up = bool(builders) or any(map(self._fills_cache, self.changes))
         for change in self.changes:
             for doubt in self._doubts_about(change, is_setting_up):
-                self._doubt(doubt)
+                self.doubt(doubt)
         for stream in self._advanced.values():
-            self._doubt(Doubt(stream, WHOLE, self.statement, None))
+            self.doubt(Doubt(stream, WHOLE, self.statement, None))
 
     def read_in_next_round(self) -> tuple[Doubt, Site] | None:
         for doubt in self.all_doubts():

@@ -7,7 +7,7 @@ import io
 import sys
 import zlib
 from array import array
-from collections import UserDict, UserList, defaultdict, deque
+from collections import OrderedDict, UserDict, UserList, defaultdict, deque
 from collections.abc import Iterable, Iterator, MappingView
 from types import (
     BuiltinMethodType,
@@ -111,11 +111,13 @@ def parts_of(value: object) -> Parts:
         return {WHOLE: (_checksum(np.asarray(value)),)}
     parts = attributes_of(value)
     if isinstance(value, dict):
-        parts.update(dict.items(value))
+        parts.update(value.items() if isinstance(value, OrderedDict) else dict.items(value))
     elif isinstance(value, set):
         parts.update(dict.fromkeys(value, True))
     elif isinstance(value, (list, deque)):
         parts[WHOLE] = tuple(value)
+    elif isinstance(value, (io.StringIO, io.BytesIO)):
+        parts[WHOLE] = () if value.closed else (value.tell(),)
     return parts
 
 

@@ -154,8 +154,9 @@ def used(value: _Value) -> _Value:
 
 def augmented(value: object) -> None:
     """Before `name += ...`, which only adds to a list."""
-    if state.is_alert and not isinstance(value, list):
-        used(value)
+    if state.is_alert:
+        watch.doubt_aliases(value)
+        used(None if isinstance(value, list) else value)
 
 
 def identical(left: object, right: object) -> bool:
@@ -193,6 +194,13 @@ def note_iterating_call(target: object, arguments: tuple[Any, ...]) -> None:
             _require_order(each)
 
 
+def note_copy(copy: object, *originals: object) -> None:
+    """It has taken the place of one of these, so changing it changes that, in Python."""
+    for original in originals if state.scopes else ():
+        if isinstance(original, (list, dict, *BUFFERS)) and original is not copy:
+            watch.alias(copy, original)
+
+
 def note_call(
     target: Any, runs: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], is_needed: bool
 ) -> None:
@@ -213,6 +221,11 @@ def note_call(
     else:
         _use(given, is_deep=True, is_ordered=id(target) not in _IGNORING_ORDER)
         _use_attributes(given)
+        # A context manager's generator runs unconverted too.
+        if inspect.isgeneratorfunction(
+            wrapped := inspect.getattr_static(function, "__wrapped__", None)
+        ):
+            function = wrapped
         if isinstance(function, FunctionType) and is_users(function):
             _run_unconverted([function], [target, *given])
         elif isinstance(target, type):

@@ -40,6 +40,8 @@ class _State(threading.local):
         self.changes: list[Change] = []
         # For each function, the keys of those of its arguments' mappings whose order is unread.
         self.unread_orders: list[set[frozenset[Any]]] = []
+        self.aliases: dict[int, list[Doubt]] = {}  # What changing an object casts doubt on.
+        self.assertion_count = 0
         self.python_bools: dict[int, object] = {}  # Tensors that would be Python's bools, eagerly.
         # Raised when the function returns, in case the user's code has caught it.
         self.refusal: Exception | None = None
@@ -48,7 +50,7 @@ class _State(threading.local):
 
     def update(self) -> None:
         has_doubts = bool(self.scopes and self.scopes[0].doubts)
-        self.is_alert = bool(self.blocks) or has_doubts or any(self.unread_orders)
+        self.is_alert = bool(self.blocks or self.aliases) or has_doubts or any(self.unread_orders)
 
 
 state = _State()
@@ -145,11 +147,26 @@ def write(value: object, key: Any, *, replaces: bool) -> None:
     owner = owner_of(value)
     if _is_set_apart(id(owner)):
         return
+    doubt_aliases(owner)
     for each in state.blocks:
         decision = state.decisions[-1] if len(state.decisions) > each.decision_count else None
         each.note_write(owner, key, Write(_site(), decision))
     if replaces and is_of_interest(owner):
         state.scopes[-1].settle(owner, key)
+
+
+def alias(one: object, other: object) -> None:
+    """The two may be one object, eagerly."""
+    statement = _site()
+    for changed, affected in ((one, other), (other, one)):
+        state.aliases.setdefault(id(changed), []).append(Doubt(affected, WHOLE, statement, None))
+    state.update()
+
+
+def doubt_aliases(changed: object) -> None:
+    for doubt in state.aliases.get(id(changed), ()):
+        for key in (WHOLE, *doubt.owner) if isinstance(doubt.owner, dict) else [WHOLE]:
+            state.scopes[-1].doubt(doubt._replace(key=key, writer=_site()))
 
 
 def advance(stream: object) -> None:

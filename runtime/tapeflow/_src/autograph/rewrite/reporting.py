@@ -4,10 +4,12 @@ A value that is only handed on, to a name, a call, a collection or the caller, i
 """
 
 import ast
+import copy
 
 from tapeflow._src.autograph.rewrite.compiling import (
     HELPERS,
     Definition,
+    deferred,
     helper_call,
     load,
     mangled,
@@ -194,6 +196,18 @@ class _Reporting(ast.NodeTransformer):
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
         node.value = node.value and self._handed_on(node.value)
         node.target = self.visit(node.target)
+        return node
+
+    def visit_Try(self, node: ast.Try) -> ast.Try:
+        recovering = [
+            copy.deepcopy(handler.type)
+            for handler in node.handlers
+            if handler.type and not any(isinstance(x, ast.Raise) for x in ast.walk(handler))
+        ]
+        self.generic_visit(node)
+        if recovering:
+            entered = ast.withitem(helper_call("Attempt", *map(deferred, recovering)))
+            node.body = [ast.copy_location(ast.With([entered], node.body), node)]
         return node
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.ExceptHandler:

@@ -89,6 +89,7 @@ def not_(value: Any) -> Any:
 def asserted(test: Any, message: Block) -> Any:
     if not is_symbolic(test):
         return uses.tested(test)
+    watch.state.assertion_count += 1
     require(predicate(test, "`assert`"), "assertion failed: {}", message())
     return True
 

@@ -16,7 +16,8 @@ class Carried:
     """The loop holds the slot's data. Its other leaves must stay as they are."""
 
     def __init__(self, slot: Slot, invariant: Any) -> None:
-        self.slot, self._initial = slot, values.snapshot(slot.get())
+        self.slot, self._original = slot, slot.get()
+        self._initial = values.snapshot(self._original)
         self._leaves = values.leaves_of(self._initial)
         self._places = [i for i, leaf in enumerate(self._leaves) if values.is_data(leaf)]
         self.start = [values.as_data(self._leaves[i]) for i in self._places]
@@ -34,6 +35,7 @@ class Carried:
     def enter(self, data: list[Any]) -> None:
         self._entered = data
         self._fill(dict(zip(self._places, data, strict=True)))
+        uses.note_copy(self.slot.get(), self._original)
 
     def finish(self, data: list[Any]) -> None:
         """What the body left alone is again what it was, so a Python number stays one."""

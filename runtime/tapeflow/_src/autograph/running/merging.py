@@ -1,6 +1,7 @@
 """Joining the values that the two branches of a cond leave in a slot."""
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any
 
 from tapeflow._native import Tensor
@@ -23,7 +24,8 @@ class Merge:
         self._slot, self._initial, self._is_captured = slot, slot.get(), is_captured
         self._is_needed: list[bool] = []
         self._is_untouched = True
-        self._ends: list[Any] = []
+        self._originals: list[Any] = []
+        self._ends: list[Any] = []  # Snapshots of those.
         # What nothing needs ends unbound, so that no stale value can be read by mistake.
         self._structure: Any = UNSET
         self._leaves: list[Any] = [UNSET]
@@ -33,6 +35,7 @@ class Merge:
         value = self._slot.get()
         self._is_untouched &= value is self._initial
         self._is_needed.append(is_needed)
+        self._originals.append(value)
         self._ends.append(values.snapshot(value) if is_needed or self._is_captured else value)
 
     def restore(self) -> None:
@@ -58,7 +61,10 @@ class Merge:
             leaves = [next(outputs) if leaf is _OUTPUT else leaf for leaf in self._leaves]
             for leaf, origins in zip(leaves, self._origins, strict=False):
                 uses.note_stand_in(leaf, *origins)
-            self._slot.set(values.with_leaves(self._structure, leaves))
+            merged = values.with_leaves(self._structure, leaves)
+            self._slot.set(merged)
+            if merged is not UNSET and merged is self._slot.get():
+                uses.note_copy(merged, *compress(self._originals, self._is_needed))
 
     def _plan_for_one(self, side: int) -> list[tuple[Any, Any]]:
         """The other branch has jumped past every use, so what it leaves is of no account."""

@@ -37,9 +37,14 @@ class _Part(Slot):
 
     def __init__(self, label: str, owner: Any, key: Any, is_item: bool) -> None:
         self.label, self._owner, self._key, self._is_item = label, owner, key, is_item
-        # Setting it back to its class's default must not leave the object with one of its own.
-        is_own = is_item or key in getattr(owner, "__dict__", ())
-        self._default = UNSET if is_own else inspect.getattr_static(owner, key, UNSET)
+        # Setting it back to a class's or a Counter's default must not make it the object's own.
+        if is_item:
+            value = self.get()
+            is_own = value is UNSET or not isinstance(owner, dict) or key in owner
+        else:
+            value = inspect.getattr_static(owner, key, UNSET)
+            is_own = key in getattr(owner, "__dict__", ())
+        self._default = UNSET if is_own else value
 
     def get(self) -> Any:
         try:
@@ -50,11 +55,12 @@ class _Part(Slot):
     def set(self, value: Any) -> None:
         if value is self.get():
             return
-        if self._is_item and value is UNSET:
+        is_removal = value is UNSET or value is self._default
+        if self._is_item and is_removal:
             del self._owner[self._key]
         elif self._is_item:
             self._owner[self._key] = value
-        elif value is UNSET or value is self._default:
+        elif is_removal:
             delattr(self._owner, self._key)
         else:
             setattr(self._owner, self._key, value)
