@@ -132,12 +132,13 @@ def _first_that_works(
             raise ToolError(f"{why}. {advice(targets, job.real)}") from error
     except BuildFailure as failure:
         why = f"{choice.builder} failed ({_gist(failure)})"
-        if may_improvise and not job.plain and _needs_container(choice, source):
-            job.note(f"{why}: building without cibuildwheel's settings, which need its container.")
-            return _first_that_works(choice, sdist, source, replace(job, plain=True), True)
-        # What fails in cibuildwheel would fail the real release.
-        if choice.builder == USUAL or not choice.fallbacks:
+        if choice.builder == USUAL:  # it would fail the real release too
             raise
+        if not choice.fallbacks:
+            if not (may_improvise and _has_steps(source, targets)):
+                raise
+            job.note(f"{why}: building without cibuildwheel's settings, which need its container.")
+            return builder.build(sdist, targets, replace(job, plain=True))
     name, *rest = choice.fallbacks
     for note in [f"{why}: using the {name} builder.", *omission_notes(name, source, targets)]:
         job.note(note)
@@ -146,12 +147,11 @@ def _first_that_works(
     )
 
 
-def _needs_container(choice: Choice, source: Path) -> bool:
-    """Whether the project's other settings may count on a step that did not run."""
-    options = cibw_options(source, choice.targets).values()
-    return choice.builder != USUAL and any(each.before_all or each.before_build for each in options)
+def _has_steps(source: Path, targets: Sequence[Target]) -> bool:
+    options = cibw_options(source, targets).values()
+    return any(each.before_all or each.before_build for each in options)
 
 
 def _gist(failure: BuildFailure) -> str:
     missing = missing_parts(failure.output)
-    return f"it lacks {listing(missing)}" if missing else failure.cause.splitlines()[:2][-1]
+    return f"it lacks {listing(missing)}" if missing else "the log says why"

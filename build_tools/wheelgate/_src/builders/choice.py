@@ -88,9 +88,9 @@ def _choose_among(
     if not usable:
         raise ToolError(f"{USUAL} cannot run, as {obstacles[USUAL]}. {advice(targets, real)}")
     chosen, *fallbacks = usable
-    notes = [
-        f"{name} cannot run, as {obstacles[name]}: using the {chosen} builder."
-        for name in names[: names.index(chosen)]
+    passed_over = [
+        f"{name} cannot run, as {obstacles[name]}" for name in names[: names.index(chosen)]
     ]
+    notes = [f"{'; '.join(passed_over)}: using the {chosen} builder."] if passed_over else []
     notes += omission_notes(chosen, source, targets)
     return Choice(chosen, targets, tuple(notes), tuple(fallbacks))

@@ -63,11 +63,15 @@ def build(sdist: Path, targets: Sequence[Target], job: Job) -> list[Built]:
     tools["cibuildwheel"] = tool_version("cibuildwheel")
     settings = [value for name, value in os.environ.items() if name.startswith("CIBW_")]
     settings += strings_in(tool_table(source, "cibuildwheel"))
-    root, package = lend(source, settings, job, folder)
+    places = lend(source, settings, job, folder)
 
     identifiers = " ".join(map(str, targets))
     command = [*tool_python("cibuildwheel"), "-m", "cibuildwheel", "--archs=all"]
-    command += [f"--platform={system_of(targets[0])}", f"--output-dir={folder}", str(package)]
+    command += [
+        f"--platform={system_of(targets[0])}",
+        f"--output-dir={folder}",
+        str(places.package),
+    ]
     # The targets are the selection, whatever cibuildwheel's own settings select.
     variables = {
         "CIBW_BUILD": identifiers,
@@ -81,7 +85,7 @@ def build(sdist: Path, targets: Sequence[Target], job: Job) -> list[Built]:
         with heartbeat(lambda: "cibuildwheel is still at work"):
             child = run(
                 command,
-                cwd=root,
+                cwd=places.project,
                 env=variables,
                 timeout=_SECONDS,
                 log=log,
@@ -92,7 +96,7 @@ def build(sdist: Path, targets: Sequence[Target], job: Job) -> list[Built]:
         if "CIBW_DEBUG_KEEP_CONTAINER" not in os.environ:
             _remove_containers(set(images.values()), log)
     if child.returncode == _PURE_WHEEL_EXIT:
-        if wheels := pure.try_pure(sdist, package, targets[0], job):
+        if wheels := pure.try_pure(sdist, places.package, targets[0], job):
             return wheels
         cause = "cibuildwheel got a wheel that has lost its extension module."
         raise BuildFailure(cause, log, child.output)

@@ -6,7 +6,8 @@ It gets no others, so that a source which the sdist leaves out still fails the b
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from wheelgate._src.base.process import find_program, run
@@ -25,15 +26,20 @@ _READ_UNASKED = {
 }
 
 
-def lend(source: Path, texts: Iterable[str], job: Job, folder: Path) -> tuple[Path, Path]:
-    """The folders for {project} and {package}.
+@dataclass(frozen=True)
+class Places:
+    """cibuildwheel's {project} and {package}, and what they hold beyond the sdist."""
 
-    Both are `source`, unless the texts name something outside the project. Then the first stands
-    for the repository's top, inside `folder`, and `source` moves to its place there.
-    """
+    project: Path
+    package: Path
+    lent: Sequence[str] = ()
+
+
+def lend(source: Path, texts: Iterable[str], job: Job, folder: Path) -> Places:
+    """If the texts need more than the project's folder, `source` moves below a top in `folder`."""
     texts = list(texts)
     if not any(texts):
-        return source, source
+        return Places(source, source)
     checkout = mirror(job, with_ignored=False)
     inner = job.project.relative_to(repository_root(job.project) or job.project)
     top = Path(*checkout.parts[: len(checkout.parts) - len(inner.parts)])
@@ -58,7 +64,7 @@ def lend(source: Path, texts: Iterable[str], job: Job, folder: Path) -> tuple[Pa
         lent.append(".git")
     if lent:
         job.note(f"cibuildwheel's settings got from the repository: {listing(lent)}.")
-    return root, source
+    return Places(root, source, lent)
 
 
 def strings_in(value: object) -> Iterator[str]:
@@ -108,7 +114,7 @@ def _lend_history(original: Path, place: Path) -> None:
     for marker in original.rglob(".git"):
         folder = place / marker.parent.relative_to(original)
         if folder.is_dir() and marker.is_dir():
-            shutil.copytree(marker, folder / ".git")
+            shutil.copytree(marker, folder / ".git", symlinks=True)
             borrowed = folder / ".git/objects/info/alternates"  # which no container could reach
             objects = os.fsdecode(borrowed.read_bytes())
             borrowed.unlink()

@@ -12,10 +12,10 @@ from wheelgate._src.base.wording import dotted, listing
 from wheelgate._src.builders.backend import Backend
 from wheelgate._src.builders.failure import BuildFailure, first_errors, missing_parts
 from wheelgate._src.builders.job import Built, Job, is_pure, wheel_tags
-from wheelgate._src.builders.lending import lend
+from wheelgate._src.builders.lending import Places, lend
 from wheelgate._src.builders.own_steps import repair_as_told, run_step
 from wheelgate._src.builders.repair import is_hollow, is_portable, repair
-from wheelgate._src.builders.reuse import reuse_or_build
+from wheelgate._src.builders.reuse import reuse_or_build, start_watching
 from wheelgate._src.builders.sdist import unpack
 from wheelgate._src.builders.toolchain import Toolchain, program_version
 from wheelgate._src.project.cibuildwheel import CibwOptions, cibw_options, cibw_variables
@@ -34,7 +34,7 @@ class Prepared:
     """A backend that is ready to build a wheel."""
 
     backend: Backend
-    root: Path  # cibuildwheel's {project}
+    places: Places
     toolchain: Toolchain
     options: CibwOptions
     variables: Mapping[str, str]  # before the toolchain's
@@ -65,7 +65,8 @@ def prepare(
     source = unpack(sdist, folder)
     options = CibwOptions() if job.plain else cibw_options(source, [target])[target]
     steps = [] if is_trial else [options.before_build, options.repair_command or ""]
-    root, source = lend(source, [*steps, *options.environment], job, folder)
+    places = lend(source, [*steps, *options.environment], job, folder)
+    source = places.package
     variables = dict(os.environ)
     if options.environment:
         variables |= cibw_variables(source, target, "environment")
@@ -84,11 +85,13 @@ def prepare(
         variables={**variables, **toolchain.variables},
         config_settings=options.config_settings,
     )
+    if toolchain.reads:
+        start_watching(backend, toolchain.reads)
     if options.before_build and not is_trial:
-        run_step("before-build", options.before_build, backend, {"project": root}, job)
+        run_step("before-build", options.before_build, backend, {"project": places.project}, job)
     backend.install_requirements("wheel")
     tools = {"python": f"Python {dotted(python.version)}", **backend.versions, **toolchain.versions}
-    return Prepared(backend, root, toolchain, options, variables, tools)
+    return Prepared(backend, places, toolchain, options, variables, tools)
 
 
 def _build(builder: str, prepared: Prepared, sdist: Path, target: Target, job: Job) -> Built:
@@ -97,19 +100,21 @@ def _build(builder: str, prepared: Prepared, sdist: Path, target: Target, job: J
 
     def build() -> Path:
         progress(f"building {target} ({builder})")
-        with heartbeat(lambda: _compiled_so_far(backend.folder)):
+        with heartbeat(lambda: _compiled_so_far(backend.folder, toolchain)):
             wheel = backend.build("wheel")
         _require_extension(wheel, backend)
         if missing := missing_parts(backend.output):
             job.note(f"{target} was built without {listing(missing)}, and may lack a feature.")
         if options.repair_command and not is_pure(wheel):
-            told = repair_as_told(options.repair_command, wheel, backend, prepared.root, job)
+            root = prepared.places.project
+            told = repair_as_told(options.repair_command, wheel, backend, root, job)
             if told and is_portable(told, toolchain):
                 return told
             wheel = told or wheel
         return repair(wheel, target, toolchain, backend.log)
 
-    if not (job.reuse and toolchain.reads) or options.before_build or options.repair_command:
+    has_unknown_inputs = options.before_build or options.repair_command or prepared.places.lent
+    if has_unknown_inputs or not toolchain.reads:
         return Built(build(), builder, tools)
     settings = repr(options.config_settings).replace(str(backend.folder), "")
     inputs = [file_digest(sdist), target.identifier, builder, tools, settings]
@@ -132,7 +137,8 @@ def _drivers(backend: Backend) -> dict[str, str]:
     return {name: found[name] for name in found if found[name]}
 
 
-def _compiled_so_far(folder: Path) -> str:
+def _compiled_so_far(folder: Path, toolchain: Toolchain) -> str:
     # os.walk, as it passes over the folders that a build removes meanwhile.
     count = sum(name.endswith(".o") for _, _, names in os.walk(folder / "tmp") for name in names)
-    return f"still building; {count} files compiled" if count > 1 else "still building"
+    detail = f"{count} files compiled" if count > 1 else toolchain.slow_start
+    return f"still building; {detail}" if detail else "still building"

@@ -91,7 +91,7 @@ class _Copier:
             return
         elif entry.is_symlink():
             copy.symlink_to(entry.readlink(), entry.is_dir())
-        elif untracked and not project.is_relative_to(entry) and _is_leftover(entry):
+        elif untracked and not project.is_relative_to(entry) and self._is_leftover(entry):
             return
         elif untracked and self._needs_no_copy(entry) and _link(entry, copy):
             self._linked += [entry] * (entry in self._ignored)
@@ -115,6 +115,14 @@ class _Copier:
         is_known = entry.name.endswith(_ARCHIVES) and entry.is_file() and receipts.is_dir()
         return is_known and read_record(receipts, file_digest(entry)) is not None
 
+    def _is_leftover(self, entry: Path) -> bool:
+        project = self._job.project
+        if entry.suffix == ".egg-info":
+            # setuptools packs whatever an old one lists. An unpacked sdist counts on that.
+            return project in entry.parents[:2] and not (project / "PKG-INFO").exists()
+        is_marked = entry.is_dir() and any((entry / each).exists() for each in _CACHE_MARKERS)
+        return is_marked or entry.name == "__pycache__"
+
     def _needs_no_copy(self, entry: Path) -> bool:
         """Some backends do not follow a link, so nothing in a package is ever one."""
         project = self._job.project
@@ -125,11 +133,8 @@ class _Copier:
         inside = [each for each in [entry, *entry.parents] if each.is_relative_to(project)][:-1]
         if any(each.name == "src" or (each / "__init__.py").exists() for each in inside):
             return False
-        return (
-            entry not in self._outputs
-            and (entry in self._ignored or entry.is_file())
-            and (_is_huge(entry))
-        )
+        may_be_linked = entry.is_file() or (entry in self._ignored and entry not in self._outputs)
+        return may_be_linked and _is_huge(entry)
 
     def _ask_git(self, root: Path) -> bool:
         """Whether git could tell which entries it does not track."""
@@ -171,6 +176,8 @@ def _copy_repository(marker: Path, copy: Path) -> None:
     for entry in [each for folder in dict.fromkeys([common, own]) for each in folder.iterdir()]:
         if entry.name in ("info", "refs") or entry == common / "reftable":
             shutil.copytree(entry, copy / entry.name, dirs_exist_ok=True)
+        elif entry.name == "lfs":  # `git archive` would fetch its files again
+            _link(entry.resolve(), copy / entry.name)
         elif entry.is_file() and not re.fullmatch(r"commondir|gitdir|.*\.lock", entry.name):
             shutil.copy2(entry, copy)
     for config in copy.glob("config*"):  # they may name the user's folder, or none
@@ -186,14 +193,6 @@ def _link(entry: Path, copy: Path) -> bool:
     with suppress(OSError):  # Windows grants few users that right
         copy.symlink_to(entry, entry.is_dir())
     return copy.is_symlink()
-
-
-def _is_leftover(entry: Path) -> bool:
-    """setuptools would pack whatever an old .egg-info lists."""
-    if not entry.is_dir():
-        return False
-    is_marked = any((entry / marker).exists() for marker in _CACHE_MARKERS)
-    return is_marked or entry.name == "__pycache__" or entry.suffix == ".egg-info"
 
 
 def _is_huge(entry: Path) -> bool:

@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -16,11 +15,19 @@ from wheelgate._src.builders.backend import SESSION_VARIABLES, Backend
 from wheelgate._src.project.folder import read_if_there
 
 _BUILDS_KEPT = 64
+_WATCHER = "_wheelgate_watch"
 _WATCH = Path(__file__).with_name("watch.py")
 # In a list of headers, or in a compiler's arguments.
 _ABSOLUTE_PATH = re.compile(r"(?:^\.* ?|^-[\w-]+|^@|[=,])(/[^,\n]*)", re.MULTILINE)
 _NO_INPUT = re.compile(r"/(dev|proc|sys)/|.*/__pycache__/")
 _CMAKE_DOWNLOADS = re.compile(r"FetchContent|ExternalProject|CPMAddPackage|\bDOWNLOAD\b")
+
+
+def start_watching(backend: Backend, reads: Path) -> None:
+    """Have each Python of the backend's environment list what it reads, as the compilers do."""
+    shutil.copyfile(_WATCH, backend.site / f"{_WATCHER}.py")
+    start = f"import {_WATCHER}; {_WATCHER}.watch({str(reads)!a})\n"
+    (backend.site / f"{_WATCHER}.pth").write_text(start, encoding="ascii")
 
 
 def reuse_or_build(
@@ -30,20 +37,17 @@ def reuse_or_build(
     reads: Path,
     build: Callable[[], Path],
 ) -> tuple[Path, bool]:
-    """The wheel, and whether it is an earlier one. The compilers list what they read in `reads`."""
+    """The wheel, and whether it is an earlier one."""
     entry = cache_folder() / "wheels" / _key(backend, variables, inputs)
     with locked(entry.parent):
         if wheel := _if_current(entry):
             entry.touch()
             return Path(shutil.copy(wheel, backend.folder)), True
 
-    shutil.copyfile(_WATCH, backend.site / "_wheelgate_watch.py")
-    start = f"import _wheelgate_watch; _wheelgate_watch.watch({str(reads)!a})\n"
-    (backend.site / "_wheelgate_watch.pth").write_text(start, encoding="ascii")
-    started = time.time_ns()
     wheel = build()
     listed = os.fsdecode(reads.read_bytes())
     changes = _last_changes([*_outside(listed, backend.folder), *os.get_exec_path(variables)])
+    started = (backend.site / f"{_WATCHER}.pth").stat().st_ctime_ns
     is_settled = all(changed < started for _, changed in changes.values())
     if is_settled and "?" not in listed.splitlines() and not _downloads(backend.source):
         _keep(entry, wheel, changes)

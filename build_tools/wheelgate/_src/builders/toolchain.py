@@ -18,6 +18,7 @@ class Toolchain:
     system_libraries: Sequence[str] = ()  # of the target, which this machine lacks
     newest_glibc: tuple[int, int] | None = None  # a wheel that needs more has linked a stranger
     reads: Path | None = None  # where the compilers list all that they read, if they do
+    slow_start: str = ""  # why a build may be long before its first file
 
 
 def wrap(

@@ -24,6 +24,8 @@ VERSION = "0.17.1"
 _ARCHITECTURES = ("x86_64", "aarch64")
 _OLDEST_GLIBC = "2.17"
 _NEWEST_GLIBC = (2, 28)
+_LIST_READS = """printf '%s\\n' "$@" >> {0}
+export CC_PRINT_HEADERS=1 CC_PRINT_HEADERS_FILE={0}"""
 
 omissions = local.omissions
 
@@ -41,12 +43,12 @@ def obstacle(source: Path, targets: Sequence[Target]) -> str | None:
     if (source / "Cargo.toml").exists() or tool_table(source, "maturin") is not None:
         return "it compiles no Rust"
     if "before-all" in omissions(source, targets):
-        return "it sees none of the system's libraries and tools, which before-all installs"
+        return "it sees no system library, and the project has a before-all"
     return None
 
 
 def build(sdist: Path, targets: Sequence[Target], job: Job) -> list[Built]:
-    toolchain = partial(_toolchain, constraints=job.constraints)
+    toolchain = partial(_toolchain, constraints=job.constraints, lists_reads=job.reuse)
     return local.build_wheels("zig", toolchain, sdist, targets, job)
 
 
@@ -63,7 +65,11 @@ def find_zig(constraints: Path | None = None) -> Path:
 
 
 def _toolchain(
-    target: Target, folder: Path, variables: Mapping[str, str], constraints: Path | None
+    target: Target,
+    folder: Path,
+    variables: Mapping[str, str],
+    constraints: Path | None,
+    lists_reads: bool,
 ) -> Toolchain:
     zig = find_zig(constraints)
     architecture = target.platform.architecture
@@ -80,8 +86,7 @@ def _toolchain(
     }
     reads = folder / "reads.txt"
     listing = shlex.quote(str(reads))
-    preamble = f"""printf '%s\\n' "$@" >> {listing}
-export CC_PRINT_HEADERS=1 CC_PRINT_HEADERS_FILE={listing}"""
+    preamble = _LIST_READS.format(listing) if lists_reads else ""
     selected = wrap(commands, folder / "bin", variables, preamble)
     selected["ZIG_LOCAL_CACHE_DIR"] = str(folder / "zig-cache")
 
@@ -98,13 +103,20 @@ export CC_PRINT_HEADERS=1 CC_PRINT_HEADERS_FILE={listing}"""
         cmake += ["set(CMAKE_CROSSCOMPILING_EMULATOR env)"]
     (folder / "toolchain.cmake").write_text("\n".join([*cmake, ""]), encoding="utf-8")
     selected["CMAKE_TOOLCHAIN_FILE"] = str(folder / "toolchain.cmake")
-    system_libraries = ["libc.so"] if libc == "musl" else []  # zig's name for it
-    return Toolchain(selected, {"zig": VERSION}, system_libraries, _NEWEST_GLIBC, reads)
+    return Toolchain(
+        selected,
+        {"zig": VERSION},
+        system_libraries=["libc.so"] if libc == "musl" else [],  # zig's name for it
+        newest_glibc=_NEWEST_GLIBC,
+        reads=reads if lists_reads else None,
+        slow_start="zig compiles its own libraries once for each target",
+    )
 
 
 def zig_for_this_machine(folder: Path, constraints: Path | None = None) -> dict[str, str]:
     """The variables that make zig the compiler of an ordinary build, on a machine with none."""
-    return dict(_toolchain(running_target(), folder, os.environ, constraints).variables)
+    toolchain = _toolchain(running_target(), folder, os.environ, constraints, lists_reads=False)
+    return dict(toolchain.variables)
 
 
 def _debian_headers(folder: Path) -> str:
