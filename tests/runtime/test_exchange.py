@@ -63,9 +63,10 @@ def test_a_capsule_is_used_once():
         from_dlpack(capsule)
 
 
-def test_a_dtype_that_is_out_of_scope_is_named():
-    with pytest.raises(tf.errors.InvalidArgumentError, match="has no tapeflow dtype"):
-        from_dlpack(np.ones(2, complex))
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_complex_numbers_are_shared_both_ways(dtype):
+    array = np.array([1 + 2j, 3j], dtype)
+    assert np.shares_memory(np.from_dlpack(from_dlpack(array)), array)
 
 
 def test_shared_memory_is_never_overwritten_nor_kept_by_a_variable():

@@ -10,13 +10,15 @@ from tapeflow._native import primitives
 from tapeflow._src.base import dtypes
 
 
-@pytest.mark.parametrize("dtype", dtypes.ALL, ids=lambda dtype: dtype.name)
+@pytest.mark.parametrize(
+    "dtype", [each for each in dtypes.ALL if each is not tf.string], ids=lambda dtype: dtype.name
+)
 def test_a_dtype_agrees_with_numpy(dtype):
     theirs = np.dtype(dtype.as_numpy_dtype)
     kind = "f" if theirs == ml_dtypes.bfloat16 else theirs.kind
     assert (dtype.name, dtype.size) == (theirs.name, theirs.itemsize)
     assert (dtype.is_floating, dtype.is_integer) == (kind == "f", kind in "iu")
-    assert (dtype.is_unsigned, dtypes.is_differentiable(dtype)) == (kind == "u", kind == "f")
+    assert (dtype.is_unsigned, dtypes.is_differentiable(dtype)) == (kind == "u", kind in "fc")
     assert np.asarray(tf.ones([2], dtype)).dtype == theirs
 
 

@@ -12,6 +12,8 @@ namespace {
 std::optional<DType> dtype_of(const Py_buffer& view) {
   std::string_view format = view.format ? view.format : "B";
   if (format.find_first_of("@=<") == 0) format.remove_prefix(1);
+  if (format == "Zf" && view.itemsize == 8) return DType::kComplex64;
+  if (format == "Zd" && view.itemsize == 16) return DType::kComplex128;
   if (format.size() != 1) return std::nullopt;
   const auto is_in = [&](std::string_view letters) {
     return letters.find(format[0]) != letters.npos;
@@ -60,6 +62,7 @@ int export_buffer(PyObject* self, Py_buffer* view, int flags) {
   const char* format = info_of(x.dtype).buffer_format;
   if (fields(self).handle || x.dtype == DType::kList)
     return refuse(view, "this tensor's elements are not in this process's memory");
+  if (x.dtype == DType::kString) return refuse(view, "strings have no buffer; use .numpy()");
   if (!format)
     return refuse(view, "the buffer protocol has no bfloat16; cast to float32, or use DLPack");
   if (wants(PyBUF_WRITABLE)) return refuse(view, "tensors are read-only; .numpy() gives a copy");

@@ -144,6 +144,7 @@ nb::object read_data(nb::handle value, std::optional<DType> dtype, Role role) {
       return make_tensor(std::move(scalar));
     }
   }
+  if (dtype && contains(kOverloaded, *dtype)) return convert_in_python(value, dtype);
   std::optional<Array> array;
   if (is_number(object) || is_sequence(object)) {
     array = NumberReader(dtype).read(object, role);

@@ -49,10 +49,25 @@ void compute_here(const Primitive& primitive, const References& operands, const 
   for (PyObject* result : returned) results.push_back(nb::borrow(result));
 }
 
+// An overload is made of other ops, which the executor and the tapes see in the primitive's place.
+[[gnu::noinline]] bool try_overload(const Primitive& primitive, const References& operands,
+                                    const Dims& attributes, References& results) {
+  const nb::object returned = call_python(hooks.overload, python_primitive(primitive),
+                                          operands.to_list(), to_tuple(attributes));
+  if (returned.is_none()) return false;
+  for (PyObject* result : tensors_in(returned)) results.push_back(nb::borrow(result));
+  if (results.size() == 0) fail(ErrorKind::kType, "the overload gave no result");
+  return true;
+}
+
 }  // namespace
 
 [[gnu::flatten]] void dispatch(const Primitive& primitive, const References& operands,
                                const Dims& attributes, References& results) {
+  if (operands.size() > 0 && primitive.is_overloaded_for(value_of(operands[0]).dtype))
+      [[unlikely]] {
+    if (try_overload(primitive, operands, attributes, results)) return;
+  }
   const Context& context = current_context();
   if (const nb::object executor = executor_for(context, operands)) [[unlikely]] {
     delegate(executor, primitive, operands, attributes, results);

@@ -30,17 +30,18 @@ struct VersionedTensor {
 
 nb::dlpack::dtype describe_dtype(DType dtype) {
   using Code = nb::dlpack::dtype_code;
-  const Code code = dtype == DType::kBool       ? Code::Bool
-                    : dtype == DType::kBfloat16 ? Code::Bfloat
-                    : is_floating(dtype)        ? Code::Float
-                    : contains(kSigned, dtype)  ? Code::Int
-                                                : Code::UInt;
+  const Code code = dtype == DType::kBool         ? Code::Bool
+                    : dtype == DType::kBfloat16   ? Code::Bfloat
+                    : contains(kComplexes, dtype) ? Code::Complex
+                    : is_floating(dtype)          ? Code::Float
+                    : contains(kSigned, dtype)    ? Code::Int
+                                                  : Code::UInt;
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
 }
 
 DType dtype_from(const nb::dlpack::dtype& described) {
   for (const DTypeInfo& info : kDTypeTable) {
-    if (contains(kAnyDType, info.dtype) && describe_dtype(info.dtype) == described)
+    if (contains(kReals | kComplexes, info.dtype) && describe_dtype(info.dtype) == described)
       return info.dtype;
   }
   fail(ErrorKind::kInvalidArgument, "DLPack type code ", int{described.code}, " of ",
@@ -77,6 +78,7 @@ nb::object export_as(const Array& value, Managed managed) {
 
 nb::object to_dlpack(nb::handle tensor, bool is_versioned, bool copies) {
   Array value = fetched(tensor, "array");
+  require(value.dtype != DType::kString, "DLPack has no strings; use .numpy()");
   if (copies)
     value = copy_foreign(value.dtype, value.shape, value.at(0),
                          in_bytes(contiguous_strides(value.shape), value.dtype));

@@ -2,6 +2,7 @@
 #include "bindings/convert.h"
 #include "bindings/dispatch.h"
 #include "bindings/dlpack.h"
+#include "bindings/host_values.h"
 #include "bindings/program_type.h"
 #include "bindings/tape.h"
 #include "bindings/traced_type.h"
@@ -13,7 +14,7 @@ namespace tapeflow {
 namespace {
 
 void set_hooks(const nb::tuple& dtypes, nb::handle make_error, nb::handle make_shape,
-               nb::handle convert, nb::handle true_divide, nb::handle widen,
+               nb::handle convert, nb::handle true_divide, nb::handle widen, nb::handle overload,
                nb::handle deferred_sum, nb::handle call_widened) {
   if (dtypes.size() != kDTypeCount)
     throw nb::value_error("expected one DType for each native dtype");
@@ -23,6 +24,7 @@ void set_hooks(const nb::tuple& dtypes, nb::handle make_error, nb::handle make_s
            convert.inc_ref(),
            true_divide.inc_ref(),
            widen.inc_ref(),
+           overload.inc_ref(),
            deferred_sum.inc_ref(),
            call_widened.inc_ref()};
   for (int code = 0; code < kDTypeCount; ++code)
@@ -68,9 +70,10 @@ void bind(nb::module_& module) {
   bind_primitives(module);
   bind_tape(module);
   bind_dlpack(module);
+  bind_host_values(module);
 
   module.def("set_hooks", set_hooks, "dtypes"_a, "make_error"_a, "make_shape"_a, "convert"_a,
-             "true_divide"_a, "widen"_a, "deferred_sum"_a, "call_widened"_a);
+             "true_divide"_a, "widen"_a, "overload"_a, "deferred_sum"_a, "call_widened"_a);
   module.def(
       "to_tensor",
       [](nb::handle value, nb::handle dtype) { return to_tensor(value, dtype_argument(dtype)); },

@@ -113,10 +113,12 @@ Misfit::Misfit(const std::string& number, DType dtype)
       dtype(dtype) {}
 
 Array narrowed(const Array& x, DType dtype, Role role) {
+  if (contains(kComplexes, x.dtype))
+    fail(ErrorKind::kType, "cannot convert ", x.dtype, " to ", dtype, "; use tf.math.real");
   const bool is_truth = dtype == DType::kBool && role == Role::kValue;
   if (x.dtype != dtype && dtype != DType::kFloat64 && !is_truth) {
     const Array source = contains(kHalves, x.dtype) ? cast(x, DType::kFloat32) : x;
-    visit<kAnyDType>(source.dtype, [&]<class T>(T) {
+    visit<kReals>(source.dtype, [&]<class T>(T) {
       is_floating(dtype) ? require_float_range<T>(source, info_of(dtype), role)
                          : require_integer_range<T>(source, info_of(dtype));
     });

@@ -20,7 +20,8 @@ void raise_error(const Error& error, const char* primitive, const char* operands
 }
 
 std::optional<DType> native_dtype(nb::handle dtype) {
-  for (int code = kDTypeCount - 1; code >= 0; --code) {
+  if (dtype.is(python_dtype(DType::kFloat32))) return DType::kFloat32;
+  for (int code = 0; code < kDTypeCount; ++code) {
     if (dtype.is(hooks.dtypes[code])) return static_cast<DType>(code);
   }
   return std::nullopt;

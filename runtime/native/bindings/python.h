@@ -15,11 +15,12 @@ namespace tapeflow {
 // Set once by tapeflow._src.setup, and kept until the process ends.
 struct Hooks {
   nb::handle dtypes[kDTypeCount];
-  nb::handle make_error;    // (kind, message, primitive, operands, node) -> exception
-  nb::handle make_shape;    // (tuple) -> TensorShape
-  nb::handle convert;       // (value, dtype or None) -> Tensor, for what native code cannot read
-  nb::handle true_divide;   // (x, y) -> Tensor, unless both are floats of one dtype
-  nb::handle widen;         // (primitive, operands, dtype) -> Tensor or None, after a Misfit
+  nb::handle make_error;   // (kind, message, primitive, operands, node) -> exception
+  nb::handle make_shape;   // (tuple) -> TensorShape
+  nb::handle convert;      // (value, dtype or None) -> Tensor, for what native code cannot read
+  nb::handle true_divide;  // (x, y) -> Tensor, unless both are floats of one dtype
+  nb::handle widen;        // (primitive, operands, dtype) -> Tensor or None, after a Misfit
+  nb::handle overload;     // (primitive, operands, attributes) -> results, or None if there is none
   nb::handle deferred_sum;  // () -> DeferredSum
   nb::handle call_widened;  // (gradient rule, its arguments) -> its result, for halves
 };

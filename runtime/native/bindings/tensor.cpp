@@ -77,6 +77,8 @@ PyObject* get_item(PyObject* self, PyObject*) {
     const Array x = fetched(self, "number");
     if (x.size != 1)
       fail(ErrorKind::kValue, "a tensor of shape ", x.shape, " is not a single value");
+    if (contains(kOverloaded, x.dtype))
+      fail(ErrorKind::kType, "a tensor of ", x.dtype, " is not a real number");
     if (is_floating(x.dtype)) return nb::float_(*cast(x, DType::kFloat64).data<double>());
     if (x.dtype == DType::kBool) return nb::bool_(*x.data<uint8_t>() != 0);
     if (x.dtype == DType::kUint64) return nb::int_(*x.data<uint64_t>());

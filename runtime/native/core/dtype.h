@@ -21,7 +21,10 @@ enum class DType : uint8_t {
   kBfloat16 = 10,
   kFloat32 = 11,
   kFloat64 = 12,
-  kList = 13,  // Private: a scalar that stands for a list of arrays. See core/list.h.
+  kList = 13,    // Private: a scalar that stands for a list of arrays. See core/list.h.
+  kString = 14,  // See core/strings.h.
+  kComplex64 = 15,
+  kComplex128 = 16,
 };
 
 // NumPy's letters for them.
@@ -30,6 +33,8 @@ enum class DTypeKind : char {
   kSigned = 'i',
   kUnsigned = 'u',
   kFloat = 'f',
+  kComplex = 'c',
+  kString = 'S',
   kList = 'O'
 };
 
@@ -61,6 +66,9 @@ inline constexpr DTypeInfo kDTypeTable[] = {
     {DType::kFloat32, "float32", DTypeKind::kFloat, 4, 24, 128, "f", 1, true},
     {DType::kFloat64, "float64", DTypeKind::kFloat, 8, 53, 1024, "d", 2, true},
     {DType::kList, "variant", DTypeKind::kList, 1, 0, 0, nullptr, 21, true},
+    {DType::kString, "string", DTypeKind::kString, 8, 0, 0, nullptr, 7, false},
+    {DType::kComplex64, "complex64", DTypeKind::kComplex, 8, 24, 128, "Zf", 8, true},
+    {DType::kComplex128, "complex128", DTypeKind::kComplex, 16, 53, 1024, "Zd", 18, true},
 };
 inline constexpr int kDTypeCount = std::size(kDTypeTable);
 
@@ -85,15 +93,32 @@ inline constexpr DTypeSet kBools = set_of_kind(DTypeKind::kBool);
 inline constexpr DTypeSet kSigned = set_of_kind(DTypeKind::kSigned);
 inline constexpr DTypeSet kUnsigned = set_of_kind(DTypeKind::kUnsigned);
 inline constexpr DTypeSet kFloats = set_of_kind(DTypeKind::kFloat);
+inline constexpr DTypeSet kComplexes = set_of_kind(DTypeKind::kComplex);
+inline constexpr DTypeSet kStrings = set_of_kind(DTypeKind::kString);
 inline constexpr DTypeSet kLists = set_of_kind(DTypeKind::kList);
 inline constexpr DTypeSet kIndices = set_of(DType::kInt32, DType::kInt64);
 inline constexpr DTypeSet kHalves = set_of(DType::kFloat16, DType::kBfloat16);
 inline constexpr DTypeSet kWideFloats = set_of(DType::kFloat32, DType::kFloat64);
 inline constexpr DTypeSet kIntegers = kSigned | kUnsigned;
 inline constexpr DTypeSet kNumbers = kIntegers | kFloats;
-inline constexpr DTypeSet kAnyDType = kNumbers | kBools;
+inline constexpr DTypeSet kReals = kNumbers | kBools;
+// Native kernels do little more than move these. Python has the rest, as overloads of primitives.
+inline constexpr DTypeSet kOverloaded = kComplexes | kStrings;
+inline constexpr DTypeSet kAnyDType = kReals | kOverloaded;
 
 constexpr bool is_floating(DType dtype) { return contains(kFloats, dtype); }
+
+constexpr DType part_of(DType complex) {
+  return complex == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;
+}
+
+// A complex number, or for `visit_width` sixteen bytes. <complex> is slow to compile.
+template <class T>
+struct Pair {
+  Pair operator+(Pair other) const { return {first + other.first, second + other.second}; }
+  Pair operator-(Pair other) const { return {first - other.first, second - other.second}; }
+  T first, second;
+};
 
 std::string describe(DTypeSet set);
 DType dtype_from_code(int64_t code);
@@ -118,11 +143,13 @@ void visit(DType dtype, Visitor&& visitor) {
   TAPEFLOW_VISIT(set_of(DType::kUint16), uint16_t)
   TAPEFLOW_VISIT(set_of(DType::kUint32), uint32_t)
   TAPEFLOW_VISIT(set_of(DType::kUint64), uint64_t)
+  TAPEFLOW_VISIT(set_of(DType::kComplex64), Pair<float>)
+  TAPEFLOW_VISIT(set_of(DType::kComplex128), Pair<double>)
 #undef TAPEFLOW_VISIT
   fail_without_kernel(dtype);
 }
 
-// Calls `visitor` with an unsigned integer as wide as `dtype`, for kernels that only move bits.
+// Calls `visitor` with an unsigned type as wide as `dtype`, for kernels that only move bits.
 template <class Visitor>
 void visit_width(DType dtype, Visitor&& visitor) {
   switch (size_of(dtype)) {
@@ -134,6 +161,8 @@ void visit_width(DType dtype, Visitor&& visitor) {
       return visitor(uint32_t{});
     case 8:
       return visitor(uint64_t{});
+    case 16:
+      return visitor(Pair<uint64_t>{});
     default:
       fail_without_kernel(dtype);
   }

@@ -25,7 +25,7 @@ void Cell::assign(const Array& source, bool expendable, bool may_reshape) const 
       value->buffer && value->dtype == source.dtype && value->shape == source.shape;
   require(is_alike || may_reshape, "cannot assign ", source.dtype, source.shape,
           " to a variable of ", value->dtype, value->shape);
-  if (!expendable) {
+  if (!expendable && source.dtype != DType::kString) {
     if (is_alike && value->buffer.is_sole_owner()) return copy_bytes(source, *value);
     next.allocate();
     copy_bytes(source, next);

@@ -13,15 +13,16 @@ namespace tapeflow::scalar {
 // Integers wrap on overflow, which C++ promises only for unsigned ones.
 template <class T>
 auto wrapping(T x) {
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (!std::is_integral_v<T>) {
     return x;
   } else {
     return static_cast<std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>>(x);
   }
 }
 
+// Variables are updated under a lock, where Python cannot run, so these two take complex numbers.
 struct Add {
-  static constexpr DTypeSet kDTypes = kNumbers;
+  static constexpr DTypeSet kDTypes = kNumbers | kComplexes;
   static constexpr auto kVectorized = &FloatKernels::add;
   template <class T>
   static T apply(T x, T y) {
@@ -34,7 +35,7 @@ struct Add {
 };
 
 struct Subtract {
-  static constexpr DTypeSet kDTypes = kNumbers;
+  static constexpr DTypeSet kDTypes = kNumbers | kComplexes;
   static constexpr auto kVectorized = &FloatKernels::subtract;
   template <class T>
   static T apply(T x, T y) {

@@ -121,13 +121,13 @@ struct Comparison {
   static constexpr bool kIsPredicate = true;
 };
 
-struct Equal : Comparison<kAnyDType, &FloatKernels::equal> {
+struct Equal : Comparison<kReals, &FloatKernels::equal> {
   template <class T>
   static bool apply(T x, T y) {
     return x == y;
   }
 };
-struct NotEqual : Comparison<kAnyDType, &FloatKernels::not_equal> {
+struct NotEqual : Comparison<kReals, &FloatKernels::not_equal> {
   template <class T>
   static bool apply(T x, T y) {
     return x != y;

@@ -1,8 +1,10 @@
 #include "kernels/cast.h"
 
+#include <cstring>
 #include <limits>
 
 #include "core/thread_pool.h"
+#include "kernels/copy.h"
 #include "kernels/isa.h"
 
 namespace tapeflow {
@@ -40,7 +42,7 @@ UnaryLoop direct_loop(DType from, DType to) {
   if (contains(kHalves, from)) return to == DType::kFloat32 ? widening_loop(from) : nullptr;
   if (contains(kHalves, to)) return from == DType::kFloat32 ? narrowing_loop(to) : nullptr;
   UnaryLoop loop = nullptr;
-  visit<kAnyDType>(from, [&]<class From>(From) {
+  visit<kReals>(from, [&]<class From>(From) {
     if (to == DType::kBool) {
       loop = convert_loop<From, bool>;
     } else {
@@ -48,6 +50,32 @@ UnaryLoop direct_loop(DType from, DType to) {
     }
   });
   return loop;
+}
+
+// A complex array as twice as many floats.
+Array parts_of(const Array& x) {
+  Array parts(part_of(x.dtype), {2 * x.size});
+  parts.buffer = x.buffer;
+  return parts;
+}
+
+// As in TensorFlow, a real dtype drops the imaginary part.
+void cast_complex_into(const Array& x, const Array& out) {
+  if (!contains(kComplexes, x.dtype)) {
+    const Array real = cast(x, part_of(out.dtype));
+    std::memset(out.at(0), 0, out.bytes());
+    copy_strided(real.dtype, {x.size}, real.at(0), {1}, out.at(0), {2});
+  } else if (contains(kComplexes, out.dtype)) {
+    cast_into(parts_of(x), parts_of(out));
+  } else if (out.dtype == DType::kBool) {
+    const Array truths = cast(parts_of(x), DType::kBool);
+    const uint8_t* part = truths.data<uint8_t>();
+    for (int64_t i = 0; i < x.size; ++i) out.data<uint8_t>()[i] = part[2 * i] | part[2 * i + 1];
+  } else {
+    const Array real = Array::uninitialized(part_of(x.dtype), {x.size});
+    copy_into(real, x.at(0), {2});
+    cast_into(real, out);
+  }
 }
 
 }  // namespace
@@ -61,6 +89,7 @@ UnaryLoop narrowing_loop(DType half) {
 }
 
 void cast_into(const Array& x, const Array& out) {
+  if (kComplexes & set_of(x.dtype, out.dtype)) return cast_complex_into(x, out);
   const UnaryLoop loop = direct_loop(x.dtype, out.dtype);
   if (!loop) return cast_into(cast(x, DType::kFloat32), out);
   parallel_for(x.size, grain_for(1), [&](int64_t first, int64_t last) {

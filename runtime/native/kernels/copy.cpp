@@ -32,7 +32,7 @@ void copy_runs(const Walk<2>& walk, const T* source, T* target) {
 template <class T>
 void transpose_block(const T* source, int64_t source_stride, T* target, int64_t target_stride,
                      int64_t rows, int64_t columns) {
-  if constexpr (sizeof(T) >= 4) {
+  if constexpr (sizeof(T) == 4 || sizeof(T) == 8) {
     const FloatKernels& table = sizeof(T) == 4 ? kernels().float32 : kernels().float64;
     table.transpose(source, source_stride, target, target_stride, rows, columns);
   } else {
@@ -122,8 +122,12 @@ void select(const Array& condition, const Array& x, const Array& y, const Array&
         T* __restrict to = out.data<T>() + position;
         const auto loop = [&](int64_t flag_step, int64_t yes_step, int64_t no_step) {
           for (int64_t i = 0; i < count; ++i) {
-            const T mask = flags[i * flag_step] ? ~T{0} : T{0};
-            to[i] = (yes[i * yes_step] & mask) | (no[i * no_step] & ~mask);
+            if constexpr (std::is_integral_v<T>) {
+              const T mask = flags[i * flag_step] ? ~T{0} : T{0};
+              to[i] = (yes[i * yes_step] & mask) | (no[i * no_step] & ~mask);
+            } else {
+              to[i] = flags[i * flag_step] ? yes[i * yes_step] : no[i * no_step];
+            }
           }
         };
         // Constant steps let the compiler vectorize the usual cases.

@@ -83,7 +83,7 @@ void gather(const Lookup& lookup, const Array& table, const Array& indices, cons
     parallel_for(rows.size / inner, grain_for(inner + 8), [&](int64_t first, int64_t last) {
       for_each_row(lookup, slots, first, last, [=](int64_t from, int64_t to) {
         if (from == kSkipped) {
-          std::fill_n(target + to, inner, T{0});
+          std::fill_n(target + to, inner, T{});
         } else if (inner == 1) {
           target[to] = source[from];
         } else {

@@ -61,7 +61,7 @@ ReduceLoops loops_for(Reducer reducer, DType dtype) {
 
 void fill_neutral(Reducer reducer, const Array& out) {
   visit_reducer(reducer, [&]<class Op>(Op, auto) {
-    visit<kAnyDType>(out.dtype, [&]<class T>(T) {
+    visit<kReals>(out.dtype, [&]<class T>(T) {
       const T neutral = Op::template neutral<T>();
       std::fill_n(out.data<T>(), out.size,
                   out.dtype == DType::kBool ? static_cast<T>(neutral != 0) : neutral);
@@ -169,7 +169,7 @@ void reduce_mean(const Array& x, uint64_t axes, const Array& out) {
 }
 
 void arg_extreme(bool largest, const Array& x, int axis, const Array& out) {
-  visit<kAnyDType>(x.dtype, [&]<class T>(T) {
+  visit<kReals>(x.dtype, [&]<class T>(T) {
     (largest ? arg_extreme_of<scalar::Maximum, T>
              : arg_extreme_of<scalar::Minimum, T>)(x, AroundAxis(x.shape, axis), out);
   });

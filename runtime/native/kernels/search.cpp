@@ -28,7 +28,7 @@ Key key_of(T value) {
 Scratch<Key> keys_of(const Array& x) {
   if (contains(kHalves, x.dtype)) return keys_of(cast(x, DType::kFloat32));
   Scratch<Key> keys(x.size);
-  visit<kAnyDType>(x.dtype, [&]<class T>(T) {
+  visit<kReals>(x.dtype, [&]<class T>(T) {
     std::transform(x.data<T>(), x.data<T>() + x.size, keys.get(), key_of<T>);
   });
   return keys;
@@ -85,7 +85,7 @@ void search_sorted(const Array& sorted, const Array& values, bool after_equals, 
   // Keys of the sorted rows are made as they are needed: a search reads few of them.
   const Array rows = contains(kHalves, sorted.dtype) ? cast(sorted, DType::kFloat32) : sorted;
   Key (*key_at)(const Array&, int64_t) = nullptr;
-  visit<kAnyDType>(rows.dtype, [&]<class T>(T) {
+  visit<kReals>(rows.dtype, [&]<class T>(T) {
     key_at = [](const Array& x, int64_t i) { return key_of(x.data<T>()[i]); };
   });
   parallel_for(values.size, grain_for(128), [&](int64_t first, int64_t last) {

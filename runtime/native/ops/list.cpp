@@ -5,6 +5,7 @@
 // the vector for an unknown rank. These rules read the lists, so tracing has rules of its own.
 #include "core/list.h"
 
+#include "core/strings.h"
 #include "ops/families.h"
 
 namespace tapeflow {
@@ -112,8 +113,9 @@ void list_unstack_kernel(Call& call) {
   const Array& whole = call.in(0);
   List list(whole.dim(0));
   for (int64_t i = 0; i < whole.dim(0); ++i) {
-    const Array row = Array::uninitialized(whole.dtype, whole.shape.from(1));
+    Array row = Array::uninitialized(whole.dtype, whole.shape.from(1));
     std::memcpy(row.at(0), whole.at(i * row.size), row.bytes());
+    hold_texts(row);
     list.set(i, &row);
   }
   call.out() = std::move(list).wrapped();

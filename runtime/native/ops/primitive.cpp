@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "core/strings.h"
 #include "kernels/cast.h"
 #include "ops/families.h"
 
@@ -124,6 +125,8 @@ void Primitive::reuse_operand(Call& call) const {
 }
 
 void Primitive::compute(Call& call) const {
+  if (call.out().dtype == DType::kString) [[unlikely]]
+    return compute_strings(call);
   if (has(kOwnsResults)) return definition_.kernel(call);
   if (call.expendable && has(kMayOverwrite)) reuse_operand(call);
   bool is_empty = true;
@@ -144,6 +147,16 @@ Array Primitive::run(const Inputs& inputs, const Dims& attributes) const {
   infer(call);
   compute(call);
   return std::move(call.out());
+}
+
+[[gnu::noinline]] void Primitive::compute_strings(Call& call) const {
+  bool has_work = has(kOwnsResults);
+  for (int i = 0; i < call.output_count() && !has(kOwnsResults); ++i) {
+    allocate_strings(call.out(i));
+    has_work |= call.out(i).size > 0;
+  }
+  if (has_work) definition_.kernel(call);
+  for (int i = 0; i < call.output_count(); ++i) hold_texts(call.out(i));
 }
 
 void Primitive::compute_widened(Call& call, DType wide) const {

@@ -127,6 +127,10 @@ class Primitive {
   bool has(Traits trait) const { return definition_.traits & trait; }
   ShapeClass shape_class() const { return definition_.shape_class; }
   const Fusion& fusion() const { return definition_.fusion; }
+  // Whether a first operand of this dtype is for an overload in Python, if for anything.
+  bool is_overloaded_for(DType dtype) const {
+    return contains(kOverloaded, dtype) && !contains(definition_.dtypes, dtype);
+  }
   bool shares_first_operand() const;
   bool takes_list() const { return operands[0].is_list; }
   const Parameter& operand(int input) const { return operands[takes_list() ? 0 : input]; }
@@ -145,6 +149,7 @@ class Primitive {
  private:
   void check_dtypes(const Call& call) const;
   void reuse_operand(Call& call) const;
+  void compute_strings(Call& call) const;
   void compute_widened(Call& call, DType wide) const;
 
   Definition definition_;

@@ -89,7 +89,7 @@ constexpr Definition arg_reduction(const char* name) {
   const auto kernel = [](Call& call) {
     arg_extreme(Largest, call.in(0), axis_of(call), call.out());
   };
-  return {name, "x", "axis", kAnyDType, rule, kernel, kWidensHalves};
+  return {name, "x", "axis", kReals, rule, kernel, kWidensHalves};
 }
 
 template <Reducer Kind>

@@ -51,7 +51,7 @@ constexpr Definition kSearchFamily[] = {
     {"argsort", "x", "count descending", kNumbers, argsort_rule, argsort_kernel},
     {"search_sorted", "sorted values", "after_equals", kNumbers, search_sorted_rule,
      search_sorted_kernel},
-    {"unique", "x", "", kAnyDType, unique_rule, unique_kernel, kOwnsResults},
+    {"unique", "x", "", kReals, unique_rule, unique_kernel, kOwnsResults},
     {"where", "condition", "", kBools, where_rule, where_kernel, kOwnsResults},
 };
 

@@ -36,10 +36,12 @@ constexpr Definition unchanged(const char* name) {
           ShapeClass::kLikeOperand};
 }
 
-void cast_rule(Call& call) { call.declare(call.dtype_attribute(0, kAnyDType), call.in(0).shape); }
+void cast_rule(Call& call) {
+  call.declare(call.dtype_attribute(0, kReals | kComplexes), call.in(0).shape);
+}
 
 void bitcast_rule(Call& call) {
-  const DType from = call.in(0).dtype, to = call.dtype_attribute(0, kNumbers);
+  const DType from = call.in(0).dtype, to = call.dtype_attribute(0, kNumbers | kComplexes);
   Dims shape = call.in(0).shape;
   if (size_of(from) > size_of(to)) shape.push_back(size_of(from) / size_of(to));
   if (const int ratio = size_of(to) / size_of(from); ratio > 1) {
@@ -60,9 +62,9 @@ void bitcast_kernel(Call& call) {
 constexpr Definition kUnaryFamily[] = {
     unchanged("identity"),
     unchanged("stop_gradient"),
-    {"cast", "x", "dtype", kAnyDType, cast_rule,
+    {"cast", "x", "dtype", kReals | kComplexes, cast_rule,
      [](Call& call) { cast_into(call.in(0), call.out()); }},
-    {"bitcast", "x", "dtype", kNumbers, bitcast_rule, bitcast_kernel},
+    {"bitcast", "x", "dtype", kNumbers | kComplexes, bitcast_rule, bitcast_kernel},
     unary<scalar::Negative>("negative", FusedAction::kNegative),
     unary<scalar::Abs>("abs", FusedAction::kAbs),
     unary<scalar::Sign>("sign"),

@@ -37,8 +37,7 @@ namespace("types", doc="The types of values that tapeflow returns, for annotatio
 
 unsupported("keras", reason="Keras is out of scope; build models from tf.Module and tf.optimizers")
 unsupported("data", reason="tf.data is out of scope; batch with NumPy or with tf.gather")
-unsupported("string", "strings", reason="string tensors are out of scope")
-unsupported("complex", "complex64", "complex128", reason="complex tensors are out of scope")
+unsupported("strings", reason="string tensors are out of scope")
 unsupported("sparse", "SparseTensor", reason="sparse tensors are out of scope")
 unsupported("ragged", "RaggedTensor", reason="ragged tensors are out of scope")
 unsupported("gradients", reason="use tf.GradientTape, which also works inside tf.function")

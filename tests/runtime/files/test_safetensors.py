@@ -14,7 +14,8 @@ from tapeflow._src.base import dtypes
 
 def arrays():
     values = np.arange(-3, 9).reshape(3, 4) / 2
-    found = {dtype.name: abs(values).astype(dtype.as_numpy_dtype) for dtype in dtypes.ALL}
+    known = [dtype for dtype in dtypes.ALL if dtype not in (tf.string, tf.complex128)]
+    found = {dtype.name: abs(values).astype(dtype.as_numpy_dtype) for dtype in known}
     return found | {"scalar é/.": np.array(2.5), "empty": np.zeros((0, 3), ml_dtypes.bfloat16)}
 
 

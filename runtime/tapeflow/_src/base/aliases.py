@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     _Array: TypeAlias = Operand | _Wrapper | NDArray[Any] | np.generic
     # Lists and tuples rather than Sequence, which a str would satisfy.
     _Nested: TypeAlias = list[Any] | tuple[Any, ...] | range
-    TensorLike: TypeAlias = _Array | _IndexedSlices | _TensorShape | float | _Nested
+    TensorLike: TypeAlias = _Array | _IndexedSlices | _TensorShape | complex | str | bytes | _Nested
     IntLike: TypeAlias = int | _Array
     IntsLike: TypeAlias = IntLike | _TensorShape | _Nested
     ShapeLike: TypeAlias = IntsLike | Sequence[int | None] | None

@@ -130,6 +130,11 @@ def describe(x: Operand) -> str:
     return f"{x.dtype.name}[{sizes}]"
 
 
+def zero(dtype: DType) -> Tensor:
+    """A scalar: 0, False or the empty string."""
+    return to_tensor(b"" if dtype is dtypes.string else False, dtype)
+
+
 def floats(value: TensorLike, kind: type[Exception] | None = None) -> Tensor:
     x = to_tensor(value)
     if not x.dtype.is_floating:

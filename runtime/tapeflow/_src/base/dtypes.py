@@ -74,13 +74,13 @@ class DType:
 
     @property
     def is_numeric(self) -> builtins.bool:
-        """Whether this is anything but `tf.bool`."""
-        return self is not bool
+        """Whether this is anything but `tf.bool` and `tf.string`."""
+        return self is not bool and self is not string
 
     @property
     def is_complex(self) -> builtins.bool:
-        """False: tapeflow has no complex types."""
-        return False
+        """Whether this is `tf.complex64` or `tf.complex128`."""
+        return self._kind == "c"
 
     @property
     def base_dtype(self) -> DType:
@@ -89,8 +89,8 @@ class DType:
 
     @property
     def real_dtype(self) -> DType:
-        """This dtype."""
-        return self
+        """For a complex type, that of its two parts. For any other, itself."""
+        return float32 if self is complex64 else float64 if self is complex128 else self
 
     @property
     def as_datatype_enum(self) -> int:
@@ -100,6 +100,8 @@ class DType:
     @property
     def as_numpy_dtype(self) -> Any:
         """The NumPy scalar type. For bfloat16, that of `ml_dtypes` if installed, else float32."""
+        if self is string:
+            return np.object_
         if self is not bfloat16:
             return np.dtype(self._name).type
         try:
@@ -125,8 +127,8 @@ class DType:
         return self is as_dtype(other)
 
     def _numeric_name(self) -> str:
-        if self is bool:
-            raise TypeError("tf.bool has no lowest or highest value")
+        if not self._is_integer:
+            raise TypeError(f"{self!r} has no lowest or highest value")
         return self._name
 
     def __eq__(self, other: Any) -> builtins.bool:
@@ -175,6 +177,9 @@ float16: DType = export("float16", "half", "dtypes.float16", "dtypes.half")(_BY_
 bfloat16: DType = export("bfloat16", "dtypes.bfloat16")(_BY_NAME["bfloat16"])
 float32: DType = export("float32", "dtypes.float32")(_BY_NAME["float32"])
 float64: DType = export("float64", "double", "dtypes.float64", "dtypes.double")(_BY_NAME["float64"])
+complex64: DType = export("complex64", "dtypes.complex64")(_BY_NAME["complex64"])
+complex128: DType = export("complex128", "dtypes.complex128")(_BY_NAME["complex128"])
+string: DType = export("string", "dtypes.string")(_BY_NAME["string"])
 
 _SPELLINGS: dict[object, DType] = {"half": float16, "float": float32, "double": float64}
 _SPELLINGS.update([(float, float32), *_BY_NAME.items()])
@@ -189,14 +194,16 @@ def as_dtype(type_value: DTypeLike | int) -> DType:
         return DType(type_value)
     found = _SPELLINGS.get(type_value) if isinstance(type_value, (str, type)) else None
     if found is None and isinstance(type_value, (np.dtype, type)):
-        found = _BY_NAME.get(np.dtype(type_value).name)
+        own = np.dtype(type_value)
+        is_text = own.kind in "SUT" or type_value in (object, np.object_)
+        found = string if is_text else _BY_NAME.get(own.name)
     if found is None:
         raise TypeError(f"{type_value!r} is not a dtype; tapeflow has {', '.join(_BY_NAME)}")
     return found
 
 
 def is_differentiable(dtype: DType) -> builtins.bool:
-    """Whether values of this dtype have gradients, as floats and lists do."""
+    """Whether values of this dtype have gradients, as floats, complex numbers and lists do."""
     return dtype._is_differentiable
 
 

@@ -9,8 +9,8 @@ import enum
 import functools
 from collections.abc import Callable, Sequence
 
-from tapeflow._native import Tensor, record_op, recorders, to_tensor
-from tapeflow._src.base.arguments import describe, shape_of
+from tapeflow._native import Tensor, record_op, recorders
+from tapeflow._src.base.arguments import describe, shape_of, zero
 from tapeflow._src.base.errors import InvalidArgumentError, error
 from tapeflow._src.base.executors import executing_on
 from tapeflow._src.base.primitives import p
@@ -153,7 +153,7 @@ def _with_gradient(sources: list[Tensor], results: list[Tensor], backward: _Move
     is_tracing = current_trace() is not None
     if not (is_tracing or recorders()) or not any(each.dtype.is_floating for each in sources):
         return results
-    fillers = [(to_tensor(False, each.dtype), shape_of(each)) for each in results]
+    fillers = [(zero(each.dtype), shape_of(each)) for each in results]
 
     def filled_backward(upstream: list[Tensor | None]) -> list[Tensor]:
         pairs = zip(upstream, fillers, strict=True)

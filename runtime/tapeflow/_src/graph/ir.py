@@ -68,6 +68,7 @@ class NodeType:
 
     name = ""
     has_effect = False
+    is_pure = False  # If so, it may be folded and shared, as a primitive is.
     writes = False  # To its variable.
     passes_through = False  # If so, its outputs are its first inputs, and it runs nothing.
     graph_counts: tuple[int, ...] = (0,)

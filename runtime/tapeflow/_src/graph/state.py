@@ -29,6 +29,7 @@ from tapeflow._src.graph.ir import (
     new_input,
 )
 from tapeflow._src.io.fields import field, require
+from tapeflow._src.values.arrays import array_of
 from tapeflow._src.values.variable import Variable
 
 _MOST_ELEMENTS_SHOWN = 6
@@ -46,7 +47,7 @@ class _Constant(NodeType):
         if not _is_at_hand(node.payload):
             return []
         is_short = node.payload.shape.num_elements() <= _MOST_ELEMENTS_SHOWN
-        return [str(node.payload.numpy().tolist()) if is_short else "..."]
+        return [str(array_of(node.payload).tolist()) if is_short else "..."]
 
     def replay(self, node: Node, inputs: list[Tensor]) -> list[Tensor]:
         return [node.payload]

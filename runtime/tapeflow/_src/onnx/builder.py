@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from tapeflow._native import Tensor, to_tensor
+from tapeflow._native import Tensor, texts_of, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.errors import error
@@ -157,6 +157,12 @@ class Builder:
         self._bytes += math.prod(tensor._dims) * tensor.dtype.size
         if self._bytes > _MOST_BYTES:
             raise error(ValueError, "an ONNX file can hold at most 2 GB of variables and constants")
+        if tensor.dtype is dtypes.string:
+            code, texts = type_code(tensor.dtype), texts_of(tensor)
+            self.initializers.append(
+                TensorProto(name=term.name, data_type=code, dims=tensor._dims, string_data=texts)
+            )
+            return term
         data = b"".join(chunks_of(tensor))
         self.initializers.append(
             TensorProto(

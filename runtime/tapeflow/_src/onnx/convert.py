@@ -140,7 +140,7 @@ class _Converter:
                 return [lists.new_list(inputs[0], self._item_kinds.of(node.outputs[0]))]
         if node.op not in RULES:
             raise Unsupported
-        found = RULES[node.op](node, *inputs, *node.attributes)
+        found = RULES[node.op](node, *inputs, *node.attributes, **(node.payload or {}))
         results = zip([found] if isinstance(found, Term) else found, node.outputs, strict=True)
         return [term if x.dtype is dtypes.LIST else term.cast(x.dtype) for term, x in results]
 

@@ -13,6 +13,7 @@ from tapeflow._src.base.arguments import (
     same_dtype,
     shape_of,
     static_dims,
+    zero,
 )
 from tapeflow._src.base.dtypes import DType, as_dtype, optional_dtype
 from tapeflow._src.base.errors import error, invalid, wrong_dtype
@@ -46,6 +47,8 @@ _RANGE_DTYPES = (
 
 
 def full(shape: Sizes | Tensor, value: float, dtype: DType) -> Tensor:
+    if dtype is dtypes.string and value == 0:
+        return p.broadcast_to(zero(dtype), shape)
     return p.broadcast_to(to_tensor(bool(value) if dtype.is_bool else value, dtype), shape)
 
 

@@ -38,7 +38,7 @@ def _require(
         return
     failures = np.argwhere(~holds.numpy())
     shown = failures[: 3 if summarize is None else None if summarize < 0 else summarize]
-    left, right = (p.broadcast_to(each, holds._dims).numpy() for each in same_dtype(x, y))
+    left, right = (np.asarray(p.broadcast_to(each, holds._dims)) for each in same_dtype(x, y))
     lines = [f"\n  at {at.tolist()}: x = {left[tuple(at)]}, y = {right[tuple(at)]}" for at in shown]
     raise invalid(
         f"{prefix}{claim} fails for {len(failures)} of {np.size(left)} elements{''.join(lines)}"

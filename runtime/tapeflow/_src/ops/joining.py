@@ -17,6 +17,7 @@ from tapeflow._src.base.arguments import (
     refuse_scalar,
     same_dtype,
     static_dims,
+    zero,
 )
 from tapeflow._src.base.errors import error, invalid
 from tapeflow._src.base.executors import executing_eagerly
@@ -200,7 +201,7 @@ def pad(
     if mode.upper() != "CONSTANT":
         return _mirror(x, pairs, skipped=kind)
     is_default = type(constant_values) is int and constant_values == 0
-    value = to_tensor(False if is_default else constant_values, x.dtype)
+    value = zero(x.dtype) if is_default else to_tensor(constant_values, x.dtype)
     if value.ndim:
         raise invalid(f"constant_values must be a scalar, not {describe(value)}")
     begin = [before for before, _ in pairs]

@@ -1,6 +1,6 @@
 """Computes, ahead of time, the nodes whose operands are all constants."""
 
-from tapeflow._native import Tensor, primitives
+from tapeflow._native import Tensor
 from tapeflow._src.base.errors import OpError
 from tapeflow._src.graph.ir import Node
 from tapeflow._src.passes.shapes import size_of
@@ -29,7 +29,7 @@ class Folder:
         if node.op.startswith("list_") or size > min(_LARGEST_VALUE, self._left + _ALWAYS_WORTH_IT):
             return []
         try:
-            results = primitives[node.op].apply(operands, node.attributes)
+            results = node.type.replay(node, operands)
         except REFUSALS:
             return []  # It may never run, and if it does, the error names its line.
         self._left = max(0, self._left - size)

@@ -21,6 +21,7 @@ from tapeflow._src.passes.effects import Effects
 from tapeflow._src.passes.folding import REFUSALS, Folder
 from tapeflow._src.passes.options import Options
 from tapeflow._src.passes.shapes import SameShapes
+from tapeflow._src.values.arrays import array_of, fingerprint
 
 # Constants up to this many elements are shared by value, and larger ones by identity.
 _MOST_COMPARED = 64
@@ -142,10 +143,10 @@ class Rewriter:
         op, options = node.op, self.job.options
         if (node.type.passes_through or op in _SAME_VALUE) and options.function_optimization:
             return node.inputs[: len(node.outputs)]
-        if node.type is PRIMITIVE:
+        if node.type is PRIMITIVE or node.type.is_pure:
             if not options.common_subgraph_elimination:
                 return self._primitive(node)
-            key = (op, node.attributes, node.inputs)
+            key = (op, repr(node.payload) if node.payload else node.attributes, node.inputs)
             if key not in self._computed:
                 self._computed[key] = self._primitive(node)
             return self._computed[key]
@@ -196,14 +197,14 @@ class Rewriter:
         array = None
         is_plain = tensor._handle is None and tensor.dtype is not LIST
         if is_plain and math.prod(tensor._dims) <= _MOST_COMPARED:
-            array = tensor.numpy()
-            key = (tensor.dtype.name, array.shape, array.tobytes())
+            array = array_of(tensor)
+            key = (tensor.dtype.name, array.shape, fingerprint(array))
             if is_shared and key in self._constants:
                 return self._constants[key]
         node = constant_node(tensor, like.name, like.site)
         self.nodes.append(node)
         value = self._constants[key] = node.outputs[0]
-        if array is not None and array.size == 1:
+        if array is not None and array.size == 1 and array.dtype.kind in "biuf":
             self.numbers[value] = array.item()
         return value
 

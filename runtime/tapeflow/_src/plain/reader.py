@@ -29,6 +29,7 @@ from tapeflow._src.graph.state import ASSIGN, CONSTANT, READ, UPDATE
 from tapeflow._src.io import fields
 from tapeflow._src.io.fields import Malformed, field, items, require
 from tapeflow._src.tracing.effects import ASSERT, PRINT
+from tapeflow._src.tracing.host import find_host_primitive
 from tapeflow._src.values.variable import Variable
 
 MOST_NESTED = 128
@@ -119,7 +120,8 @@ class Reader:
         require(all(-(2**63) <= each < 2**63 for each in attributes), "an attribute is too large")
         kinds = [read_kind(each) for each in field(record, "outputs", list)]
         graphs = tuple(map(self.graph, fields.optional(record, "graphs", list) or ()))
-        node = Node(_TYPES.get(op, op), inputs, kinds, attributes, graphs=graphs)
+        known = _TYPES.get(op) or find_host_primitive(op)
+        node = Node(known or op, inputs, kinds, attributes, graphs=graphs)
         require(len(graphs) in node.type.graph_counts, "the number of graphs is wrong")
         if node.type is PRIMITIVE:
             node = self.inferred(op, inputs, attributes)

@@ -67,7 +67,7 @@ class Mirror:
         if value.shape.rank is not None:
             sizes = with_wildcards(value.shape)
             struct.rank, struct.shape = _counted(c_int64, sizes)
-        if (tensor := value.constant) is not None:
+        if (tensor := value.constant) is not None and tensor.dtype is not dtypes.string:
             is_plain = _stored_as(tensor.dtype) is tensor.dtype
             array = np.asarray(tensor if is_plain else p.bitcast(tensor, _stored_as(tensor.dtype)))
             struct.constant = array.ctypes.data
@@ -109,7 +109,7 @@ class Mirror:
         )
 
     def _constant(self, name: bytes | None, rank: int, sizes: Any, elements: int | None) -> Value:
-        known = {dtype.name.encode(): dtype for dtype in dtypes.ALL}
+        known = {dtype.name.encode(): dtype for dtype in dtypes.ALL if dtype is not dtypes.string}
         self._require(
             name in known, f"there is no dtype {(name or b'').decode(errors='replace')!r}"
         )

@@ -27,6 +27,7 @@ from tapeflow._src.saving.manifest import Format
 from tapeflow._src.saving.members import CONTAINERS, Members, Reach, members_of
 from tapeflow._src.saving.objects import Item
 from tapeflow._src.saving.signatures import signature_to_plain
+from tapeflow._src.values.arrays import fingerprint
 from tapeflow._src.values.tensor_spec import TensorSpec
 
 FORMAT = Format("tapeflow.saved_model", 2)
@@ -190,7 +191,8 @@ def _distinct_constants(tensors: list[Tensor]) -> tuple[list[str], dict[str, Ten
     distinct, all_names = {}, []
     for tensor in tensors:
         is_small = math.prod(tensor._dims) <= _MOST_ELEMENTS_COMPARED
-        key = (tensor.dtype, tensor._dims, tensor.numpy().tobytes()) if is_small else id(tensor)
+        content = fingerprint(np.asarray(tensor)) if is_small else id(tensor)
+        key = tensor.dtype, tensor._dims, content
         all_names.append(names.setdefault(key, f"%constants/{len(names)}"))
         distinct[all_names[-1]] = tensor
     return all_names, distinct

@@ -27,6 +27,7 @@ from tapeflow._src.io.failures import file_error, translated
 from tapeflow._src.io.fields import damage_in, require
 from tapeflow._src.io.storage import CHUNK_BYTES
 from tapeflow._src.ops.unary import is_finite
+from tapeflow._src.saving.disguises import DISGUISED, KEY_PREFIX, disguised, strings_in, true_kind
 from tapeflow._src.values.conversion import cast_tensor
 from tapeflow._src.values.dlpack import from_dlpack
 from tapeflow._src.values.variable import Variable
@@ -49,8 +50,10 @@ _DTYPES = {
     "BF16": dtypes.bfloat16,
     "F32": dtypes.float32,
     "F64": dtypes.float64,
+    "C64": dtypes.complex64,
 }
 _CODES = {dtype: code for code, dtype in _DTYPES.items()}
+_ALL_DTYPES = _DTYPES | DISGUISED
 
 
 class Checksums:
@@ -65,8 +68,12 @@ def encode(
     tensors: Mapping[str, Tensor], metadata: Mapping[str, str] | None, sums: Checksums
 ) -> Iterator[bytes | memoryview]:
     """The bytes of a file. `sums` is complete once all were taken."""
+    tensors, metadata = dict(tensors), dict(metadata or {})
+    for name, tensor in tensors.items():
+        if tensor.dtype not in _CODES:
+            tensors[name], metadata[KEY_PREFIX + name] = disguised(tensor)
     names = sorted(tensors, key=lambda name: -tensors[name].dtype.size)  # Keeps each aligned.
-    header: dict[str, Any] = {METADATA: dict(metadata)} if metadata else {}
+    header: dict[str, Any] = {METADATA: metadata} if metadata else {}
     end = 0
     for name in names:
         dtype, shape = tensors[name].dtype, tensors[name]._dims
@@ -137,15 +144,19 @@ class TensorFile:
             text = self._bytes(8, length)
             self.header_checksum = zlib.crc32(prefix + text)
             header = fields.parse_object(text)
-            header.pop(METADATA, None)
+            metadata = header.pop(METADATA, None)
             self.entries = {name: _entry(name, header[name], 8 + length) for name in header}
             _check_coverage(self.entries, 8 + length, size)
+            for name, entry in self.entries.items() if isinstance(metadata, dict) else ():
+                if entry.code == "U8" and (note := metadata.get(KEY_PREFIX + name)):
+                    code, shape = true_kind(note, entry.end - entry.start)
+                    self.entries[name] = entry._replace(code=code, shape=shape)
 
     def dtype(self, name: str) -> DType:
-        if (code := self.entries[name].code) not in _DTYPES:
+        if (code := self.entries[name].code) not in _ALL_DTYPES:
             reason = f"the tensor {name!r} has the dtype {code:.20}, which tapeflow lacks"
             raise file_error(UnimplementedError, self.path, reason)
-        return _DTYPES[code]
+        return _ALL_DTYPES[code]
 
     def is_large(self, name: str) -> bool:
         return self.entries[name].end - self.entries[name].start > CHUNK_BYTES
@@ -161,6 +172,10 @@ class TensorFile:
 
     def tensor(self, name: str) -> Tensor:
         entry = self.entries[name]
+        if self.dtype(name) is dtypes.string:
+            data = self._bytes(entry.start, entry.end - entry.start)
+            with damage_in(self.path):
+                return strings_in(data, entry.shape)
         return self._read(self.dtype(name), entry.shape, entry.start)
 
     def overflows(self, name: str, dtype: DType) -> bool:
@@ -192,7 +207,8 @@ class TensorFile:
     def assign(self, name: str, variable: Variable) -> None:
         """A large variable is overwritten in parts, so that it is never in memory twice."""
         entry, dtype = self.entries[name], self.dtype(name)
-        if variable._handle is not None or variable.shape != entry.shape or not self.is_large(name):
+        has_parts = self.is_large(name) and dtype is not dtypes.string
+        if variable._handle is not None or variable.shape != entry.shape or not has_parts:
             variable.assign(cast_tensor(self.tensor(name), variable.dtype))
             return
         start = entry.start

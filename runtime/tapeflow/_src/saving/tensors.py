@@ -9,6 +9,7 @@ import numpy as np
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.values import nest
+from tapeflow._src.values.arrays import fingerprint
 
 _MOST_ELEMENTS_OF_CONSTANT = 1 << 22
 
@@ -22,7 +23,7 @@ class Constant:
     def checksum(self) -> int:
         if math.prod(self._value.shape) > _MOST_ELEMENTS_OF_CONSTANT:
             return 0
-        return zlib.crc32(np.asarray(self._value).tobytes())
+        return zlib.crc32(fingerprint(np.asarray(self._value)))
 
 
 def is_data(value: object, was_asked_for: bool) -> bool:
@@ -31,7 +32,7 @@ def is_data(value: object, was_asked_for: bool) -> bool:
         handle = value._handle  # What a trace or replicas left behind has no one value.
         return handle is None or not (handle.name or handle.parts)
     if isinstance(value, np.generic) or type(value) is np.ndarray:
-        return value.dtype.kind in "biuf" or (was_asked_for and value.dtype != object)
+        return value.dtype.kind in "biufc" or (was_asked_for and value.dtype != object)
     return was_asked_for and type(value) in (bool, int, float)
 
 
@@ -51,7 +52,7 @@ def as_tensor(value: Any) -> Tensor:
 def in_form(tensor: Tensor, form: str) -> Any:
     if form == "tensor":
         return tensor
-    array = np.asarray(tensor.numpy())
+    array = np.asarray(tensor)
     if form == "array" or array.ndim:
         return array
     return array[()] if form == "scalar" else array.item()

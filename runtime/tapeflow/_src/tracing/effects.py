@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import json
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -179,7 +180,13 @@ def _filled(message: Message, data: list[Tensor]) -> str:
 
 def _format(array: Any, edge: int, depth: int = 1) -> str:
     """Like TensorFlow: bools as numbers, floats to full precision, and `edge` items at each end."""
+    if isinstance(array, bytes):
+        return json.dumps(array.decode(errors="backslashreplace"), ensure_ascii=False)
     if array.ndim == 0:
+        if array.dtype.kind == "O":
+            return str(array.item(), errors="backslashreplace")
+        if array.dtype.kind == "c":
+            return f"({_format(array.real, edge)},{_format(array.imag, edge)})"
         if array.dtype.kind in "biu":
             return str(int(array))
         for digits in (15, 17) if array.dtype == np.float64 else (6, 9):

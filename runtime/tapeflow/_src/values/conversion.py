@@ -20,9 +20,11 @@ from tapeflow._src.base.arguments import (
 )
 from tapeflow._src.base.dtypes import DType, as_dtype, optional_dtype
 from tapeflow._src.base.errors import error, invalid
+from tapeflow._src.base.executors import executing_on
 from tapeflow._src.base.primitives import p
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.export import export
+from tapeflow._src.values.arrays import strings_from
 from tapeflow._src.values.indexed_slices import IndexedSlices, to_dense, with_values
 
 _MAX_DEPTH = 64
@@ -141,9 +143,9 @@ def convert_unusual(value: Any, dtype: DType | None) -> Tensor:
         value.assert_is_fully_defined()
         return to_tensor(value.as_list(), dtype or (None if len(value) else dtypes.int32))
     if isinstance(value, (str, bytes)):
-        raise error(
-            TypeError, f"tapeflow has no string tensors, so it cannot convert {value!r:.40}"
-        )
+        return _convert_strings(value, dtype)
+    if type(value) is complex or (isinstance(value, (int, float)) and _is_overloaded(dtype)):
+        return _convert_array(np.array(value), dtype)
     if isinstance(value, (int, float)):
         return to_tensor(int(value) if isinstance(value, int) else float(value), dtype)
     if type(value) in (list, tuple):
@@ -173,11 +175,36 @@ def _convert_wrapper(wrapper: Any, dtype: DType | None) -> Tensor:
     return to_tensor(given)
 
 
+def _is_overloaded(dtype: DType | None) -> bool:
+    return dtype is not None and (dtype is dtypes.string or dtype.is_complex)
+
+
+def _convert_strings(value: object, dtype: DType | None) -> Tensor:
+    if dtype is not None and dtype is not dtypes.string:
+        reason = "use tf.strings.to_number"
+        raise error(TypeError, f"cannot convert the text {value!r:.40} to {dtype.name}; {reason}")
+    return strings_from(value)
+
+
+def _convert_complex(array: Any, dtype: DType) -> Tensor:
+    """Each part is checked as a real number would be."""
+    parts = np.stack([array.real, array.imag], -1)
+    with executing_on(None, []):
+        return p.bitcast(to_tensor(parts, dtype.real_dtype), dtype)
+
+
 def _convert_array(array: Any, dtype: DType | None) -> Tensor:
-    if array.dtype.kind == "O":
+    kind = array.dtype.kind
+    if kind == "O" and array.size and isinstance(array.flat[0], (str, bytes)):
+        return _convert_strings(array, dtype)
+    if dtype is dtypes.string or kind in "SUT" or (kind == "O" and not (array.size or dtype)):
+        return _convert_strings(array, dtype)
+    if kind == "O":
         return to_tensor(array.tolist(), dtype)
     own = as_dtype(array.dtype)
     native = array.astype(array.dtype.newbyteorder("="), copy=False)
+    if dtype is not None and dtype.is_complex and own is not dtypes.bfloat16:
+        return to_tensor(native) if dtype is own else _convert_complex(native, dtype)
     if own is not dtypes.bfloat16:
         return to_tensor(native, dtype)
     if dtype is None or dtype is own:
@@ -187,6 +214,14 @@ def _convert_array(array: Any, dtype: DType | None) -> Tensor:
 
 def _is_nested(value: object) -> TypeGuard[Sequence[Any]]:
     return isinstance(value, (list, tuple, range, TensorShape)) and not is_operand(value)
+
+
+def _is_text(leaf: object) -> bool:
+    if isinstance(leaf, np.ndarray):
+        return leaf.dtype.kind in "SUT" or (
+            leaf.size > 0 and isinstance(leaf.flat[0], (str, bytes))
+        )
+    return isinstance(leaf, (str, bytes))
 
 
 def _leaves(value: Any, depth: int = 0) -> Iterator[Any]:
@@ -208,8 +243,10 @@ def _convert_nested(value: Sequence[Any], dtype: DType | None) -> Tensor:
         own = dtype or (first if isinstance(first, IndexedSlices) else to_tensor(first)).dtype
         items = [to_tensor(item, own) for item in value]
         return pack([_narrowed(item, dtype) for item in items] if dtype else items)
+    if dtype is dtypes.string or any(map(_is_text, leaves)):
+        return _convert_strings(value, dtype)
     for leaf in leaves:
-        if not isinstance(leaf, (int, float)) and not hasattr(leaf, "__array__"):
+        if not isinstance(leaf, (int, float, complex)) and not hasattr(leaf, "__array__"):
             to_tensor(leaf)  # Raises the error that suits it.
     array = np.array(value)
     if array.dtype.kind == "O":
@@ -234,13 +271,13 @@ def _narrowed(item: Tensor, dtype: DType) -> Tensor:
     known = item if item._handle is None else item._handle.known_value()
     if known is not None:
         to_tensor(known.numpy(), dtype)  # Raises if a value would change.
-    elif item.dtype.is_floating and dtype.is_integer:
+    elif item.dtype.is_complex or (item.dtype.is_floating and dtype.is_integer):
         raise error(TypeError, f"cannot convert {describe(item)} to {dtype.name}; use tf.cast")
     return p.cast(item, dtype)
 
 
 def _generality(dtype: DType) -> int:
-    return 2 if dtype.is_floating else 1 if dtype.is_integer else 0
+    return 3 if dtype.is_complex else 2 if dtype.is_floating else 1 if dtype.is_integer else 0
 
 
 def _dtype_of_list(array: Any, leaves: list[Any]) -> DType:
@@ -248,6 +285,8 @@ def _dtype_of_list(array: Any, leaves: list[Any]) -> DType:
     if array.dtype.kind in "iu":
         fitting = (t for t in (np.int32, np.int64) if np.array_equal(array, array.astype(t)))
         return as_dtype(next(fitting, np.uint64))
+    if array.dtype.kind == "c":
+        return as_dtype(array.dtype)
     floats = (own for leaf in leaves if (own := to_tensor(leaf).dtype).is_floating)
     return dtypes.bool if array.dtype.kind == "b" else next(floats, dtypes.float32)
 

@@ -14,9 +14,9 @@ def true_divide(x: Tensor, y: Tensor) -> Tensor:
 
 
 def as_floats(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    if x.dtype is not y.dtype or x.dtype.is_bool:
+    if x.dtype is not y.dtype or not x.dtype.is_numeric:
         raise error(TypeError, f"cannot divide {describe(x)} by {describe(y)}; use tf.cast")
-    if x.dtype.is_floating:
+    if not x.dtype.is_integer:
         return x, y
     dtype = quotient_dtype(x.dtype)
     return cast_tensor(x, dtype), cast_tensor(y, dtype)

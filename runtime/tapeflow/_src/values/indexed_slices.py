@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base.aliases import IntsLike, TensorLike
-from tapeflow._src.base.arguments import known_integers
+from tapeflow._src.base.arguments import known_integers, zero
 from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.primitives import FAIL, p
@@ -87,13 +87,13 @@ def with_values(slices: IndexedSlices, values: Tensor) -> IndexedSlices:
 def to_dense(slices: IndexedSlices) -> Tensor:
     if slices.dense_shape is None:
         raise error(ValueError, "IndexedSlices need a dense_shape to become a tensor")
-    zeros = p.broadcast_to(to_tensor(False, slices.dtype), slices.dense_shape)
+    zeros = p.broadcast_to(zero(slices.dtype), slices.dense_shape)
     return _added_to(zeros, slices)
 
 
 def without_repeats(slices: IndexedSlices) -> IndexedSlices:
     firsts, groups = p.unique.many(slices.indices)
-    zeros = p.broadcast_to(to_tensor(False, slices.dtype), firsts._dims + slices.values._dims[1:])
+    zeros = p.broadcast_to(zero(slices.dtype), firsts._dims + slices.values._dims[1:])
     sums = _added_to(zeros, IndexedSlices(slices.values, groups))
     return IndexedSlices(
         sums, p.gather(slices.indices, firsts, 0, 0, False, FAIL), slices.dense_shape

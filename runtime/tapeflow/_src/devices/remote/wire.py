@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from tapeflow._native import Tensor, list_items, to_tensor
+from tapeflow._native import Tensor, list_items, string_tensor, texts_of, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.primitives import p
 
@@ -64,6 +64,8 @@ def pack(tensor: Tensor) -> Packed:
     dtype = tensor.dtype
     if dtype is dtypes.LIST:
         return dtype.name, (), [None if x is None else pack(x) for x in list_items(tensor)]
+    if dtype is dtypes.string:
+        return dtype.name, tensor._dims, texts_of(tensor)
     view = memoryview(p.bitcast(tensor, dtypes.uint16) if dtype is dtypes.bfloat16 else tensor)
     return dtype.name, tensor._dims, view.tobytes() if is_small(tensor) else np.asarray(view)
 
@@ -76,6 +78,8 @@ def unpack(packed: Packed) -> Tensor:
             if item is not None:
                 items = p.list_set(items, index, unpack(item), False)
         return items
+    if name == dtypes.string.name:
+        return string_tensor(elements, shape)
     is_bfloat16 = name == dtypes.bfloat16.name
     tensor = to_tensor(np.ndarray(shape, "uint16" if is_bfloat16 else name, elements))
     return p.bitcast(tensor, dtypes.bfloat16) if is_bfloat16 else tensor

@@ -1,0 +1,14 @@
+"""The modules that are imported when a stored graph or a dtype first needs what they declare."""
+
+import importlib
+
+# A host primitive is named "family.op". These modules of `_src` declare each family.
+HOST_FAMILIES: dict[str, tuple[str, ...]] = {
+    "complex": ("ops.complex_overloads",),
+    "string": ("ops.string_overloads",),
+}
+
+
+def load_family(family: str) -> None:
+    for module in HOST_FAMILIES.get(family, ()):
+        importlib.import_module(f"tapeflow._src.{module}")

@@ -1,0 +1,55 @@
+"""Tensors of every dtype as NumPy arrays, and back. Strings are arrays of `bytes` objects."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tapeflow._native import Tensor, string_tensor, texts_of
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.executors import executing_on
+from tapeflow._src.base.primitives import p
+
+Array: TypeAlias = NDArray[Any]
+
+
+def array_of(tensor: Tensor) -> Array:
+    """Of a tensor that is here. It may be a read-only view, and bfloat16 comes as float32."""
+    if tensor.dtype is dtypes.string:
+        return object_array(texts_of(tensor), tensor._dims)
+    if tensor.dtype is dtypes.bfloat16:
+        with executing_on(None, []):
+            tensor = p.cast(tensor, dtypes.float32)
+    return np.asarray(memoryview(tensor))
+
+
+def fingerprint(array: Array) -> bytes:
+    """Bytes that are equal only for equal elements, given one dtype and shape."""
+    return repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
+
+
+def object_array(texts: list[bytes], shape: tuple[int, ...]) -> Array:
+    """NumPy's own string dtypes would drop trailing NULs, and pad all to the longest."""
+    return np.fromiter(texts, object, len(texts)).reshape(shape)
+
+
+def strings_from(value: object) -> Tensor:
+    """Of `bytes` or of `str`, which is encoded as UTF-8: alone, in nested lists or in an array."""
+    array = np.asarray(value, object)
+    return string_tensor([_encoded(each) for each in array.reshape(-1).tolist()], array.shape)
+
+
+def _encoded(item: object) -> bytes:
+    if isinstance(item, bytes):
+        return item
+    if isinstance(item, str):
+        try:
+            return item.encode()
+        except UnicodeEncodeError:
+            raise error(ValueError, f"{item!a:.40} is not valid Unicode; pass bytes") from None
+    if isinstance(item, np.ndarray) and not item.ndim:
+        return _encoded(item.item())
+    if isinstance(item, (list, tuple, np.ndarray)):
+        raise error(ValueError, "cannot convert a ragged list of strings; use tf.ragged.constant")
+    raise error(TypeError, f"cannot convert {item!r:.40} to a string; use tf.strings.as_string")
