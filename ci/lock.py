@@ -7,8 +7,8 @@ from _bootstrap import enter
 
 # In this order: each lock keeps to the versions of those before it.
 _SOURCES = {
-    "test": ["pyproject.toml", "build_tools/pyproject.toml"],
-    "release": ["build_tools/pyproject.toml"],
+    "test": ["pyproject.toml", "build_tools/pyproject.toml", "--extra=tools"],
+    "release": ["build_tools/pyproject.toml", "--extra=tools"],
     "build": [],
     "installer": [],
 }

@@ -47,7 +47,8 @@ jobs:
           name: built-source
           path: |
             wheelhouse
-            smoke_receipts
+            .wheelgate/receipts
+          include-hidden-files: true
           overwrite: true
 
   platform:
@@ -89,15 +90,15 @@ jobs:
           name: built-${{ matrix.platform }}
           path: |
             wheelhouse
-            smoke_receipts
+            .wheelgate/receipts
+          include-hidden-files: true
           overwrite: true
       - if: ${{ failure() }}
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
           name: logs-${{ matrix.platform }}
-          path: |
-            release_logs
-            smoke_logs
+          path: .wheelgate/logs
+          include-hidden-files: true
           overwrite: true
 
   gate:
@@ -132,8 +133,9 @@ jobs:
           name: release
           path: |
             dist
-            release_manifest
+            .wheelgate/manifest
             staged
+          include-hidden-files: true
           overwrite: true
 
   # The only job that can publish. It has no checkout, and runs no code of the project.

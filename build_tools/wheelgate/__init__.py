@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from wheelgate._src.base.report import FileResult, Finding, Report, Severity
     from wheelgate._src.build.stage import BuildReport, build
     from wheelgate._src.check.stage import check
+    from wheelgate._src.clean import clean
     from wheelgate._src.collect.stage import collect
     from wheelgate._src.init.stage import init
+    from wheelgate._src.plan import PlannedTarget, PlanReport, plan
     from wheelgate._src.project.settings import IndexProfile, Settings, load_settings
     from wheelgate._src.publish.stage import PublishReport, publish, read_back
     from wheelgate._src.release import ReleaseReport, release
@@ -32,6 +34,8 @@ __all__ = [
     "Finding",
     "IndexProfile",
     "InputError",
+    "PlanReport",
+    "PlannedTarget",
     "PublishReport",
     "ReleaseReport",
     "Report",
@@ -44,10 +48,12 @@ __all__ = [
     "build",
     "check",
     "check_api",
+    "clean",
     "collect",
     "generate_api",
     "init",
     "load_settings",
+    "plan",
     "progress_to",
     "publish",
     "read_back",
@@ -66,6 +72,8 @@ _NAMES_BY_MODULE = {
     "init.stage": ["init"],
     "base.progress": ["progress_to"],
     "publish.stage": ["PublishReport", "publish", "read_back"],
+    "clean": ["clean"],
+    "plan": ["PlanReport", "PlannedTarget", "plan"],
     "release": ["ReleaseReport", "release"],
     "base.report": ["FileResult", "Finding", "Report", "Severity"],
     "project.settings": ["IndexProfile", "Settings", "load_settings"],

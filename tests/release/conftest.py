@@ -17,6 +17,7 @@ def isolated(tmp_path_factory):
             patch.delenv(name)
         scratch = tmp_path_factory.getbasetemp()
         patch.setenv("WHEELGATE_CACHE_DIR", str(scratch / "wheelgate cache"))
+        patch.setenv("WHEELGATE_INDEX_URL", "http://127.0.0.1:1/simple/")  # what a rehearsal reads
         patch.setenv("DOCKER_HOST", f"unix://{scratch}/no-engine")
         patch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.null.Keyring")
         yield

@@ -82,8 +82,11 @@ class Replay:
 
     def _upload_artifact(self, inputs, folder):
         artifact = self._folder / "artifacts" / inputs["name"]
+        hidden = [] if inputs.get("include-hidden-files") else [".*"]
         for path in inputs["path"].split():
-            shutil.copytree(folder / path, artifact / path, ignore=shutil.ignore_patterns(".*"))
+            if not any(fnmatchcase(path, each) for each in hidden):
+                skipped = shutil.ignore_patterns(*hidden)
+                shutil.copytree(folder / path, artifact / path, ignore=skipped)
 
     def _download_artifact(self, inputs, folder):
         assert "merge-multiple" not in inputs

@@ -195,7 +195,7 @@ def test_an_lfs_pointer_is_refused_only_where_it_would_be_released(pure):
 
     [finding] = pure.build(expect=1).report["findings"]
 
-    assert (finding["rule"], finding["file"]) == ("lfs-pointer", "src/tiny/weights.bin")
+    assert (finding["rule"], finding["file"]) == ("build-lfs-pointer", "src/tiny/weights.bin")
     assert "logo.png" not in finding["message"]
-    pure.append("pyproject.toml", 'ignore = ["lfs-pointer:*.bin"]')
+    pure.append("pyproject.toml", 'ignore = ["build-lfs-pointer:*.bin"]')
     pure.build("--sdist-only")

@@ -13,9 +13,10 @@ from wheelgate._src.evidence.records import BuildRecord, read_record
 from wheelgate._src.indexes.client import Held, read_index
 from wheelgate._src.indexes.repository import find_repository
 from wheelgate._src.project.git import Checkout
+from wheelgate._src.project.tags import TagScheme, infer_scheme
 from wheelgate._src.publish import preflight
 from wheelgate._src.publish.files import File
-from wheelgate._src.publish.stage import real_repository
+from wheelgate._src.publish.mode import real_repository, require_targets
 
 WHEEL = File(Path("tiny-1.0-py3-none-any.whl"), "a" * 64, 10)
 SDIST = File(Path("tiny-1.0.tar.gz"), "b" * 64, 10)
@@ -54,15 +55,45 @@ def test_a_tag_must_name_the_version_and_the_commit(monkeypatch, tags, pushed, b
         monkeypatch.setenv("GITHUB_REF_NAME", pushed)
     checkout = Checkout("head", tuple(tags), ())
 
-    findings = preflight.judge_source(Version("1.0"), "v", checkout, record(SDIST, commit=built_at))
+    findings = preflight.judge_source(
+        Version("1.0"), TagScheme(("v",)), checkout, record(SDIST, commit=built_at)
+    )
 
     assert verdicts(findings) == [("publish-tag", "error")] * refused
+
+
+@pytest.mark.parametrize(
+    ("tags", "is_at_top", "version", "next_tag"),
+    [
+        (["1.4.3"], True, "1.4.3", "2.0"),
+        (["V1.4.3"], True, "1.4.3", "V2.0"),
+        (["release/1.4.3", "v1.0"], True, "1.4.3", "release/2.0"),
+        (["rel_1_4_3"], True, "1.4.3", "rel_2.0"),
+        (["Py3_DNS-1.4.3rc1"], True, "1.4.3rc1", "Py3_DNS-2.0"),
+        (["py3-dns/v1.4.3", "v9.0"], False, "1.4.3", "py3-dns/v2.0"),
+        (["py3-dns==1.4.3"], False, "1.4.3", "py3-dns==2.0"),
+        (["pd-1.4.3", "pd-1.4.2"], True, "1.4.3", "pd-2.0"),
+        (["v1.4.3"], False, "1.4.3", "v2.0"),
+        # Other projects' tags, and those that are no versions.
+        (["v9.0", "py3-dns-1.0"], False, None, "py3-dns-2.0"),
+        (["py3-dns-tools-9.0", "v1.0"], True, None, "v2.0"),
+        (["other-9.0"], False, None, "v2.0"),
+        (["build-42", "nightly-2026-01-02"], True, None, "v2.0"),
+    ],
+)
+def test_the_prefix_is_inferred_from_the_repositorys_tags(tags, is_at_top, version, next_tag):
+    scheme = infer_scheme(tags, "py3-dns", is_at_top)
+
+    assert scheme.version_of(tags[0]) == (version and Version(version))
+    assert scheme.tag_of(Version("2.0")) == next_tag
 
 
 def test_changes_that_were_built_and_then_undone_are_refused():
     built = record(SDIST, commit="head", uncommitted=("src/debug.py",))
 
-    [finding] = preflight.judge_source(Version("1.0"), "v", Checkout("head", (), ()), built)
+    [finding] = preflight.judge_source(
+        Version("1.0"), TagScheme(("v",)), Checkout("head", (), ()), built
+    )
 
     assert "src/debug.py" in finding.message
 
@@ -130,18 +161,18 @@ def test_a_redirect_to_pypi_means_that_the_index_lacks_the_project(index, monkey
         (UPLOAD, f"me:{TOKEN}@127.0.0.1:1/simple", [], "whole http or https URL"),
         (f"ftp://me:{TOKEN}@127.0.0.1:1/", UPLOAD, [], "Invalid repository URL"),
         (UPLOAD, UPLOAD, ["cp311-*"], "needs every target"),
-        (None, UPLOAD, [], "goes with --repository"),
     ],
 )
 def test_an_unusable_repository_gets_a_cause(name, index_url, targets, message):
     with pytest.raises(InputError, match=message) as raised:
-        real_repository(Settings(targets=("cp311-win_amd64",)), name, index_url, targets)
+        real_repository(name, index_url, targets)
     assert TOKEN not in str(raised.value)
 
 
-def test_a_real_release_needs_the_targets_written_out():
+def test_only_platform_wheels_need_the_targets_written_out():
+    require_targets(Settings(), [WHEEL.name, SDIST.name])
     with pytest.raises(SettingsError, match="needs `targets`"):
-        real_repository(Settings(), UPLOAD, UPLOAD, [])
+        require_targets(Settings(), [WHEEL.name, "tiny-1.0-cp312-abi3-win_amd64.whl"])
 
 
 def test_a_stored_build_record_of_format_1_opens_whole():

@@ -55,7 +55,10 @@ def project(smoked, tmp_path):
 
 def publish(project, *arguments, env=LOGIN, expect=0):
     result = project.wheelgate("publish", "dist", "--json", *arguments, env=env, expect=expect)
-    written = [*project.folder.glob("release_logs/*"), *project.folder.glob("release_manifest/*")]
+    written = [
+        *project.folder.glob(".wheelgate/logs/*.*[gn]"),
+        *project.folder.glob(".wheelgate/manifest/*"),
+    ]
     seen = result.text + "".join(each.read_text() for each in written)
     assert TOKEN not in seen
     assert base64.b64encode(f"__token__:{TOKEN}".encode()).decode() not in seen
@@ -211,7 +214,7 @@ def test_a_file_changed_during_the_uploads_is_not_sent(project, index):
 
 
 def test_wheels_that_nobody_ran_need_a_flag(project, index):
-    shutil.rmtree(project / "smoke_receipts")
+    shutil.rmtree(project / ".wheelgate/receipts")
 
     assert publish(project, *index.options, expect=1).errors == {"publish-not-run"}
     publish(project, *index.options, "--allow-not-run", "--dry-run")
@@ -244,9 +247,9 @@ def test_a_dry_run_writes_the_sums_and_the_manifest(project, index):
     assert publish(project, *index.options, "--dry-run").statuses == ["would upload"] * 3
 
     assert not index.uploads
-    sums = "../release_manifest/SHA256SUMS"
+    sums = "../.wheelgate/manifest/SHA256SUMS"
     subprocess.run(["sha256sum", "--check", "--strict", sums], cwd=project / "dist", check=True)
-    manifest = json.loads((project / "release_manifest/manifest.json").read_text())
+    manifest = json.loads((project / ".wheelgate/manifest/manifest.json").read_text())
     assert manifest["commit"] == project.git("rev-parse", "HEAD")
     assert {each["name"]: each["sha256"] for each in manifest["files"]} == project.digests("dist")
     wheel = manifest["files"][0]

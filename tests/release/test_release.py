@@ -1,17 +1,21 @@
 """`wheelgate release` and `ci/release.py`, from the tiny project's source to an index."""
 
 import json
+import os
 import re
 import shlex
+import signal
+import subprocess
 import sys
 import tomllib
 
 import pytest
-from faulty_index import LOGIN
+from faulty_index import LOGIN, fails_with, passes
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from release_kit import BUILDER, HERE, ROOT, execute
+from release_kit import BUILDER, HERE, ROOT, WHEELGATE, Project, execute
 
+from wheelgate._src.base.tools import TOOLS
 from wheelgate._src.builders import zig
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="builds Linux wheels")
@@ -39,7 +43,7 @@ def test_the_script_sets_itself_up_rehearses_and_releases_an_edit(tiny, tmp_path
     assert "Left out 2 of 3 targets, which --targets adds: *-win_amd64" in first.stdout
     assert first.stdout.endswith(f"Install it with: pip install {shlex.quote(str(wheel))}\n")
     assert "Setting up" in first.stderr
-    assert "stage 6 of 6" in first.stderr
+    assert "stage 7 of 7" in first.stderr
     earlier = tiny.digests("dist")
 
     tiny.edit("src/native.c", "ANSWER 42", "ANSWER 43")
@@ -47,7 +51,7 @@ def test_the_script_sets_itself_up_rehearses_and_releases_an_edit(tiny, tmp_path
     second = execute(script, tmp_path)
 
     assert "Setting up" not in second.stderr
-    [aside] = tiny.folder.glob("extra_wheels/earlier-*")
+    [aside] = tiny.folder.glob(".wheelgate/earlier/*")
     assert tiny.digests(aside) == earlier != tiny.digests("dist")
 
     alone = execute([script[0], tiny / "ci/check_wheels.py"], tmp_path, expect=1)
@@ -62,6 +66,93 @@ def test_a_real_release_reaches_the_index(releasable, index):
 
     assert len(index.held) == 2
     assert index.held == releasable.digests("dist")
+
+
+def test_only_twine_gets_the_credentials_of_a_pure_release_with_no_targets(tiny, index):
+    tiny.make_pure()
+    guard = (
+        "import os\nassert not [each for each in os.environ if 'TWINE' in each or '_ID_' in each]"
+    )
+    tiny.append("setup.py", f"{guard}\nimport setuptools\nsetuptools.setup()")
+    tiny.append("src/tiny/__init__.py", guard)
+
+    tiny.wheelgate("release", *index.options, env=LOGIN | {"ACTIONS_ID_TOKEN_REQUEST_URL": "x"})
+
+    assert len(index.held) == 2
+
+
+def test_a_half_done_release_is_resumed_with_its_own_files_unless_the_source_changed(tiny, index):
+    tiny.make_pure()
+    index.upload_faults += [passes, fails_with(400)]
+    tiny.wheelgate("release", *index.options, env=LOGIN, expect=1)
+    first = tiny.digests("dist")
+
+    tiny.edit("src/tiny/__init__.py", "42", "6 * 7")
+    changed = tiny.wheelgate("release", "--json", *index.options, env=LOGIN, expect=1)
+    assert changed.errors == {"name-conflict"}
+
+    tiny.edit("src/tiny/__init__.py", "6 * 7", "42")
+    resumed = tiny.wheelgate("release", "--json", *index.options, env=LOGIN)
+    assert resumed.statuses == ["already there", "uploaded"]
+    assert index.held == first
+
+
+def test_a_version_from_git_is_rehearsed_before_its_tag_and_leaves_only_dist(tiny, index):
+    tiny.make_pure()
+    tiny.edit("pyproject.toml", 'version = "1.0"', 'dynamic = ["version"]')
+    tiny.edit(
+        "pyproject.toml", 'requires = ["setuptools', 'requires = ["setuptools-scm", "setuptools'
+    )
+    tiny.append("pyproject.toml", "[tool.setuptools_scm]")
+    tiny.commit()
+    tiny.git("tag", "v1.0")
+    tiny.commit()
+
+    tiny.wheelgate("release")
+
+    assert all(".dev1+g" in name for name in tiny.digests("dist"))
+    assert tiny.git("status", "--porcelain") == "?? dist/"
+    real = tiny.wheelgate("release", "--json", *index.options, env=LOGIN, expect=1)
+    assert real.errors == {"publish-tag"}
+
+
+def test_a_hangup_stops_the_build_whose_output_is_in_its_log_and_on_the_terminal(tiny):
+    tiny.make_pure()
+    hang = "import os, time\nprint('the build is', os.getpid(), flush=True)\ntime.sleep(600)"
+    tiny.append("setup.py", hang)
+    command = [*WHEELGATE, "release", "--verbose"]
+
+    with subprocess.Popen(command, cwd=tiny.folder, stderr=subprocess.PIPE, text=True) as release:
+        said = next(line for line in release.stderr if line.startswith("  | the build is"))
+        assert said[4:] in (tiny / ".wheelgate/logs/build-sdist.log").read_text()
+        release.send_signal(signal.SIGHUP)
+        assert release.wait(60) == 130
+
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(said.split()[-1]), 0)
+
+
+def test_a_workspace_is_published_whole_or_not_at_all(tmp_path, index):
+    workspace = Project(tmp_path / "workspace")
+    for name, needs in [("core", []), ("cli", ["tiny-core"])]:
+        member = Project.tiny(workspace / "packages" / name)
+        member.make_pure()
+        (member / "src/tiny").rename(member / f"src/tiny_{name}")
+        member.edit(
+            "pyproject.toml", 'name = "tiny"', f'name = "tiny-{name}"\ndependencies = {needs}'
+        )
+        member.edit("pyproject.toml", "import tiny", f"import tiny_{name} as tiny")
+        member.build("--into", workspace / "dist", builder="pure")
+    (workspace / "pyproject.toml").write_text('[tool.uv.workspace]\nmembers = ["packages/*/*"]')
+    workspace.wheelgate("smoke", "--no-sdist", "--python", sys.executable)
+
+    member.append("pyproject.toml", "max-size = 10")
+    workspace.wheelgate("publish", *index.options, env=LOGIN, expect=1)
+    assert not index.uploads
+
+    member.edit("pyproject.toml", "max-size = 10", "")
+    workspace.wheelgate("publish", *index.options, env=LOGIN)
+    assert len(index.held) == 4
 
 
 @pytest.mark.parametrize(
@@ -93,7 +184,7 @@ def test_a_wheel_whose_smoke_test_fails_is_refused(releasable, index):
     result = releasable.wheelgate("release", *QUICK, *index.options, env=LOGIN, expect=1)
 
     [wheel] = releasable.folder.glob("dist/*.whl")
-    logs = releasable / "release_logs"
+    logs = releasable / ".wheelgate/logs"
     for part in ("refused by the smoke stage", wheel.name, "AssertionError", f"logs: {logs}"):
         assert part in result.stdout
     assert json.loads((logs / "release.json").read_text())["stages"][-1]["stage"] == "smoke"
@@ -121,7 +212,7 @@ def test_uncommitted_changes_stop_a_real_release_before_it_builds(releasable, in
     releasable.commit()
     releasable.append("src/native.c", "// forgotten")
 
-    result = releasable.wheelgate("release", "--json", *QUICK, *index.options, expect=1)
+    result = releasable.wheelgate("release", "--json", *QUICK, *index.options, env=LOGIN, expect=1)
 
     assert result.errors == {"publish-uncommitted"}
     assert not (releasable / "dist").exists()
@@ -129,7 +220,7 @@ def test_uncommitted_changes_stop_a_real_release_before_it_builds(releasable, in
 
 def test_an_error_names_its_stage(tiny):
     result = tiny.wheelgate("release", "--builder", "zig", "--targets", "cp312-win_amd64", expect=2)
-    assert "in the build stage: The zig builder cannot build cp312-win_amd64" in result.stderr
+    assert "in the plan stage: The zig builder cannot build cp312-win_amd64" in result.stderr
 
 
 def test_a_lock_with_a_wrong_hash_installs_nothing_and_names_its_log(tiny):
@@ -149,10 +240,12 @@ def test_the_locks_hold_what_the_projects_declare():
         for folder in (".", "build_tools")
     )
     groups = root["dependency-groups"]
+    assert tool["project"]["optional-dependencies"]["tools"] == list(TOOLS.values())
+    wheelgate = [*tool["project"]["dependencies"], *TOOLS.values()]
     declared = {
         "installer": groups["installer"],
-        "release": groups["release"] + tool["project"]["dependencies"],
-        "test": groups["test"] + tool["project"]["dependencies"] + root["project"]["dependencies"],
+        "release": groups["release"] + wheelgate,
+        "test": groups["test"] + wheelgate + root["project"]["dependencies"],
         "build": [
             *root["build-system"]["requires"],
             *tool["build-system"]["requires"],

@@ -22,14 +22,16 @@ on_x86_64_linux = pytest.mark.skipif(
 
 def tagged_copy(folder, package):
     """The working tree as a repository of its own, with one target, and tagged for a release."""
-    unsourced = shutil.ignore_patterns(".*_cache", ".cache", ".git", ".venv", "__pycache__", "*.so")
+    unsourced = shutil.ignore_patterns(
+        ".*_cache", ".cache", ".git", ".wheelgate", ".venv", "__pycache__", "*.so"
+    )
     copy = Project(shutil.copytree(ROOT, folder / "the repository", ignore=unsourced))
     pyproject = copy / package / "pyproject.toml"
     text = re.sub(r"(?ms)^targets = \[.*?\]", f'targets = ["{HERE}"]', pyproject.read_text())
     pyproject.write_text(text)
     copy.commit()
     version = re.search(r'(?m)^version = "(.+)"', text)[1]
-    tag = load_settings(pyproject.parent).tag_prefix + version
+    tag = (load_settings(pyproject.parent).tag_prefix or "v") + version
     copy.git("tag", tag)
     return copy, tag
 
@@ -38,7 +40,7 @@ def assert_released(index, runners, commit):
     [release] = runners.glob("artifacts/release")
     assert len(index.held) == 2
     assert index.held == digests(release / "dist")
-    manifest = json.loads((release / "release_manifest/manifest.json").read_text())
+    manifest = json.loads((release / ".wheelgate/manifest/manifest.json").read_text())
     assert manifest["commit"] == commit
     assert manifest["files"][0]["smoke"] == "passed"
     return manifest["files"][0]

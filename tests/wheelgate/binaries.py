@@ -94,6 +94,13 @@ def extension(target: str, source: str = EXTENSION, *flags: str, abi3: bool = Fa
     return _link(target, source, flags, {}, f"python{'3' if abi3 else PY}.dll")
 
 
+def executable(target: str, statements: str) -> bytes:
+    """A program whose `main` runs these C statements."""
+    source = f"#include <stdlib.h>\nint main(void) {{ {statements} }}\n"
+    arguments = ["cc", "-target", target, "-O2", "-s", "-rtlib=none", "main.c", "-o", "output"]
+    return zig(arguments, {"main.c": source.encode()})
+
+
 def linked_extension(target: str, name: str, rpath: str = "") -> tuple[bytes, bytes]:
     """An extension, and the library that it needs under `name`."""
     helper = "int helper(void) { return 1; }"

@@ -71,7 +71,8 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
     assert "collect" in ended.stdout
     assert {name for name in imported if name.startswith(("wheelgate.", "packaging"))} == {
-        "wheelgate._src.cli"
+        "wheelgate._src",
+        "wheelgate._src.cli",
     }
 
 

@@ -1,5 +1,6 @@
 """The runner of child processes."""
 
+import os
 import socket
 import sys
 
@@ -7,6 +8,7 @@ import pytest
 
 from wheelgate._src.base.errors import ToolError
 from wheelgate._src.base.process import run
+from wheelgate._src.base.progress import output_to
 
 
 def python(code, *arguments, **options):
@@ -34,10 +36,46 @@ def test_a_missing_program_is_named():
 def test_secrets_reach_neither_the_result_nor_the_log(tmp_path):
     code = "import os, sys; print(os.environ['TWINE_PASSWORD'], *sys.argv)"
     arguments = ["pw", "https://me:in-a-url@example.org/"]
-    options = {"env": {"TWINE_PASSWORD": "from-the-environment"}, "secrets": ["pw"]}
+    options = {"credentials": {"TWINE_PASSWORD": "from-the-environment"}, "secrets": ["pw"]}
     ended = python(code, *arguments, log=tmp_path / "log", **options)
     assert ended.output == "*** -c *** https://***@example.org/\n"
     assert "in-a-url" not in ended.command + (tmp_path / "log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_passed"),
+    [
+        ("TWINE_USERNAME", "me", False),
+        ("UV_PUBLISH_TOKEN", "x", False),
+        ("TEST_PYPI_API_TOKEN", "x", False),
+        ("ACTIONS_ID_TOKEN_REQUEST_URL", "x", False),
+        ("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "x", False),
+        ("SIGSTORE_ID_TOKEN", "x", False),
+        ("CIRCLE_OIDC_TOKEN_V2", "x", False),
+        ("DEPLOY", "the upload's password", False),
+        ("MIRROR", "https://me:the upload's password@example.org", False),
+        ("UNRELATED", f"pypi-Ag{'x' * 40}", False),
+        ("HF_TOKEN", "for the project's own tests", True),
+    ],
+)
+def test_a_child_gets_no_upload_credentials(monkeypatch, name, value, is_passed):
+    monkeypatch.setenv("TWINE_PASSWORD", "the upload's password")
+    monkeypatch.setenv(name, value)
+    code = "import os, sys; print([each in os.environ for each in sys.argv[1:]])"
+    ended = python(code, "TWINE_PASSWORD", name, env=dict(os.environ))
+    assert ended.output == f"{[False, is_passed]}\n"
+
+
+def test_output_is_logged_and_shown_masked_while_the_child_runs(tmp_path):
+    log, seen = tmp_path / "log", []
+    code = (
+        "import pathlib, sys, time\n"
+        "print('half of a-sec', end='', flush=True); time.sleep(0.5); print('ret', flush=True)\n"
+        "while '\\nhalf' not in pathlib.Path(sys.argv[1]).read_text(): time.sleep(0.05)"
+    )
+    with output_to(seen.append):
+        python(code, log, log=log, secrets=["a-secret"], timeout=60)
+    assert "half of ***\n" in seen
 
 
 def test_none_removes_a_variable(monkeypatch):

@@ -8,12 +8,20 @@ import pytest
 from factory import write
 
 from wheelgate._src.base.errors import InputError
+from wheelgate._src.base.state import receipts_folder
 from wheelgate._src.evidence.receipts import read_receipts, verdicts, write_receipt
+from wheelgate._src.project.discovery import find_projects
 from wheelgate._src.project.settings import Settings
 
 SAMPLES = Path(__file__).with_name("samples")
 [PASS] = read_receipts(SAMPLES)
 FAIL = replace(PASS, passed=False)
+
+
+def verdict(folder, content=b"x", command=PASS.command):
+    dist = write(folder / "dist", {PASS.file: content})
+    [project] = find_projects(dist, Settings(project=folder, smoke_command=command))
+    return verdicts(project, receipts_folder(dist))[PASS.file]
 
 
 @pytest.fixture
@@ -22,20 +30,32 @@ def status(tmp_path):
 
     def run(*receipts, content=b"x"):
         for each in receipts:
-            write_receipt(tmp_path / "smoke_receipts", each)
-        dist = write(tmp_path / "dist", {PASS.file: content})
-        return verdicts(dist, Settings(smoke_command=PASS.command))[PASS.file].status
+            write_receipt(tmp_path / ".wheelgate/receipts", each)
+        return verdict(tmp_path, content).status
 
     return run
 
 
-def test_format_1_opens_whole(tmp_path):
-    dist = write(tmp_path, {PASS.file: b"x"})
-    [verdict] = verdicts(
-        dist, Settings(smoke_command=("python", "{project}/check.py")), SAMPLES
-    ).values()
+def test_format_1_opens_whole_from_its_old_place(tmp_path):
+    shutil.copytree(SAMPLES, tmp_path / "smoke_receipts" / "job 1")
+
+    found = verdict(tmp_path, command=("python", "{project}/check.py"))
+
     where = "CPython 3.12.1 (qemu-aarch64 -cpu cortex-a72) on manylinux_2_36_aarch64, extra plot"
-    assert (verdict.status, verdict.where) == ("passed", (where,))
+    assert (found.status, found.where) == ("passed", (where,))
+    assert not (tmp_path / "smoke_receipts").exists()
+
+
+def test_imports_alone_do_not_pass_a_project_that_has_tests(tmp_path):
+    write_receipt(tmp_path / ".wheelgate/receipts", replace(PASS, command=()))
+    assert verdict(tmp_path, command=()).status == "passed"
+
+    settings = b'[tool.cibuildwheel]\ntest-command = "pytest"'
+    write(tmp_path, {"pyproject.toml": settings})
+    assert verdict(tmp_path, command=()).status == "not run"
+
+    write(tmp_path, {"pyproject.toml": settings + b'\ntest-skip = "*_aarch64"'})
+    assert verdict(tmp_path, command=()).status == "passed"
 
 
 @pytest.mark.parametrize(
@@ -66,7 +86,7 @@ def test_copying_a_pass_over_a_failure_keeps_the_failure(status, tmp_path, subfo
     status(FAIL)
     write_receipt(tmp_path / "other machine", PASS)
     shutil.copytree(
-        tmp_path / "other machine", tmp_path / "smoke_receipts" / subfolder, dirs_exist_ok=True
+        tmp_path / "other machine", tmp_path / ".wheelgate/receipts" / subfolder, dirs_exist_ok=True
     )
     assert status() == "failed"
 

@@ -1,8 +1,11 @@
 """Reading `[tool.wheelgate]`."""
 
+import sys
+
 import pytest
 
 from wheelgate._src.base.errors import SettingsError
+from wheelgate._src.base.process import run
 from wheelgate._src.project.settings import IndexProfile, Settings, load_settings
 
 
@@ -53,7 +56,8 @@ def test_the_index_table(load):
         ("max-size = -1", "number of bytes"),
         ("max-size = '3,5 MB'", "number of bytes"),
         ("targets = 'cp312-win_amd64'", "list of strings"),
-        ("targets = ['cp312-*']", "not a cibuildwheel identifier"),
+        ("targets = ['cp312-linux']", "not a cibuildwheel identifier"),
+        ("targets = ['pp3*']", "matches no CPython build"),
         ("smoke-command = 'python \"a'", "No closing quotation"),
         ("smoke-command = 'python a.py | tee log'", "no shell runs it"),
         ("smoke-command = 'python a.py; exit 1'", "no shell runs it"),
@@ -72,3 +76,21 @@ def test_a_mistake_gets_one_line(load, text, clue):
         load(text)
     assert "pyproject.toml" in str(raised.value)
     assert "\n" not in str(raised.value)
+
+
+def test_patterns_select_what_requires_python_allows(load):
+    patterns = "['cp3*-win_amd64', '!*t-*', '!cp315-*', 'pp311-macosx_{arm64,x86_64}']"
+    assert load(f"targets = {patterns}\n[project]\nrequires-python = '>=3.13'").targets == (
+        *("cp313-win_amd64", "cp314-win_amd64", "pp311-macosx_arm64", "pp311-macosx_x86_64"),
+    )
+
+
+def test_a_star_is_what_cibuildwheel_builds_by_default(load, tmp_path):
+    ours = load("targets = ['*']").targets
+    command = [sys.executable, "-m", "cibuildwheel", "--print-build-identifiers", "--archs=all"]
+    theirs = [
+        identifier
+        for system in ("linux", "macos", "windows")
+        for identifier in run([*command, f"--platform={system}"], cwd=tmp_path).output.split()
+    ]
+    assert sorted(ours) == sorted(theirs)

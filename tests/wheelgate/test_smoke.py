@@ -1,16 +1,19 @@
 """smoke, with real environments. Dependencies come from a folder of wheels made here."""
 
 import os
+import platform
 import signal
 import sys
 from dataclasses import replace
 
 import pytest
-from binaries import EXTENSION, WINDOWS, extension, on_import
+from binaries import EXTENSION, WINDOWS, executable, extension, on_import
 from factory import HOST, INIT, SERIES, Project, Release, Wheel, packed, rules, write
 
 from wheelgate._src.base.errors import InputError, ToolError
 from wheelgate._src.evidence.receipts import read_receipts, verdicts
+from wheelgate._src.project.discovery import find_projects
+from wheelgate._src.project.selection import running_target
 from wheelgate._src.project.settings import Settings
 from wheelgate._src.provision.interpreters import find_interpreters
 from wheelgate._src.smoke.stage import smoke
@@ -30,15 +33,16 @@ class Gravel(Project):
         return f"gravel-{self.version}"
 
 
+def gravel(version, source):
+    wheel = Wheel(Gravel(version, "gravel", changed={"__init__.py": source}), None)
+    wheel.edit("METADATA", "pebble-math", "gravel")
+    wheel.edit("entry_points.txt", "pebble-math = gravel.cli:main", "sift = gravel:sift")
+    return wheel
+
+
 @pytest.fixture(autouse=True)
 def local_index(tmp_path, monkeypatch):
-    wheels = []
-    for version, source in [("1.0", ""), ("2.0", "def sift():\n    print('sifted')\n")]:
-        wheels.append(
-            wheel := Wheel(Gravel(version, "gravel", changed={"__init__.py": source}), None)
-        )
-        wheel.edit("METADATA", "pebble-math", "gravel")
-        wheel.edit("entry_points.txt", "pebble-math = gravel.cli:main", "sift = gravel:sift")
+    wheels = [gravel("1.0", ""), gravel("2.0", "def sift():\n    print('sifted')\n")]
     folder = write(tmp_path / "index", packed(*wheels))
     config = write(tmp_path, {"uv.toml": f"no-index = true\nfind-links = ['{folder}']".encode()})
     monkeypatch.setenv("UV_CONFIG_FILE", str(config / "uv.toml"))
@@ -67,20 +71,35 @@ def test_a_foreign_wheel_is_not_run(run, tmp_path):
     expected = {host.filename: "passed", foreign.filename: "not run"}
     assert report.findings == ()
     assert {each.name: each.status for each in report.files} == expected
-    found = verdicts(next(tmp_path.glob("à*/dist")), Settings(smoke_command=ADDS))
+    dist = next(tmp_path.glob("à*/dist"))
+    [project] = find_projects(dist, Settings(project=tmp_path, smoke_command=ADDS))
+    found = verdicts(project, dist.with_name(".wheelgate"))
     assert {name: each.status for name, each in found.items()} == expected
 
 
-def test_running_nothing_warns(run):
-    report = run(Wheel(Project(), WINDOWS), Project(requires_python=">=3.99"))
-    assert report.ok
-    assert rules(report, "warning") == {"not-run"}
+def test_running_nothing_is_no_pass(run):
+    assert rules(run(Wheel(Project(), WINDOWS), Project(requires_python=">=3.99"))) == {"not-run"}
 
 
-def test_every_interpreter_that_fits_is_used(run):
+def test_with_no_targets_every_interpreter_that_fits_is_used(run):
     versions = {each.label for each in find_interpreters() if each.version >= sys.version_info[:2]}
     [result] = run(Wheel(Project(), HOST, abi3=True), pythons=()).files
-    assert set(result.detail.split("; ")) == {each for each in versions if not each.endswith("t")}
+    kind, _, places = result.detail.partition(": ")
+    assert kind == "imports only"
+    assert set(places.split("; ")) == {each for each in versions if not each.endswith("t")}
+
+
+def test_with_targets_another_python_of_the_machine_is_not_used(run, monkeypatch):
+    [here, *_] = find_interpreters()
+    newer = replace(here, version=(3, 99, 0), abi="cp399")
+    monkeypatch.setattr(
+        "wheelgate._src.smoke.interpreters.find_interpreters", lambda: [newer, here]
+    )
+    settings = {"targets": (running_target().identifier, "cp312-win_amd64")}
+
+    [result] = run(Wheel(Project(), HOST, abi3=True), settings=settings, pythons=()).files
+
+    assert result.detail == f"imports only: {here.label}"
 
 
 @pytest.mark.parametrize(
@@ -109,6 +128,12 @@ def test_every_interpreter_that_fits_is_used(run):
             "smoke-import",
             "SyntaxError",
         ),
+        (Project(changed={"area.py": "from .shapes import Disc"}), "smoke-import", ".shapes"),
+        (
+            Project(changed={"cli.py": "def main():\n    import gravel"}),
+            "smoke-program",
+            "No module named 'gravel'",
+        ),
         (Project(package="json"), "smoke-import", "not from the installed wheel"),
     ],
 )
@@ -126,6 +151,9 @@ def test_refused(run, project, rule, clue):
         with_init("import gravel", dependencies=("gravel", "absent; os_name == 'nt'")),
         with_init("__version__ = '1.10+g1234 (fast)'\nprint('hello')"),
         with_init("del __version__"),
+        Project(changed={"for_django.py": "import django", "script.py": "raise SystemExit(1)"}),
+        Project(changed={"fast.py": "from ._speedups import add"}),
+        Project(changed={"cli.py": "import sys\ndef main():\n    int(sys.argv[1])"}),
         Project(changed={"plot/__init__.py": "import gravel"}, **WITH_EXTRA),
         Project(
             changed={"registry/__init__.py": "import winreg", "tests/__init__.py": "import pytest"}
@@ -166,6 +194,33 @@ def test_each_extension_is_imported(run, statements, clue):
     wheel.members[wheel.extension] = extension(HOST.target, on_import(statements))
     [finding] = run(wheel).errors
     assert clue in finding.message
+
+
+@pytest.mark.parametrize("place", ["{stem}.data/scripts/count", "pebble_math/scripts/count"])
+@pytest.mark.parametrize(("body", "refused"), [("abort();", True), ("return 2;", False)])
+def test_each_program_is_started(run, place, body, refused):
+    wheel, name = Wheel(Project(), HOST), place.format(stem=Project().stem)
+    wheel.members[name] = executable(HOST.target, body)
+    assert ["SIGABRT" in each.message for each in run(wheel).errors] == [True] * refused
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="sets that CPU's flags")
+def test_an_import_that_changes_arithmetic(run):
+    wheel = Wheel(Project(), HOST)
+    flush = 'unsigned flags = 0x9fc0; __asm__ volatile("ldmxcsr %0" : : "m"(flags));'
+    wheel.members[wheel.extension] = extension(HOST.target, on_import(flush))
+    assert rules(run(wheel)) == {"smoke-changes-process"}
+
+
+def test_a_workspaces_sibling_wins_over_the_index(run, tmp_path):
+    for name in ("gravel", "pebble-math"):
+        write(tmp_path / name, {"pyproject.toml": f'[project]\nname = "{name}"'.encode()})
+    (tmp_path / "pyproject.toml").touch()
+    needy = with_init("from gravel import unreleased as _new", dependencies=("gravel",))
+
+    report = run(needy, gravel("1.5", "unreleased = sift = print"))
+
+    assert [each.status for each in report.files] == ["passed", "passed"]
 
 
 def test_a_hang_names_the_time_limit(run):
@@ -211,7 +266,7 @@ def test_the_command_sees_the_project_and_fails_the_wheel(run, tmp_path):
     assert finding.rule == "smoke-command"
     assert "AssertionError" in finding.message
     assert "Traceback" not in finding.message
-    assert "Traceback" in next(tmp_path.glob("à*/smoke_logs/*/*.log")).read_text()
+    assert "Traceback" in next(tmp_path.glob("à*/.wheelgate/logs/*/*.log")).read_text()
 
 
 @pytest.mark.parametrize(
@@ -268,7 +323,7 @@ def test_an_index_out_of_reach_is_no_verdict(run, monkeypatch, tmp_path):
     assert run(Release().sdist).files[0].status == "not run"
     with pytest.raises(ToolError, match="Cannot reach the index"):
         run(Project(dependencies=("gravel",)), sdist=False)
-    assert read_receipts(next(tmp_path.glob("à*")) / "smoke_receipts") == []
+    assert read_receipts(next(tmp_path.glob("à*")) / ".wheelgate/receipts") == []
 
 
 def test_an_interpreter_behind_a_launcher(run):
@@ -298,3 +353,77 @@ def test_an_emulated_cpu_finds_instructions_that_it_lacks(run):
     report = run(wheel, also_pythons=[["qemu-x86_64", "-cpu", "Nehalem", sys.executable]])
     [finding] = report.errors
     assert "(qemu-x86_64 -cpu Nehalem): Python was killed by SIGILL" in finding.message
+
+
+def with_cibuildwheel(folder, settings):
+    write(folder, {"pyproject.toml": f"[tool.cibuildwheel]\n{settings}\n".encode()})
+
+
+def test_cibuildwheels_tests_are_the_default(run, tmp_path):
+    check = "import os, gravel, pebble_math\nassert pebble_math.add(2, 3) == int(os.environ['SUM'])"
+    write(tmp_path, {"my tests/adds.py": check.encode(), "needs.txt": b"gravel"})
+    with_cibuildwheel(
+        tmp_path,
+        """
+        test-command = "false"
+        before-test = "echo ready > {project}/prepared"
+        test-requires = ["-r", "needs.txt"]
+        test-environment = { SUM = "5" }
+        test-sources = ["my tests"]
+        [[tool.cibuildwheel.overrides]]
+        select = "*linux*"
+        test-command = ["test -f {wheel}", 'cat "{project}/prepared" | grep y', "python my*/*.py"]
+        """,
+    )
+    wheel = Wheel(Project(), HOST)
+    [result] = run(wheel).files
+    assert (result.status, result.detail.partition(":")[0]) == ("passed", "cibuildwheel's tests")
+    assert not (tmp_path / "prepared").exists()
+
+    wheel.members[wheel.extension] = extension(
+        HOST.target, EXTENSION.replace("left + right", "left - right")
+    )
+    [finding] = run(wheel).errors
+    assert finding.rule == "smoke-tests"
+    assert "AssertionError" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("settings", "detail"),
+    [
+        ('test-command = "false"\ntest-skip = "*linux*"', "imports only (test-skip)"),
+        ('test-command = "sift"\ntest-extras = "plot"', "cibuildwheel's tests"),
+        (
+            'test-command = "sift"\ntest-groups = "a"\n[dependency-groups]\na = ["gravel"]',
+            "cibuildwheel's tests",
+        ),
+    ],
+)
+def test_cibuildwheels_other_settings(run, tmp_path, settings, detail):
+    with_cibuildwheel(tmp_path, settings)
+    [result] = run(Project(**WITH_EXTRA)).files
+    assert (result.status, result.detail.partition(":")[0]) == ("passed", detail)
+
+
+def test_a_containers_steps_are_left_out_and_named(run, tmp_path, monkeypatch):
+    marker = tmp_path / "the system changed"
+    yum = write(tmp_path / "bin", {"yum": f"#!/bin/sh\ntouch '{marker}'".encode()}) / "yum"
+    yum.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{yum.parent}:{os.environ['PATH']}")
+    write(tmp_path, {"suite.sh": b"yum install -y fonts\ntest -f $1/prepared"})
+    steps = 'before-test = "yum install -y zlib && touch prepared"'
+    with_cibuildwheel(tmp_path, f'{steps}\ntest-command = "sh -e {{project}}/suite.sh {{project}}"')
+
+    report = run(Project())
+
+    assert report.errors == ()
+    assert [each.message.partition("system: ")[2] for each in report.findings] == [
+        "yum install -y zlib",
+        "yum install -y fonts",
+    ]
+    assert not marker.exists()
+
+
+def test_a_test_runner_of_another_python_is_not_taken(run, tmp_path):
+    with_cibuildwheel(tmp_path, 'test-command = "pytest --version"')
+    assert "add it to test-requires" in run(Project()).errors[0].message

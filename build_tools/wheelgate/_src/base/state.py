@@ -42,6 +42,13 @@ def receipts_folder(dist: Path, named: Path | None = None) -> Path:
     return Path(named).absolute() if named else state_folder(dist) / "receipts"
 
 
+def scratch_folder(dist: Path) -> Path:
+    """On the release's own file system, so that a finished file moves there in one step."""
+    folder = state_folder(dist) / "scratch"
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
 @contextmanager
 def exclusively(dist: Path) -> Iterator[None]:
     """Keep other runs from changing a release's folder. A stage may take it again inside."""

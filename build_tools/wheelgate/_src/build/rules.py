@@ -23,7 +23,7 @@ EMPTY_SUBMODULE = Rule(
     "`empty-submodule:PATH` to `ignore`.",
 )
 LFS_POINTER = Rule(
-    "lfs-pointer",
+    "build-lfs-pointer",
     Severity.ERROR,
     "The sdist holds a Git LFS pointer in place of a file.",
     "Run `git lfs pull`, or leave the file out of the sdist.",

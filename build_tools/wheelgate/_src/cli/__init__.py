@@ -9,6 +9,7 @@ import sys
 
 _COMMANDS = {
     "release": "run every stage, from the source to the index",
+    "plan": "tell what a release would do, before anything is built",
     "build": "build the sdist, then wheels from it",
     "collect": "gather folders and CI artifacts into one release",
     "check": "judge a release without running any of its code",
@@ -16,6 +17,7 @@ _COMMANDS = {
     "publish": "upload a checked release, or rehearse that on loopback",
     "api": "generate and guard a package's public namespaces",
     "init": "write a release workflow and settings for a project",
+    "clean": "remove logs and scratch files",
     "rules": "list the rules that findings name",
 }
 

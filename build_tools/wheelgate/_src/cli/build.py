@@ -7,6 +7,7 @@ from pathlib import Path
 from wheelgate._src.base.report import Report
 from wheelgate._src.build.stage import build
 from wheelgate._src.builders.choice import NAMES
+from wheelgate._src.cli.options import add_project_argument
 from wheelgate._src.cli.outputs import set_step_outputs
 from wheelgate._src.init.jobs import list_jobs
 from wheelgate._src.project.settings import load_settings
@@ -30,6 +31,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def add_build_options(parser: argparse.ArgumentParser) -> None:
     """Those that `release` has too."""
+    add_builder_options(parser)
+    parser.add_argument(
+        "--no-reuse", action="store_true", help="build even what an earlier run has built"
+    )
+
+
+def add_builder_options(parser: argparse.ArgumentParser) -> None:
+    """Those that `plan` has too."""
     add_project_argument(parser)
     add = parser.add_argument
     add(
@@ -46,18 +55,6 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
         metavar="TARGETS",
         help="identifiers, patterns over the project's targets such as '*-manylinux_*', or "
         "'all' (default: the running CPython's)",
-    )
-    add("--no-reuse", action="store_true", help="build even what an earlier run has built")
-
-
-def add_project_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "project",
-        nargs="?",
-        type=Path,
-        default=Path(),
-        metavar="PROJECT",
-        help="default: the current folder",
     )
 
 

@@ -1,23 +1,14 @@
 """`wheelgate check`."""
 
 import argparse
-from pathlib import Path
 
 from wheelgate._src.base.report import Report
 from wheelgate._src.check.stage import check
-from wheelgate._src.cli.options import add_project_option
-from wheelgate._src.project.settings import load_settings
+from wheelgate._src.cli.options import add_dist_arguments, named_settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "dist",
-        type=Path,
-        nargs="?",
-        default=Path("dist"),
-        metavar="DIST",
-        help="the folder that holds the release (default: dist)",
-    )
+    add_dist_arguments(parser)
     parser.add_argument(
         "--previous",
         metavar="DIR|VERSION",
@@ -26,9 +17,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--index-url", metavar="URL", help="the simple index for --previous (default: PyPI)"
     )
-    add_project_option(parser)
 
 
 def run(options: argparse.Namespace) -> Report:
-    settings = load_settings(options.project) if options.project else None
+    settings = named_settings(options)
     return check(options.dist, settings, previous=options.previous, index_url=options.index_url)

@@ -13,10 +13,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--into",
-        required=True,
+        default=Path("dist"),
         type=Path,
         metavar="DIST",
-        help="the folder for the release; the rest goes to extra_wheels/ beside it",
+        help="the folder for the release (default: dist); the rest goes to extra_wheels/ beside it",
     )
     parser.add_argument("--version", help="the version to keep (default: the newest)")
 

@@ -7,10 +7,11 @@ import os
 import signal
 import sys
 import time
+from contextlib import suppress
 from importlib import import_module
 
 from wheelgate._src.base import errors
-from wheelgate._src.base.progress import progress_to
+from wheelgate._src.base.progress import output_to, progress_to
 from wheelgate._src.base.report import JSON_FORMAT, Report
 from wheelgate._src.base.secrets import mask
 from wheelgate._src.cli import github, text
@@ -24,11 +25,11 @@ def dispatch(name: str, summary: str, words: list[str]) -> int:
     )
     command.configure(parser)
     add_output_options(parser)
-    options = parser.parse_args(words, argparse.Namespace(json=False, quiet=False))
+    options = parser.parse_args(words, argparse.Namespace(json=False, quiet=False, verbose=False))
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # a member's name may fit no console's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that children are stopped too
+    _stop_as_if_interrupted()
     started = time.monotonic()
 
     def show_progress(message: str) -> None:
@@ -36,7 +37,10 @@ def dispatch(name: str, summary: str, words: list[str]) -> int:
         print(f"[{seconds:4.0f} s] {text.printable(message)}", file=sys.stderr, flush=True)
 
     try:
-        with progress_to(None if options.quiet else show_progress):
+        with (
+            progress_to(None if options.quiet else show_progress),
+            output_to(_show_output if options.verbose else None),
+        ):
             report: Report = command.run(options)
         if options.json:
             print(json.dumps(report.to_json(), indent=2), flush=True)
@@ -53,6 +57,20 @@ def dispatch(name: str, summary: str, words: list[str]) -> int:
         print(f"wheelgate {name}: error: {text.indented(cause)}", file=sys.stderr)
         return errors.EXIT_UNABLE
     except KeyboardInterrupt:
-        print(f"wheelgate {name}: interrupted", file=sys.stderr)
+        with suppress(OSError):  # after a hangup there is no terminal
+            print(f"wheelgate {name}: interrupted", file=sys.stderr)
         return errors.EXIT_INTERRUPTED
     return errors.EXIT_GOOD if report.ok else errors.EXIT_REFUSED
+
+
+def _stop_as_if_interrupted() -> None:
+    """Children have sessions of their own, so only an orderly end stops them too."""
+    for each in signal.Signals:
+        is_ending = each.name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+        if is_ending and signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
+            signal.signal(each, signal.default_int_handler)
+
+
+def _show_output(lines: str) -> None:
+    for line in lines.rstrip().splitlines():
+        print(f"  | {text.printable(line.expandtabs())}", file=sys.stderr, flush=True)

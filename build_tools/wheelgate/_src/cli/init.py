@@ -3,7 +3,7 @@
 import argparse
 
 from wheelgate._src.base.report import Report
-from wheelgate._src.cli.build import add_project_argument
+from wheelgate._src.cli.options import add_project_argument
 from wheelgate._src.init.stage import init
 
 

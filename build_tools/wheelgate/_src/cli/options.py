@@ -3,19 +3,49 @@
 import argparse
 from pathlib import Path
 
+from wheelgate._src.project.settings import Settings, load_settings
+
+_OUTPUT_FLAGS = {
+    "--json": "print the report as JSON",
+    "--quiet": "show no progress",
+    "--verbose": "show every finding, and what each program prints as it comes",
+}
+
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:
     """Every command gets these; one with subcommands adds them to each of those."""
     # With no default, a subcommand's parser does not undo what its parent has read.
-    for flag, summary in [("--json", "print the report as JSON"), ("--quiet", "show no progress")]:
+    for flag, summary in _OUTPUT_FLAGS.items():
         parser.add_argument(flag, action="store_true", default=argparse.SUPPRESS, help=summary)
 
 
-def add_project_option(parser: argparse.ArgumentParser) -> None:
+def add_project_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "project",
+        nargs="?",
+        type=Path,
+        default=Path(),
+        metavar="PROJECT",
+        help="default: the current folder",
+    )
+
+
+def add_dist_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "dist",
+        nargs="?",
+        type=Path,
+        default=Path("dist"),
+        metavar="DIST",
+        help="the folder that holds the release (default: dist)",
+    )
     parser.add_argument(
         "--project",
         type=Path,
-        default=Path(),
         metavar="DIR",
-        help="the folder whose pyproject.toml has the settings (default: the current one)",
+        help="the folder whose pyproject.toml has the settings (default: found from the files)",
     )
+
+
+def named_settings(options: argparse.Namespace) -> Settings | None:
+    return load_settings(options.project) if options.project else None

@@ -6,16 +6,14 @@ from pathlib import Path
 
 from wheelgate._src.base.errors import InputError
 from wheelgate._src.cli import text
-from wheelgate._src.cli.options import add_project_option
+from wheelgate._src.cli.options import add_dist_arguments, named_settings
 from wheelgate._src.cli.outputs import set_step_outputs
-from wheelgate._src.project.settings import load_settings
 from wheelgate._src.publish.stage import DEFAULT_PATIENCE, PublishReport, publish, read_back
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("dist", type=Path, metavar="DIST", help="the folder that holds the release")
-    add_project_option(parser)
+    add_dist_arguments(parser)
     add_repository_options(parser)
     add(
         "--targets",
@@ -27,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--receipts",
         type=Path,
         metavar="DIR",
-        help="where the smoke receipts are, at any depth (default: smoke_receipts, beside DIST)",
+        help="where the receipts are, at any depth (default: .wheelgate/receipts, beside DIST)",
     )
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--dry-run", action="store_true", help="check everything and print the plan")
@@ -40,8 +38,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     mode("--read-back", action="store_true", help="only compare DIST with what the index holds")
 
 
-def add_repository_options(parser: argparse.ArgumentParser) -> None:
-    """Those that `release` has too."""
+def add_index_options(parser: argparse.ArgumentParser) -> None:
+    """Those that `plan` has too."""
     add = parser.add_argument
     add(
         "--repository",
@@ -54,6 +52,12 @@ def add_repository_options(parser: argparse.ArgumentParser) -> None:
         metavar="URL",
         help="its simple index, known for PyPI and TestPyPI (default: $WHEELGATE_INDEX_URL)",
     )
+
+
+def add_repository_options(parser: argparse.ArgumentParser) -> None:
+    """Those that `release` has too."""
+    add_index_options(parser)
+    add = parser.add_argument
     add("--allow-not-run", action="store_true", help="publish wheels that nobody has run")
     add(
         "--patience",
@@ -64,9 +68,8 @@ def add_repository_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def index_url(options: argparse.Namespace) -> str | None:
-    inherited = os.environ.get("WHEELGATE_INDEX_URL") if options.repository else None
-    return options.index_url or inherited
+def inherited_index_url(options: argparse.Namespace) -> str | None:
+    return options.index_url or os.environ.get("WHEELGATE_INDEX_URL")
 
 
 def run(options: argparse.Namespace) -> PublishReport:
@@ -76,14 +79,14 @@ def run(options: argparse.Namespace) -> PublishReport:
         return read_back(
             options.dist,
             options.repository,
-            index_url=index_url(options),
+            index_url=inherited_index_url(options),
             patience=options.patience,
         )
     report = publish(
         options.dist,
-        load_settings(options.project),
+        named_settings(options),
         repository=options.repository,
-        index_url=index_url(options),
+        index_url=inherited_index_url(options) if options.repository else options.index_url,
         targets=options.targets,
         allow_not_run=options.allow_not_run,
         dry_run=options.dry_run,

@@ -8,7 +8,7 @@ from packaging.utils import parse_wheel_filename
 from wheelgate._src.base.report import FileResult, Severity, format_size
 from wheelgate._src.cli import text
 from wheelgate._src.cli.build import add_build_options
-from wheelgate._src.cli.publish import add_repository_options, index_url, install_line
+from wheelgate._src.cli.publish import add_repository_options, inherited_index_url, install_line
 from wheelgate._src.cli.smoke import add_python_options
 from wheelgate._src.release import ReleaseReport, release
 
@@ -36,7 +36,7 @@ def run(options: argparse.Namespace) -> ReleaseReport:
         pythons=options.python,
         also_pythons=options.also_python,
         repository=options.repository,
-        index_url=index_url(options),
+        index_url=inherited_index_url(options),
         allow_not_run=options.allow_not_run,
         patience=options.patience,
     )
@@ -44,7 +44,7 @@ def run(options: argparse.Namespace) -> ReleaseReport:
 
 def render(report: ReleaseReport) -> str:
     results = {(stage.stage, file.name): file for stage in report.stages for file in stage.files}
-    built = [file for (stage, _), file in results.items() if stage == "build"]
+    files = {name: file for (stage, name), file in results.items() if stage in ("build", "collect")}
     ending = [text.verdict(report), install_line(report.install)]
     if not report.ok:
         ending = [
@@ -54,7 +54,7 @@ def render(report: ReleaseReport) -> str:
     parts = [
         text.render_findings(report.findings),
         "\n".join(map(text.indented, report.notes)),
-        text.render_table(_COLUMNS, [_row(each, report, results) for each in built]),
+        text.render_table(_COLUMNS, [_row(each, report, results) for each in files.values()]),
         "\n".join(filter(None, ending)),
     ]
     return "\n\n".join(filter(None, parts))

@@ -5,28 +5,31 @@ import shlex
 from pathlib import Path
 
 from wheelgate._src.base.report import Report
-from wheelgate._src.cli.options import add_project_option
-from wheelgate._src.project.settings import load_settings
+from wheelgate._src.cli.options import add_dist_arguments, named_settings
 from wheelgate._src.smoke.stage import smoke
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("dist", type=Path, metavar="DIST", help="the folder that holds the release")
+    add_dist_arguments(parser)
     add_python_options(parser)
     parser.add_argument("--no-sdist", action="store_true", help="do not build and run the sdist")
     parser.add_argument("--extras", action="store_true", help="try each extra too")
     parser.add_argument("--lowest", action="store_true", help="try the lowest dependencies too")
     parser.add_argument(
-        "--receipts", type=Path, metavar="DIR", help="default: smoke_receipts/ beside DIST"
+        "--receipts", type=Path, metavar="DIR", help="default: .wheelgate/receipts beside DIST"
     )
-    parser.add_argument("--logs", type=Path, metavar="DIR", help="default: smoke_logs/ beside DIST")
-    add_project_option(parser)
+    parser.add_argument(
+        "--logs", type=Path, metavar="DIR", help="default: .wheelgate/logs beside DIST"
+    )
 
 
 def add_python_options(parser: argparse.ArgumentParser) -> None:
     """Those that `release` has too."""
     for flag, summary in [
-        ("--python", "use this CPython, not those found here; it may follow an emulator"),
+        (
+            "--python",
+            "use this CPython, not the targets' or those found here; it may follow an emulator",
+        ),
         ("--also-python", "use this CPython as well"),
     ]:
         parser.add_argument(
@@ -37,7 +40,7 @@ def add_python_options(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Report:
     return smoke(
         options.dist,
-        load_settings(options.project),
+        named_settings(options),
         pythons=options.python,
         also_pythons=options.also_python,
         sdist=not options.no_sdist,

@@ -24,7 +24,7 @@ PROJECTS = Rule(
     "several-projects",
     Severity.WARNING,
     "The sources hold files of more than one project.",
-    "Keep wheels of dependencies apart: `check` takes one project at a time.",
+    "Unless they are a workspace's, keep the wheels of dependencies apart.",
 )
 LEFT_BEHIND = Rule(
     "platform-left-behind",

@@ -11,6 +11,7 @@ from wheelgate._src.base.errors import InputError
 from wheelgate._src.base.files import file_digest
 from wheelgate._src.base.output import EXTRA_FOLDER
 from wheelgate._src.base.report import FileResult, Report, Severity
+from wheelgate._src.base.state import exclusively, scratch_folder
 from wheelgate._src.collect.choice import Choice, choose
 from wheelgate._src.collect.sources import Candidate, Search
 
@@ -19,7 +20,7 @@ def collect(sources: Sequence[Path], into: Path, *, version: str | None = None) 
     """Copy one release from folders, zips and single files into the folder `into`.
 
     What `into` already holds counts as a source. What is left out goes to extra_wheels/ beside
-    it. `version` picks another version than the newest. A refusal writes nothing.
+    it. `version` picks another version than the newest. A refusal leaves both as they were.
     """
     dist = Path(into).resolve()
     extra = dist.with_name(EXTRA_FOLDER) if dist.name else dist
@@ -33,12 +34,13 @@ def collect(sources: Sequence[Path], into: Path, *, version: str | None = None) 
         if not search.candidates and not search.is_refused:
             names = ", ".join(map(str, sources))
             raise InputError(f"There is no wheel and no sdist in {names}. Build them first.")
-        search.add_present(dist)
-        choice = choose(search.candidates, wanted)
-        findings = (*search.findings, *choice.findings)
-        if any(finding.severity is Severity.ERROR for finding in findings):
-            return Report(stage="collect", findings=findings, notes=(f"{into} is unchanged.",))
-        _write(choice, dist, extra)
+        with exclusively(dist):
+            search.add_present(dist)
+            choice = choose(search.candidates, wanted)
+            findings = (*search.findings, *choice.findings)
+            if any(finding.severity is Severity.ERROR for finding in findings):
+                return Report(stage="collect", findings=findings, notes=(f"{into} is unchanged.",))
+            _write(choice, dist, extra)
     notes = (f"What was set aside is in {extra}.",) if choice.set_aside else ()
     return Report(stage="collect", findings=findings, files=_results(choice), notes=notes)
 
@@ -55,7 +57,7 @@ def _write(choice: Choice, dist: Path, extra: Path) -> None:
     dist.mkdir(parents=True, exist_ok=True)
     places = _extra_places(choice.set_aside, extra)
     places += [(each, dist / each.file) for each in choice.kept]
-    with tempfile.TemporaryDirectory(dir=dist.parent, prefix=".wheelgate-") as staging:
+    with tempfile.TemporaryDirectory(dir=scratch_folder(dist)) as staging:
         staged = [
             (shutil.copyfile(each.path, Path(staging, str(number))), place)
             for number, (each, place) in enumerate(places)

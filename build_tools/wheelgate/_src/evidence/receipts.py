@@ -2,15 +2,17 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
 from wheelgate._src.base.errors import InputError
-from wheelgate._src.base.files import file_digest, release_files
+from wheelgate._src.base.files import file_digest
 from wheelgate._src.base.output import write_atomically
-from wheelgate._src.base.state import receipts_folder
-from wheelgate._src.project.settings import Settings
+from wheelgate._src.project.discovery import Project
+from wheelgate._src.project.targets import Target, target_of
+from wheelgate._src.project.tests import find_tests
 
 PASSED, FAILED, NOT_RUN, CHANGED = "passed", "failed", "not run", "changed"
 _FORMAT = 1
@@ -26,12 +28,20 @@ class Receipt:
     interpreter: str
     platform: str
     variant: str  # an extra or the lowest dependencies; empty for the plain run
-    command: tuple[str, ...]  # smoke-command before {project} expands
+    command: tuple[str, ...]  # the tests, before their placeholders expand
     passed: bool
 
     @property
     def where(self) -> str:
         return ", ".join(filter(None, [f"{self.interpreter} on {self.platform}", self.variant]))
+
+    @property
+    def target(self) -> Target | None:
+        """None for an sdist, whose tests do not go by targets."""
+        python = re.match(r"CPython 3\.(\d+)\.\d+(t?)", self.interpreter)
+        if not python or not self.file.endswith(".whl"):
+            return None
+        return target_of(f"cp3{python[1]}{python[2]}", self.platform)
 
 
 @dataclass(frozen=True)
@@ -61,26 +71,36 @@ def read_receipts(folder: Path) -> list[Receipt]:
     return [_read(path) for path in sorted(folder.rglob(f"[!.]*{_SUFFIX}"))]
 
 
-def verdicts(dist: Path, settings: Settings, receipts: Path | None = None) -> dict[str, Verdict]:
-    """What the receipts say of each file of the release, as it is now."""
-    known = read_receipts(receipts_folder(dist, receipts))
+def verdicts(project: Project, receipts: Path) -> dict[str, Verdict]:
+    """What the receipts say of each of a project's files, as it is now."""
+    digests = {path.name: file_digest(path) for path in project.files}
+    known = [each for each in read_receipts(receipts) if each.file in digests]
+    targets = filter(None, (each.target for each in known))
+    tests = find_tests(project.settings, project.checkout, targets)
+
+    def is_current(receipt: Receipt) -> bool:
+        """Any tests include the imports, which are all that a project without them needs."""
+        key = tests[receipt.target].key if receipt.target else project.settings.smoke_command
+        return receipt.command == key or (receipt.passed and not key)
+
     return {
-        path.name: _verdict(
-            [each for each in known if each.file == path.name], file_digest(path), settings
-        )
-        for path in release_files(dist)
+        name: _verdict([each for each in known if each.file == name], digest, is_current)
+        for name, digest in digests.items()
     }
 
 
-def _verdict(named: list[Receipt], digest: str, settings: Settings) -> Verdict:
-    """A pass counts only for today's command. A failure stands until that passes in its place."""
+def _verdict(named: list[Receipt], digest: str, is_current: Callable[[Receipt], bool]) -> Verdict:
+    """A pass counts only for today's tests. A failure stands until they pass in its place."""
     own = [each for each in named if each.sha256 == digest]
-    passes = [each for each in own if each.passed and each.command == settings.smoke_command]
-    mended = set(_places(passes))
+    passes = [each for each in own if each.passed and is_current(each)]
+    commands = {(each.where, each.command) for each in passes}
     failures = [
         each
         for each in own
-        if not each.passed and (each.command == settings.smoke_command or each.where not in mended)
+        if not each.passed
+        if is_current(each)
+        or (each.where, each.command) in commands
+        or each.where not in _places(passes)
     ]
     if failures:
         return Verdict(FAILED, _places(failures))

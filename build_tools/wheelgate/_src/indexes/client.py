@@ -32,15 +32,20 @@ class Held:
     version: Version | None
     size: int | None
     uploaded: datetime | None
+    is_yanked: bool = False
 
 
 def read_index(
-    repository: Repository, project: str, ours: Collection[str], patience: float
+    repository: Repository,
+    project: str,
+    ours: Collection[str],
+    patience: float,
+    reply_seconds: float = _REPLY_SECONDS,
 ) -> dict[str, Held]:
     """The project's files by name. Those among `ours` always have a digest."""
     for _ in attempts(patience):
         try:
-            return _read(repository, project, ours)
+            return _read(repository, project, ours, reply_seconds)
         except requests.RequestException as error:
             failure: Exception = error
             if not _may_pass(error):
@@ -72,11 +77,13 @@ class _Session(requests.Session):
         return target
 
 
-def _read(repository: Repository, project: str, ours: Collection[str]) -> dict[str, Held]:
+def _read(
+    repository: Repository, project: str, ours: Collection[str], reply_seconds: float
+) -> dict[str, Held]:
     with _Session(repository) as session:
         client = PyPISimple(repository.index_url, repository.index_login, session)
         try:
-            page = client.get_project_page(project, timeout=_REPLY_SECONDS)
+            page = client.get_project_page(project, timeout=reply_seconds)
         except NoSuchProjectError:
             return {}
         held = {}
@@ -84,7 +91,9 @@ def _read(repository: Repository, project: str, ours: Collection[str]) -> dict[s
             digest = each.digests.get("sha256", "").lower() or None
             if not digest and each.filename in ours:
                 digest = _download_digest(repository, each.url)
-            held[each.filename] = Held(digest, _version(each), each.size, each.upload_time)
+            held[each.filename] = Held(
+                digest, _version(each), each.size, each.upload_time, each.is_yanked
+            )
         return held
 
 

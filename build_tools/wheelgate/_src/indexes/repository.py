@@ -4,24 +4,22 @@ import base64
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
-from twine.exceptions import TwineException
-from twine.repository import TEST_WAREHOUSE
-from twine.utils import (
-    DEFAULT_CONFIG_FILE,
-    DEFAULT_REPOSITORY,
-    TEST_REPOSITORY,
-    get_repository_from_config,
-)
 
 from wheelgate._src.base.errors import InputError
+from wheelgate._src.base.secrets import mask
+from wheelgate._src.base.tools import ask_tool
 
-_KNOWN_INDEXES = {
-    DEFAULT_REPOSITORY: PYPI_SIMPLE_ENDPOINT,
-    TEST_REPOSITORY: f"{TEST_WAREHOUSE}simple/",
-}
+_SCRIPT = Path(__file__).with_name("ask_twine.py")
+# Where a CI service shows that it can mint an OIDC token for Trusted Publishing.
+_OIDC_VARIABLES = (
+    *("ACTIONS_ID_TOKEN_REQUEST_URL", "PYPI_ID_TOKEN", "TESTPYPI_ID_TOKEN"),
+    *("BUILDKITE", "CIRCLECI", "GOOGLE_SERVICE_ACCOUNT_NAME"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,28 +34,23 @@ class Repository:
     ca_bundle: str | None = None
     client_certificate: str | None = None
     on_loopback: bool = False
-
-    @property
-    def is_pypi(self) -> bool:
-        """Whether it is PyPI or TestPyPI, which have the same limits."""
-        return _known_index(self.upload_url) is not None
+    is_pypi: bool = False  # or TestPyPI, which has the same limits
 
 
 def find_repository(name: str, index_url: str | None = None) -> Repository:
     """`name` is pypi, testpypi, a section of ~/.pypirc or an upload URL. Contacts nobody."""
-    is_url = "://" in name
-    if name.lower() in ("pypi", "testpypi"):
-        name = name.lower()
-    try:
-        config = get_repository_from_config(DEFAULT_CONFIG_FILE, name, name if is_url else None)
-    except (TwineException, KeyError) as error:
-        cause = str(error).partition("\n")[0] if isinstance(error, TwineException) else "No URL."
+    is_url, name = "://" in name, _spelt(name)
+    reply = _ask_twine(name, ask_keyring=False)
+    if "error" in reply:
         raise InputError(
-            f"Cannot use the repository. {cause} Name pypi, testpypi, an upload URL, or a "
-            f"section of {DEFAULT_CONFIG_FILE} that has `repository` and is in `index-servers`."
-        ) from error
+            f"Cannot use the repository. {mask(reply['error'])} Name pypi, testpypi, an upload "
+            "URL, or a section of ~/.pypirc that has `repository` and is in `index-servers`."
+        )
+    config = reply["config"]
     upload_url, in_upload_url = _split_login(config["repository"] or "")
-    index_url = index_url or _known_index(upload_url)
+    known = {reply["pypi"]: PYPI_SIMPLE_ENDPOINT, reply["testpypi"]: reply["testpypi_index"]}
+    known_index = known.get(f"{upload_url.rstrip('/')}/")
+    index_url = index_url or known_index
     if not index_url:
         raise InputError(
             f"Pass --index-url, the address from which pip installs what goes to {upload_url}. "
@@ -71,7 +64,7 @@ def find_repository(name: str, index_url: str | None = None) -> Repository:
     )
     login = (user or "__token__", password) if password else in_upload_url
     # A private index wants the same login for reading, but it must reach no other host.
-    if not index_login and not _known_index(upload_url) and same_origin(upload_url, index_url):
+    if not index_login and not known_index and same_origin(upload_url, index_url):
         index_login = login
     logins = [each for each in (login, index_login) if each]
     return Repository(
@@ -86,11 +79,40 @@ def find_repository(name: str, index_url: str | None = None) -> Repository:
         secrets=tuple(secret for each in logins for secret in _secret_forms(each)),
         ca_bundle=os.environ.get("TWINE_CERT") or config.get("ca_cert"),
         client_certificate=config.get("client_cert"),
+        is_pypi=bool(known_index),
     )
 
 
-def _known_index(upload_url: str) -> str | None:
-    return _KNOWN_INDEXES.get(f"{upload_url.rstrip('/')}/")
+def index_to_read(index_url: str | None) -> Repository:
+    """One that takes no uploads; by default PyPI."""
+    url, login = _split_login(index_url or PYPI_SIMPLE_ENDPOINT)
+    secrets = tuple(_secret_forms(login)) if login else ()
+    return Repository(
+        upload_url="", index_url=url, twine_variables={}, index_login=login, secrets=secrets
+    )
+
+
+def login_source(name: str) -> str | None:
+    """Where twine would find credentials for a repository. It does not try them."""
+    if os.environ.get("TWINE_PASSWORD"):
+        return "TWINE_PASSWORD"
+    reply = _ask_twine(_spelt(name), ask_keyring=True)
+    config = reply.get("config", {})
+    if config.get("password") or config.get("client_cert"):
+        return "the repository's URL" if "://" in name else "~/.pypirc"
+    if reply.get("in_keyring"):
+        return "the keyring"
+    is_pypi = config and config["repository"].startswith((reply["pypi"], reply["testpypi"]))
+    return "Trusted Publishing" if is_pypi and any(map(os.getenv, _OIDC_VARIABLES)) else None
+
+
+def _spelt(name: str) -> str:
+    return name.lower() if name.lower() in ("pypi", "testpypi") else name
+
+
+def _ask_twine(name: str, *, ask_keyring: bool) -> dict[str, Any]:
+    question = {"name": name, "ask_keyring": ask_keyring, "user": os.environ.get("TWINE_USERNAME")}
+    return dict(ask_tool("twine", _SCRIPT, question))
 
 
 def _split_login(url: str) -> tuple[str, tuple[str, str] | None]:

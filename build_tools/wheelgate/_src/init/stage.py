@@ -1,7 +1,6 @@
 """The init stage."""
 
 import re
-import sys
 import textwrap
 import tomllib
 from collections.abc import Sequence
@@ -13,11 +12,13 @@ from wheelgate._src.base.errors import InputError
 from wheelgate._src.base.output import write_atomically
 from wheelgate._src.base.process import run
 from wheelgate._src.base.report import FileResult, Report
+from wheelgate._src.base.tools import tool_python
 from wheelgate._src.init.jobs import list_jobs, runs_in_alpine
 from wheelgate._src.init.workflow import render_workflow
-from wheelgate._src.project.folder import looks_native, project_settings
+from wheelgate._src.project.folder import declared_name, looks_native, project_settings
 from wheelgate._src.project.git import repository_root
 from wheelgate._src.project.settings import Settings
+from wheelgate._src.project.tags import tag_scheme
 from wheelgate._src.project.targets import parse_target
 
 _ARCHITECTURES = {"linux": "x86_64,aarch64", "macos": "arm64,x86_64", "windows": "AMD64"}
@@ -50,7 +51,7 @@ def init(
         name=Path(workflow).stem,
         author="`wheelgate init`",
         project=project.relative_to(root).as_posix(),
-        tag_prefix=settings.tag_prefix or "v",
+        tag_prefix=tag_scheme(settings, declared_name(project)).prefixes[0],
         pure=pure,
         requirement=requirement,
     )
@@ -87,7 +88,7 @@ def _usual_targets(project: Path, pure: bool) -> tuple[str, ...]:
     """What the project's cibuildwheel settings select, among what the workflow can also run."""
     found = []
     for system, architectures in _ARCHITECTURES.items():
-        command = [sys.executable, "-m", "cibuildwheel", "--print-build-identifiers"]
+        command = [*tool_python("cibuildwheel"), "-m", "cibuildwheel", "--print-build-identifiers"]
         command += ["--platform", system, "--archs", architectures]
         found += run(command, cwd=project, split_stderr=True).output.split()
     usable = [

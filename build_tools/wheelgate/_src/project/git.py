@@ -31,6 +31,13 @@ def read_checkout(project: Path, shipped: Iterable[str] = ()) -> Checkout | None
     )
 
 
+def all_tags(project: Path) -> list[str]:
+    """The newest first."""
+    if not find_program("git") or not repository_root(project):
+        return []
+    return _git(project, "tag", "--sort=-creatordate").split()
+
+
 def repository_root(folder: Path) -> Path | None:
     upwards = [folder.resolve(), *folder.resolve().parents]
     return next((each for each in upwards if (each / ".git").exists()), None)

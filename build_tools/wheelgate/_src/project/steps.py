@@ -8,14 +8,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelgate._src.project.folder import read_if_there
+
 _PACKAGE_MANAGERS = (
     *("apk", "apt", "apt-get", "brew", "choco", "dnf", "dpkg", "microdnf"),
     *("pacman", "sudo", "winget", "yum", "zypper"),
 )
+_MANAGERS = "|".join(_PACKAGE_MANAGERS)
+_COMMAND_START = r"""(?:^|[;&|(`]|\b(?:then|else|do|if|exec|env)\s|-c\s+["'])\s*(?:\w+=\S*\s+)*"""
+_CALLS_A_MANAGER = re.compile(rf"{_COMMAND_START}(?:{_MANAGERS})\s", re.MULTILINE)
+# What no guard on PATH would stop.
 _CHANGES_THE_SYSTEM = re.compile(
     rf"""
-      (?:^|[;&|(`]|\b(?:then|else|do|if|exec|env|xargs)\s|-c\s+["'])
-        \s*(?:\w+=\S*\s+)*(?:/\S*/)?(?:{"|".join(_PACKAGE_MANAGERS)}|ldconfig|rpm|pipx)\s
+      {_COMMAND_START}(?:/\S*/(?:{_MANAGERS})|ldconfig|rpm|pipx)\b
     | \b(?:make|ninja)\b[^;&|\n]*\sinstall\b | \bcmake\s+--install\b
     | \|\s*(?:ba)?sh\b  # an installer from the web
     | (?:>|\b(?:cp|mv|ln|rm|mkdir|install|tar|unzip|tee|sed|chmod)\s[^;&|\n]*?(?<![\w}}.~/)]))
@@ -26,7 +31,9 @@ _CHANGES_THE_SYSTEM = re.compile(
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _COMPOUND = re.compile(r"(?:^|[\s;])(?:if|for|while|case|until)\s|<<|[{(]\s|\|\|")
 # Up to the next && or new line that no quote or backslash holds.
-_SIMPLE_COMMAND = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|&(?!&)|[^&\n])+""", re.DOTALL)
+_SIMPLE_COMMAND = re.compile(
+    r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<!&)&(?!&)|[^&\n])+""", re.DOTALL
+)
 _SCRIPT_NAME = re.compile(r"[\w./-]+\.(?:sh|bash|ps1|bat|cmd)\b")
 _PLACEHOLDER = re.compile(r"""\\.|["']|(?<!\$)\{(\w+)\}""")
 
@@ -40,12 +47,23 @@ class Step:
 
 
 def for_this_machine(command: str, project: Path) -> Step:
-    """A plain chain loses only the commands that change the system; any other, everything."""
-    parts = [command] if _COMPOUND.search(command) else _SIMPLE_COMMAND.findall(command)
-    parts = [each.strip() for each in parts if _COMMENT.sub("", each).strip()]
-    if left_out := tuple(each for each in parts if _changes_the_system(each, project)):
-        return Step(" && ".join(each for each in parts if each not in left_out), left_out)
-    return Step(command)
+    """Run the result behind `write_guards`, which stop the package managers that scripts call."""
+    is_chain = not _COMPOUND.search(command)
+    parts = simple_commands(command) if is_chain else [command]
+    left_out = tuple(
+        each
+        for each in parts
+        if _changes_the_system(each, project)
+        or (is_chain and ";" not in each and _CALLS_A_MANAGER.search(each))
+    )
+    kept = [each for each in parts if each not in left_out]
+    return Step(" && ".join(kept) if left_out else command, left_out)
+
+
+def simple_commands(command: str) -> list[str]:
+    """The links of a chain of && and new lines."""
+    parts = _SIMPLE_COMMAND.findall(command)
+    return [each.strip() for each in parts if _COMMENT.sub("", each).strip()]
 
 
 def shell_command(command: str, places: Mapping[str, Path | str]) -> list[str]:
@@ -69,7 +87,7 @@ def shell_command(command: str, places: Mapping[str, Path | str]) -> list[str]:
 
 
 def write_guards(folder: Path) -> Path:
-    """A folder for PATH whose package managers do nothing, for scripts too deep to be read."""
+    """A folder for PATH whose package managers only say that they were called."""
     folder.mkdir(parents=True, exist_ok=True)
     for name in _PACKAGE_MANAGERS:
         guard = folder / name
@@ -83,9 +101,12 @@ def guarded_commands(output: str) -> list[str]:
     return list(dict.fromkeys(re.findall(r"^wheelgate left out: (.*)", output, re.MULTILINE)))
 
 
+def script_texts(command: str, project: Path) -> list[str]:
+    """Of the project's shell scripts that a command names."""
+    names = _SCRIPT_NAME.findall(command)
+    return [read_if_there(project / name.lstrip("/")) for name in names]
+
+
 def _changes_the_system(command: str, project: Path) -> bool:
-    scripts = [project / name.lstrip("/") for name in _SCRIPT_NAME.findall(command)]
-    texts = [
-        each.read_text(encoding="utf-8", errors="replace") for each in scripts if each.is_file()
-    ]
-    return any(_CHANGES_THE_SYSTEM.search(_COMMENT.sub("", each)) for each in [command, *texts])
+    texts = [command, *script_texts(command, project)]
+    return any(_CHANGES_THE_SYSTEM.search(_COMMENT.sub("", each)) for each in texts)

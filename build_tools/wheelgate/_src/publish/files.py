@@ -1,12 +1,13 @@
 """The files to publish, each pinned to the bytes that it had before it was checked."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
-from wheelgate._src.base.files import file_digest, release_files
+from wheelgate._src.base.files import file_digest
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class File:
         return file_digest(self.path) != self.sha256
 
 
-def pin_files(dist: Path) -> list[File]:
+def pin_files(paths: Iterable[Path]) -> list[File]:
     """Wheels first, so that nobody compiles the sdist by accident while they are on their way."""
-    files = [File(each, file_digest(each), each.stat().st_size) for each in release_files(dist)]
+    files = [File(each, file_digest(each), each.stat().st_size) for each in paths]
     return sorted(files, key=lambda each: (not each.is_wheel, each.name))

@@ -1,7 +1,6 @@
 """The rehearsal's index: pypiserver on loopback, for as long as the run lasts."""
 
 import os
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from packaging.utils import parse_wheel_filename
 from wheelgate._src.base.process import run
 from wheelgate._src.base.progress import progress
 from wheelgate._src.base.report import Finding
+from wheelgate._src.base.tools import tool_python
 from wheelgate._src.indexes.repository import Repository
 from wheelgate._src.indexes.server import HOST, serving
 from wheelgate._src.publish import rules
@@ -39,7 +39,7 @@ def loopback_index() -> Iterator[Repository]:
 
 
 def installable(files: Sequence[File]) -> File | None:
-    """The wheel that suits the running Python best."""
+    """The wheel whose tags suit the running Python best."""
     wheels = {
         tag: each for each in files if each.is_wheel for tag in parse_wheel_filename(each.name)[3]
     }
@@ -50,8 +50,17 @@ def install_from(repository: Repository, wheel: File, log: Path) -> Iterator[Fin
     """Install as a user would, by name and with pip, from this index and no other."""
     project, version = wheel.release
     progress(f"installing {project} {version} from {repository.index_url} with pip")
-    command = [sys.executable, "-m", "pip", "--isolated", "install", "--no-deps", "--no-compile"]
+    command = [
+        *tool_python("pip"),
+        "-m",
+        "pip",
+        "--isolated",
+        "install",
+        "--no-deps",
+        "--no-compile",
+    ]
     command += ["--no-cache-dir", "--disable-pip-version-check", "--only-binary=:all:"]
+    command += ["--ignore-requires-python"]  # smoke has run it under a Python that fits
     with tempfile.TemporaryDirectory() as target:
         pip = run(
             [

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from wheelgate._src.base.output import write_atomically
+from wheelgate._src.base.tools import tool_version
 from wheelgate._src.evidence.receipts import Verdict
 from wheelgate._src.evidence.records import BuildRecord
 from wheelgate._src.publish.files import File
@@ -38,7 +39,7 @@ def write_manifest(
         "project": project,
         "version": str(release),
         "commit": commit,
-        "tools": {name: version(name) for name in ("wheelgate", "twine")},
+        "tools": {"wheelgate": version("wheelgate"), "twine": tool_version("twine")},
         "files": [describe(each) for each in files],
     }
     write_atomically(folder / "manifest.json", f"{json.dumps(manifest, indent=2)}\n".encode())

@@ -4,31 +4,32 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from wheelgate._src.base.report import Finding, Severity, format_size
+from wheelgate._src.base.wording import listing
 from wheelgate._src.evidence.receipts import Verdict
 from wheelgate._src.evidence.records import BuildRecord
 from wheelgate._src.indexes.client import Held
 from wheelgate._src.project.git import Checkout
+from wheelgate._src.project.tags import TagScheme
 from wheelgate._src.publish import rules
 from wheelgate._src.publish.files import File
 
 _QUOTA_WARNING = 0.9
 _OPEN_FOR = timedelta(days=14)
 _LATE_WARNING = timedelta(days=11)
-_NAMES_SHOWN = 5
 
 
 def judge_uncommitted(names: Sequence[str], tense: str = "has") -> Iterator[Finding]:
     if names:
-        more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-        listing = ", ".join(names[:_NAMES_SHOWN])
-        yield rules.UNCOMMITTED.finding(f"the project {tense} uncommitted changes: {listing}{more}")
+        yield rules.UNCOMMITTED.finding(
+            f"the project {tense} uncommitted changes: {listing(names)}"
+        )
 
 
 def judge_source(
-    version: Version, prefix: str, checkout: Checkout | None, sdist: BuildRecord | None
+    version: Version, scheme: TagScheme, checkout: Checkout | None, sdist: BuildRecord | None
 ) -> Iterator[Finding]:
     """The files must be what a commit holds, and a tag must tell the truth about them."""
     if checkout and checkout.uncommitted:
@@ -39,9 +40,9 @@ def judge_source(
     if os.environ.get("GITHUB_REF_TYPE") == "tag":
         tags = [os.environ.get("GITHUB_REF_NAME", "")]
     else:
-        tags = [each for each in checkout.tags if _tagged(each, prefix)] if checkout else []
-    if tags and version not in [_tagged(each, prefix) for each in tags]:
-        cause = f"the files are version {version}, whose tag is {prefix}{version}"
+        tags = [each for each in checkout.tags if scheme.version_of(each)] if checkout else []
+    if tags and version not in map(scheme.version_of, tags):
+        cause = f"the version is {version}, whose tag is {scheme.tag_of(version)}"
         yield rules.TAG.finding(f"{cause}, but the commit is tagged {', '.join(tags)}")
     elif tags and checkout and sdist and sdist.commit not in (None, checkout.commit):
         cause = f"built from commit {sdist.commit}, but {tags[0]} is {checkout.commit}"
@@ -105,10 +106,3 @@ def judge_room(
         if age > _LATE_WARNING:
             cause = f"version {version} was first uploaded {age.days} days ago"
             yield rules.LATE.finding(cause, severity=past_limit if age > _OPEN_FOR else None)
-
-
-def _tagged(tag: str, prefix: str) -> Version | None:
-    try:
-        return Version(tag.removeprefix(prefix)) if tag.startswith(prefix) else None
-    except InvalidVersion:
-        return None

@@ -38,6 +38,19 @@ NOT_RUN = Rule(
     "Nobody has run a wheel. In a rehearsal, and for an sdist, this is a warning.",
     "Run `wheelgate smoke` where it can run and bring the receipts here, or pass --allow-not-run.",
 )
+VERSION_TAKEN = Rule(
+    "publish-version-taken",
+    Severity.ERROR,
+    "Before the build: the index already has this version. A note in a rehearsal.",
+    "Raise the version. To finish a half-done release, `wheelgate publish` its own files.",
+)
+NO_LOGIN = Rule(
+    "publish-no-login",
+    Severity.ERROR,
+    "Before the build: twine would find no credentials. A note in a rehearsal.",
+    "Set TWINE_USERNAME and TWINE_PASSWORD, or the repository's section in ~/.pypirc, to a login "
+    "that may upload this project. On PyPI that is a token, or Trusted Publishing.",
+)
 NAME_HELD = Rule(
     "publish-name-held",
     Severity.ERROR,

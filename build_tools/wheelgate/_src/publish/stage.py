@@ -3,26 +3,29 @@
 import os
 import shlex
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
-from wheelgate._src.base.errors import InputError, SettingsError
+from wheelgate._src.base.errors import InputError
+from wheelgate._src.base.files import release_files
 from wheelgate._src.base.output import copy_into
 from wheelgate._src.base.report import FileResult, Finding, Report, Severity
-from wheelgate._src.base.state import logs_folder, receipts_folder, state_folder
-from wheelgate._src.check.stage import check
+from wheelgate._src.base.state import exclusively, logs_folder, receipts_folder, state_folder
+from wheelgate._src.check.stage import check_project
 from wheelgate._src.evidence.receipts import verdicts
 from wheelgate._src.evidence.records import read_record
 from wheelgate._src.indexes.repository import Repository, find_repository
+from wheelgate._src.project.discovery import Project, find_projects
 from wheelgate._src.project.git import read_checkout
-from wheelgate._src.project.selection import running_target, select_targets
-from wheelgate._src.project.settings import Settings, load_settings
+from wheelgate._src.project.settings import Settings
+from wheelgate._src.project.tags import tag_scheme
 from wheelgate._src.publish import loopback, preflight
 from wheelgate._src.publish.files import File, pin_files
 from wheelgate._src.publish.manifest import write_manifest
+from wheelgate._src.publish.mode import real_repository, rehearsal_settings, require_targets
 from wheelgate._src.publish.transfer import Transfer
 
 DEFAULT_PATIENCE = 660  # PyPI's pages may be cached for ten minutes
@@ -39,34 +42,17 @@ class PublishReport(Report):
 
 @dataclass
 class _Run:
-    """What has been found so far, and what became of each file."""
+    """One project's release: what has been found so far, and what became of each file."""
 
+    project: Project
     files: Sequence[File]
-    settings: Settings
+    missing: Sequence[File] = ()  # on the index
     findings: list[Finding] = field(default_factory=list)
     statuses: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    @property
-    def refused(self) -> bool:
-        return any(each.severity is Severity.ERROR for each in self.findings)
-
     def judge(self, findings: Iterable[Finding]) -> None:
-        self.findings += [each for each in findings if not self.settings.ignores(each)]
-
-    def report(self, repository: Repository | None, install: str | None = None) -> PublishReport:
-        files = [
-            FileResult(each.name, self.statuses.get(each.name, "not sent"), size=each.size)
-            for each in self.files
-        ]
-        return PublishReport(
-            stage="publish",
-            findings=tuple(self.findings),
-            files=tuple(files),
-            notes=tuple(self.notes),
-            upload_url=repository.upload_url if repository else None,
-            install=install,
-        )
+        self.findings += [each for each in findings if not self.project.settings.ignores(each)]
 
 
 def publish(
@@ -85,37 +71,39 @@ def publish(
     """Check a release, upload what the index lacks, and read it back.
 
     With no `repository` this is a rehearsal on loopback, which requires only `targets` (by default
-    the running CPython's). `stage_into` copies the missing files there, for another uploader.
+    the running CPython's). `stage_into` copies the missing files there, for another uploader. Of a
+    workspace's projects, none is uploaded unless all pass.
     """
-    dist, settings = Path(dist), settings or load_settings()
-    stage_into = Path(stage_into) if stage_into else None
-    real = real_repository(settings, repository, index_url, targets)
-    if stage_into and stage_into.exists() and any(stage_into.iterdir()):
-        raise InputError(
-            f"{stage_into} is not empty, and all in it would be uploaded. Name another."
-        )
-    run = _Run(pin_files(dist), settings)
-    required = settings if real else rehearsal_settings(settings, targets)
-    run.findings += check(dist, required).findings
-    if not run.refused:
-        not_run = Severity.ERROR if real and not allow_not_run else Severity.WARNING
-        _judge_files(run, dist, receipts_folder(dist, receipts), bool(real), not_run)
-    if run.refused:
-        return run.report(real)
+    dist, stage_into = Path(dist), Path(stage_into) if stage_into else None
+    release_files(dist)  # before the lock leaves a folder beside a mistyped one
+    _check_folders(stage_into, receipts)
+    if index_url and not repository:
+        raise InputError("--index-url goes with --repository. A rehearsal has its own index.")
+    real = real_repository(repository, index_url, targets)
+    not_run = Severity.ERROR if real and not allow_not_run else Severity.WARNING
+    with exclusively(dist):
+        runs = [_Run(each, pin_files(each.files)) for each in find_projects(dist, settings)]
+        for run in runs:
+            _check(run, bool(real), targets)
+        for run in [] if _refused(runs) else runs:
+            manifest = state_folder(dist) / "manifest" / (run.project.name * (len(runs) > 1))
+            _judge_files(run, receipts_folder(dist, receipts), manifest, bool(real), not_run)
+        if _refused(runs):
+            return _report(runs, real)
 
-    log = logs_folder(dist) / "publish.log"
-    log.unlink(missing_ok=True)
-    with nullcontext(real) if real else loopback.loopback_index() as destination:
-        transfer = Transfer(destination, patience, log)
-        missing = _judge_index(run, transfer)
-        if run.refused:
-            return run.report(real)
-        if dry_run or stage_into:
-            _plan(run, missing, stage_into, real)
-            return run.report(real)
-        _upload(run, missing, transfer)
-        install = None if run.refused else _conclude(run, transfer)
-    return run.report(real, None if run.refused else install)
+        log = logs_folder(dist) / "publish.log"
+        log.unlink(missing_ok=True)
+        with nullcontext(real) if real else loopback.loopback_index() as destination:
+            transfer = Transfer(destination, patience, log)
+            for run in runs:
+                _judge_index(run, transfer)
+            if _refused(runs):
+                return _report(runs, real)
+            if dry_run or stage_into:
+                for run in runs:
+                    _stage(run, stage_into, real)
+                return _report(runs, real)
+            return _report(runs, real, _upload_all(runs, transfer))
 
 
 def read_back(
@@ -127,91 +115,107 @@ def read_back(
 ) -> PublishReport:
     """Wait until the index lists every file of `dist`, and compare each SHA-256."""
     real = find_repository(repository, index_url)
-    run = _Run(pin_files(Path(dist)), Settings())
-    try:
-        (_,) = {each.release for each in run.files}
-    except ValueError as error:
-        raise InputError(f"{dist} is not one release. `wheelgate check` tells why.") from error
-    run.findings += Transfer(real, patience, Path(os.devnull)).read_back(run.files)
-    faults = {each.file: each.rule for each in run.findings}
-    for file in run.files:
-        run.statuses[file.name] = "differs or is missing" if file.name in faults else "verified"
-    return run.report(real, None if faults else _install_command(run.files, real))
+    projects = find_projects(Path(dist), Settings())
+    runs = [_Run(each, pin_files(each.files)) for each in projects]
+    for run in runs:
+        try:
+            (_,) = {each.release for each in run.files}
+        except ValueError as error:
+            raise InputError(f"{dist} is not one release. `wheelgate check` tells why.") from error
+        run.findings += Transfer(real, patience, Path(os.devnull)).read_back(run.files)
+        faulty = {each.file for each in run.findings}
+        for file in run.files:
+            run.statuses[file.name] = "differs or is missing" if file.name in faulty else "verified"
+    return _report(runs, real, _install_command(runs, real))
 
 
-def real_repository(
-    settings: Settings, name: str | None, index_url: str | None, targets: Sequence[str]
-) -> Repository | None:
-    """The repository of a real release, once the arguments allow one. None for a rehearsal."""
-    if name is None:
-        if index_url:
-            raise InputError("--index-url goes with --repository. A rehearsal has its own index.")
-        return None
-    if targets:
-        raise InputError("A real release needs every target. Drop --targets, or --repository.")
-    if not settings.targets:
-        raise SettingsError(
-            f"A real release needs `targets` in [tool.wheelgate] of {settings.project}, so that "
-            "no platform goes missing unnoticed. `wheelgate init` writes a list."
+def _check_folders(stage_into: Path | None, receipts: Path | None) -> None:
+    if stage_into and stage_into.exists() and any(stage_into.iterdir()):
+        raise InputError(
+            f"{stage_into} is not empty, and all in it would be uploaded. Name another."
         )
-    return find_repository(name, index_url)
+    if receipts and not Path(receipts).is_dir():
+        raise InputError(f"There is no folder {receipts}. Receipts lie in .wheelgate/receipts.")
 
 
-def rehearsal_settings(settings: Settings, targets: Sequence[str]) -> Settings:
-    """The settings with the targets that a rehearsal requires."""
-    if targets:
-        return replace(settings, targets=tuple(map(str, select_targets(targets, settings.targets))))
-    running = running_target().identifier
-    return replace(settings, targets=(running,) if running in settings.targets else ())
+def _check(run: _Run, real: bool, targets: Sequence[str]) -> None:
+    settings = run.project.settings
+    if real:
+        require_targets(settings, [each.name for each in run.files])
+    else:
+        with suppress(ValueError):  # a name that `check` is about to refuse
+            settings = rehearsal_settings(settings, targets, run.files[0].release[1])
+    report = check_project(replace(run.project, settings=settings))
+    run.findings += report.findings
+    run.notes += report.notes
 
 
-def _judge_files(run: _Run, dist: Path, receipts: Path, real: bool, not_run: Severity) -> None:
+def _judge_files(run: _Run, receipts: Path, manifest: Path, real: bool, not_run: Severity) -> None:
+    project = run.project
     found = {each.name: read_record(receipts, each.sha256) for each in run.files}
     records = {name: record for name, record in found.items() if record}
     sdist = next((found[each.name] for each in run.files if not each.is_wheel), None)
-    smoke = verdicts(dist, run.settings, receipts)
+    smoke = verdicts(project, receipts)
     run.judge(preflight.judge_lineage(run.files, records))
     run.judge(preflight.judge_receipts(run.files, smoke, records, not_run))
-    checkout = read_checkout(run.settings.project) if real else None
+    checkout = read_checkout(project.settings.project) if real else None
     if real:
-        version = run.files[0].release[1]
-        run.judge(preflight.judge_source(version, run.settings.tag_prefix or "v", checkout, sdist))
-    if not run.refused:
+        scheme = tag_scheme(project.settings, project.name)
+        run.judge(preflight.judge_source(run.files[0].release[1], scheme, checkout, sdist))
+    if not _refused([run]):
         commit = sdist.commit if sdist else checkout.commit if checkout else None
-        folder = state_folder(dist) / "manifest"
-        write_manifest(folder, run.files, records, smoke, commit)
-        run.notes.append(f"SHA256SUMS and manifest.json are in {folder}.")
+        write_manifest(manifest, run.files, records, smoke, commit)
+        run.notes.append(f"SHA256SUMS and manifest.json are in {manifest}.")
 
 
-def _judge_index(run: _Run, transfer: Transfer) -> list[File]:
-    """Returns the files that the index lacks."""
+def _judge_index(run: _Run, transfer: Transfer) -> None:
     held = transfer.held(run.files, min(transfer.patience, _FIRST_READ_PATIENCE))
-    quota = run.settings.index.max_project_size
+    quota = run.project.settings.index.max_project_size
     run.findings += preflight.judge_names(run.files, held)
     run.judge(preflight.judge_room(run.files, held, quota, transfer.repository.is_pypi))
     for file in run.files:
         if file.name in held and held[file.name].sha256 == file.sha256:
             run.statuses[file.name] = "already there"
-    return [each for each in run.files if each.name not in held]
+    run.missing = [each for each in run.files if each.name not in held]
 
 
-def _plan(run: _Run, missing: Sequence[File], folder: Path | None, real: Repository | None) -> None:
-    for file in missing:
+def _stage(run: _Run, folder: Path | None, real: Repository | None) -> None:
+    for file in run.missing:
         run.statuses[file.name] = "staged" if folder else "would upload"
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
-        for path in [each for file in missing for each in (file.path, *file.attestations)]:
+        for path in [each for file in run.missing for each in (file.path, *file.attestations)]:
             copy_into(folder, path)
     where = real.upload_url if real else "an index on loopback"
-    run.notes.append(
-        f"Nothing was uploaded. {len(missing)} of {len(run.files)} files are to go to {where}."
-    )
+    count = f"{len(run.missing)} of {len(run.files)} files"
+    run.notes.append(f"Nothing was uploaded. {count} are to go to {where}.")
 
 
-def _upload(run: _Run, missing: Sequence[File], transfer: Transfer) -> None:
-    for file in missing:
+def _upload_all(runs: Sequence[_Run], transfer: Transfer) -> str | None:
+    """Returns the command that installs the release."""
+    repository, notes = transfer.repository, runs[-1].notes
+    for run in runs:
+        _upload(run, transfer)
+        if _refused([run]):
+            return None
+    if not repository.on_loopback:
+        notes.append(f"{repository.index_url} lists every file, each with its SHA-256.")
+        return _install_command(runs, repository)
+    notes.append("This was a rehearsal against an index on loopback: nothing was published.")
+    paths = []
+    for run in runs:
+        if wheel := loopback.installable(run.files):
+            run.findings += loopback.install_from(repository, wheel, transfer.log)
+            paths.append(str(wheel.path))
+        else:
+            notes.append(f"No wheel of {run.project.name} suits this Python, so pip tried none.")
+    return shlex.join(["pip", "install", *paths]) if paths else None
+
+
+def _upload(run: _Run, transfer: Transfer) -> None:
+    for file in run.missing:
         run.findings += transfer.send(file)
-        if run.refused:
+        if _refused([run]):
             count = len(run.statuses)
             run.notes.append(f"{count} of {len(run.files)} files are known to be on the index.")
             return
@@ -219,23 +223,30 @@ def _upload(run: _Run, missing: Sequence[File], transfer: Transfer) -> None:
     run.findings += transfer.read_back(run.files)
 
 
-def _conclude(run: _Run, transfer: Transfer) -> str | None:
-    """Returns the command that installs the release."""
-    repository = transfer.repository
-    if not repository.on_loopback:
-        run.notes.append(f"{repository.index_url} lists every file, each with its SHA-256.")
-        return _install_command(run.files, repository)
-    run.notes.append("This was a rehearsal against an index on loopback: nothing was published.")
-    wheel = loopback.installable(run.files)
-    if wheel is None:
-        run.notes.append("No wheel suits this Python, so pip installed none.")
-        return None
-    run.findings += loopback.install_from(repository, wheel, transfer.log)
-    return shlex.join(["pip", "install", str(wheel.path)])
+def _refused(runs: Sequence[_Run]) -> bool:
+    return any(each.severity is Severity.ERROR for run in runs for each in run.findings)
 
 
-def _install_command(files: Sequence[File], repository: Repository) -> str:
-    project, version = files[0].release
+def _report(
+    runs: Sequence[_Run], repository: Repository | None, install: str | None = None
+) -> PublishReport:
+    files = [
+        FileResult(each.name, run.statuses.get(each.name, "not sent"), size=each.size)
+        for run in runs
+        for each in run.files
+    ]
+    return PublishReport(
+        stage="publish",
+        findings=tuple(each for run in runs for each in run.findings),
+        files=tuple(files),
+        notes=tuple(each for run in runs for each in run.notes),
+        upload_url=repository.upload_url if repository else None,
+        install=None if _refused(runs) else install,
+    )
+
+
+def _install_command(runs: Sequence[_Run], repository: Repository) -> str:
+    pins = ["{}=={}".format(*run.files[0].release) for run in runs]
     elsewhere = repository.index_url != PYPI_SIMPLE_ENDPOINT
     index = ["--index-url", repository.index_url] if elsewhere else []
-    return shlex.join(["pip", "install", *index, f"{project}=={version}"])
+    return shlex.join(["pip", "install", *index, *pins])

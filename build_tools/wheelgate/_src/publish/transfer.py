@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from wheelgate._src.base.errors import ToolError
 from wheelgate._src.base.process import Completed, run
 from wheelgate._src.base.progress import progress
 from wheelgate._src.base.report import Finding
+from wheelgate._src.base.tools import tool_python
 from wheelgate._src.indexes.client import Held, read_index
 from wheelgate._src.indexes.patience import attempts, is_transient
 from wheelgate._src.indexes.repository import Repository
@@ -23,10 +23,8 @@ _STATUS = re.compile(r"HTTPError: (\d{3}) ")
 _LOST_CONNECTION = re.compile(
     r"^requests\.exceptions\.(?!SSL)\w*(Connection|Timeout|Chunked|Proxy)", re.M
 )
-_LOGIN_FIX = (
-    "Set TWINE_USERNAME and TWINE_PASSWORD, or the repository's section in ~/.pypirc, to a login "
-    "that may upload this project. On PyPI that is a token, or Trusted Publishing."
-)
+# Lines that are never folded, or a secret split over two would escape the mask.
+_UNFOLDED = {"COLUMNS": "100000", "TERM": "xterm"}
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,9 @@ class Transfer:
                 return list(judge_names([file], held))
         no_login = status in (401, 403) or "Credential not found" in said
         cause = f"{_cause(twine)}\nFull log: {self.log}"
-        return [rules.UPLOAD.finding(cause, file.name, fix=_LOGIN_FIX if no_login else None)]
+        return [
+            rules.UPLOAD.finding(cause, file.name, fix=rules.NO_LOGIN.fix if no_login else None)
+        ]
 
     def read_back(self, files: Sequence[File]) -> Iterator[Finding]:
         """A page may be stale, so a missing name is asked for again. Other bytes are final."""
@@ -88,14 +88,12 @@ class Transfer:
 
     def _twine(self, file: File) -> Completed:
         # Never --skip-existing, which compares names alone and hides other bytes.
-        command = [sys.executable, "-m", "twine", "--no-color", "upload", "--verbose"]
+        command = [*tool_python("twine"), "-m", "twine", "--no-color", "upload", "--verbose"]
         command += ["--non-interactive", "--disable-progress-bar"]
         command += ["--attestations"] if file.attestations else []
         return run(
             [*command, *(each.absolute() for each in [file.path, *file.attestations])],
-            # Lines that are never folded, or a secret split over two would escape the mask.
-            env={"COLUMNS": "100000", "TERM": "xterm"},
-            credentials={**os.environ, **self.repository.twine_variables},
+            credentials={**os.environ, **self.repository.twine_variables, **_UNFOLDED},
             secrets=self.repository.secrets,
             log=self.log,
             check=False,

@@ -1,6 +1,7 @@
 """What smoke tries with no settings: imports, `__version__` and the entry points."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -21,6 +22,10 @@ from wheelgate._src.smoke import rules
 
 _PROBE = Path(__file__).with_name("probe.py")
 _ERROR_LINES = 8
+_FOR_SOME_SYSTEMS = re.compile(
+    r"win|darwin|mac|osx|bsd|cuda|gpu|rocm|py2|java|jython", re.IGNORECASE
+)
+_BUILD_SCRIPT = re.compile(r"(?:^|\.)(?:setup|conftest|build_\w+|\w+_build)$")
 
 
 class _Kind(StrEnum):
@@ -30,6 +35,7 @@ class _Kind(StrEnum):
     SCRIPT = "script"
     PLUGIN = "plugin"
     SUBPACKAGE = "subpackage"
+    MODULE = "module"  # may be a script, or for those who have some other package
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,8 @@ class _Answer:
     is_import_error: bool = False
     is_absent: bool = False
     about: str | None = None  # the module that an ImportError names
+    flushes_to_zero: bool = False
+    has_gil: bool = True
 
 
 def try_imports(
@@ -70,17 +78,26 @@ def try_imports(
     ended = environment.run([str(word) for word in command], seconds)
     answers = [_Answer(**json.loads(line)) for line in answers_file.read_bytes().splitlines()]
 
+    taken = list(zip(steps, answers, strict=False))
     failed: set[str] = set()
-    for step, answer in zip(steps, answers, strict=False):
-        if answer.error and failed.isdisjoint([step.module, *parents(step.module)]):
-            failed.add(step.module if not step.attribute else "")
-            yield _failure(wheel, file, step, answer, extra)
-        elif not answer.error:
+    doubtful = []
+    for step, answer in taken:
+        if not answer.error:
             yield from _flaws(wheel, file, step, answer, environment.folder)
+        elif failed.isdisjoint([step.module, *parents(step.module)]):
+            failed.add(step.module if not step.attribute else "")
+            if step.kind is _Kind.MODULE and not _is_broken(wheel, step, answer):
+                doubtful.append((step, answer))
+            else:
+                yield _failure(wheel, file, step, answer, extra)
+    yield from _doubtful_modules(file, doubtful)
+    yield from _side_effects(wheel, file, taken, environment.interpreter.abi.endswith("t"))
     if len(answers) < len(steps):
         step = steps[len(answers)]
         cause = f"Python {ended.ending} while {step}"
-        yield rules.CRASH.finding(cause, file, wheel.modules.get(step.module))
+        is_script = step.kind is _Kind.MODULE and (ended.timed_out_after or ended.returncode >= 0)
+        severity = Severity.WARNING if is_script else None
+        yield rules.CRASH.finding(cause, file, wheel.modules.get(step.module), severity=severity)
     elif not ended.ok:
         yield rules.CRASH.finding(f"after the imports, Python {ended.ending} on shutdown", file)
 
@@ -105,9 +122,21 @@ def _steps(wheel: Wheel, extra: str | None) -> Iterator[_Step]:
             yield _Step(
                 _Kind.SCRIPT if entry.is_script else _Kind.PLUGIN, entry.module, entry.attribute
             )
-    for module in sorted(filter(is_public, wheel.modules)):
-        if _is_package(wheel, module) and any(each in roots for each in parents(module)):
-            yield _Step(_Kind.SUBPACKAGE, module)
+    inner = [
+        each
+        for each in sorted(filter(is_public, wheel.modules))
+        if any(parent in roots for parent in parents(each))
+    ]
+    yield from (_Step(_Kind.SUBPACKAGE, each) for each in inner if _is_package(wheel, each))
+    for module in inner:
+        is_source = wheel.modules[module].endswith(".py") and not _is_package(wheel, module)
+        # In a folder with no __init__.py, it is likely a template or data.
+        if (
+            is_source
+            and next(parents(module)) in wheel.modules
+            and not _BUILD_SCRIPT.search(module)
+        ):
+            yield _Step(_Kind.MODULE, module)
 
 
 def _is_package(wheel: Wheel, module: str) -> bool:
@@ -116,10 +145,47 @@ def _is_package(wheel: Wheel, module: str) -> bool:
 
 def _failure(wheel: Wheel, file: str, step: _Step, answer: _Answer, extra: str | None) -> Finding:
     rule = rules.ENTRY_POINT if step.kind in (_Kind.SCRIPT, _Kind.PLUGIN) else rules.IMPORT
-    error = mask(without_tracebacks(answer.error or ""))
-    cause = "\n".join(f"{step} fails with {error}".splitlines()[:_ERROR_LINES])
+    cause = "\n".join(f"{step} fails with {_error(answer)}".splitlines()[:_ERROR_LINES])
     severity = Severity.WARNING if _may_be_optional(wheel, step, answer, extra) else None
     return rule.finding(cause, file, wheel.modules.get(step.module), severity=severity)
+
+
+def _is_broken(wheel: Wheel, step: _Step, answer: _Answer) -> bool:
+    """Whether a plain module fails for everyone. A private one that it lacks may be optional."""
+    if _FOR_SOME_SYSTEMS.search(f"{step.module.partition('.')[2]} {answer.about}"):
+        return False
+    missing = answer.about if answer.is_absent and answer.about else ""
+    is_own = any(each in wheel.modules for each in parents(missing))
+    return is_own and is_public(missing)
+
+
+def _doubtful_modules(file: str, failures: list[tuple[_Step, _Answer]]) -> Iterator[Finding]:
+    if failures:
+        lines = [f"{step.module}: {_error(answer).splitlines()[0]}" for step, answer in failures]
+        more = [f"and {len(lines) - _ERROR_LINES} more"] * (len(lines) > _ERROR_LINES)
+        cause = "\n".join(["some modules do not import:", *lines[:_ERROR_LINES], *more])
+        fix = "If they are not optional, declare what they need. The log has each traceback."
+        yield rules.IMPORT.finding(cause, file, severity=Severity.WARNING, fix=fix)
+
+
+def _side_effects(
+    wheel: Wheel, file: str, taken: list[tuple[_Step, _Answer]], is_free_threaded: bool
+) -> Iterator[Finding]:
+    """A pure wheel can have either only from a dependency."""
+    if wheel.name.is_pure:
+        return
+    if step := next((step for step, answer in taken if answer.flushes_to_zero), None):
+        cause = f"after {step}, the whole process flushes subnormal floats to zero"
+        yield rules.SIDE_EFFECT.finding(cause, file)
+    step = next((step for step, answer in taken if answer.has_gil), None)
+    if step and is_free_threaded:
+        fix = "Declare Py_mod_gil in each extension, once it is safe without the GIL."
+        cause = f"{step} turns the GIL back on"
+        yield rules.SIDE_EFFECT.finding(cause, file, severity=Severity.WARNING, fix=fix)
+
+
+def _error(answer: _Answer) -> str:
+    return mask(without_tracebacks(answer.error or ""))
 
 
 def _may_be_optional(wheel: Wheel, step: _Step, answer: _Answer, extra: str | None) -> bool:

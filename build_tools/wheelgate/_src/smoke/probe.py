@@ -31,6 +31,14 @@ def take(step: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def process_state() -> dict[str, bool]:
+    smallest = sys.float_info.min
+    return {
+        "flushes_to_zero": smallest / 4 * 4 != smallest,
+        "has_gil": getattr(sys, "_is_gil_enabled", lambda: True)(),
+    }
+
+
 def failure(error: BaseException) -> dict[str, Any]:
     traceback.print_exc()
     return {
@@ -45,7 +53,7 @@ def main() -> None:
     steps_file, answers_file = map(Path, sys.argv[1:])
     del sys.argv[1:]
     for step in json.loads(steps_file.read_bytes()):
-        answer = json.dumps(take(step))
+        answer = json.dumps({**take(step), **process_state()})
         with answers_file.open("a", encoding="utf-8") as answers:
             answers.write(f"{answer}\n")
 

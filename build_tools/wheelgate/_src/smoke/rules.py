@@ -39,10 +39,37 @@ COMMAND = Rule(
     "`smoke-command` failed, crashed or ran past the time limit.",
     "Read the log. The command runs in an empty folder: reach your files through {project}.",
 )
+TESTS = Rule(
+    "smoke-tests",
+    Severity.ERROR,
+    "The tests that the project gives cibuildwheel failed, crashed or ran past the time limit.",
+    "Read the log. If they need their container, set `smoke-command` to what can run anywhere.",
+)
+LEFT_OUT = Rule(
+    "smoke-left-out",
+    Severity.WARNING,
+    "A step of the tests would have changed this machine's system, and was not run.",
+    "If the tests need what it installs, install that yourself.",
+)
+PROGRAM = Rule(
+    "smoke-program",
+    Severity.ERROR,
+    "A program of the wheel crashes or cannot be loaded, whatever its arguments. A warning for a "
+    "script that may only lack an extra.",
+    "Install the wheel and start the program; the log has what it printed.",
+)
+SIDE_EFFECT = Rule(
+    "smoke-changes-process",
+    Severity.ERROR,
+    "An import makes the whole process flush tiny floats to zero. A warning for a free-threaded "
+    "wheel that turns the GIL back on.",
+    "Build without -Ofast, -ffast-math and -funsafe-math-optimizations, when linking too.",
+)
 NOT_RUN = Rule(
     "not-run",
-    Severity.WARNING,
-    "No file could run here, or the sdist could not be built for want of a compiler or an index.",
+    Severity.ERROR,
+    "No wheel could run here. A warning for a target with no interpreter, and for an sdist that "
+    "could not be built for want of a compiler or an index.",
     "Run `wheelgate smoke` on a machine that fits, or name an interpreter with --python.",
 )
 SDIST_DIFFERS = Rule(

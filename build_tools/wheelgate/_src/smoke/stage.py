@@ -5,30 +5,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
-from wheelgate._src.archives import Archive, Distribution, Sdist, Wheel, read_archives
+from wheelgate._src.archives import Archive, Distribution, Wheel, read_archives
 from wheelgate._src.base.errors import InputError
-from wheelgate._src.base.files import release_files
 from wheelgate._src.base.parallel import parallel_map
 from wheelgate._src.base.progress import progress
 from wheelgate._src.base.report import FileResult, Finding, Report, Severity
 from wheelgate._src.base.state import logs_folder, receipts_folder
-from wheelgate._src.evidence.receipts import (
-    FAILED,
-    NOT_RUN,
-    PASSED,
-    Receipt,
-    write_receipt,
-)
-from wheelgate._src.project.settings import Settings, load_settings
-from wheelgate._src.provision.interpreters import (
-    Interpreter,
-    describe_interpreter,
-    find_interpreters,
-)
+from wheelgate._src.evidence.receipts import FAILED, NOT_RUN, PASSED, Receipt, write_receipt
+from wheelgate._src.project.discovery import Project, find_projects
+from wheelgate._src.project.settings import Settings
 from wheelgate._src.smoke import rules
-from wheelgate._src.smoke.trial import NotRunError, Trial, run_trial
+from wheelgate._src.smoke.interpreters import Interpreters
+from wheelgate._src.smoke.steps import NotRunError, run_trial
+from wheelgate._src.smoke.trials import Trial, Wishes, list_trials
 
 
 @dataclass(frozen=True)
@@ -50,97 +39,52 @@ def smoke(
     receipts: Path | None = None,
     logs: Path | None = None,
 ) -> Report:
-    """Run each wheel in the folder `dist` under every CPython that fits, and the sdist under one.
+    """Run each wheel in the folder `dist` on the project's targets, and the sdist on one.
 
-    `pythons` replaces the interpreters found on this machine, and `also_pythons` adds to them.
-    Each is a command, so it may start with an emulator. `extras` and `lowest` add a run for each
-    extra and one with the lowest declared dependencies. Receipts and logs go beside `dist`.
+    With no targets, every CPython here that fits is used. `pythons` replaces those, and
+    `also_pythons` adds to them. Each is a command, so it may start with an emulator. `extras` and
+    `lowest` add a run for each extra and one with the lowest declared dependencies.
     """
-    settings = settings or load_settings()
-    archives = read_archives(release_files(Path(dist)))
-    receipts = receipts_folder(dist, receipts)
-    logs = logs_folder(Path(dist), logs)
-    if any(each.resolve().is_relative_to(Path(dist).resolve()) for each in (receipts, logs)):
+    dist = Path(dist)
+    projects = find_projects(dist, settings)
+    receipts, logs = receipts_folder(dist, receipts), logs_folder(dist, logs)
+    if any(each.resolve().is_relative_to(dist.resolve()) for each in (receipts, logs)):
         raise InputError(f"Receipts and logs must lie outside {dist}, which gets uploaded.")
-    interpreters = _interpreters(pythons, also_pythons)
-    wheels = [each for each in archives if isinstance(each, Wheel)]
+    archives = {each.name: read_archives(each.files) for each in projects}
+    wheels = [each for own in archives.values() for each in own if isinstance(each, Wheel)]
+    interpreters = Interpreters(pythons, also_pythons)
+    wishes = Wishes(sdist=sdist, extras=extras, lowest=lowest)
     trials = [
         trial
-        for wheel in wheels
-        for trial in _wheel_trials(wheel, interpreters, extras=extras, lowest=lowest)
+        for project in projects
+        for trial in list_trials(project, archives[project.name], wheels, interpreters, wishes)
     ]
-    for each in archives if sdist else []:
-        trials += _sdist_trials(each, wheels, interpreters) if isinstance(each, Sdist) else []
-    outcomes = parallel_map(lambda trial: _attempt(trial, settings, receipts, logs), trials)
+    outcomes = parallel_map(lambda trial: _attempt(trial, receipts, logs), trials)
 
-    findings = [
-        fault for each in archives if not isinstance(each, Distribution) for fault in each.faults
-    ]
-    findings += _merged(outcomes)
-    if not trials and not findings:
-        findings.append(rules.NOT_RUN.finding("no file of the release can run on this machine"))
-    failed = any(each.status == FAILED for each in outcomes)
+    findings = [*interpreters.findings]
+    for project in projects:
+        own = [each for each in outcomes if each.trial.project is project]
+        findings += _findings(project, archives[project.name], own)
+    notes = [each.note for each in projects]
+    notes += [f"The full logs are in {logs}."] * any(each.status == FAILED for each in outcomes)
     return Report(
         stage="smoke",
-        findings=tuple(each for each in findings if not settings.ignores(each)),
-        files=tuple(_result(each, outcomes, sdist) for each in archives),
-        notes=(f"The full logs are in {logs}.",) if failed else (),
+        findings=tuple(findings),
+        files=tuple(_result(each, outcomes, sdist) for own in archives.values() for each in own),
+        notes=tuple(notes),
     )
 
 
-def _interpreters(
-    pythons: Sequence[Sequence[str]], also_pythons: Sequence[Sequence[str]]
-) -> list[Interpreter]:
-    progress("looking for interpreters")
-    commands = [[each] if isinstance(each, str) else each for each in (*pythons, *also_pythons)]
-    named = parallel_map(describe_interpreter, commands)
-    every = named if pythons else [*find_interpreters(), *named]
-    return list({(each.label, each.platform): each for each in every}.values())
-
-
-def _sdist_trials(
-    sdist: Sdist, wheels: list[Wheel], interpreters: list[Interpreter]
-) -> list[Trial]:
-    """One, and not under an emulator, as this machine's compiler builds for this machine."""
-    for each in interpreters:
-        if each.takes(sdist.name.tags, sdist.requires_python) and not each.launcher:
-            return [
-                Trial(
-                    sdist,
-                    each,
-                    counterpart=next(
-                        (it for it in wheels if each.takes(it.name.tags, it.requires_python)), None
-                    ),
-                )
-            ]
-    return []
-
-
-def _wheel_trials(
-    file: Wheel, interpreters: list[Interpreter], *, extras: bool, lowest: bool
-) -> Iterator[Trial]:
-    able = [each for each in interpreters if each.takes(file.name.tags, file.requires_python)]
-    quickest = min(able, key=lambda each: bool(each.launcher), default=None)
-    if quickest is None:
-        return
-    for each in able:
-        yield Trial(file, each, confirms_api=each is quickest)
-    for extra in file.metadata.get("provides_extra", []) if extras else []:
-        yield Trial(file, quickest, extra=canonicalize_name(extra))
-    if lowest:  # old releases of dependencies have wheels only for old Pythons
-        oldest = min(able, key=lambda each: (bool(each.launcher), each.version))
-        yield Trial(file, oldest, lowest=True)
-
-
-def _attempt(trial: Trial, settings: Settings, receipts: Path, logs: Path) -> _Outcome:
+def _attempt(trial: Trial, receipts: Path, logs: Path) -> _Outcome:
     file, interpreter = trial.file.file, trial.interpreter
     progress(f"running {file} under {trial}")
     log = logs / file / (re.sub(r"[^\w.]+", "-", f"{trial} {interpreter.platform}")[:200] + ".log")
     log.unlink(missing_ok=True)
     try:
-        digest, findings = run_trial(trial, settings, log)
+        digest, findings = run_trial(trial, log)
     except NotRunError as reason:
-        return _Outcome(trial, NOT_RUN, [rules.NOT_RUN.finding(str(reason), file)])
+        warning = rules.NOT_RUN.finding(str(reason), file, severity=Severity.WARNING)
+        return _Outcome(trial, NOT_RUN, [warning])
     passed = all(each.severity is not Severity.ERROR for each in findings)
     receipt = Receipt(
         file=file,
@@ -148,11 +92,23 @@ def _attempt(trial: Trial, settings: Settings, receipts: Path, logs: Path) -> _O
         interpreter=interpreter.label,
         platform=interpreter.platform,
         variant=trial.variant,
-        command=settings.smoke_command,
+        command=trial.tests.key,
         passed=passed,
     )
     write_receipt(receipts, receipt)
     return _Outcome(trial, PASSED if passed else FAILED, findings)
+
+
+def _findings(project: Project, archives: list[Archive], outcomes: list[_Outcome]) -> list[Finding]:
+    found = [
+        fault for each in archives if not isinstance(each, Distribution) for fault in each.faults
+    ]
+    # A release with wheels is not tried by its sdist alone.
+    wanted = [each for each in archives if isinstance(each, Wheel)] or archives
+    if not found and not any(it.status != NOT_RUN and it.trial.file in wanted for it in outcomes):
+        kind = "wheel" if isinstance(wanted[0], Wheel) else "file"
+        found.append(rules.NOT_RUN.finding(f"no {kind} of {project.name} ran on this machine"))
+    return [each for each in [*found, *_merged(outcomes)] if not project.settings.ignores(each)]
 
 
 def _merged(outcomes: list[_Outcome]) -> Iterator[Finding]:
@@ -172,11 +128,19 @@ def _result(archive: Archive, outcomes: list[_Outcome], sdist: bool) -> FileResu
     own = [each for each in outcomes if each.trial.file is archive]
     if not isinstance(archive, Distribution):
         return FileResult(archive.file, FAILED, "it cannot be read", archive.size)
-    for status in (FAILED, PASSED):
-        if where := [str(each.trial) for each in own if each.status == status]:
-            return FileResult(archive.file, status, "; ".join(where), archive.size)
+    if failed := [str(each.trial) for each in own if each.status == FAILED]:
+        return FileResult(archive.file, FAILED, "; ".join(failed), archive.size)
+    if passed := [each.trial for each in own if each.status == PASSED]:
+        return FileResult(archive.file, PASSED, _what_passed(passed), archive.size)
     if own:
         why = own[0].findings[0].message
     else:
         why = "no interpreter here fits" if sdist or isinstance(archive, Wheel) else "not asked for"
     return FileResult(archive.file, NOT_RUN, why, archive.size)
+
+
+def _what_passed(trials: list[Trial]) -> str:
+    places: dict[str, list[str]] = {}
+    for each in trials:
+        places.setdefault(each.tests.kind, []).append(str(each))
+    return ". ".join(f"{kind}: {'; '.join(where)}" for kind, where in places.items())
