@@ -174,6 +174,19 @@ def test_member_names(judge, release, platform, name, expected):
     assert rules(judge(release)) == expected
 
 
+@pytest.mark.parametrize(("mode", "expected"), [(0o230, {"file-mode"}), (0o600, set()), (0, set())])
+def test_modes(judge, release, mode, expected):
+    wheel = release.wheels[LINUX]
+    files = release.files() | {wheel.filename: with_entry(wheel, external_attr=mode << 16)}
+    assert rules(judge(files)) == expected
+
+
+def test_hashes_in_hexadecimal_are_one_finding(judge, release, monkeypatch):
+    monkeypatch.setattr("factory.digest", lambda content: hashlib.sha256(content).hexdigest())
+    [finding] = judge(packed(release.sdist, release.wheels[LINUX])).findings
+    assert (finding.rule, "hexadecimal" in finding.message) == ("record", True)
+
+
 def test_a_link_in_a_wheel(judge, release):
     wheel = release.wheels[LINUX]
     files = release.files() | {wheel.filename: with_entry(wheel, external_attr=0o120777 << 16)}

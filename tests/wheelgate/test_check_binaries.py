@@ -21,6 +21,7 @@ from binaries import (
 from factory import INIT, Project, Release, Wheel, packed, rules
 
 GETENTROPY = on_import("extern int getentropy(void *, unsigned long); char c; getentropy(&c, 1);")
+HELPER = "EXPORT int helper(void) { return 1; }"
 DLL_PATCH = b"import os\nos.add_dll_directory(os.path.dirname(__file__) + '.libs')\n"
 
 
@@ -51,9 +52,9 @@ def test_universal2_needs_both_architectures(verdict):
     assert verdict(platform, universal(intel, arm)) == set()
     assert verdict(MAC, universal(intel, arm)) == set()
     assert verdict(platform, arm) == {"architecture"}
-    assert verdict(replace(MAC, tag="macosx_10_9_universal2"), universal(intel, arm)) == {
-        "deployment-target"
-    }
+    older = replace(MAC, tag="macosx_10_9_universal2")
+    assert verdict(older, universal(intel, arm)) == set()  # no Python in use runs on less
+    assert verdict(older, universal(extension("x86_64-macos.10.15"), arm)) == {"deployment-target"}
 
 
 def test_foreign_binaries_that_nothing_loads_are_data(verdict):
@@ -82,7 +83,8 @@ def test_damaged_extensions(verdict, platform):
     ],
 )
 def test_binaries_in_a_pure_wheel(verdict, name, target, expected):
-    assert verdict(None, members={f"pebble_math/{name}": extension(target)}) == expected
+    members = {f"pebble_math/{name}": extension(target), "pebble_math/_core.py": b"add = 1"}
+    assert verdict(None, members=members) == expected
 
 
 @pytest.mark.parametrize(
@@ -178,7 +180,8 @@ def test_a_bundled_library_is_judged_too(verdict):
     needs_more, _ = linked_extension(LINUX.target, "libtorch.so")
     for library, rule in [
         (extension(LINUX_ARM.target), "architecture"),
-        (extension("x86_64-linux-gnu.2.28", GETENTROPY), "libc"),
+        (extension("x86_64-linux-gnu.2.28", GETENTROPY + HELPER), "libc"),
+        (extension(LINUX.target), "undefined-symbol"),
         (needs_more, "library-missing"),
     ]:
         assert verdict(LINUX, module, {"pebble_math.libs/libhelper.so.1": library}) == {rule}

@@ -84,8 +84,26 @@ def test_lfs_pointers(judge, where, name, severity):
     release = Release(platforms=[LINUX])
     pointer = f"version https://git-lfs.github.com/spec/v1\r\noid sha256:{'a' * 64}\r\nsize 9\r\n"
     (release.sdist if where == "sdist" else release.wheels[LINUX]).members[name] = pointer.encode()
-    found = [each.severity for each in judge(release).findings if each.rule == "lfs-pointer"]
+    found = [
+        each.severity for each in judge(release).findings if each.rule == "lfs-pointer-shipped"
+    ]
     assert found == ([severity] if severity else [])
+
+
+@pytest.mark.parametrize(
+    ("requirement", "is_secret"),
+    [
+        ("a @ https://me:correct-horse@example.org/a.zip", True),
+        ("a >= https://me:correct/@horse@example.org/a.zip", True),
+        ("a @ git+https://correct-horse-battery-staple@example.org/a", True),
+        ("a @ git+ssh://git@example.org:22/a.git@v1", False),
+        ("a @ https://me:${TOKEN}@example.org/a.zip", False),
+    ],
+)
+def test_a_login_in_a_dependencys_url_is_refused_and_never_shown(judge, requirement, is_secret):
+    report = judge(Release(Project(dependencies=(requirement,)), [LINUX]))
+    assert ("secret" in rules(report)) == is_secret
+    assert "horse" not in str(report)
 
 
 def test_obfuscated_modules(judge):
@@ -93,10 +111,12 @@ def test_obfuscated_modules(judge):
     assert rules(judge(Release(Project(changed={"_paid.py": source})))) == {"obfuscated"}
 
 
-def test_debug_information(judge, release):
+def test_debug_information(judge, release, monkeypatch):
     linux, windows = release.wheels[LINUX], release.wheels[WINDOWS]
     linux.members[linux.extension] = extension(LINUX.target, EXTENSION, "-g")
     windows.members["pebble_math/_core.pdb"] = bytes(2000)
+    assert judge(release).findings == ()  # too little to matter
+    monkeypatch.setattr("wheelgate._src.check.rules.contents._NOTABLE_DEBUG_SIZE", 1000)
     found = {(each.rule, each.severity, each.file) for each in judge(release).findings}
     assert found == {("debug-symbols", "warning", each.filename) for each in (linux, windows)}
 

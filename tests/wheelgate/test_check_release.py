@@ -34,6 +34,7 @@ def test_one_version(judge, release):
             lambda: Wheel(Project(), replace(LINUX, tag=f"{LINUX.tag}.manylinux2014_x86_64")),
             {"duplicate"},
         ),
+        (lambda: Wheel(Project(), replace(LINUX, tag=f"{LINUX.tag}.manylinux_2_28_x86_64")), set()),
         (lambda: Sdist(Project(version="1.10")), {"duplicate"}),
         (lambda: Wheel(Project(), replace(LINUX, tag="manylinux_2_28_x86_64")), set()),
         (lambda: Wheel(Project(), LINUX, build="2"), set()),
@@ -89,7 +90,8 @@ def test_a_pure_fallback_must_do_without_the_extension(judge, release):
         (f">=3.{NEXT[1:]}", True, (False, False)),
         (f">=3.{PY[1:]}.4", False, (False, False)),
         (f"==3.{PY[1:]}.*", False, (False, False)),
-        (">=3.9", False, (False, True)),
+        (">=3.9", False, (False, False)),
+        ("", False, (False, True)),
     ],
 )
 def test_requires_python(judge, specifier, abi3, errors_and_warnings):
@@ -104,7 +106,7 @@ def test_requires_python(judge, specifier, abi3, errors_and_warnings):
         ({"dependencies": ("a<2", "b; os_name == 'nt'")}, False),
         ({"dependencies": ("a>=1,<2",)}, False),
         ({"requires_python": ">=3.9"}, False),
-        ({"classifiers": ()}, False),
+        ({"classifiers": ()}, True),
         ({"dependencies": ('B ; os_name=="nt"', "A (<2, >=1)")}, True),
         ({"fields": ("License-File: LICENSE",)}, True),
     ],
@@ -124,6 +126,23 @@ def test_only_a_dynamic_field_may_differ_from_the_sdist(judge):
     assert judge(release).findings == ()
     release.wheels[LINUX] = Wheel(Project(), LINUX)
     assert errors(judge(release)) == {("metadata-differs", release.wheels[LINUX].filename)}
+
+
+def test_a_full_matrix_starts_where_requires_python_does(judge):
+    project = Project(requires_python=">=3.9")
+    wheels = [Wheel(project, LINUX, abi3=True, python=f"cp{each}-abi3") for each in (310, 311, 312)]
+    assert rules(judge(packed(Sdist(project), *wheels)), "warning") == {"requires-python"}
+
+
+def test_an_extension_may_be_for_newer_pythons_only(judge):
+    wheels = [Wheel(Project(), LINUX, abi3=True, python=f"cp{n}-abi3") for n in (311, 312, 313)]
+    more = {
+        "pebble_math/_more.abi3.so": extension(LINUX.target, EXTENSION.replace("_core", "_more"))
+    }
+    wheels[2].members |= more
+    assert judge(packed(*wheels)).ok
+    wheels[0].members |= more
+    assert errors(judge(packed(*wheels))) == {("extension-missing", wheels[1].filename)}
 
 
 def test_a_stale_module(judge, release):

@@ -3,11 +3,14 @@
 import posixpath
 import re
 import stat
+import struct
 import zipfile
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import IO
 
 from packaging.metadata import RawMetadata, parse_email
 from packaging.requirements import InvalidRequirement, Requirement
@@ -16,7 +19,13 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from wheelgate._src.archives.binary import Binary
 from wheelgate._src.archives.content import Scan
 from wheelgate._src.archives.entry_points import EntryPoint
-from wheelgate._src.archives.names import FileName, admits, extension_suffix, module_name
+from wheelgate._src.archives.names import (
+    FileName,
+    admits,
+    extension_suffix,
+    is_kept_apart,
+    module_name,
+)
 from wheelgate._src.base.report import Finding
 
 MAX_MEMBERS = 200_000
@@ -24,6 +33,7 @@ MAX_PATH = 1024
 MAX_UNPACKED = 16 * 2**30
 MAX_DOCUMENT = 32 * 2**20  # of a file that is parsed whole: metadata, RECORD, a module's source
 
+_NAME_AND_EXTRA_LENGTHS = struct.Struct("<26xHH")  # in a zip's local header
 _LIBRARY_SCHEME = re.compile(r"[^/]+\.data/(?:purelib|platlib)/")
 _NOT_INSTALLED = re.compile(r"[^/]+\.(?:data|dist-info)/")
 
@@ -38,6 +48,7 @@ class Member:
     digest: bytes  # SHA-256
     scan: Scan
     binary: Binary | None = None
+    zip_entry: tuple[int, int, int] = (0, 0, 0)  # its offset, method and packed size
     link_target: str = ""  # in an sdist, from the archive's root
 
     @property
@@ -111,7 +122,6 @@ class Wheel(Distribution):
     wheel_text: bytes
     entry_points: tuple[EntryPoint, ...] = ()
     entry_points_fault: str | None = None
-    entry_sources: Mapping[str, bytes] = field(default_factory=dict)  # of their modules, by name
 
     @cached_property
     def tree(self) -> dict[str, Member]:
@@ -134,7 +144,13 @@ class Wheel(Distribution):
     def modules(self) -> dict[str, str]:
         """The path of each module by its dotted name; the source, where it is also compiled."""
         paths = [*self.extensions, *(path for path in self.tree if path.endswith(".py"))]
+        paths.sort(key=lambda path: "/__init__." in path)  # a package hides a module
         return {name: path for path in paths if (name := module_name(path))}
+
+    @cached_property
+    def shipped_modules(self) -> list[str]:
+        """Those that are there for users: not among tests, examples or docs."""
+        return [name for name, path in self.modules.items() if not is_kept_apart(path)]
 
     @cached_property
     def packages(self) -> frozenset[str]:
@@ -150,14 +166,24 @@ class Wheel(Distribution):
     def read(self, members: Iterable[Member]) -> Iterator[tuple[Member, bytes]]:
         """Read a few members again, for the rare rule that must look into their text."""
         if wanted := [member for member in members if member.size <= MAX_DOCUMENT]:
-            with zipfile.ZipFile(self.path) as archive:
-                yield from ((member, read_member(archive, member.name)) for member in wanted)
+            with self.path.open("rb") as stream:
+                yield from ((member, _read_at(stream, member)) for member in wanted)
 
 
 def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
     """Unlike ZipFile.read, it never unpacks more than the stated size, which may be a lie."""
     with archive.open(name) as stream:
         return stream.read(archive.getinfo(name).file_size + 1)
+
+
+def _read_at(stream: IO[bytes], member: Member) -> bytes:
+    """For a member that has been verified. ZipFile would read the whole directory each time."""
+    offset, method, packed_size = member.zip_entry
+    stream.seek(offset)
+    stream.seek(sum(_NAME_AND_EXTRA_LENGTHS.unpack(stream.read(_NAME_AND_EXTRA_LENGTHS.size))), 1)
+    if method == zipfile.ZIP_STORED:
+        return stream.read(member.size)
+    return zlib.decompressobj(-zlib.MAX_WBITS).decompress(stream.read(packed_size), member.size + 1)
 
 
 def limit_excess(members: int, unpacked: int, path_length: int) -> str | None:

@@ -1,7 +1,9 @@
-"""What the rules need to know of an ELF, Mach-O or PE file, in one shape."""
+"""What the rules need to know of an ELF, Mach-O, PE or WebAssembly file, in one shape."""
 
 import re
 from dataclasses import dataclass
+
+ANY_SYMBOL = "*"  # among the exports of a library whose symbols cannot be listed
 
 _INIT_FUNCTION = re.compile(r"Py(?:Init|ModExport)U?_(.+)")
 
@@ -17,21 +19,31 @@ class Image:
     inherits_paths: bool = True  # a RUNPATH, unlike the others, is for this file alone
     imports: frozenset[str] = frozenset()  # not the weak ones; only Python's, except in ELF
     python_exports: frozenset[str] = frozenset()
+    # Imports that name no library of the system; in PE, as "dll!symbol". Once a wheel is read,
+    # only those that none of its binaries defines.
+    unbound: frozenset[str] = frozenset()
     debug_size: int = 0
     # ELF
     symbol_versions: tuple[tuple[str, str], ...] = ()  # such as ("libc.so.6", "GLIBC_2.17")
     executable_stack: bool = False
+    cpu_level: int = 1  # the x86-64 level that its note demands
+    page_size: int = 0  # the largest under which it can be mapped
+    flushes_to_zero: bool = False  # as soon as it is loaded
     # Mach-O
     system: str = ""  # "macosx", "ios" and so on
     minimum_system: tuple[int, int] | None = None
     is_signed: bool = False
+    has_stale_signature: bool = False
+
+
+ParsedImage = tuple[Image, list[str]]  # with all that it exports, which is too much to keep
 
 
 @dataclass(frozen=True)
 class Binary:
     """A library or a program. One that cannot be parsed has `damage` and no images."""
 
-    format: str  # "ELF", "Mach-O" or "PE"
+    format: str  # "ELF", "Mach-O", "PE" or "WebAssembly"
     images: tuple[Image, ...] = ()
     damage: str | None = None
 

@@ -117,9 +117,15 @@ def _secret(name: str, content: Content) -> str | None:
     return None
 
 
+def without_delvewheel_patch(text: bytes) -> bytes:
+    """For source whose lines end in a line feed alone."""
+    if b"# end delvewheel patch" not in text:
+        return text
+    return _DELVEWHEEL_PATCH.sub(b"", text, count=1)
+
+
 def _source_digest(source: bytes) -> bytes:
     text = source.replace(b"\r\n", b"\n").replace(b"\r", b"\n").removeprefix(b"\xef\xbb\xbf")
-    if b"# end delvewheel patch" in text:
-        text = _DELVEWHEEL_PATCH.sub(b"", text, count=1)
     # delvewheel also moves the blank lines around its patch.
-    return hashlib.sha256(b"\n".join(filter(None, text.split(b"\n")))).digest()
+    lines = re.sub(rb"\n\n+", b"\n", without_delvewheel_patch(text)).strip(b"\n")
+    return hashlib.sha256(lines).digest()

@@ -3,6 +3,7 @@
 import struct
 import sys
 from collections.abc import Iterator
+from itertools import chain, repeat
 from typing import IO, Any
 
 from elftools.elf.constants import P_FLAGS
@@ -11,7 +12,8 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.gnuversions import GNUVerNeedSection
 from elftools.elf.sections import SymbolTableSection
 
-from wheelgate._src.archives.binary import Image
+from wheelgate._src.archives import elf_startup
+from wheelgate._src.archives.binary import ANY_SYMBOL, Image, ParsedImage, is_python_symbol
 from wheelgate._src.archives.content import Content
 
 _ARCHITECTURES = {
@@ -26,10 +28,11 @@ _ARCHITECTURES = {
 }
 _ACCELERATORS = ("EM_CUDA", "EM_AMDGPU", "EM_BPF")
 _GLOBAL_BINDING = 1
+_UNVERSIONED = 1
 _SECTIONS_READ = ("SHT_DYNAMIC", "SHT_DYNSYM", "SHT_GNU_verneed")
 
 
-def read_images(stream: IO[bytes], content: Content) -> Iterator[Image]:
+def read_images(stream: IO[bytes], content: Content) -> Iterator[ParsedImage]:
     elf = ELFFile(stream)
     if elf["e_type"] not in ("ET_DYN", "ET_EXEC") or elf["e_machine"] in _ACCELERATORS:
         return
@@ -38,12 +41,15 @@ def read_images(stream: IO[bytes], content: Content) -> Iterator[Image]:
     segments: list[Any] = [elf.structs.Elf_Phdr.parse(content[at : at + 64]) for at in offsets]
     if any(each.p_offset + each.p_filesz > len(content) for each in segments if each.p_filesz):
         raise ValueError("it ends before its last segment")
+    loads = [each for each in segments if each.p_type == "PT_LOAD"]
+    if any((each.p_offset - each.p_vaddr) % (each.p_align or 1) for each in loads):
+        raise ValueError("a PT_LOAD segment is misaligned, as after patchelf and then strip")
 
     needed: list[str] = []
     paths: dict[str, str] = {}
     versions: list[tuple[str, str]] = []
-    imports: list[str] = []
-    exports: list[str] = []
+    imports: dict[str, bool] = {}
+    exports = [ANY_SYMBOL]
     # Not iter_sections, which parses each hash table, entry by entry.
     offsets = (elf["e_shoff"] + index * elf["e_shentsize"] for index in range(elf.num_sections()))
     headers: list[Any] = [elf.structs.Elf_Shdr.parse(content[at : at + 64]) for at in offsets]
@@ -65,27 +71,39 @@ def read_images(stream: IO[bytes], content: Content) -> Iterator[Image]:
             for library, required in section.iter_versions():
                 versions += [(str(library.name), each.name) for each in required]
         elif isinstance(section, SymbolTableSection) and section["sh_type"] == "SHT_DYNSYM":
-            imports, exports = _dynamic_symbols(elf, section)
+            imports, exports = _dynamic_symbols(
+                elf, section, _section_data(content, headers, "SHT_GNU_versym")
+            )
 
     architecture = _architecture(elf)
     search_path = paths.get("runpath", paths.get("rpath"))
     kinds = {each.p_type: each for each in segments}
     stack = kinds.get("PT_GNU_STACK")
-    yield Image(
+    image = Image(
         architecture=architecture,
         is_library=elf["e_type"] == "ET_DYN" and "PT_INTERP" not in kinds,
         needed=tuple(needed),
         search_paths=tuple(search_path.split(":")) if search_path else (),
         inherits_paths="runpath" not in paths,
         imports=frozenset(imports),
-        python_exports=frozenset(exports),
+        python_exports=frozenset(filter(is_python_symbol, exports)),
+        unbound=frozenset(name for name, is_versioned in imports.items() if not is_versioned),
         debug_size=_debug_size(content, headers, elf.get_shstrndx()) if headers else 0,
         symbol_versions=tuple(versions),
         # On x86, a file that does not say otherwise gets an executable stack.
         executable_stack=(
             bool(stack.p_flags & P_FLAGS.PF_X) if stack else architecture in ("x86_64", "i686")
         ),
+        cpu_level=elf_startup.cpu_level(content, segments) if architecture == "x86_64" else 1,
+        page_size=min((each.p_align for each in loads), default=0),
+        flushes_to_zero=elf_startup.flushes_to_zero(content, architecture, headers),
     )
+    yield image, exports
+
+
+def _section_data(content: Content, headers: list[Any], kind: str) -> bytes:
+    found = (each for each in headers if each.sh_type == kind)
+    return next((content[each.sh_offset : each.sh_offset + each.sh_size] for each in found), b"")
 
 
 def _debug_size(content: Content, headers: list[Any], names_index: int) -> int:
@@ -102,16 +120,26 @@ def _architecture(elf: ELFFile) -> str:
     return "ppc64le" if name == "ppc64" and elf.little_endian else name
 
 
-def _dynamic_symbols(elf: ELFFile, table: SymbolTableSection) -> tuple[list[str], list[str]]:
-    """Imports, and exports of Python's. iter_symbols would take longer than all else in check."""
+def _dynamic_symbols(
+    elf: ELFFile, table: SymbolTableSection, version_table: bytes
+) -> tuple[dict[str, bool], list[str]]:
+    """Imports, with whether each has a version, and exports.
+
+    iter_symbols would take longer than all else in check.
+    """
+    order = "<" if elf.little_endian else ">"
     layout = "IBxH16x" if elf.elfclass == 64 else "I8xBxH"
-    names = table.stringtable.data()
-    imports: list[str] = []
+    names = table.stringtable.data().decode("latin-1")
+    versions = chain(
+        (index for [index] in struct.iter_unpack(f"{order}H", version_table)), repeat(0)
+    )
+    imports: dict[str, bool] = {}
     exports: list[str] = []
-    entries = struct.iter_unpack(("<" if elf.little_endian else ">") + layout, table.data())
-    for start, info, section_index in entries:
-        is_import = not section_index and info >> 4 == _GLOBAL_BINDING
-        if is_import or (section_index and names.startswith((b"Py", b"_Py"), start)):
-            name = sys.intern(names[start : names.index(0, start)].decode(errors="replace"))
-            (imports if is_import else exports).append(name)
+    entries = struct.iter_unpack(order + layout, table.data())
+    for (start, info, section_index), version in zip(entries, versions, strict=False):
+        name = names[start : names.index("\0", start)]
+        if section_index:
+            exports.append(name)
+        elif info >> 4 == _GLOBAL_BINDING:
+            imports[sys.intern(name)] = version > _UNVERSIONED
     return imports, exports

@@ -17,7 +17,7 @@ _EXTENSION = re.compile(
 )
 _SAMPLE_FOLDER = re.compile(
     r"(?:^|[/_.-])(?:(?:self|unit)?test(?:s|ing|data|suite)?|fixtures?|examples?|samples?"
-    r"|demos?|docs?|vectors|benchmarks?|dummy\w*|third_party)[/_.-]|(?<!la)tests?/",
+    r"|demos?|docs?|vectors|benchmarks?|dummy\w*|third_party)[/_.-]|(?<!la)tests?/|^t/",
     re.IGNORECASE,
 )
 
@@ -83,6 +83,11 @@ def is_public(module: str) -> bool:
 def is_sample(path: str) -> bool:
     """Whether it lies among tests, examples or docs, where odd files are kept on purpose."""
     return bool(_SAMPLE_FOLDER.search(path))
+
+
+def is_kept_apart(path: str) -> bool:
+    """Whether a file of a package is a test, an example or the like."""
+    return is_sample(path.partition("/")[2]) or path.endswith("conftest.py")
 
 
 def python_version(interpreter: str) -> tuple[int, int] | None:

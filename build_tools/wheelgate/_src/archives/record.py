@@ -17,7 +17,8 @@ class Record:
     """Raises ValueError for a RECORD that cannot be parsed."""
 
     def __init__(self, name: str, text: bytes) -> None:
-        self._name = name
+        self.name = name
+        self.is_hexadecimal = False  # as far as members have been held against it
         self._rows: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
         try:
             rows = list(csv.reader(io.StringIO(text.decode(), newline="")))
@@ -31,16 +32,18 @@ class Record:
     def faults(self, name: str, content: Content, sha256: bytes) -> Iterator[str]:
         """How this member departs from its row."""
         if name not in self._rows:
-            if name not in (f"{self._name}.jws", f"{self._name}.p7s"):
+            if name not in (f"{self.name}.jws", f"{self.name}.p7s"):
                 yield "RECORD does not list it"
             return
-        for hashed, size in self._rows[name] if name != self._name else ():
+        for hashed, size in self._rows[name] if name != self.name else ():
             algorithm, _, expected = hashed.partition("=")
             if algorithm not in _STRONG_HASHES:
                 yield f"RECORD has {algorithm or 'no hash'} for it, not sha256 or stronger"
                 continue
             digest = sha256 if algorithm == "sha256" else hashlib.new(algorithm, content).digest()
-            if base64.urlsafe_b64encode(digest).decode().rstrip("=") != expected.rstrip("="):
+            if expected.lower() == digest.hex():
+                self.is_hexadecimal = True
+            elif base64.urlsafe_b64encode(digest).decode().rstrip("=") != expected.rstrip("="):
                 yield "its hash is not the one in RECORD"
             elif size and size != str(len(content)):
                 yield f"RECORD gives its size as {size}, not {len(content)}"

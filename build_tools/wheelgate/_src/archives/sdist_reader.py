@@ -113,7 +113,7 @@ class _Reader:
         elif stream := archive.extractfile(entry):
             with content_of(stream, entry.size) as content:
                 digest = hashlib.sha256(content).digest()
-                is_text = not binary_format(content)
+                is_text = not binary_format(inner, content)
                 scan = self.scanner.scan(inner, content, digest) if is_text else NOTHING
                 if inner in (*BUILD_FILES, "PKG-INFO") and entry.size <= model.MAX_DOCUMENT:
                     self.documents[inner] = content[:]

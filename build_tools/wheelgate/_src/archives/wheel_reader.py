@@ -7,12 +7,13 @@ import sys
 import tarfile
 import zipfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 from wheelgate._src.archives import archive as model
 from wheelgate._src.archives import rules
-from wheelgate._src.archives.binary_reader import binary_format, read_binary
+from wheelgate._src.archives.binary_reader import BinaryReader, binary_format
 from wheelgate._src.archives.content import NOTHING, Scanner, content_of
 from wheelgate._src.archives.entry_points import EntryPoint, parse_entry_points
 from wheelgate._src.archives.names import parse_file_name, spelling_fault
@@ -78,7 +79,6 @@ class _Reader:
             members = self._members(archive, record)
             self._judge_data_folder(dist_info, members)
             entry_points, entry_points_fault = self._entry_points(archive, dist_info)
-            entry_sources = self._sources(archive, {entry.module for entry in entry_points})
             metadata_text = self._document(archive, f"{dist_info}/METADATA")
             wheel_text = self._document(archive, f"{dist_info}/WHEEL")
         try:
@@ -102,7 +102,6 @@ class _Reader:
             wheel_text=wheel_text,
             entry_points=entry_points,
             entry_points_fault=entry_points_fault,
-            entry_sources=entry_sources,
         )
 
     def _judge_directory(self, entries: list[zipfile.ZipInfo]) -> None:
@@ -172,17 +171,9 @@ class _Reader:
         except ValueError as error:
             return (), str(error)
 
-    def _sources(self, archive: zipfile.ZipFile, modules: set[str]) -> dict[str, bytes]:
-        stems = {module.replace(".", "/"): module for module in modules}
-        return {
-            module: model.read_member(archive, name)
-            for stem, module in stems.items()
-            for name in (f"{stem}.py", f"{stem}/__init__.py")
-            if name in archive.NameToInfo and archive.getinfo(name).file_size <= model.MAX_DOCUMENT
-        }
-
     def _members(self, archive: zipfile.ZipFile, record: Record | None) -> tuple[model.Member, ...]:
         members = []
+        binaries = BinaryReader()
         for entry in archive.infolist():
             name = self.member = sys.intern(entry.orig_filename)
             if name.endswith("/"):
@@ -193,12 +184,19 @@ class _Reader:
                     raise zipfile.BadZipFile("a member is shorter than its stated size")
                 for cause in record.faults(name, content, digest) if record else ():
                     self.faults.append(rules.RECORD.finding(cause, self.file, name))
-                kind = binary_format(content)
-                binary = read_binary(kind, content) if kind else None
+                kind = binary_format(name, content)
+                binary = binaries.read(kind, name, content) if kind else None
                 scan = NOTHING if kind else self.scanner.scan(name, content, digest)
             mode = entry.external_attr >> 16
-            members.append(model.Member(name, entry.file_size, mode, digest, scan, binary))
-        return tuple(members)
+            place = entry.header_offset, entry.compress_type, entry.compress_size
+            members.append(model.Member(name, entry.file_size, mode, digest, scan, binary, place))
+        if record and record.is_hexadecimal:
+            cause = "its hashes are in hexadecimal, not in URL-safe base64"
+            self.faults.append(rules.RECORD.finding(cause, self.file, record.name))
+        return tuple(
+            replace(each, binary=binaries.bind(each.binary)) if each.binary else each
+            for each in members
+        )
 
 
 def _is_also_tar(stream: IO[bytes]) -> bool:

@@ -14,6 +14,7 @@ _MODULES = {
     "check: metadata and the index": "check.rules.metadata",
     "check: unwanted contents": "check.rules.contents",
     "check: missing contents": "check.rules.modules",
+    "check: the wheels against their source": "check.rules.sources",
     "check: binaries": "check.rules.binaries",
     "check: libraries": "check.rules.libraries",
     "check: extensions": "check.rules.extensions",

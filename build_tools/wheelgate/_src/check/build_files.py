@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wheelgate._src.archives.sdist_reader import BUILD_FILES
-from wheelgate._src.check.source import parsing
+from wheelgate._src.check.source import MAX_PARSED, parsing
 
 BuildFiles = Mapping[str, bytes]
 
@@ -46,8 +46,9 @@ def native_declaration(files: BuildFiles) -> str | None:
         return "pyproject.toml"
     if (name := _BACKEND_FILES.get(backend)) and _NATIVE_MARKS[name].search(files.get(name, b"")):
         return name
+    script = files.get("setup.py", b"")
     with parsing():
-        for node in ast.walk(ast.parse(files.get("setup.py", b""))):
+        for node in ast.walk(ast.parse(script)) if len(script) <= MAX_PARSED else ():
             if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(
                 ("Extension", "cythonize")
             ):

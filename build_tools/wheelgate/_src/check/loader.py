@@ -11,7 +11,13 @@ from wheelgate._src.archives.archive import installed_path
 from wheelgate._src.archives.names import is_sample
 from wheelgate._src.project.platforms import Platform
 
-_FORMATS = {"macosx": "Mach-O", "ios": "Mach-O", "win": "PE", "android": "ELF"}
+_FORMATS = {
+    "macosx": "Mach-O",
+    "ios": "Mach-O",
+    "win": "PE",
+    "android": "ELF",
+    "pyemscripten": "WebAssembly",
+}
 _ALIASES = {"armv6l": "armv7l", "armeabi_v7a": "armv7l", "arm64_v8a": "aarch64", "x86": "i686"}
 OWN_FOLDER = re.compile(r"\$ORIGIN|\$\{ORIGIN\}|@loader_path")
 

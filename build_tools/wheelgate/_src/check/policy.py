@@ -17,6 +17,26 @@ MUSL_1_2_SYMBOLS = re.compile(
     r"__\w+time64\w*|_Fork|gettid|qsort_r|reallocarray|statx|p(?:read|write)v2"
 )
 
+# Their symbols have versions, or are told by the patterns below and by libc_symbols().
+KNOWN_ELF_LIBRARIES = re.compile(
+    r"lib(?:c|m|mvec|dl|rt|util|pthread|resolv|anl|nsl|gcc_s|atomic|stdc\+\+)\.so[.\d]*"
+    f"|{MUSL_LIBC.pattern}|{GLIBC.pattern}"
+)
+# Python's, the C library's beyond what musl has, and Objective-C's.
+AMBIENT_SYMBOLS = re.compile(
+    r"_*(?:Py|PY_|pypy|cffi_|Graal|HPy)|__(?!cxa_|gxx_)[a-z]|_(?:Unwind|ITM|IO|NS|dl|tlv)_?|dyld_"
+    r"|_?objc_|OBJC_"
+    r"|\w+(?:_np|64|f128)$"
+)
+CXX_SYMBOLS = re.compile(
+    r"__cxa_|__gxx_|_Z(?:n[wa]|d[la]|(?:T[A-Z]|GV)?N?K?(?:S[a-z]|10__cxx|9__gnu))"
+)
+# A framework of macOS may define these, which another one or Python has loaded.
+APPLE_STYLE_SYMBOLS = re.compile(r"k?[A-Z][A-Za-z]+")
+DRIVERS = re.compile(
+    r"(?:lib)?(?:cuda|nvcuda|nvidia-[\w-]+|nvml|opencl|vulkan(?:-1)?)\.(?:so[.\d]*|dll)"
+)
+
 MACOS_FOLDERS = ("/usr/lib/", "/System/Library/")
 
 # Windows' own DLLs, and the C runtime that comes with CPython.
@@ -49,6 +69,13 @@ class LinuxPolicy:
     libraries: frozenset[str]
     symbol_versions: Mapping[str, list[str]]  # such as {"GLIBCXX": ["3.4", ...]}
     absent_symbols: Mapping[str, list[str]]  # by library: some distributions lack them
+
+
+@cache
+def libc_symbols() -> frozenset[str]:
+    """musl's, which are those that every C library has."""
+    lines = (files(__package__) / "libc_symbols.txt").read_text(encoding="ascii").splitlines()
+    return frozenset(name for line in lines if not line.startswith("#") for name in line.split())
 
 
 @cache

@@ -58,9 +58,14 @@ class Release:
     def sources(self) -> dict[str, Member]:
         """The sdist's files of the wheels' packages, by the path that a wheel would give them."""
         tree = self.sdist.tree if self.sdist else {}
-        return {installed: tree[path] for installed, path in self.as_installed(tree).items()}
+        return {installed: tree[path] for installed, path in self._as_installed(tree).items()}
 
-    def as_installed(self, paths: Collection[str]) -> dict[str, str]:
+    @cached_property
+    def checkout_sources(self) -> dict[str, str]:
+        """Likewise for the checkout."""
+        return self._as_installed(self.checkout_files)
+
+    def _as_installed(self, paths: Collection[str]) -> dict[str, str]:
         """Of a source tree's files, those of the wheels' packages, by their path in a wheel."""
         installed = {path for wheel in self.wheels for path in wheel.tree if path.endswith(".py")}
         # The folder, such as src/, under which the tree has most of each top-level package.

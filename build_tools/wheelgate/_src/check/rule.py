@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from wheelgate._src.archives import Sdist, Wheel
 from wheelgate._src.base.report import Finding, Rule, Severity
+from wheelgate._src.base.secrets import mask
 from wheelgate._src.check.release import Release
 
 _File = TypeVar("_File", bound=Wheel | Sdist)
@@ -30,7 +31,7 @@ class Check(Rule):
     def findings(self, release: Release) -> Iterator[Finding]:
         for each in self.find(release):
             yield self.finding(
-                each.message, each.file, each.member, severity=each.severity, fix=each.fix
+                mask(each.message), each.file, each.member, severity=each.severity, fix=each.fix
             )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from wheelgate._src.api.hooks import check_release
 from wheelgate._src.archives import Archive, read_archives
 from wheelgate._src.base.catalogue import rules_of
+from wheelgate._src.base.errors import ToolError
 from wheelgate._src.base.progress import progress
 from wheelgate._src.base.report import FileResult, Finding, Report, Severity
 from wheelgate._src.check.previous import find_previous
@@ -45,11 +46,17 @@ def check_project(
     project: Project, *, previous: Path | str | None = None, index_url: str | None = None
 ) -> Report:
     progress(f"checking {len(project.files)} file{'s' * (len(project.files) > 1)}")
-    archives = read_archives(project.files)
-    found = [fault for each in archives for fault in each.faults]
-    if release := gather(archives, project):
-        with find_previous([each.name for each in release.files], previous, index_url) as before:
-            found += _findings(replace(release, previous=before))
+    try:
+        archives = read_archives(project.files)
+        found = [fault for each in archives for fault in each.faults]
+        if release := gather(archives, project):
+            names = [each.name for each in release.files]
+            with find_previous(names, previous, index_url) as before:
+                found += _findings(replace(release, previous=before))
+    except MemoryError:
+        raise ToolError(
+            "The memory ran out, so the release is not checked. Allow the process more."
+        ) from None
     findings = tuple(each for each in dict.fromkeys(found) if not project.settings.ignores(each))
     files = tuple(_result(each, findings) for each in archives)
     return Report(stage="check", findings=findings, files=files, notes=(project.note,))

@@ -12,7 +12,7 @@ from wheelgate._src.base.report import Report, Rule
 _MARKDOWN_HEAD = """\
 # Rules
 
-`wheelgate rules --markdown` writes this page. An error refuses the release; a warning does not.
+`wheelgate rules --markdown` writes this page. Only an error refuses the release.
 [`ignore`](wheelgate.md#settings) silences a rule by its name.
 """
 

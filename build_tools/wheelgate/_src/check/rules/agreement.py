@@ -43,8 +43,8 @@ _GENERATED_NAME = re.compile(
 @release_rule(
     "metadata-differs",
     Severity.ERROR,
-    "The wheels differ in their requirements, or from a field of the sdist that is not Dynamic. "
-    "A warning for other fields.",
+    "The files differ in their requirements, Pythons or extras, beyond what the sdist marks as "
+    "Dynamic. A warning for the fields that only PyPI's page shows.",
     "Build every wheel from one sdist, and express what depends on the platform as markers.",
 )
 def metadata_fields(release: Release) -> Iterator[Fault]:
@@ -54,13 +54,13 @@ def metadata_fields(release: Release) -> Iterator[Fault]:
         dynamic = [each.lower() for each in sdist.metadata.get("dynamic", [])] if sdist else []
         model: Distribution
         if sdist and sdist.has_metadata_version("2.2") and field.lower() not in dynamic:
-            model, severity = sdist, Severity.ERROR
+            model = sdist
         elif release.wheels:
             votes = Counter(values[wheel] for wheel in release.wheels)
             model = max(release.wheels, key=lambda wheel: votes[values[wheel]])
-            severity = Severity.ERROR if key in _RESOLVER_FIELDS else Severity.WARNING
         else:
             return
+        severity = None if key in _RESOLVER_FIELDS else Severity.WARNING
         for wheel in release.wheels:
             if values[wheel] != values[model]:
                 change = _change(values[model], values[wheel])

@@ -3,6 +3,7 @@
 import email
 import posixpath
 import re
+import stat
 import sys
 import unicodedata
 from collections.abc import Iterator
@@ -100,6 +101,18 @@ def collisions(file: Wheel | Sdist) -> Iterator[Fault]:
             yield Fault(cause, name, severity=severity)
         if on_windows and _NOT_ON_WINDOWS.search(place) and ".." not in place.split("/"):
             yield Fault("Windows cannot create this name", name)
+
+
+@file_rule(
+    "file-mode",
+    Severity.ERROR,
+    "A member's mode does not let its owner read it, and some installers keep that mode.",
+    "Build with a backend that writes sound modes, such as 0644.",
+)
+def modes(file: Wheel | Sdist) -> Iterator[Fault]:
+    for member in file.members:
+        if (mode := member.mode & 0o777) and not mode & stat.S_IRUSR:
+            yield Fault(f"its mode is {mode:04o}, so its owner cannot read it", member.name)
 
 
 @file_rule(
@@ -253,7 +266,9 @@ def _unresolved(wheel: Wheel, entry: EntryPoint) -> tuple[str, bool] | None:
     """The cause, and whether it is certain: a dependency may supply another project's module."""
     if entry.module in wheel.modules:
         name = entry.attribute.partition(".")[0]
-        if name and not source.may_define(wheel, entry.module, name):
+        is_submodule = f"{entry.module}.{name}" in wheel.modules
+        text = source.text_of(wheel, entry.module)
+        if name and not is_submodule and not source.may_define(text, name):
             return f"{wheel.modules[entry.module]} does not define {name}", True
         return None
     if entry.module in wheel.packages or entry.module.partition(".")[0] in sys.stdlib_module_names:

@@ -4,21 +4,25 @@ import re
 from collections.abc import Iterable, Iterator
 
 from wheelgate._src.archives import Binary, Wheel
-from wheelgate._src.archives.names import is_sample
+from wheelgate._src.archives.names import is_sample, module_name
 from wheelgate._src.base.report import Severity
 from wheelgate._src.base.wording import dotted, listing
-from wheelgate._src.check import policy
+from wheelgate._src.check import policy, source
 from wheelgate._src.check.loader import Unit, fits, linkage, platform_architectures, platform_format
 from wheelgate._src.check.rule import Fault, wheel_rule
 from wheelgate._src.project.platforms import FIRST_ARM64_MACOS, Platform
 
 _FIRST_ARM64_SIMULATOR = (14, 0)
+_OLDEST_MACOS_IN_USE = (10, 13)
+_FIRST_GLIBC_FOR_V2 = (2, 34)  # the distributions of that image demand x86-64-v2 themselves
+_CPU_VARIANT = re.compile(r"avx|sse\d|x86.64.v\d|haswell|skylake|icelake|zen\d|fma", re.IGNORECASE)
+_COMMON_PAGE, _LARGEST_PAGE = 2**14, 2**16
 
 
 @wheel_rule(
     "binary-damaged",
     Severity.ERROR,
-    "An extension or a library is cut short, or is no binary at all.",
+    "An extension or a library is cut short, has a misaligned segment, or is no binary at all.",
     "Build it again, and look at each step that changes it afterwards.",
 )
 def damage(wheel: Wheel) -> Iterator[Fault]:
@@ -26,8 +30,12 @@ def damage(wheel: Wheel) -> Iterator[Fault]:
         return
     loaded = linkage(wheel).loaded
     for member in wheel.members:
-        if not member.binary and member.name in loaded and not member.is_link:
-            cause = f"it is no ELF, Mach-O or PE library ({member.size} bytes)"
+        if (
+            not member.binary
+            and member.name in loaded
+            and not (member.is_link or member.scan.is_lfs_pointer)
+        ):
+            cause = f"it is no library of any known format ({member.size} bytes)"
             yield Fault(cause, member.name)
         elif member.binary and member.binary.damage and _matters(member.name, loaded):
             cause = f"it cannot be read as {member.binary.format}: {member.binary.damage}"
@@ -109,7 +117,8 @@ def executable_stack(wheel: Wheel) -> Iterator[Fault]:
 @wheel_rule(
     "deployment-target",
     Severity.ERROR,
-    "A binary needs a newer macOS or iOS than the tag promises.",
+    "A binary needs a newer macOS or iOS than the tag promises. A warning for a minor version, "
+    "which no tag can state, and up to macOS 10.13, where python.org's installers start.",
     "Set MACOSX_DEPLOYMENT_TARGET for all that you compile, or raise the tag.",
 )
 def deployment_target(wheel: Wheel) -> Iterator[Fault]:
@@ -126,14 +135,14 @@ def deployment_target(wheel: Wheel) -> Iterator[Fault]:
                 f"its {image.architecture} code needs {dotted(needed)}, "
                 f"but the tag promises {dotted(promised)}",
                 unit.member,
-                severity=Severity.WARNING if only_minor else None,
+                severity=Severity.WARNING if only_minor or needed <= _OLDEST_MACOS_IN_USE else None,
             )
 
 
 @wheel_rule(
     "code-signature",
     Severity.ERROR,
-    "An arm64 Mach-O file has no signature, so macOS does not load it.",
+    "An arm64 Mach-O file has no signature, or has changed since, so macOS does not load it.",
     "Run `codesign --force --sign -` after changing a binary, as delocate does.",
 )
 def code_signature(wheel: Wheel) -> Iterator[Fault]:
@@ -141,6 +150,72 @@ def code_signature(wheel: Wheel) -> Iterator[Fault]:
         image = unit.image
         if platform.family == "macosx" and image.architecture == "arm64" and not image.is_signed:
             yield Fault("its arm64 code is not signed", unit.member)
+        elif platform.family == "macosx" and image.has_stale_signature:
+            yield Fault("its signature is stale: it was changed after signing", unit.member)
+
+
+@wheel_rule(
+    "cpu-level",
+    Severity.ERROR,
+    "A binary's ELF note demands more than the plain x86-64 of the tag. A warning where the "
+    "package may choose another at run time.",
+    "Compile without -march=native or -march=x86-64-vN, or choose such kernels at run time.",
+)
+def cpu_level(wheel: Wheel) -> Iterator[Fault]:
+    links = linkage(wheel)
+    has_plain = any(unit.image.cpu_level == 1 for unit in links.units)
+    is_recent = all(each.version >= _FIRST_GLIBC_FOR_V2 for each in wheel.name.platforms)
+    for unit in (unit for unit in links.units if unit.image.cpu_level > 1):
+        is_needed = module_name(unit.path) in source.imported_at_start(wheel)
+        if not is_needed and _CPU_VARIANT.search(unit.path):
+            continue
+        is_bundled = unit.member in links.loaded and unit.path not in wheel.extensions
+        is_certain = is_needed or is_bundled or not has_plain
+        is_tolerated = is_recent and unit.image.cpu_level == 2
+        yield Fault(
+            f"it demands x86-64-v{unit.image.cpu_level}, but the tag promises any x86-64 CPU",
+            unit.member,
+            severity=None if is_certain and not is_tolerated else Severity.WARNING,
+        )
+
+
+@wheel_rule(
+    "page-size",
+    Severity.ERROR,
+    "An aarch64 or ppc64le library is aligned for small pages, so kernels with 16 or 64 KiB pages "
+    "cannot load it. A warning if only the latter fail.",
+    "Link with -Wl,-z,max-page-size=65536, and repair with a current patchelf.",
+)
+def page_size(wheel: Wheel) -> Iterator[Fault]:
+    links = linkage(wheel)
+    for unit in links.units if all(each.is_linux for each in wheel.name.platforms) else ():
+        size = unit.image.page_size
+        if unit.image.architecture in ("aarch64", "ppc64le") and 0 < size < _LARGEST_PAGE:
+            yield Fault(
+                f"its segments have an alignment of {size >> 10} KiB, not 64 KiB",
+                unit.member,
+                severity=None
+                if size < _COMMON_PAGE and unit.member in links.loaded
+                else Severity.WARNING,
+            )
+
+
+@wheel_rule(
+    "fast-math",
+    Severity.ERROR,
+    "Loading a library makes the whole process take subnormal floats for zero. A warning for one "
+    "that no extension loads.",
+    "Link without -Ofast, -ffast-math and -funsafe-math-optimizations, or with GCC 13 or later.",
+)
+def fast_math(wheel: Wheel) -> Iterator[Fault]:
+    links = linkage(wheel)
+    for unit in links.units:
+        if unit.image.flushes_to_zero and unit.image.is_library:
+            yield Fault(
+                "it runs set_fast_math when loaded, which flushes the process's subnormals to zero",
+                unit.member,
+                severity=None if unit.member in links.loaded else Severity.WARNING,
+            )
 
 
 def _apple_units(wheel: Wheel) -> Iterator[tuple[Platform, Unit]]:

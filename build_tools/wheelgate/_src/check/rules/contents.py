@@ -1,7 +1,6 @@
 """Rules on what one archive holds that it should not."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 
 from wheelgate._src.archives import Sdist, Wheel
@@ -35,10 +34,11 @@ _JUNK = re.compile(
     r"|\.coverage|CMakeCache\.txt|\._[^/]+))$"
 )
 _DEBUG_FILE = re.compile(r"\.dSYM/Contents/Resources/DWARF/|\.(?:so\.debug|dwo|dwp)$")
+_LOGIN_IN_URL = re.compile(r"://(?![$<{%])(?:[^\s:/@]*:(?![$<{%]|\d+/)[^\s@]+|[\w-]{20,})@")
 _TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|test_?data|fixtures)/")
 _DOCS_FOLDER = re.compile(r"(?:docs?|examples?|benchmarks?|\.github)/")
 _BUILD_INPUT = re.compile(r"\.(?:py|[ch](?:pp)?|cc|rs|a|lib|so[.\d]*|dll|dylib|zip|t?gz|xz|bz2)$")
-_NOTABLE_DEBUG_SIZE = 1024
+_NOTABLE_DEBUG_SIZE = 10**6
 
 
 @wheel_rule(
@@ -69,13 +69,9 @@ def top_level(wheel: Wheel) -> Iterator[Fault]:
     "Build from a clean checkout or from the sdist, and exclude these files.",
 )
 def leftovers(file: Wheel | Sdist) -> Iterator[Fault]:
-    found: defaultdict[tuple[str, Severity], list[str]] = defaultdict(list)
     for path, member in file.tree.items():
         if kind := _leftover_kind(path, isinstance(file, Sdist)):
-            found[kind].append(member.name)
-    for (what, severity), names in found.items():
-        more = f", as are {len(names) - 1} more files" if len(names) > 1 else ""
-        yield Fault(f"it is {what}{more}", names[0], severity=severity)
+            yield Fault(f"it is {kind[0]}", member.name, severity=kind[1])
 
 
 @file_rule(
@@ -86,6 +82,12 @@ def leftovers(file: Wheel | Sdist) -> Iterator[Fault]:
     "Remove the file from the package and revoke the secret.",
 )
 def secrets(file: Wheel | Sdist) -> Iterator[Fault]:
+    fields = file.metadata
+    urls = [*fields.get("project_urls", {}).values(), fields.get("download_url", "")]
+    for text in [*fields.get("requires_dist", []), *urls, fields.get("home_page", "")]:
+        if _LOGIN_IN_URL.search(text):
+            cause = "a URL of a dependency or of the project holds a password or token"
+            yield Fault(cause, file.metadata_member)
     for member in file.members:
         if secret := member.scan.secret:
             # Tests keep made-up keys and settings, but nobody makes up a whole token.
@@ -107,30 +109,23 @@ def obfuscated(file: Wheel | Sdist) -> Iterator[Fault]:
             yield Fault(f"it is the output of {tool}", member.name)
 
 
-@wheel_rule(
+@release_rule(
     "debug-symbols",
     Severity.WARNING,
-    "A binary carries debug information, or the wheel holds a .pdb file or .dSYM folder.",
+    "A wheel carries 1 MB or more of debug information, in binaries, .pdb files or .dSYM folders.",
     "Link with -s, or run `auditwheel repair --strip`.",
 )
-def debug_symbols(wheel: Wheel) -> Iterator[Fault]:
-    libraries = {each.name.rpartition(".")[0] for each in wheel.members if each.binary}
-    for member in wheel.members:
-        # .pdb is also the suffix of protein structures, so a binary must lie beside it.
-        stem = member.name.removesuffix(".pdb")
-        is_pdb = stem != member.name and any(
-            f"{each}.".startswith(f"{stem}.") for each in libraries
-        )
-        size = sum(image.debug_size for image in member.binary.images) if member.binary else 0
-        if is_pdb or _DEBUG_FILE.search(member.name):
-            size = member.size
-        if size >= _NOTABLE_DEBUG_SIZE:
-            cause = f"it has {format_size(size)} of debug information"
-            yield Fault(cause, member.name)
+def debug_symbols(release: Release) -> Iterator[Fault]:
+    sizes = {wheel: dict(_debug_sizes(wheel)) for wheel in release.wheels}
+    totals = {wheel: sum(each.values()) for wheel, each in sizes.items()}
+    for wheel in (each for each in sizes if totals[each] >= _NOTABLE_DEBUG_SIZE):
+        cause = f"it has debug information, up to {format_size(max(totals.values()))} in a wheel"
+        for name in sorted(sizes[wheel], key=sizes[wheel].__getitem__, reverse=True):
+            yield Fault(cause, name, file=wheel.file)
 
 
 @release_rule(
-    "lfs-pointer",
+    "lfs-pointer-shipped",
     Severity.ERROR,
     "A file is a Git LFS pointer, in place of its content. A warning among a wheel's tests, and "
     "where a build from the sdist may do without it.",
@@ -159,6 +154,23 @@ def _leftover_kind(path: str, in_sdist: bool) -> tuple[str, Severity] | None:
     if _CACHES.search(path):
         return "from a cache", Severity.WARNING
     is_built = in_sdist and extension_suffix(path)
-    if (is_built or _JUNK.search(path)) and not is_sample(path):
+    is_junk = _JUNK.search(path) and not path.endswith("Cargo.toml.orig")  # cargo ships that
+    if (is_built or is_junk) and not is_sample(path):
         return "left over from building or editing", Severity.WARNING
     return None
+
+
+def _debug_sizes(wheel: Wheel) -> Iterator[tuple[str, int]]:
+    # .pdb is also the suffix of protein structures, so a binary must lie beside it.
+    binaries = {_stem(each.name) for each in wheel.members if each.binary}
+    for member in wheel.members:
+        is_pdb = member.name.endswith(".pdb") and _stem(member.name) in binaries
+        if is_pdb or _DEBUG_FILE.search(member.name):
+            yield member.name, member.size
+        elif member.binary and (size := sum(each.debug_size for each in member.binary.images)):
+            yield member.name, size
+
+
+def _stem(path: str) -> str:
+    folder, _, file = path.rpartition("/")
+    return f"{folder}/{file.partition('.')[0]}"

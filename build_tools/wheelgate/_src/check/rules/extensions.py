@@ -21,6 +21,7 @@ from wheelgate._src.project.platforms import parse_platform
 
 _TRIPLET_CPUS = {"i686": "i386", "ppc64le": "powerpc64le", "ppc64": "powerpc64"}
 _TRIPLET_CPUS |= {"armv7l": "arm", "armv6l": "arm"}
+_OWN_SUFFIXES = ("android", "ios", "pyemscripten")
 _FIRST_MUSL_SUFFIX = (3, 11)
 _FIRST_ABI3T = (3, 15)
 
@@ -128,26 +129,32 @@ def stable_abi(wheel: Wheel) -> Iterator[Fault]:
 def _suffixes(tag: Tag) -> list[str]:
     """The suffixes that every Python with this tag imports; none where that is not known."""
     platform, python = parse_platform(tag.platform), python_version(tag.interpreter)
-    known_platform = platform_format(platform) and platform.family not in ("android", "ios")
+    known_platform = platform_format(platform) and platform.family not in _OWN_SUFFIXES
     if not known_platform or not tag.interpreter.startswith(("cp3", "py3")):
         return []
-    plain = [".pyd"] if platform.family == "win" else [".abi3.so", ".so"]
-    if platform.family != "win" and python and python >= _FIRST_ABI3T:
-        plain.append(".abi3t.so")
-    if tag.abi.endswith("t"):  # free-threaded
-        plain = [suffix for suffix in plain if suffix != ".abi3.so"]
+    systems = _systems(tag, python)
+    stable = [] if tag.abi.endswith("t") else [".abi3"]  # not if free-threaded
+    if python and python >= _FIRST_ABI3T:
+        stable += [".abi3t"]
+        stable += [f"{abi}-{system}" for abi in stable for system in systems]
+    plain = [".pyd"] if platform.family == "win" else [*(f"{each}.so" for each in stable), ".so"]
     if tag.abi.startswith("abi3") or not python or tag.interpreter.startswith("py"):
         return plain
     abi = (tag.interpreter if tag.abi == "none" else tag.abi).removeprefix("cp")
     if platform.family == "win":
         return [f".cp{abi.removesuffix('m')}-{tag.platform}.pyd", *plain]
+    return [*(f".cpython-{abi}-{system}.so" for system in systems), *plain]
+
+
+def _systems(tag: Tag, python: tuple[int, int] | None) -> list[str]:
+    """How a suffix may name the tag's platform, outside Windows."""
+    platform = parse_platform(tag.platform)
     if platform.family == "macosx":
-        return [f".cpython-{abi}-darwin.so", *plain]
+        return ["darwin"]
     cpu = _TRIPLET_CPUS.get(platform.architecture, platform.architecture)
     libcs = {"manylinux": ["gnu"], "linux": ["gnu", "musl"]}.get(platform.family)
-    libcs = libcs or (["musl"] if python >= _FIRST_MUSL_SUFFIX else ["gnu", "musl"])
-    float_abi = "eabihf" if cpu == "arm" else ""
-    return [*(f".cpython-{abi}-{cpu}-linux-{libc}{float_abi}.so" for libc in libcs), *plain]
+    libcs = libcs or (["musl"] if python and python >= _FIRST_MUSL_SUFFIX else ["gnu", "musl"])
+    return [f"{cpu}-linux-{libc}{'eabihf' * (cpu == 'arm')}" for libc in libcs]
 
 
 def _misnamed(wheel: Wheel) -> Iterator[Fault]:

@@ -2,10 +2,14 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 
 from wheelgate._src.archives import Wheel
+from wheelgate._src.archives.archive import installed_path
+from wheelgate._src.archives.names import module_name
 from wheelgate._src.base.report import Severity
+from wheelgate._src.base.wording import listing
 from wheelgate._src.check import policy, source
 from wheelgate._src.check.loader import OWN_FOLDER, Unit, is_script, linkage, own_folders
 from wheelgate._src.check.rule import Fault, wheel_rule
@@ -17,6 +21,8 @@ PYTHON_LIBRARY = re.compile(
 )
 _OPENS_LIBRARIES = rb"CDLL|WinDLL|LoadLibrary|dlopen"
 _ADDS_DLL_FOLDER = rb"add_dll_directory|DllDirectory|environ\[.PATH.\]|" + _OPENS_LIBRARIES
+_LOADS_GLOBALLY = rb"RTLD_GLOBAL|RTLD_LAZY"
+_CXX_RUNTIME = re.compile(r"msvcp140(?:_[a-z\d_]+)?\.dll")
 _WRITABLE_BY_ANYONE = ("/tmp/", "/var/tmp/", "/dev/shm/")
 
 
@@ -24,19 +30,59 @@ _WRITABLE_BY_ANYONE = ("/tmp/", "/var/tmp/", "/dev/shm/")
     "library-missing",
     Severity.ERROR,
     "A binary needs a library that is neither bundled where the loader looks nor part of the "
-    "platform. A warning where a dependency or the package's own code may supply it.",
+    "platform. A warning for an optional plugin, and a note where a dependency supplies it.",
     "Bundle it with auditwheel, delocate or delvewheel, or link it statically.",
 )
 def needed_libraries(wheel: Wheel) -> Iterator[Fault]:
+    lacking: defaultdict[Unit, list[str]] = defaultdict(list)
     for unit, name in linkage(wheel).unresolved:
-        if PYTHON_LIBRARY.search(name) or all(
-            _provides(each, name) for each in wheel.name.platforms
-        ):
-            continue
-        cause, may_be_supplied = _diagnosis(wheel, unit, name)
-        severity = Severity.WARNING if may_be_supplied else None
-        yield Fault(f"it needs {name}, {cause}", unit.member, severity=severity)
+        is_provided = all(_provides(each, name) for each in wheel.name.platforms)
+        if not is_provided and not PYTHON_LIBRARY.search(name):
+            lacking[unit].append(name)
+    for unit, names in lacking.items():
+        for name in names:
+            cause, severity = _diagnosis(wheel, unit, name, names)
+            if severity is Severity.ERROR and _is_optional(wheel, unit, lacking):
+                severity = Severity.WARNING
+            yield Fault(f"it needs {name}, {cause}", unit.member, severity=severity)
     yield from _dlls_out_of_reach(wheel)
+
+
+@wheel_rule(
+    "undefined-symbol",
+    Severity.ERROR,
+    "An extension or a library that it loads uses a symbol that neither the wheel, Python nor the "
+    "system defines. A warning where the package loads libraries globally, or a framework of "
+    "macOS may have it.",
+    "Link the object file or library that defines it, built for this architecture.",
+)
+def undefined_symbols(wheel: Wheel) -> Iterator[Fault]:
+    for unit in _knowable(wheel):
+        if undefined := [name for name in unit.image.unbound if not _is_ambient(unit, name)]:
+            is_apples = unit.format == "Mach-O" and all(
+                map(policy.APPLE_STYLE_SYMBOLS.fullmatch, undefined)
+            )
+            is_global = unit.format != "PE" and source.mentions(wheel, _LOADS_GLOBALLY)
+            # Mach-O and its linkers put an underscore before each name.
+            shown = (f"_{name}" if unit.format == "Mach-O" else name for name in undefined)
+            yield Fault(
+                f"nothing defines {listing(shown)}",
+                unit.member,
+                severity=Severity.WARNING if is_global or is_apples else None,
+            )
+
+
+@wheel_rule(
+    "runtime-dll",
+    Severity.WARNING,
+    "The wheel bundles Microsoft's C++ runtime under its plain name. Windows then gives this copy "
+    "to every package that is imported later, even to one that needs a newer.",
+    "Run `delvewheel repair`, which gives each bundled DLL a name of its own.",
+)
+def runtime_dlls(wheel: Wheel) -> Iterator[Fault]:
+    for name, copies in linkage(wheel).by_name.items():
+        for member in copies if _CXX_RUNTIME.fullmatch(name) else ():
+            yield Fault("it is the C++ runtime, under its plain name", member)
 
 
 @wheel_rule(
@@ -48,19 +94,18 @@ def needed_libraries(wheel: Wheel) -> Iterator[Fault]:
 )
 def search_paths(wheel: Wheel) -> Iterator[Fault]:
     for unit in linkage(wheel).units:
+        # macOS searches only for names that start with @rpath; Linux for libc itself.
+        if not any(unit.format == "ELF" or each.startswith("@rpath") for each in unit.image.needed):
+            continue
         for entry in unit.image.search_paths:
             if OWN_FOLDER.match(entry) or entry.startswith(("@", *policy.MACOS_FOLDERS)):
                 continue
             cause, severity = f"it looks for libraries in {entry}", None
-            # macOS searches only for names that start with @rpath; Linux for libc itself.
-            if unit.format == "ELF" and unit.image.needed:
-                if not entry.startswith("/"):
-                    cause, severity = (
-                        f"it looks for libraries in the current folder ({entry!r})",
-                        Severity.ERROR,
-                    )
-                elif f"{entry}/".startswith(_WRITABLE_BY_ANYONE):
-                    cause, severity = f"{cause}, where anyone can put one", Severity.ERROR
+            if unit.format == "ELF" and not entry.startswith("/"):
+                cause = f"it looks for libraries in the current folder ({entry!r})"
+                severity = Severity.ERROR
+            elif unit.format == "ELF" and f"{entry}/".startswith(_WRITABLE_BY_ANYONE):
+                cause, severity = f"{cause}, where anyone can put one", Severity.ERROR
             yield Fault(cause, unit.member, severity=severity)
 
 
@@ -74,30 +119,84 @@ def _provides(platform: Platform, name: str) -> bool:
     return platform.family != "win" or bool(policy.WINDOWS_LIBRARIES.fullmatch(name.lower()))
 
 
-def _diagnosis(wheel: Wheel, unit: Unit, name: str) -> tuple[str, bool]:
-    """Why the loader misses a library, and whether something else may yet supply it."""
-    links = linkage(wheel)
-    if copies := links.by_name.get(posixpath.basename(name).lower()):
+def _diagnosis(wheel: Wheel, unit: Unit, name: str, lacking: list[str]) -> tuple[str, Severity]:
+    """Why the loader misses a library. It is no error if something else may yet supply it."""
+    links, file = linkage(wheel), posixpath.basename(name).lower()
+    if copies := links.by_name.get(file):
         is_by_name = not name.startswith("/")  # then a copy that is loaded already will do
         may_be_loaded = unit.member not in links.loaded or source.mentions(wheel, _OPENS_LIBRARIES)
-        return f"but its search path does not lead to {copies[0]}", is_by_name and may_be_loaded
-    if policy.WINDOWS_REDISTRIBUTABLE.fullmatch(name.lower()):
-        return "which comes with neither Windows nor Python", True
-    if _may_come_from_dependency(wheel, unit, name):
-        return "which is not bundled, so a dependency must supply it", True
-    return "which is neither bundled nor part of the platform", False
+        severity = Severity.WARNING if is_by_name and may_be_loaded else Severity.ERROR
+        return f"but its search path does not lead to {copies[0]}", severity
+    if policy.WINDOWS_REDISTRIBUTABLE.fullmatch(file):
+        return "which comes with neither Windows nor Python", Severity.WARNING
+    if policy.DRIVERS.fullmatch(file):
+        return "which comes with a driver", Severity.NOTE
+    if not name.startswith("/"):
+        if _is_of_dependency(wheel, unit, name):
+            return "which a dependency must supply", Severity.NOTE
+        if any(_is_of_dependency(wheel, unit, each) for each in lacking):
+            return "which a dependency may supply", Severity.WARNING
+    return "which is neither bundled nor part of the platform", Severity.ERROR
 
 
-def _may_come_from_dependency(wheel: Wheel, unit: Unit, name: str) -> bool:
-    """Whether the library is named after a dependency, or sought in another project's folder."""
-    words = {
-        word
-        for each in wheel.requirements
-        for word in re.findall(r"[a-z0-9]{3,}", each.name.lower())
-    }
+def _is_of_dependency(wheel: Wheel, unit: Unit, name: str) -> bool:
+    """Whether the library is named after a dependency, or sought in a dependency's folder."""
     stem = posixpath.basename(name).lower().removeprefix("lib")
     elsewhere = [each for each in own_folders(unit) if each.replace("/", ".") not in wheel.packages]
-    return any(stem.startswith(word) or word in " ".join(elsewhere).lower() for word in words)
+    folders = " ".join(elsewhere).lower()
+    names = " ".join(each.name.lower() for each in wheel.requirements)
+    words = re.findall(r"(?:\b(?:lib|py))?([a-z][a-z\d]{2,})", names)
+    return any(
+        stem.startswith((word, re.sub(r"(?<=..)\d+$", "", word))) or word in folders
+        for word in words
+    )
+
+
+def _is_optional(wheel: Wheel, unit: Unit, lacking: Collection[Unit]) -> bool:
+    """Whether it is a plugin, or an extension that the package tries among sound ones."""
+    links = linkage(wheel)
+    if unit.member not in links.loaded:
+        return bool(links.loaded) or "plugin" in unit.path.lower()
+    module = module_name(unit.path) or ""
+    return (
+        unit.path in wheel.extensions
+        and bool(wheel.extensions.keys() - {each.path for each in lacking})
+        and module not in source.imported_at_start(wheel)
+        and source.is_optional(wheel, module)
+    )
+
+
+def _knowable(wheel: Wheel) -> list[Unit]:
+    """The loaded units, less those that may take a symbol from a library that is not at hand."""
+    links = linkage(wheel)
+    unknown = {unit.member for unit, name in links.unresolved if not _has_known_symbols(unit, name)}
+    unknown &= links.loaded
+    if links.loaded - {unit.member for unit in links.units}:
+        return []  # one is damaged, or for another architecture
+    extensions = {member.name for member in wheel.extensions.values()}
+    # ELF takes a symbol from any library that is loaded along; the others name the library.
+    return [
+        unit
+        for unit in links.units
+        if unit.member in links.loaded and unit.member not in unknown
+        if unit.format != "ELF" or not unknown or {unit.member, *unknown} <= extensions
+    ]
+
+
+def _has_known_symbols(unit: Unit, library: str) -> bool:
+    if unit.format == "ELF":
+        return bool(policy.KNOWN_ELF_LIBRARIES.fullmatch(library))
+    return unit.format == "PE" or library.startswith(policy.MACOS_FOLDERS)
+
+
+def _is_ambient(unit: Unit, symbol: str) -> bool:
+    """Whether a process that runs Python has it, linked or not."""
+    if unit.format == "PE":
+        return False
+    has_cxx = unit.format == "Mach-O" or any("libstdc++" in each for each in unit.image.needed)
+    if has_cxx and policy.CXX_SYMBOLS.match(symbol):
+        return True
+    return bool(policy.AMBIENT_SYMBOLS.match(symbol)) or symbol in policy.libc_symbols()
 
 
 def _dlls_out_of_reach(wheel: Wheel) -> Iterator[Fault]:
@@ -109,7 +208,7 @@ def _dlls_out_of_reach(wheel: Wheel) -> Iterator[Fault]:
         if unit.format == "PE" and unit.member in links.loaded and not is_script(unit.member)
         for name in unit.image.needed
         if (copies := links.by_name.get(name.lower()))
-        and posixpath.dirname(unit.member) not in map(posixpath.dirname, copies)
+        and posixpath.dirname(unit.path) not in map(posixpath.dirname, map(installed_path, copies))
         and not policy.WINDOWS_LIBRARIES.fullmatch(name.lower())
         and not name.lower().endswith(".pyd")
     ]

@@ -8,15 +8,16 @@ import sys
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from urllib.parse import urlsplit
 
 from packaging.metadata import Metadata, RawMetadata, parse_email
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name, canonicalize_version
+from packaging.version import Version
 from trove_classifiers import classifiers, deprecated_classifiers
 
 from wheelgate._src.archives import Sdist, Wheel
 from wheelgate._src.base.report import Severity, format_size
-from wheelgate._src.base.secrets import mask
 from wheelgate._src.check.release import Release
 from wheelgate._src.check.rule import Fault, file_rule, release_rule
 from wheelgate._src.project.settings import IndexProfile
@@ -31,6 +32,7 @@ _PYPI_PLATFORMS = re.compile(
     r"|android_\d+_(?:armeabi_v7a|arm64_v8a|x86|x86_64)|pyemscripten_\d+_\d+_wasm32"
 )
 _PYPI_METADATA_VERSIONS = ("1.0", "1.1", "1.2", "2.1", "2.2", "2.3", "2.4", "2.5")
+_LOGIN = re.compile(r"(?<=://)\S*(?=@)")  # greedy, as the URL may be malformed
 _LONGEST_SUMMARY = 512
 _LONGEST_URL_LABEL = 32
 
@@ -44,7 +46,7 @@ _LONGEST_URL_LABEL = 32
 )
 def validity(file: Wheel | Sdist) -> Iterator[Fault]:
     for cause in _faults(file.metadata_text, file.has_metadata_version("2.4")):
-        yield Fault(cause, file.metadata_member)
+        yield Fault(_LOGIN.sub("***", cause), file.metadata_member)
 
 
 @file_rule(
@@ -57,7 +59,14 @@ def identity(file: Wheel | Sdist) -> Iterator[Fault]:
     name, version = file.metadata.get("name", ""), file.metadata.get("version", "")
     stated = canonicalize_name(name), canonicalize_version(version)
     if name and version and stated != (file.name.project, canonicalize_version(file.name.version)):
-        cause = f"the metadata is that of {name} {version}"
+        yield Fault(f"the metadata is that of {name} {version}", file.metadata_member)
+    elif (
+        name
+        and version
+        and isinstance(file, Sdist)
+        and str(Version(version)) != str(file.name.version)
+    ):
+        cause = f"the metadata spells the version {version}, and PyPI wants the same in the name"
         yield Fault(cause, file.metadata_member)
 
 
@@ -212,11 +221,22 @@ def _pypi_faults(raw: RawMetadata) -> Iterator[str]:
         if not 0 < len(label) <= _LONGEST_URL_LABEL:
             yield f"the Project-URL label {label!r} must have 1 to {_LONGEST_URL_LABEL} characters"
     for url in [*urls.values(), *filter(None, [raw.get("home_page"), raw.get("download_url")])]:
-        if not url.lower().startswith(("http:", "https:")):
-            yield f"{mask(url)!r} is not an http or https URL"
+        if fault := _url_fault(url):
+            yield f"the URL {url!r} {fault}"
     for text, requirement in _other_requirements(raw).items():
         if requirement is None:
             yield f"{text!r} in Provides-Dist or Obsoletes-Dist is not a requirement"
+
+
+def _url_fault(url: str) -> str | None:
+    try:
+        parts = urlsplit(url)
+        is_whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_whole = False
+    if not is_whole or " " in parts.netloc:
+        return "is not a whole http or https URL"
+    return "must have %5B and %5D for brackets" if {*"[]"} & {*parts.path, *parts.query} else None
 
 
 def _other_requirements(raw: RawMetadata) -> dict[str, Requirement | None]:

@@ -2,30 +2,28 @@
 
 import posixpath
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from wheelgate._src.archives import Wheel
-from wheelgate._src.archives.names import is_public, is_sample, module_name
+from wheelgate._src.archives.archive import parents
+from wheelgate._src.archives.names import is_kept_apart, is_public, is_sample, module_name
 from wheelgate._src.base.report import Severity
-from wheelgate._src.base.wording import listing
 from wheelgate._src.check import build_files
 from wheelgate._src.check.loader import is_script
+from wheelgate._src.check.own_imports import unresolved_imports
 from wheelgate._src.check.release import Release
 from wheelgate._src.check.rule import Fault, release_rule
-from wheelgate._src.check.rules.agreement import looks_generated
-from wheelgate._src.check.source import imported_at_start, is_optional
+from wheelgate._src.check.rules.sources import is_data
+from wheelgate._src.check.siblings import NAMES_A_SYSTEM, lost_modules
+from wheelgate._src.check.source import imported_at_start
 
 _BUNDLED = re.compile(r"(?:\.libs|\.dylibs)/")
-_BUILD_INPUT = re.compile(r"\.(?:py|c|cc|cpp|cxx|h|hpp|pyx|pxd|pxi|rs|in|so|pyd|dll|dylib|lib|a)$")
-_NAMES_A_SYSTEM = re.compile(r"[._](?:posix|unix|linux|darwin|macos|osx|win(?:32|dows)?)(?:[._]|$)")
 _CODE = (".py", ".pyc", ".pyi", ".pth")
 _SOURCE_MODULE = re.compile(r"(?P<home>(?:src|lib|python)/)?(?P<top>\w+)(?P<rest>(?:/\w+)*)\.pyi?")
 _TOOLING = re.compile(
     r"_\w*|\w*(?:setup|build|version|release|test)\w*|conf|noxfile|tasks|dodo|fabfile|manage"
     r"|docs?|examples?|bench\w*|scripts?|tools?|ci"
 )
-_CPUS = {"amd64": "x86_64", "arm64": "aarch64", "x86": "i686"}
 
 
 @release_rule(
@@ -56,7 +54,7 @@ def empty_wheels(release: Release) -> Iterator[Fault]:
 )
 def declared_extensions(release: Release) -> Iterator[Fault]:
     files = release.build_files
-    yield from _lost_among_siblings(release, is_source=False)
+    yield from lost_modules(release, is_source=False)
     required = build_files.required_extensions(files)
     declaration = build_files.native_declaration(files)
     for wheel in release.native_wheels:
@@ -80,17 +78,17 @@ def declared_extensions(release: Release) -> Iterator[Fault]:
 @release_rule(
     "module-missing",
     Severity.ERROR,
-    "A wheel lacks a module or data file that its siblings or the sdist have. A warning where "
-    "that may be meant.",
-    "Build every wheel from one sdist, and see that the backend includes the file.",
+    "A wheel lacks a module that it imports, or a module or data file that its siblings, the "
+    "sdist or the checkout have. A warning where that may be meant.",
+    "See that the backend includes it, and build every wheel from one sdist.",
 )
 def missing_modules(release: Release) -> Iterator[Fault]:
-    yield from _lost_among_siblings(release, is_source=True)
-    yield from _missing_from_all_wheels(release)
+    yield from lost_modules(release, is_source=True)
+    yield from _in_no_wheel(release)
     wheels = [wheel for wheel in release.wheels if not _is_empty(wheel)]
-    for path in release.sources:
+    for path in filter(is_data, release.sources):
         lacking = [wheel for wheel in wheels if path not in wheel.tree]
-        if len(lacking) == 1 < len(wheels) and not _BUILD_INPUT.search(path):
+        if len(lacking) == 1 < len(wheels):
             is_sure = len(wheels) > 2 and not lacking[0].name.is_pure and not is_sample(path)
             yield Fault(
                 "the sdist and every other wheel have this file",
@@ -100,132 +98,93 @@ def missing_modules(release: Release) -> Iterator[Fault]:
             )
 
 
-def _lost_among_siblings(release: Release, *, is_source: bool) -> Iterator[Fault]:
-    wheels = [wheel for wheel in release.wheels if not _is_empty(wheel)]
-    holders: defaultdict[str, list[Wheel]] = defaultdict(list)
-    for wheel in wheels:
-        for module in wheel.modules:
-            holders[module].append(wheel)
-    for wheel in wheels:
-        for module in sorted(holders.keys() - wheel.modules.keys()):
-            if holders[module][0].modules[module].endswith(".py") == is_source:
-                yield from _missing_module(release, wheel, module, holders[module], wheels)
-
-
-def _missing_from_all_wheels(release: Release) -> Iterator[Fault]:
+def _in_no_wheel(release: Release) -> Iterator[Fault]:
+    in_sdist, in_checkout = (
+        _modules_among(release.sources),
+        _modules_among(release.checkout_sources),
+    )
+    known = in_checkout | in_sdist
     shipped = {module for wheel in release.wheels for module in wheel.modules}
-    for path in sorted(release.sources):
-        module = module_name(path) if path.endswith(".py") else None
-        if not module or module in shipped or is_sample(path.partition("/")[2]):
-            continue
-        wheel = release.wheels[0]
-        if module not in wheel.packages and module in imported_at_start(wheel):
-            cause = "the package imports this module of the sdist, but no wheel has it"
-            yield Fault(cause, path, file=wheel.file)
-        elif is_public(module) and _has_place(wheel, module):
-            # The classic slip: a list of packages that omits a new subpackage.
-            is_package = path.endswith("/__init__.py")
-            yield Fault(
-                f"the sdist has the public module {module}, but no wheel does",
-                path,
-                file=wheel.file,
-                severity=None if is_package else Severity.WARNING,
-            )
+    expects_native = build_files.native_declaration(release.build_files)
+    imported: set[str] = set()
+    for wheel in release.wheels:
+        # `extension-missing` names the cause where an extension was not built.
+        is_unbuilt = (expects_native or not wheel.name.is_pure) and not _has_native_code(wheel)
+        for importer, module in unresolved_imports(wheel, known):
+            if module not in shipped and (module in known or not is_unbuilt):
+                imported.add(module)
+                yield from _unresolved(wheel, importer, module, known)
+    c_files = (path for path in release.sources if path.endswith((".c", ".cc", ".cpp", ".h")))
+    c_folders = {posixpath.dirname(path).replace("/", ".") for path in c_files}
+    for wheel in [each for each in release.wheels if each.modules][:1]:
+        for module, path in sorted(known.items()):
+            is_named = not imported.isdisjoint([module, *parents(module)])
+            if module in shipped or is_named or not is_public(module) or is_kept_apart(path):
+                continue
+            if _has_place(wheel, module, known, c_folders):
+                is_slip = module in in_sdist and _is_slip(release, path)
+                where = "sdist" if module in in_sdist else "checkout"
+                yield Fault(
+                    f"the {where} has this public module, but no wheel does",
+                    path,
+                    file=wheel.file,
+                    severity=None if is_slip else Severity.WARNING,
+                )
 
 
-@release_rule(
-    "sdist-incomplete",
-    Severity.ERROR,
-    "The sdist lacks its build script or a file that pyproject.toml names. A warning for a "
-    "module that only the wheels have.",
-    "Include the file in the sdist, and build the wheels from the sdist.",
-)
-def missing_from_sdist(release: Release) -> Iterator[Fault]:
-    if not (sdist := release.sdist):
+def _unresolved(wheel: Wheel, importer: str, module: str, known: dict[str, str]) -> Iterator[Fault]:
+    is_needed = importer in imported_at_start(wheel)
+    is_for_users = is_public(importer) and not importer.endswith(".setup")
+    if not is_needed and NAMES_A_SYSTEM.search(f"{importer}.{module}"):
         return
-    if not sdist.tree.keys() & {"pyproject.toml", "setup.py"}:
-        cause = "it has neither pyproject.toml nor setup.py, so it cannot be built"
-        yield Fault(cause, file=sdist.file)
-    # A C file may be made during the build, from a .pyx file of the same name.
-    stems = {posixpath.splitext(path)[0] for path in sdist.tree if path.endswith((".pyx", ".in"))}
-    for path in build_files.required_files(sdist.build_files):
-        if path not in sdist.tree and not stems & {path, posixpath.splitext(path)[0]}:
-            yield Fault("pyproject.toml names it, but it is missing", path, file=sdist.file)
-    stems = {path.rpartition("/")[2].partition(".")[0] for path in release.sdist.tree}
-    absent = {
-        path
-        for wheel in release.wheels
-        for path, member in wheel.tree.items()
-        if path.endswith(".py") and path.rpartition("/")[2].partition(".")[0] not in stems
-        if not looks_generated(path, member)
-    }
-    if absent:
-        cause = f"unless its build generates them, it lacks these modules: {listing(absent)}"
-        yield Fault(cause, file=release.sdist.file, severity=Severity.WARNING)
-
-
-def _missing_module(
-    release: Release, wheel: Wheel, module: str, holders: list[Wheel], peers: list[Wheel]
-) -> Iterator[Fault]:
-    path = holders[0].modules[module]
-    is_source = path.endswith(".py")
-    what, member = f"{module}, which {holders[0].file} has", path if is_source else None
-    if module in imported_at_start(wheel):
-        yield Fault(f"it imports but lacks {what}", member, file=wheel.file)
-        return
-    if not is_source:
-        peers = [peer for peer in peers if not peer.name.is_pure]
-    if wheel not in peers or (is_source and release.sdist and path not in release.sources):
-        return  # a pure fallback, or a module that only some builds generate
-    is_alone = len(peers) - len(holders) == 1 and len(holders) > 1
-    if _has_twin(wheel, holders):
-        is_lost = True
-    elif _NAMES_A_SYSTEM.search(module):
-        return
-    elif is_source and path in release.sources:
-        is_lost = is_alone or _family(wheel) in map(_family, holders)
+    if module in known:
+        is_certain = is_needed or is_for_users
     else:
-        is_odd = is_alone and not _platform_explains(wheel, holders)
-        is_lost = is_odd and not is_optional(wheel, module)
-    is_usual = is_alone or (2 * len(holders) >= len(peers) and (is_source or len(peers) == 2))
-    if is_lost or is_usual:
-        severity = None if is_lost else Severity.WARNING
-        yield Fault(f"it lacks {what}", member, file=wheel.file, severity=severity)
+        is_certain = is_needed and not _shares_package(wheel, module)
+    if is_certain or is_for_users or is_needed:
+        yield Fault(
+            "the package imports this module, but no wheel has it",
+            known.get(module) or module.replace(".", "/"),
+            file=wheel.file,
+            severity=None if is_certain else Severity.WARNING,
+        )
 
 
-def _family(wheel: Wheel) -> str:
-    return wheel.name.platforms[0].family
+def _is_slip(release: Release, path: str) -> bool:
+    """The classic one: a list of packages omits a new subpackage, and no build file knows of it."""
+    folder, _, file = path.rpartition("/")
+    inside = {name: each for name, each in release.sources.items() if name.startswith(f"{folder}/")}
+    code = [each for name, each in inside.items() if name.endswith(".py")]
+    is_for_the_build = len(code) < len(inside) and not any(each.size for each in code)
+    spellings = (folder.encode(), folder.replace("/", ".").encode())
+    is_named = "/" in folder and any(
+        each in text for each in spellings for text in release.build_files.values()
+    )
+    return file == "__init__.py" and not is_for_the_build and not is_named
 
 
-def _has_twin(wheel: Wheel, holders: list[Wheel]) -> bool:
-    """Whether a wheel of the same platform and kind of Python, but another version, has it."""
-
-    def kind(each: Wheel) -> set[tuple[str, str]]:
-        return {(re.sub(r"\d", "", tag.abi), tag.platform) for tag in each.name.tags}
-
-    return any(kind(holder) == kind(wheel) for holder in holders)
-
-
-def _platform_explains(wheel: Wheel, holders: list[Wheel]) -> bool:
-    """Whether a module could be meant just for the holders' systems, CPUs or Pythons."""
-
-    def traits(each: Wheel) -> set[object]:
-        tag, platform = min(each.name.tags, key=str), each.name.platforms[0]
-        cpu = _CPUS.get(platform.architecture, platform.architecture)
-        return {platform.family == "win", cpu, re.sub(r"\d", "", tag.abi)}
-
-    shared = set().union(*map(traits, holders))
-    families = set(map(_family, holders))
-    is_linux_only = all(family.endswith("linux") for family in families)
-    return not traits(wheel) <= shared or (is_linux_only and _family(wheel) not in families)
+def _shares_package(wheel: Wheel, module: str) -> bool:
+    """Whether a dependency is named as if it installed into the same package."""
+    top = module.partition(".")[0].lower()
+    return any(
+        top in each.name.lower().replace("-", "_")
+        for each in wheel.requirements
+        if each.name != wheel.name.project
+    )
 
 
-def _has_place(wheel: Wheel, module: str) -> bool:
+def _modules_among(paths: Iterable[str]) -> dict[str, str]:
+    return {name: path for path in paths if path.endswith(".py") and (name := module_name(path))}
+
+
+def _has_place(wheel: Wheel, module: str, known: Collection[str], c_folders: set[str]) -> bool:
     """Whether the wheel has the package that the module belongs in, or modules that belong in it.
 
     A folder with only packages in it is a namespace, whose __init__.py is left out on purpose.
     """
     parent = module.rpartition(".")[0]
+    if parent not in known and parent not in c_folders:
+        parent = parent.rpartition(".")[0] or parent  # a subpackage without an __init__.py
     return wheel.modules.get(parent, "").endswith("/__init__.py") or any(
         name.rpartition(".")[0] == module and "/__init__." not in path
         for name, path in wheel.modules.items()
