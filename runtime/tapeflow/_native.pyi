@@ -173,7 +173,10 @@ class Tape:
         self,
         watches_variables: bool,
         records_ops: bool = True,
-        derive_tangents: Callable[[Tape, list[Operand], list[Tensor]], list[Tensor | None]]
+        derive_tangents: Callable[
+            [Tape, Primitive | None, tuple[int, ...], list[Operand], list[Tensor]],
+            list[Tensor | None],
+        ]
         | None = None,
     ) -> None: ...
     def start(self) -> None: ...

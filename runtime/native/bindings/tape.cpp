@@ -1,6 +1,7 @@
 #include "bindings/tape.h"
 
 #include "bindings/context.h"
+#include "bindings/dispatch.h"
 #include "bindings/gradient_rules.h"
 
 namespace tapeflow {
@@ -161,7 +162,10 @@ void Tape::keep_needed(const Operation& operation, Node& node, bool is_only_reco
 
 void Tape::replace_with_tangents(const Operation& operation, nb::handle self, size_t depth) {
   const NestedContext outer_recorders_only(depth);
-  const nb::list tangents(call_python(derive_tangents_, self, operation.operands.to_list(),
+  const nb::handle primitive =
+      operation.primitive ? python_primitive(*operation.primitive) : Py_None;
+  const nb::list tangents(call_python(derive_tangents_, self, primitive,
+                                      to_tuple(operation.attributes), operation.operands.to_list(),
                                       operation.results.to_list()));
   for (int i = 0; i < operation.results.size(); ++i) {
     const nb::object tangent = tangents.attr("__getitem__")(i);

@@ -62,9 +62,9 @@ struct Node {
 class Tape {
  public:
   // A tape that does not `record_ops` only notes the variables that are read. With
-  // `derive_tangents` it works in forward mode: that function is called with the tape, operands and
-  // results of each op, and the results then hold the tangents that it returns in place of their
-  // history.
+  // `derive_tangents` it works in forward mode: that function is called with the tape, primitive,
+  // attributes, operands and results of each op, and the results then hold the tangents that it
+  // returns in place of their history.
   Tape(bool watches_variables, bool records_ops, nb::object derive_tangents);
   Tape(const Tape&) = delete;
   ~Tape() { clear(); }

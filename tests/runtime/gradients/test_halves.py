@@ -65,6 +65,10 @@ def in_a_loop(term, x, count):
     return tf.while_loop(lambda i, _: i < count, step, (0, 0.0))[1]
 
 
+def read_often(array, count):
+    return [array.read(0) for _ in range(count)]
+
+
 SUMS_OF_ONES = {
     "add_n": lambda ones: tf.add_n(tf.unstack(ones)),
     "cumsum": lambda ones: tf.cumsum(ones)[-1],
@@ -91,6 +95,7 @@ USES = {
     "dense terms": lambda x, n: [x * 1 for _ in range(n)],
     "slices": lambda x, n: [x[0] for _ in range(n)],
     "lookups and a slice": lambda x, n: [0 * x[0], *(tf.gather(x, 0) for _ in range(n))],
+    "reads": lambda x, n: read_often(tf.TensorArray(x.dtype, 2).unstack([x, x]), n),
     "loop": lambda x, n: in_a_loop(lambda x: x * 1, x, n),
     "loop of slices": lambda x, n: in_a_loop(lambda x: x[0], x, n),
     "loop of lookups": lambda x, n: in_a_loop(lambda x: tf.gather(x, 0), x, n),
@@ -120,6 +125,27 @@ def test_every_use_counts_in_a_gradient(name, size, dtype, count, stage):
 
     gradient = stage(slope)(tf.Variable(tf.ones(size, dtype)))
     assert (gradient.dtype, float(gradient[0])) == (dtype, count)
+
+
+@each_half
+@pytest.mark.parametrize("stage", [lambda function: function, tf.function])
+def test_tensor_arrays_and_loops_have_every_derivative(stage, dtype):
+    def cubed(x):
+        pieces = tf.TensorArray(dtype, 2).split(x, [1, 1])
+        rows = tf.map_fn(lambda row: row * row, pieces.write(0, pieces.read(0)).concat())
+        return rows * x
+
+    def slope(function, x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = function(x)
+        return tape.gradient(y, x)
+
+    x = tf.constant([1, 2], dtype)
+    with tf.autodiff.ForwardAccumulator(x, x) as forward:
+        y = stage(cubed)(x)
+    curvature = stage(lambda x: slope(lambda x: slope(cubed, x), x))(x)
+    assert [as_doubles(each).tolist() for each in (forward.jvp(y), curvature)] == [[3, 24], [6, 12]]
 
 
 @each_half

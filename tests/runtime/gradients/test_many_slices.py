@@ -61,6 +61,17 @@ def test_the_work_is_linear(name, order, make):
     assert both.elements < 12 * order * forward.elements  # Quadratic is 100 times and more.
 
 
+@pytest.mark.parametrize("name", PARTS)
+def test_the_work_of_forward_mode_is_linear(name):
+    x, alone, both = tf.ones([ROWS, COLUMNS]), Work(), Work()
+    with executing_on(None, [alone.as_tape()]):
+        PARTS[name](x)
+    with executing_on(None, [both.as_tape()]), tf.autodiff.ForwardAccumulator(x, x) as forward:
+        last = PARTS[name](x)[-1]
+    np.testing.assert_array_equal(forward.jvp(last), last)
+    assert both.elements < 8 * alone.elements
+
+
 @pytest.mark.parametrize("mode", ["eager", "traced", "unknown sizes"])
 @pytest.mark.parametrize("name", [name for name in PARTS if name != "iteration"])
 def test_each_part_gets_its_gradient(name, mode):

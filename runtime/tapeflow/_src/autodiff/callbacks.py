@@ -88,7 +88,7 @@ def py_function(
     if executing_eagerly():
         return _shaped_like(Tout, call(list(map(to_tensor, inp))))
     load_rules()
-    captured = _in_reach(func)
+    captured = _in_reach(func) if any(each.is_floating for each in wanted) else []
     inputs = [to_tensor(each) for each in (*inp, *captured)]
     kinds = [*((each, None) for each in wanted), TICKET]
     return _shaped_like(Tout, effect(CALLBACK, inputs, PythonCall(call, captured), kinds)[:-1])

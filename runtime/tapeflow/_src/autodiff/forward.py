@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Self
 
-from tapeflow._native import Operand, Tape, Tensor, to_tensor
+from tapeflow._native import Operand, Primitive, Tape, Tensor, to_tensor
 from tapeflow._src.autodiff.tape import UnconnectedGradients, load_rules, operands_in, wants_zeros
 from tapeflow._src.base.arguments import describe, static_dims
 from tapeflow._src.base.dtypes import LIST
@@ -17,14 +17,23 @@ from tapeflow._src.values import nest
 from tapeflow._src.values.conversion import convert_to_tensor
 from tapeflow._src.values.wrappers import unwrapped
 
+# Each is its own derivative, where going by its gradient would cost the whole operand.
+_LOOKUPS = (p.slice, p.gather, p.gather_rows)
+
 
 def _derive_tangents(
-    tape: Tape, operands: list[Operand], results: list[Tensor]
+    tape: Tape,
+    primitive: Primitive | None,
+    attributes: tuple[int, ...],
+    operands: list[Operand],
+    results: list[Tensor],
 ) -> list[Tensor | None]:
     """A gradient is linear in its seeds, so its gradient by them is the Jacobian product.
 
     That is taken at zero, where a custom gradient that clips is still linear.
     """
+    if primitive and primitive in _LOOKUPS:
+        return [primitive(tape.tangent_of(operands[0]), *operands[1:], attributes)]
     sources = list(
         {id(each): each for each in operands if tape.tangent_of(each) is not None}.values()
     )

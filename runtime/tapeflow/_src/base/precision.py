@@ -39,4 +39,5 @@ def call_widened(rule: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     if not any(is_half(each) for group in needs for each in group):
         return rule(*arguments)
     wide = [[*map(widened, each)] if type(each) is list else widened(each) for each in arguments]
-    return narrowed(rule(*wide), upstream[0])
+    gradient: Tensor = rule(*wide)
+    return gradient if gradient.dtype is dtypes.LIST else narrowed(gradient, upstream[0])

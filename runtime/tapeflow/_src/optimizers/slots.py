@@ -6,6 +6,7 @@ from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes, retracing, scope
 from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.executors import init_scope
+from tapeflow._src.base.precision import working_dtype
 from tapeflow._src.base.primitives import p
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.ops.creation import zeros_like
@@ -19,15 +20,10 @@ MASTER = "master"
 FLAGS = {"average": "has_average", "gradient_sum": "has_gradient"}
 
 
-def working_dtype(variable: Variable) -> DType:
-    dtype = variable.dtype
-    return dtypes.float32 if dtype is dtypes.float16 or dtype is dtypes.bfloat16 else dtype
-
-
 def names_for(variable: Variable, names: list[str]) -> list[str]:
     """Those that an optimizer asks for, and those that they and the variable bring with them."""
     flags = [FLAGS[name] for name in names if name in FLAGS]
-    return [*names, *flags, *([] if working_dtype(variable) is variable.dtype else [MASTER])]
+    return [*names, *flags, *([] if working_dtype(variable.dtype) is variable.dtype else [MASTER])]
 
 
 class Slots:
@@ -77,11 +73,15 @@ def round_into(variable: Variable, master: Variable, rows: Tensor | None) -> Non
 
 def shape_and_dtype(variable: Variable, name: str) -> tuple[TensorShape, DType]:
     is_flag = name in FLAGS.values()
-    return (TensorShape([]), dtypes.bool) if is_flag else (variable.shape, working_dtype(variable))
+    return (
+        (TensorShape([]), dtypes.bool)
+        if is_flag
+        else (variable.shape, working_dtype(variable.dtype))
+    )
 
 
 def _new_slot(variable: Variable, name: str) -> Variable:
-    zero = False if name in FLAGS.values() else zeros_like(variable, working_dtype(variable))
+    zero = False if name in FLAGS.values() else zeros_like(variable, working_dtype(variable.dtype))
     slot = Variable(zero, trainable=False, name=name)
     slot._is_slot = True
     return slot

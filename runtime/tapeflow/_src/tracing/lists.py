@@ -4,6 +4,7 @@ from tapeflow._native import Operand, Tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.arguments import shape_of, zero
 from tapeflow._src.base.dtypes import DType
+from tapeflow._src.base.precision import narrowed, working_dtype
 from tapeflow._src.base.primitives import p
 from tapeflow._src.graph.ir import Kind, Shape
 
@@ -26,4 +27,6 @@ def filler(dtype: DType, shape: Shape) -> Tensor:
 
 def item_or_zeros(items: Tensor, index: Tensor, like: Tensor) -> Tensor:
     """An item of a gradient's list."""
-    return p.list_get(items, index, shape_of(like), like.dtype, False)
+    return narrowed(
+        p.list_get(items, index, shape_of(like), working_dtype(like.dtype), False), like
+    )
