@@ -355,6 +355,34 @@ def test_an_emulated_cpu_finds_instructions_that_it_lacks(run):
     assert "(qemu-x86_64 -cpu Nehalem): Python was killed by SIGILL" in finding.message
 
 
+@pytest.mark.emulated
+@pytest.mark.parametrize(
+    ("own", "dependencys", "refused_on"),
+    [("popcnt", "nop", "Opteron_G1"), ("popcnt", "popcnt", None), ("avx", "popcnt", "Nehalem")],
+)
+def test_the_oldest_cpu_is_the_oldest_that_the_dependencies_run_on(
+    run, tmp_path, own, dependencys, refused_on
+):
+    instructions = {"nop": "nop", "popcnt": "popcnt %%eax, %%eax", "avx": "vzeroupper"}
+
+    def needing(name):
+        return extension(
+            HOST.target, on_import(f'__asm__ volatile("{instructions[name]}":::"eax");')
+        )
+
+    dependency = gravel("3.0", "from . import _core\nsift = print")
+    dependency.members["gravel/_core.so"] = needing(dependencys)
+    write(tmp_path / "index", packed(dependency))
+    wheel = Wheel(with_init("import gravel", dependencies=("gravel",)), HOST)
+    wheel.members[wheel.extension] = needing(own)
+
+    report = run(wheel, pythons=(), settings={"targets": (running_target().identifier,)})
+
+    found = [(each.rule, refused_on in each.message) for each in report.errors]
+    assert found == [("smoke-cpu", True)] * bool(refused_on)
+    assert refused_on or "no illegal instruction" in report.files[0].detail
+
+
 def with_cibuildwheel(folder, settings):
     write(folder, {"pyproject.toml": f"[tool.cibuildwheel]\n{settings}\n".encode()})
 

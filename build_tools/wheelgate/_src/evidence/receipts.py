@@ -57,13 +57,20 @@ def write_receipt(folder: Path, receipt: Receipt) -> None:
 
     The outcome is part of the name, so copying another machine's pass cannot overwrite a failure.
     """
+    text = json.dumps({"format": _FORMAT, **asdict(receipt)}, indent=2)
+    write_atomically(_path(folder, receipt, receipt.passed), f"{text}\n".encode())
+    _path(folder, receipt, not receipt.passed).unlink(missing_ok=True)
+
+
+def withdraw_failure(folder: Path, receipt: Receipt) -> None:
+    """Remove this run's earlier failure, and record no pass."""
+    _path(folder, receipt, passed=False).unlink(missing_ok=True)
+
+
+def _path(folder: Path, receipt: Receipt, passed: bool) -> Path:
     key = json.dumps({**asdict(receipt), "passed": None}, sort_keys=True)
     stem = f"{receipt.file[:150]}.{hashlib.sha256(key.encode()).hexdigest()[:16]}"
-    outcome, other = (PASSED, FAILED) if receipt.passed else (FAILED, PASSED)
-    folder.mkdir(parents=True, exist_ok=True)
-    text = json.dumps({"format": _FORMAT, **asdict(receipt)}, indent=2)
-    write_atomically(folder / f"{stem}.{outcome}{_SUFFIX}", f"{text}\n".encode())
-    (folder / f"{stem}.{other}{_SUFFIX}").unlink(missing_ok=True)
+    return folder / f"{stem}.{PASSED if passed else FAILED}{_SUFFIX}"
 
 
 def read_receipts(folder: Path) -> list[Receipt]:

@@ -58,6 +58,13 @@ PROGRAM = Rule(
     "script that may only lack an extra.",
     "Install the wheel and start the program; the log has what it printed.",
 )
+CPU = Rule(
+    "smoke-cpu",
+    Severity.ERROR,
+    "Under qemu, on the oldest CPU that its dependencies run on, the wheel dies of an illegal "
+    "instruction.",
+    "Build without -march=native and the like, or choose the newer instructions at run time.",
+)
 SIDE_EFFECT = Rule(
     "smoke-changes-process",
     Severity.ERROR,

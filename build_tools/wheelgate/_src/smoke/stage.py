@@ -11,11 +11,19 @@ from wheelgate._src.base.parallel import parallel_map
 from wheelgate._src.base.progress import progress
 from wheelgate._src.base.report import FileResult, Finding, Report, Severity
 from wheelgate._src.base.state import logs_folder, receipts_folder
-from wheelgate._src.evidence.receipts import FAILED, NOT_RUN, PASSED, Receipt, write_receipt
+from wheelgate._src.evidence.receipts import (
+    FAILED,
+    NOT_RUN,
+    PASSED,
+    Receipt,
+    withdraw_failure,
+    write_receipt,
+)
 from wheelgate._src.project.discovery import Project, find_projects
 from wheelgate._src.project.settings import Settings
 from wheelgate._src.smoke import rules
 from wheelgate._src.smoke.interpreters import Interpreters
+from wheelgate._src.smoke.old_cpu import CpuTooOld
 from wheelgate._src.smoke.steps import NotRunError, run_trial
 from wheelgate._src.smoke.trials import Trial, Wishes, list_trials
 
@@ -53,7 +61,7 @@ def smoke(
     archives = {each.name: read_archives(each.files) for each in projects}
     wheels = [each for own in archives.values() for each in own if isinstance(each, Wheel)]
     interpreters = Interpreters(pythons, also_pythons)
-    wishes = Wishes(sdist=sdist, extras=extras, lowest=lowest)
+    wishes = Wishes(sdist=sdist, extras=extras, lowest=lowest, old_cpu=not pythons)
     trials = [
         trial
         for project in projects
@@ -82,6 +90,10 @@ def _attempt(trial: Trial, receipts: Path, logs: Path) -> _Outcome:
     log.unlink(missing_ok=True)
     try:
         digest, findings = run_trial(trial, log)
+    except CpuTooOld:
+        if newer := trial.old_cpus[1:]:
+            return _attempt(replace(trial, interpreter=newer[0], old_cpus=newer), receipts, logs)
+        return _Outcome(trial, NOT_RUN, [])
     except NotRunError as reason:
         warning = rules.NOT_RUN.finding(str(reason), file, severity=Severity.WARNING)
         return _Outcome(trial, NOT_RUN, [warning])
@@ -95,7 +107,10 @@ def _attempt(trial: Trial, receipts: Path, logs: Path) -> _Outcome:
         command=trial.tests.key,
         passed=passed,
     )
-    write_receipt(receipts, receipt)
+    if trial.old_cpus and passed:  # its tests may have been cut short, so it proves no more
+        withdraw_failure(receipts, receipt)
+    else:
+        write_receipt(receipts, receipt)
     return _Outcome(trial, PASSED if passed else FAILED, findings)
 
 
@@ -105,7 +120,8 @@ def _findings(project: Project, archives: list[Archive], outcomes: list[_Outcome
     ]
     # A release with wheels is not tried by its sdist alone.
     wanted = [each for each in archives if isinstance(each, Wheel)] or archives
-    if not found and not any(it.status != NOT_RUN and it.trial.file in wanted for it in outcomes):
+    ran = [each.trial for each in outcomes if each.status != NOT_RUN]
+    if not found and not any(each.file in wanted for each in ran):
         kind = "wheel" if isinstance(wanted[0], Wheel) else "file"
         found.append(rules.NOT_RUN.finding(f"no {kind} of {project.name} ran on this machine"))
     return [each for each in [*found, *_merged(outcomes)] if not project.settings.ignores(each)]
@@ -142,5 +158,6 @@ def _result(archive: Archive, outcomes: list[_Outcome], sdist: bool) -> FileResu
 def _what_passed(trials: list[Trial]) -> str:
     places: dict[str, list[str]] = {}
     for each in trials:
-        places.setdefault(each.tests.kind, []).append(str(each))
+        kind = "no illegal instruction" if each.old_cpus else each.tests.kind
+        places.setdefault(kind, []).append(str(each))
     return ". ".join(f"{kind}: {'; '.join(where)}" for kind, where in places.items())

@@ -7,6 +7,7 @@ import sys
 import sysconfig
 import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from wheelgate._src.api.hooks import check_installed
@@ -22,16 +23,18 @@ from wheelgate._src.smoke import rules
 from wheelgate._src.smoke.cibuildwheel_tests import CibuildwheelTests
 from wheelgate._src.smoke.command import run_smoke_command
 from wheelgate._src.smoke.imports import try_imports
+from wheelgate._src.smoke.old_cpu import illegal_instructions
 from wheelgate._src.smoke.programs import start_programs
 from wheelgate._src.smoke.trials import Trial
 
+_EMULATED_SECONDS = 60
 _NO_INDEX = re.compile(
     r"Failed to fetch|Request failed after|network was disabled|Network connectivity"
 )
 
 
 class NotRunError(Exception):
-    """The machine, not the file, is why an sdist was not built."""
+    """The machine, not the file, is why it did not run."""
 
 
 def run_trial(trial: Trial, log: Path) -> tuple[str, list[Finding]]:
@@ -47,24 +50,31 @@ def run_trial(trial: Trial, log: Path) -> tuple[str, list[Finding]]:
             findings += (each for each in step if not trial.project.settings.ignores(each))
             if steps.is_stuck or any(each.severity is Severity.ERROR for each in findings):
                 break
-        return digest, findings
+        if trial.old_cpus and isinstance(trial.file, Wheel):
+            if steps.is_stuck:  # an emulated interpreter takes no dependency without a wheel
+                raise NotRunError("it cannot be installed for an emulated CPU")
+            findings = illegal_instructions(findings, trial.file, environment, steps.seconds)
+        return digest, [each for each in findings if not trial.project.settings.ignores(each)]
 
 
 class _Steps:
     def __init__(self, trial: Trial, copy: Path, environment: Environment) -> None:
+        if trial.old_cpus:  # tests that are cut short there have not failed
+            settings = replace(trial.project.settings, smoke_timeout=_EMULATED_SECONDS)
+            trial = replace(trial, project=replace(trial.project, settings=settings))
         self.trial, self.settings, self.environment = trial, trial.project.settings, environment
         self.file = trial.file.file
         self.path = copy  # of what gets installed
         self.wheel = trial.file
+        self.seconds = self.settings.smoke_timeout
         self.is_stuck = False  # even if `ignore` silences the finding
 
     def in_order(self) -> Iterator[Iterator[Finding]]:
         if not isinstance(self.wheel, Wheel):
             yield self._build()
         assert isinstance(self.wheel, Wheel)
-        seconds = self.settings.smoke_timeout
         yield self._install_alone()
-        yield try_imports(self.wheel, self.file, self.environment, seconds, self.trial.extra)
+        yield try_imports(self.wheel, self.file, self.environment, self.seconds, self.trial.extra)
         yield start_programs(self.wheel, self.file, self.environment, self.trial.extra)
         if self.trial.confirms_api:
             yield check_installed(self.path, self._python, self.settings)
@@ -105,7 +115,7 @@ class _Steps:
 
     def _python(self, arguments: Sequence[str]) -> Completed:
         command = [str(self.environment.python), "-I", *arguments]
-        return self.environment.run(command, self.settings.smoke_timeout, split_stderr=True)
+        return self.environment.run(command, self.seconds, split_stderr=True)
 
     def _smoke_command(self) -> Iterator[Finding]:
         if self.settings.smoke_requires:

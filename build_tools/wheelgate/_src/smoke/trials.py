@@ -10,6 +10,7 @@ from wheelgate._src.project.discovery import Project
 from wheelgate._src.project.targets import Target, target_of
 from wheelgate._src.project.tests import Tests, find_tests
 from wheelgate._src.provision.interpreters import Interpreter
+from wheelgate._src.runners.old_cpus import on_old_cpus
 from wheelgate._src.smoke.interpreters import Interpreters, fits
 
 
@@ -18,6 +19,7 @@ class Wishes:
     sdist: bool
     extras: bool
     lowest: bool
+    old_cpu: bool
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Trial:
     lowest: bool = False
     confirms_api: bool = False
     counterpart: Wheel | None = None  # of an sdist: the wheel that this interpreter would get
+    old_cpus: tuple[Interpreter, ...] = ()  # to try in turn, where `interpreter` is the first
     siblings: tuple[Wheel, ...] = ()  # of the folder's other projects, for its dependencies
 
     @property
@@ -91,6 +94,9 @@ def _wheel_trials(able: list[Trial], wishes: Wishes) -> Iterator[Trial]:
         yield replace(each, confirms_api=each is quickest)
     for extra in quickest.file.metadata.get("provides_extra", []) if wishes.extras else []:
         yield replace(quickest, extra=canonicalize_name(extra))
+    is_wanted = wishes.old_cpu and not quickest.file.name.is_pure
+    if is_wanted and (old_cpus := tuple(on_old_cpus(quickest.interpreter))):
+        yield replace(quickest, interpreter=old_cpus[0], old_cpus=old_cpus)
     if wishes.lowest:  # old releases of dependencies have wheels only for old Pythons
         oldest = min(able, key=lambda it: (bool(it.interpreter.launcher), it.interpreter.version))
         yield replace(oldest, lowest=True)
