@@ -4,7 +4,7 @@ Strides and dilations are one number, one for each spatial axis, or one for each
 "VALID", "SAME" (which puts any odd pixel at the end) or a [before, after] pair for each axis.
 """
 
-from tapeflow._native import Tensor
+from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import IntsLike, TensorLike
 from tapeflow._src.base.arguments import same_dtype
@@ -13,7 +13,7 @@ from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.nn.windows import Layout, Padding
 from tapeflow._src.ops.checks import require
-from tapeflow._src.ops.sizes import as_sizes, with_rank
+from tapeflow._src.ops.sizes import as_sizes, ranked, with_rank
 
 
 def _convolve(
@@ -151,3 +151,92 @@ def depthwise_conv2d(
         padding,
         dilations,
     )
+
+
+@export("nn.separable_conv2d")
+def separable_conv2d(
+    input: TensorLike,
+    depthwise_filter: TensorLike,
+    pointwise_filter: TensorLike,
+    strides: IntsLike,
+    padding: Padding,
+    data_format: str | None = None,
+    dilations: IntsLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`depthwise_conv2d`, and then a 1 x 1 convolution that mixes the channels."""
+    spread = depthwise_conv2d(input, depthwise_filter, strides, padding, data_format, dilations)
+    return _convolve(Layout(2, data_format), spread, pointwise_filter, 1, "VALID", None)
+
+
+@export("nn.convolution")
+def convolution(
+    input: TensorLike,
+    filters: TensorLike,
+    strides: IntsLike | None = None,
+    padding: Padding = "VALID",
+    data_format: str | None = None,
+    dilations: IntsLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`conv1d`, `conv2d` or `conv3d`, by the rank of the filters."""
+    layout = Layout(_spatial_axes(filters, input), data_format)
+    return _convolve(layout, input, filters, 1 if strides is None else strides, padding, dilations)
+
+
+@export("nn.conv_transpose")
+def conv_transpose(
+    input: TensorLike,
+    filters: TensorLike,
+    output_shape: IntsLike,
+    strides: IntsLike,
+    padding: Padding = "SAME",
+    data_format: str | None = None,
+    dilations: IntsLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """The gradient of `convolution` by an input of `output_shape`."""
+    layout = Layout(_spatial_axes(filters, input), data_format)
+    return _transposed(layout, input, filters, output_shape, strides, padding, dilations)
+
+
+@export("nn.conv3d_transpose")
+def conv3d_transpose(
+    input: TensorLike,
+    filters: TensorLike,
+    output_shape: IntsLike,
+    strides: IntsLike,
+    padding: Padding = "SAME",
+    data_format: str = "NDHWC",
+    dilations: IntsLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """The gradient of `conv3d` by an input of `output_shape`."""
+    return _transposed(
+        Layout(3, data_format), input, filters, output_shape, strides, padding, dilations
+    )
+
+
+@export("nn.atrous_conv2d")
+def atrous_conv2d(
+    value: TensorLike, filters: TensorLike, rate: int, padding: Padding, name: str | None = None
+) -> Tensor:
+    """`conv2d` with dilations of `rate`."""
+    return conv2d(value, filters, 1, padding, dilations=rate)
+
+
+@export("nn.atrous_conv2d_transpose")
+def atrous_conv2d_transpose(
+    value: TensorLike,
+    filters: TensorLike,
+    output_shape: IntsLike,
+    rate: IntsLike,
+    padding: Padding,
+    name: str | None = None,
+) -> Tensor:
+    """`conv2d_transpose` with dilations of `rate`."""
+    return conv2d_transpose(value, filters, output_shape, 1, padding, dilations=rate)
+
+
+def _spatial_axes(filters: TensorLike, input: TensorLike) -> int:
+    return (to_tensor(filters).ndim or ranked(input).ndim) - 2

@@ -17,7 +17,8 @@ from tapeflow._src.ops.clipping import clip_by_norm
 from tapeflow._src.ops.creation import full
 from tapeflow._src.ops.lookup import gather
 from tapeflow._src.ops.reductions import reduce_mean
-from tapeflow._src.ops.sizes import as_shape, ranked, size_at
+from tapeflow._src.ops.sizes import as_shape, count_of, ranked, size_at, with_rank
+from tapeflow._src.nn.convolution import conv1d
 from tapeflow._src.random.seeded import uniform
 from tapeflow._src.values.conversion import cast_tensor, convert_to_tensor
 
@@ -80,6 +81,25 @@ def batch_normalization(
     return narrowed(
         values * cast_tensor(gain, values.dtype) + cast_tensor(shift, values.dtype), given
     )
+
+
+@export("nn.local_response_normalization", "nn.lrn")
+def local_response_normalization(
+    input: TensorLike,
+    depth_radius: int = 5,
+    bias: float = 1,
+    alpha: float = 1,
+    beta: float = 0.5,
+    name: str | None = None,
+) -> Tensor:
+    """x / (bias + alpha * the sum of squares of the channels within `depth_radius`) ** beta."""
+    given = with_rank(floats(input), 4)
+    require(given.ndim == 4, "expected a batch of images, not {kind}", given)
+    require(depth_radius >= 0, "depth_radius must not be negative, not {}", depth_radius)
+    x, width = widened(given), 2 * depth_radius + 1
+    squares = p.reshape(p.square(x), (count_of(x._dims[:3]), x._dims[3], 1))
+    sums = conv1d(squares, full((width, 1, 1), 1, x.dtype), 1, "SAME")
+    return narrowed(x * (bias + alpha * p.reshape(sums, x._dims)) ** -beta, given)
 
 
 def _gather_shards(shards: list[Tensor], ids: Tensor) -> Tensor:
