@@ -153,7 +153,11 @@ layer("Normalization", ROW, mean=0.5, variance=2.0)
 layer("Rescaling", ROW, 0.5, 1)
 layer("MelSpectrogram", floats((200,)), 64, 32, num_mel_bins=6)
 layer("STFTSpectrogram", floats((100, 1)), "magnitude", 32)
-built("Pipeline", PIXELS, lambda k: k.layers.Pipeline([k.layers.Rescaling(2), k.layers.Resizing(5, 6)]))
+built(
+    "Pipeline",
+    PIXELS,
+    lambda k: k.layers.Pipeline([k.layers.Rescaling(2), k.layers.Resizing(5, 6)]),
+)
 
 for method in ("nearest", "bilinear", "bicubic", "lanczos5"):
     layer("Resizing", PIXELS, 7, 20, method, antialias=method == "bicubic")

@@ -18,6 +18,9 @@ namespace("dtypes", doc="The element types.")
 namespace("errors", doc="The exceptions that ops raise.")
 namespace("experimental", doc="Names that TensorFlow keeps under `experimental`.", lazy=True)
 namespace("experimental.dlpack", doc="Sharing memory with other array libraries.")
+namespace(
+    "image", doc="Resizing, cropping, colours, boxes and codecs.", lazy=True, lazy_functions=True
+)
 namespace("linalg", doc="Products, solvers and decompositions of stacks of matrices.", lazy=True)
 namespace(
     "math",

@@ -23,19 +23,32 @@ from tapeflow._src.nn.activations import (
     softsign as softsign,
     silu as swish,
 )
+from tapeflow._src.nn.blocks import (
+    depth_to_space as depth_to_space,
+    space_to_batch as space_to_batch,
+    space_to_depth as space_to_depth,
+)
 from tapeflow._src.nn.convolution import (
+    atrous_conv2d as atrous_conv2d,
+    atrous_conv2d_transpose as atrous_conv2d_transpose,
     conv1d as conv1d,
     conv1d_transpose as conv1d_transpose,
     conv2d as conv2d,
     conv2d_transpose as conv2d_transpose,
     conv3d as conv3d,
+    conv3d_transpose as conv3d_transpose,
+    conv_transpose as conv_transpose,
+    convolution as convolution,
     depthwise_conv2d as depthwise_conv2d,
+    separable_conv2d as separable_conv2d,
 )
 from tapeflow._src.nn.layers import (
     batch_normalization as batch_normalization,
     bias_add as bias_add,
     dropout as dropout,
     embedding_lookup as embedding_lookup,
+    local_response_normalization as local_response_normalization,
+    local_response_normalization as lrn,
     moments as moments,
 )
 from tapeflow._src.nn.losses import (
@@ -44,6 +57,10 @@ from tapeflow._src.nn.losses import (
     softmax_cross_entropy_with_logits as softmax_cross_entropy_with_logits,
     sparse_softmax_cross_entropy_with_logits as sparse_softmax_cross_entropy_with_logits,
     weighted_cross_entropy_with_logits as weighted_cross_entropy_with_logits,
+)
+from tapeflow._src.nn.patches import (
+    dilation2d as dilation2d,
+    erosion2d as erosion2d,
 )
 from tapeflow._src.nn.pooling import (
     avg_pool as avg_pool,
@@ -54,6 +71,8 @@ from tapeflow._src.nn.pooling import (
     max_pool1d as max_pool1d,
     max_pool2d as max_pool2d,
     max_pool3d as max_pool3d,
+    max_pool_with_argmax as max_pool_with_argmax,
+    pool as pool,
 )
 from tapeflow._src.ops.norms import l2_normalize as l2_normalize
 from tapeflow._src.ops.search import (
@@ -66,6 +85,8 @@ from tapeflow._src.ops.unary import (
 )
 
 __all__ = [
+    "atrous_conv2d",
+    "atrous_conv2d_transpose",
     "avg_pool",
     "avg_pool1d",
     "avg_pool2d",
@@ -78,25 +99,36 @@ __all__ = [
     "conv2d",
     "conv2d_transpose",
     "conv3d",
+    "conv3d_transpose",
+    "conv_transpose",
+    "convolution",
+    "depth_to_space",
     "depthwise_conv2d",
+    "dilation2d",
     "dropout",
     "elu",
     "embedding_lookup",
+    "erosion2d",
     "gelu",
     "in_top_k",
     "l2_loss",
     "l2_normalize",
     "leaky_relu",
+    "local_response_normalization",
     "log_softmax",
+    "lrn",
     "max_pool",
     "max_pool1d",
     "max_pool2d",
     "max_pool3d",
+    "max_pool_with_argmax",
     "moments",
+    "pool",
     "relu",
     "relu6",
     "scale_regularization_loss",
     "selu",
+    "separable_conv2d",
     "sigmoid",
     "sigmoid_cross_entropy_with_logits",
     "silu",
@@ -104,6 +136,8 @@ __all__ = [
     "softmax_cross_entropy_with_logits",
     "softplus",
     "softsign",
+    "space_to_batch",
+    "space_to_depth",
     "sparse_softmax_cross_entropy_with_logits",
     "swish",
     "tanh",
@@ -116,8 +150,10 @@ _namespace.install(
     aliases={
         "in_top_k": "tapeflow.math.in_top_k",
         "l2_normalize": "tapeflow.math.l2_normalize",
+        "lrn": "tapeflow.nn.local_response_normalization",
         "sigmoid": "tapeflow.math.sigmoid",
         "softplus": "tapeflow.math.softplus",
+        "space_to_batch": "tapeflow.space_to_batch",
         "swish": "tapeflow.nn.silu",
         "tanh": "tapeflow.math.tanh",
         "top_k": "tapeflow.math.top_k",

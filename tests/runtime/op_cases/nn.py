@@ -10,7 +10,9 @@ EXPLICIT = {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 1, 0, 1, 1, 0, 0]
 def convolution(op, x, filters, result, version="", **settings):
     g, sizes = floats(*result), np.int32(x.shape)
     case(op, input=x, filter=filters, **settings)
-    case(f"{op}BackpropInput{version}", input_sizes=sizes, filter=filters, out_backprop=g, **settings)
+    case(
+        f"{op}BackpropInput{version}", input_sizes=sizes, filter=filters, out_backprop=g, **settings
+    )
     sizes = np.int32(filters.shape)
     case(f"{op}BackpropFilter{version}", input=x, filter_sizes=sizes, out_backprop=g, **settings)
 
@@ -85,7 +87,9 @@ case("LRN", input=X)
 case("LRN", input=X, **_LRN)
 case(
     "LRNGrad",
-    lambda tf, op: op(input_grads=X[::-1], input_image=X, output_image=tf.nn.lrn(X, **_LRN), **_LRN),
+    lambda tf, op: op(
+        input_grads=X[::-1], input_image=X, output_image=tf.nn.lrn(X, **_LRN), **_LRN
+    ),
 )
 
 case("SpaceToDepth DepthToSpace", input=floats(2, 4, 6, 8), block_size=2)
@@ -95,5 +99,12 @@ case("BatchToSpaceND", input=floats(12, 2, 3), block_shape=[3, 2], crops=np.int3
 case("SpaceToBatch", input=X, paddings=[[1, 0], [0, 0]], block_size=2)
 case("BatchToSpace", input=floats(4, 2, 3, 2), crops=[[1, 0], [0, 2]], block_size=2)
 for padding in ("SAME", "VALID"):
-    case("ExtractImagePatches", images=X, ksizes=[1, 3, 2, 1], strides=TWOS, rates=TWOS, padding=padding)
+    case(
+        "ExtractImagePatches",
+        images=X,
+        ksizes=[1, 3, 2, 1],
+        strides=TWOS,
+        rates=TWOS,
+        padding=padding,
+    )
     case("ExtractVolumePatches", input=VOLUME, ksizes=TWOS_3D, strides=TWOS_3D, padding=padding)

@@ -42,7 +42,10 @@ def space_to_depth(
     x = _images(given, n, layout)
     batch, height, width, channels = x._dims
     rows, columns = _divided(height, n, "the height"), _divided(width, n, "the width")
-    split, joined = (batch, rows, n, columns, n * channels), (batch, rows, columns, n * n * channels)
+    split, joined = (
+        (batch, rows, n, columns, n * channels),
+        (batch, rows, columns, n * n * channels),
+    )
     return layout.leave(_rearranged(x, split, (0, 1, 3, 2, 4), joined), given)
 
 
@@ -55,7 +58,10 @@ def depth_to_space(
     x = _images(given, n, layout)
     batch, rows, columns, depth = x._dims
     channels = _divided(depth, n * n, "the number of channels")
-    split, joined = (batch, rows, columns, n, n * channels), (batch, rows * n, columns * n, channels)
+    split, joined = (
+        (batch, rows, columns, n, n * channels),
+        (batch, rows * n, columns * n, channels),
+    )
     return layout.leave(_rearranged(x, split, (0, 1, 3, 2, 4), joined), given)
 
 

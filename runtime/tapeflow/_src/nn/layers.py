@@ -12,13 +12,13 @@ from tapeflow._src.base.precision import narrowed, widened
 from tapeflow._src.base.primitives import FAIL, p
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.export import export
+from tapeflow._src.nn.convolution import conv1d
 from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.clipping import clip_by_norm
 from tapeflow._src.ops.creation import full
 from tapeflow._src.ops.lookup import gather
 from tapeflow._src.ops.reductions import reduce_mean
 from tapeflow._src.ops.sizes import as_shape, count_of, ranked, size_at, with_rank
-from tapeflow._src.nn.convolution import conv1d
 from tapeflow._src.random.seeded import uniform
 from tapeflow._src.values.conversion import cast_tensor, convert_to_tensor
 

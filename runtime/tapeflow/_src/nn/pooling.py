@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from tapeflow._src.base import dtypes
-from tapeflow._src.values.conversion import cast_tensor
 from tapeflow._native import Primitive, Tensor, to_tensor
+from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import DTypeLike, IntsLike, TensorLike
 from tapeflow._src.base.arguments import as_ints, describe, index_dtype, one_of
 from tapeflow._src.base.errors import invalid
@@ -12,6 +11,7 @@ from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.nn.windows import Layout, Padding
 from tapeflow._src.ops.sizes import count_of, larger, ranked, with_rank
+from tapeflow._src.values.conversion import cast_tensor
 
 
 def _pool(

@@ -140,7 +140,10 @@ for _signature, (_operation, _inputs) in {
     f"AvgPoolGrad(orig_input_shape, grad{_2D})": (_average_unpool, 2),
     f"AvgPool3DGrad(orig_input_shape, grad{_3D})": (_average_unpool, 2),
 }.items():
-    row(f"{_signature} -> output", partial(_pool, _operation, _inputs, 3 if "3D" in _signature else 2))
+    row(
+        f"{_signature} -> output",
+        partial(_pool, _operation, _inputs, 3 if "3D" in _signature else 2),
+    )
 
 
 @implements(
@@ -195,7 +198,10 @@ def _batch_norm(
         used, count = layers.moments(x, axes), _count(x, axes)
         running = used[0], used[1] * (count / larger(count - 1, 1))
         if factor != 1:
-            running = mean + factor * (running[0] - mean), variance + factor * (running[1] - variance)
+            running = (
+                mean + factor * (running[0] - mean),
+                variance + factor * (running[1] - variance),
+            )
     gain = p.rsqrt(used[1] + epsilon) * scale
     y = x * p.reshape(gain, along) + p.reshape(offset - used[0] * gain, along)
     return narrowed(y, given), *running, *used
@@ -266,5 +272,11 @@ row(
     "BatchToSpace(input, crops; block_size) -> output",
     lambda x, crops, size: blocks.batch_to_space(x, size, crops),
 )
-row("ExtractImagePatches(images; ksizes, strides, rates, padding) -> patches", patches.extract_patches)
-row("ExtractVolumePatches(input; ksizes, strides, padding) -> patches", patches.extract_volume_patches)
+row(
+    "ExtractImagePatches(images; ksizes, strides, rates, padding) -> patches",
+    patches.extract_patches,
+)
+row(
+    "ExtractVolumePatches(input; ksizes, strides, padding) -> patches",
+    patches.extract_volume_patches,
+)
