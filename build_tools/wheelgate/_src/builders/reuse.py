@@ -77,12 +77,15 @@ def _outside(listed: str, folder: Path) -> set[str]:
 def _last_changes(paths: Iterable[str]) -> dict[str, list[int]]:
     """For each, the number of its entries and the system's own time of their last change.
 
-    No program can set that time back.
+    Unlike the time of modification, no program can set that back.
     """
 
     def changed(path: Path) -> int:
         with suppress(OSError):
-            return max(path.lstat().st_ctime_ns, path.stat().st_ctime_ns)
+            found = path.stat()
+            # Each new link to a file counts as a change, and uv installs by linking.
+            own = found.st_mtime_ns if found.st_nlink > 1 else found.st_ctime_ns
+            return max(own, path.lstat().st_ctime_ns) if path.is_symlink() else own
         return 0
 
     def summary(path: Path) -> list[int]:
