@@ -152,6 +152,7 @@ SAMPLES = {
     **_each("list_size list_unstack", [signed(3, 2, 2)]),
     "list_set": [[signed(2, 2, 2), index, signed(2, 2), True] for index in (0, 3)],
     "list_erase": [[signed(2, 2, 2), 1]],
+    "list_resize": [[signed(3, 2, 2), 2]],
     "list_get": [[signed(3, 2, 2), 1, [-1, 2], tf.float64, True]],
     "list_stack": [[signed(2, 3), [-1, 3], tf.float64]],
     "list_concat": [[signed(2, 2, 3), [-1, 3], -1, tf.float64]],

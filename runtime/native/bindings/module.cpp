@@ -3,6 +3,7 @@
 #include "bindings/dispatch.h"
 #include "bindings/dlpack.h"
 #include "bindings/host_values.h"
+#include "bindings/loading.h"
 #include "bindings/program_type.h"
 #include "bindings/tape.h"
 #include "bindings/traced_type.h"
@@ -70,6 +71,7 @@ void bind(nb::module_& module) {
   bind_primitives(module);
   bind_tape(module);
   bind_dlpack(module);
+  bind_loading(module);
   bind_host_values(module);
 
   module.def("set_hooks", set_hooks, "dtypes"_a, "make_error"_a, "make_shape"_a, "convert"_a,

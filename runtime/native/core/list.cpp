@@ -72,6 +72,14 @@ void List::set(int64_t index, const Array* item) {
   length_ = std::max(length_, index + 1);
 }
 
+void List::resize(int64_t length) {
+  require(length >= 0 && length <= kLongestList, "a list cannot have size ", length);
+  for (int64_t index = length; index < length_; ++index) {
+    if (at(index)) set(index, nullptr);
+  }
+  length_ = length;
+}
+
 List::Link List::merged(const Link& a, const Link& b, int height, Combine combine) {
   if (!a || !b) return a ? a : b;
   if (height == 0) {

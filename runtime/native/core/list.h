@@ -21,6 +21,8 @@ class List {
   const Array* at(int64_t index) const;
   // Grows to hold `index`. A null item empties the place.
   void set(int64_t index, const Array* item);
+  // Drops places at the end, or adds empty ones.
+  void resize(int64_t length);
 
   using Combine = Array (*)(const Array&, const Array&);
   // Has the items of both, with `combine` of the two where both have one.

@@ -53,6 +53,12 @@ void list_erase_kernel(Call& call) {
   call.out() = std::move(list).wrapped();
 }
 
+void list_resize_kernel(Call& call) {
+  List list = list_in(call);
+  list.resize(scalar_in(call, 1));
+  call.out() = std::move(list).wrapped();
+}
+
 void list_get_rule(Call& call) {
   const DType dtype = call.dtype_attribute(0, kAnyDType | kLists);
   const bool knows_rank = call.in(2).rank() > 0;
@@ -192,6 +198,7 @@ constexpr Definition kListFamily[] = {
     {"list_set", "items:list index:index item:any", "grows", 0, gives_list, list_set_kernel,
      kOwnsResults},
     {"list_erase", "items:list index:index", "", 0, gives_list, list_erase_kernel, kOwnsResults},
+    {"list_resize", "items:list size:index", "", 0, gives_list, list_resize_kernel, kOwnsResults},
     {"list_get", "items:list index:index shape:index", "dtype checks_range", 0, list_get_rule,
      list_get_kernel, kOwnsResults},
     {"list_stack", "items:list shape:index", "dtype", 0, list_stack_rule, list_stack_kernel},

@@ -20,8 +20,9 @@ CASES_EACH = 24
 # docs/onnx.md lists them.
 NO_EQUIVALENT = """
     average_unpool bitcast cholesky convolve_to_filters cumprod eigh gelu_tanh_gradient lgamma
-    list_add list_concat list_erase list_split max_pool_gradient max_pool_positions polygamma qr
-    random_normal random_uniform slogdet solve sparse_cross_entropy_gradient svd triangular_solve
+    list_add list_concat list_erase list_resize list_split max_pool_gradient max_pool_positions
+    polygamma qr random_normal random_uniform slogdet solve sparse_cross_entropy_gradient svd
+    triangular_solve
 """
 ONLY_SUCH_OPS = {"decomposition", "least_squares", "seeded_draws", "solve"}
 VECTOR, MATRIX = tf.TensorSpec([None]), tf.TensorSpec([None, 2])

@@ -34,6 +34,11 @@ def _list_set_item(g: Tensor, index: Tensor, item: Tensor) -> Tensor:
     return item_or_zeros(g, index, item)
 
 
+@gradient(p.list_resize)
+def _list_resize(g: Tensor, size: Tensor) -> Tensor:
+    return p.list_resize(g, size)
+
+
 @gradient(p.list_get)
 def _list_get(g: Tensor, index: Tensor) -> Tensor:
     return p.list_set(p.list_new(0), index, widened(g), True)

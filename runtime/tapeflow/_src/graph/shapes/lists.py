@@ -10,7 +10,7 @@ def _pattern(shape: Value) -> Shape:
     return sizes and tuple(None if size == -1 else size for size in sizes)
 
 
-@rule("list_new list_set list_erase list_split list_add")
+@rule("list_new list_set list_erase list_resize list_split list_add")
 def gives_list(*_: object) -> Kind:
     return dtypes.LIST, ()
 
