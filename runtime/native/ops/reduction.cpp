@@ -42,15 +42,18 @@ constexpr Definition reduction(const char* name, DTypeSet dtypes) {
 
 void mean_kernel(Call& call) { reduce_mean(call.in(0), reduced_axes(call), call.out()); }
 
+const Primitive &square_primitive = primitive_named("square"),
+                &abs_primitive = primitive_named("abs"),
+                &divide_primitive = primitive_named("divide"),
+                &max_primitive = primitive_named("reduce_max");
+
 // If a sum of squares has left the range, the elements are first divided by their largest.
 template <class T>
 void norm_of(Call& call) {
-  static const Primitive &square = primitive_named("square"), &abs = primitive_named("abs"),
-                         &divide = primitive_named("divide"), &max = primitive_named("reduce_max");
   const Array& x = call.in(0);
   const std::span<T> results(call.out().data<T>(), call.out().size);
   const auto sum_squares = [&](const Array& terms) {
-    reduce(Reducer::kSum, square.run({&terms}, {}), reduced_axes(call), call.out());
+    reduce(Reducer::kSum, square_primitive.run({&terms}, {}), reduced_axes(call), call.out());
   };
   using Limits = std::numeric_limits<T>;
   const auto is_safe = [](T sum) {
@@ -63,10 +66,11 @@ void norm_of(Call& call) {
   }
   Dims keeping_dims = call.attributes;
   keeping_dims[0] = true;
-  const Array magnitudes = abs.run({&x}, {}), peaks = max.run({&magnitudes}, keeping_dims);
+  const Array magnitudes = abs_primitive.run({&x}, {}),
+              peaks = max_primitive.run({&magnitudes}, keeping_dims);
   const std::span<T> scales(peaks.data<T>(), peaks.size);
   for (T& scale : scales) scale = scale > 0 && std::isfinite(scale) ? scale : 1;
-  sum_squares(divide.run({&x, &peaks}, {}));
+  sum_squares(divide_primitive.run({&x, &peaks}, {}));
   for (size_t i = 0; i < results.size(); ++i) results[i] = std::sqrt(results[i]) * scales[i];
 }
 
