@@ -155,6 +155,7 @@ def test_musl_versions(verdict):
         (WINDOWS, "Helper.DLL", "", None, {"library-missing"}),
         (WINDOWS, "VCRUNTIME140D.dll", "", None, {"library-missing"}),
         (WINDOWS, "MSVCP140.dll", "", None, set()),
+        (WINDOWS, "WinSATAPI.dll", "", None, set()),
         (WINDOWS, "WS2_32.dll", "", None, set()),
         (WINDOWS, "python39.dll", "", None, {"python-link"}),
     ],

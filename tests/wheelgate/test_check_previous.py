@@ -3,6 +3,7 @@
 import random
 import threading
 from dataclasses import replace
+from datetime import date
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -10,7 +11,7 @@ import pytest
 from binaries import LINUX, LINUX_ARM, MAC, WINDOWS
 from factory import Project, Release, Wheel, errors, packed, rules, write
 
-from wheelgate._src.base.errors import InputError, ToolError
+from wheelgate._src.base.errors import InputError
 from wheelgate._src.check.rules.history import planned_losses
 from wheelgate._src.check.stage import check
 
@@ -89,6 +90,43 @@ def test_losses_are_told_from_targets_before_a_build(old, target, severity):
     assert found == ([(files[0], severity)] if severity else [])
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "fitting"),
+    [
+        ("1.9.0", "1.9.1", "2.0.0"),
+        ("1.9", "1.10", "2.0"),
+        ("1.9.0", "2.0.0rc1", None),
+        ("2.0.0rc1", "2.0.0", None),
+        ("0.9.3", "0.9.4", "0.10.0"),
+        ("0.9.3", "0.10.0", None),
+        ("0.0.3", "0.0.4", None),
+        ("2999.4.0", "2999.4.1", "2999.5.0"),
+        ("2024.4.0", "2024.5.0", None),
+        (f"{date.today():%y}.1.0", f"{date.today():%y}.2.0", None),
+    ],
+)
+def test_a_break_needs_a_version_that_announces_it(judge, old, new, fitting):
+    before = Project(old, changed={"plot.py": "", "shapes.py": "def area(): ..."})
+    after = Project(new, changed={"shapes.py": "import os"})
+    report = judge(Release(after, [LINUX]), previous=Release(before, [LINUX]))
+    assert [each.member for each in report.findings] == [
+        "pebble_math/plot.py",
+        "pebble_math.shapes.area",
+    ]
+    assert report.ok == (fitting is None)
+    assert all(f"as {fitting}." in each.fix for each in report.errors)
+
+
+def test_an_archived_project(tmp_path, index):
+    folder, url = index
+    files = Release(OLDER, [LINUX]).files()
+    links = "".join(f'<a href="{name}">{name}</a>' for name in files)
+    page = f'<meta name="pypi:project-status" content="archived">{links}'
+    write(folder, files | {"index.html": page.encode()})
+    dist = write(tmp_path / "dist", Release(platforms=[LINUX]).files())
+    assert rules(check(dist, previous="latest", index_url=url)) == {"project-closed"}
+
+
 def test_a_jump_in_size(judge, release):
     release.wheels[MAC].members["pebble_math/noise.bin"] = random.Random(0).randbytes(200_000)
     [finding] = judge(release, previous=Release(OLDER)).findings
@@ -119,5 +157,5 @@ def test_an_unusable_previous_is_not_a_pass(tmp_path, release, monkeypatch):
     dist = write(tmp_path / "dist", release.files())
     with pytest.raises(InputError, match="neither a folder"):
         check(dist, previous="no such folder")
-    with pytest.raises(ToolError, match="Cannot read pebble-math"):
+    with pytest.raises(InputError, match="whole http or https URL"):
         check(dist, previous="1.9.0", index_url="not a URL")

@@ -1,5 +1,7 @@
 """A report fits a screen, and what it quotes stays text."""
 
+import json
+
 from factory import write
 
 from wheelgate import FileResult, Finding, Report, Severity
@@ -45,6 +47,8 @@ def test_errors_come_first_and_warnings_give_way():
 def test_no_name_becomes_a_workflow_command(command_line, tmp_path, release):
     next(iter(release.wheels.values())).members["../##[error]a"] = b""
     write(tmp_path / "dist", release.files() | {"::warning::x.whl": b"", " ::error::y.whl": b""})
-    code, out, err = command_line("check", "dist")
-    assert (code, "##[" in out + err) == (1, False)
-    assert not any(line.lstrip().startswith("::") for line in (out + err).splitlines())
+    for flags in ([], ["--verbose"], ["--json"]):
+        code, out, err = command_line("check", "dist", *flags)
+        assert (code, "##[" in out + err) == (1, False)
+        assert not any(line.lstrip().startswith("::") for line in (out + err).splitlines())
+    assert "../##[error]a" in [each["member"] for each in json.loads(out)["findings"]]

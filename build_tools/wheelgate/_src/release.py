@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from wheelgate._src.api.check import check_api
+from wheelgate._src.api.hooks import check_source
 from wheelgate._src.base.errors import WheelgateError
 from wheelgate._src.base.output import set_aside, write_atomically
 from wheelgate._src.base.progress import progress
@@ -71,7 +71,7 @@ def release(
             index_url=index_url,
         )
         yield planned
-        yield check_api(own.project, own)
+        yield check_source(own)
 
         # Moved, so that a failed run leaves no earlier wheel to be taken for its own.
         before = previous

@@ -1,5 +1,6 @@
 import json
 import random
+import tracemalloc
 
 import pytest
 from api_kit import contents, marked_project, messages, project, write, zipped
@@ -47,6 +48,17 @@ def test_marks_that_were_never_generated_are_stale(tmp_path):
 def test_a_windows_checkout_is_not_stale(generated):
     write(generated, {n: text.replace(b"\n", b"\r\n") for n, text in contents(generated).items()})
     assert check_api(generated).findings == ()
+
+
+def test_delvewheels_patch_is_not_stale(generated):
+    files = contents(generated)
+    patch = b"\n\n# start delvewheel patch\ndef _patch():\n    pass\n# end delvewheel patch\n"
+    head, found, rest = files["demo/__init__.py"].partition(b"\n\n")
+    assert found
+    files["demo/__init__.py"] = (head + found + patch + b"\n" + rest.lstrip()).replace(
+        b"\n", b"\r\n"
+    )
+    assert check_api(zipped(generated / WHEEL, files)).findings == ()
 
 
 def test_another_package_s_own_export_is_no_mark(tmp_path):
@@ -125,6 +137,18 @@ def test_an_unreadable_module_is_named_and_breaks_nothing(tmp_path, source):
     old = zipped(tmp_path / "old" / WHEEL, {"demo/__init__.py": "x = 1"})
     report = check_api(zipped(tmp_path / WHEEL, {"demo/__init__.py": source}), previous=old)
     assert [each.rule for each in report.findings] == ["api-unreadable"]
+
+
+def test_a_huge_table_is_read_in_little_memory(tmp_path):
+    source = "TABLE = [\n" + "    1, 2,\n" * 200_000 + "]\ndef f(): ...\n"
+    old = zipped(tmp_path / "old" / WHEEL, {"demo/__init__.py": "TABLE = 1\ndef f(): ..."})
+    new = zipped(tmp_path / WHEEL, {"demo/__init__.py": source.encode()})
+    tracemalloc.start()
+    try:
+        assert check_api(new, previous=old).findings == ()
+        assert tracemalloc.get_traced_memory()[1] < 15 * len(source)
+    finally:
+        tracemalloc.stop()
 
 
 def test_declared_encodings_and_accents_are_read(tmp_path):

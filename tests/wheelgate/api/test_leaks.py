@@ -4,7 +4,7 @@ import pytest
 from api_kit import contents, marked_project, messages, project, run_python, write, zipped
 
 from wheelgate import Settings, Severity, accept_api, check_api, generate_api
-from wheelgate._src.api.hooks import check_installed
+from wheelgate._src.api.hooks import check_installed, check_source
 from wheelgate._src.base.process import run
 
 SIBLINGS = {
@@ -63,7 +63,11 @@ def installed(folder, settings=None):
         return run(command, env={"PYTHONPATH": str(folder)}, check=False, split_stderr=True)
 
     wheel = zipped(folder / "dist/demo-1-py3-none-any.whl", contents(folder))
-    return list(check_installed(wheel, python, settings or Settings(project=folder)))
+    return list(
+        check_installed(
+            wheel, python, settings or Settings(project=folder, api={"packages": ["demo"]})
+        )
+    )
 
 
 @pytest.mark.parametrize(("code", "expected"), LEAKS)
@@ -108,6 +112,14 @@ def test_only_the_installed_wheel_shows_what_code_does(tmp_path):
 def test_a_name_planted_in_a_generated_namespace_shows_when_installed(tmp_path):
     generate_api(marked_project(tmp_path, 'import demo, os\ndemo.os = os\nx = export("x")(1)'))
     assert [each.message for each in installed(tmp_path)] == ["demo shows imported modules: os"]
+
+
+def test_other_stages_judge_leaks_only_if_the_project_asks(tmp_path):
+    settings = Settings(project=package(tmp_path, "import os"))
+    assert installed(tmp_path, settings) == []
+    assert check_source(settings).findings == ()
+    accept_api(tmp_path)
+    assert messages(check_source(settings), "api-leak")
 
 
 def test_a_crash_on_import_is_reported(tmp_path):

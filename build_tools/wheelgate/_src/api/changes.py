@@ -9,6 +9,7 @@ from wheelgate._src.api.compare import compare
 from wheelgate._src.api.snapshot import format_entry
 from wheelgate._src.api.subject import Subject
 from wheelgate._src.api.surface import Entries
+from wheelgate._src.api.versions import verdict_on_break
 from wheelgate._src.base.report import Finding, Severity
 from wheelgate._src.project.settings import Settings
 
@@ -40,11 +41,14 @@ def since_snapshot(
 def since_previous(
     subject: Subject, earlier: Subject, snapshot: Entries | None, settings: Settings
 ) -> Iterator[Finding]:
-    """A snapshot has the last word: a break that it already shows has been accepted."""
+    """Between wheels, the version must announce a break. A source tree has only its snapshot."""
     for finding in since_snapshot(subject, earlier.surface.entries, earlier.name, settings):
         path = finding.member or ""
         if finding.rule == rules.CHANGED.name:
             yield replace(finding, severity=Severity.NOTE, fix=_FOR_THE_NOTES)
+        elif earlier.version and subject.version and subject.version > earlier.version:
+            severity, fix = verdict_on_break(earlier.version, subject.version)
+            yield replace(finding, severity=severity, fix=fix)
         elif snapshot is None:
             yield replace(finding, fix=_ACCEPT_WITHOUT_SNAPSHOT)
         elif snapshot.get(path) == subject.surface.entries.get(path):

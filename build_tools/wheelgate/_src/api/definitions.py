@@ -71,14 +71,13 @@ class Definitions:
         if name in self._visited:
             return self._visited[name]
         module = self.scopes.sources.modules[name]
-        content = (module.stub if module.source is None else module.source) or b""
         *packages, last = name.split(".")
         collection = _Lookup(lambda path: self._find_base(name, path))
         parent = None
         for package in packages:
             parent = griffe.Module(package, filepath=Path("__init__.py"), parent=parent)
         try:
-            code = decode_source(content) if isinstance(module.syntax, ast.Module) else ""
+            code = decode_source(module.code) if isinstance(module.syntax, ast.Module) else ""
             visited = griffe.visit(
                 last, Path(module.path), code, parent=parent, modules_collection=collection
             )

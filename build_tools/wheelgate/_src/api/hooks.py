@@ -1,15 +1,16 @@
-"""What the `check` and `smoke` stages ask about a release's API.
+"""What the other stages ask about a release's API.
 
 Each imports the rest only when it has work to do, as griffe is slow to load.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from wheelgate._src.api import rules
 from wheelgate._src.api.settings import api_settings
 from wheelgate._src.base.process import Completed
-from wheelgate._src.base.report import Finding
+from wheelgate._src.base.report import Finding, Report, Severity
 from wheelgate._src.project.settings import Settings
 
 
@@ -20,7 +21,7 @@ def check_release(
     if wheels and (previous or settings.api or api_settings(settings).has_snapshot):
         from wheelgate._src.api.check import judge
 
-        findings = judge(wheels, previous, settings).findings
+        findings = _asked_for(judge(wheels, previous, settings).findings, settings)
         yield from (each for each in findings if each.rule != rules.DAMAGED.name)
 
 
@@ -30,4 +31,18 @@ def check_installed(
     """`python` runs the interpreter that has the wheel installed, with the given arguments."""
     from wheelgate._src.api.installed import installed_faults
 
-    return installed_faults(wheel, python, settings)
+    return _asked_for(installed_faults(wheel, python, settings), settings)
+
+
+def check_source(settings: Settings) -> Report:
+    from wheelgate._src.api.check import check_api
+
+    report = check_api(settings.project, settings)
+    return replace(report, findings=tuple(_asked_for(report.findings, settings)))
+
+
+def _asked_for(findings: Iterable[Finding], settings: Settings) -> Iterator[Finding]:
+    """Leaks count with marks or a snapshot, which make them errors, or with an `api` table."""
+    for each in findings:
+        if each.rule != rules.LEAK.name or each.severity is Severity.ERROR or settings.api:
+            yield each

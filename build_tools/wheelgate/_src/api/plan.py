@@ -8,6 +8,7 @@ from wheelgate._src.api.marks import Marks, read_marks
 from wheelgate._src.api.namespaces import Namespace, Namespaces
 from wheelgate._src.api.scopes import Scopes
 from wheelgate._src.api.sources import Module, Sources, is_generated
+from wheelgate._src.archives.content import source_digest
 from wheelgate._src.base.report import Finding
 
 
@@ -33,11 +34,16 @@ class Plan:
         for name, wanted in sorted(self.modules.items()):
             if name not in present or present[name].source is None:
                 yield Change(wanted, "missing")
-            elif present[name].source != wanted.source:
+            elif self._differs(present[name], wanted):
                 yield Change(wanted, "outdated")
         for name, module in sorted(present.items(), reverse=True):  # inner namespaces first
             if name not in self.modules and is_generated(module.source):
                 yield Change(replace(module, source=None), "obsolete")
+
+    def _differs(self, present: Module, wanted: Module) -> bool:
+        if self.sources.is_wheel:  # which delvewheel may have patched
+            return source_digest(present.source or b"") != source_digest(wanted.source or b"")
+        return present.source != wanted.source
 
     def applied(self) -> Sources:
         """The sources as they will be once the plan has been carried out."""

@@ -30,7 +30,8 @@ MISSING = Rule(
 BREAK = Rule(
     "api-break",
     Severity.ERROR,
-    "Code written for the snapshot or the previous release would stop working.",
+    "Code written for the snapshot or the previous release would stop working. A note if the "
+    "version announces a break since that release.",
     "Restore it, or run `wheelgate api accept` and commit the snapshot if the break is meant.",
 )
 CHANGED = Rule(

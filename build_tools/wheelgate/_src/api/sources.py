@@ -22,6 +22,10 @@ _MODULE_FILE = re.compile(
     r"(?:[^/]+\.data/(?:pure|plat)lib/)?"
     r"(?P<path>(?P<stem>(?:[^\W\d]\w*/)*[^\W\d]\w*)(?P<suffix>\.pyi?|(?:\.[\w-]+)?\.(?:so|pyd)))"
 )
+_ASSIGNED_TABLE = re.compile(
+    rb"(?P<target>^\w[^=\n]{0,200}= *)[\[({](?:.*\n(?=[\s\])}#]))*+.*", re.MULTILINE
+)
+_LARGEST_TABLE = 2**18
 _TEST_MODULE = re.compile(r"(^tests|\.(tests|conftest|test_\w+|\w+_test))(\.|$)")
 
 
@@ -55,15 +59,21 @@ class Module:
         is_shared_code = self.name.endswith("__mypyc")  # named by a hash
         return exists and not (self.is_test or is_shared_code or is_private(self.name))
 
+    @property
+    def code(self) -> bytes:
+        """What is parsed: the source, or an extension's stub, less any huge table."""
+        text = (self.stub if self.source is None else self.source) or b""
+        return _ASSIGNED_TABLE.sub(_emptied_if_huge, text) if len(text) > _LARGEST_TABLE else text
+
     @cached_property
     def syntax(self) -> ast.Module | str:
-        """The parsed source (for an extension, its stub), or why it cannot be parsed."""
+        """The parsed code, or why it cannot be parsed."""
         try:
             with warnings.catch_warnings(action="ignore"):
-                return ast.parse((self.stub if self.source is None else self.source) or b"")
+                return ast.parse(self.code)
         except SyntaxError as error:
             return f"line {error.lineno or 1}: {error.msg}"
-        except (ValueError, RecursionError, MemoryError) as error:
+        except (ValueError, RecursionError) as error:
             return str(error) or "it nests too deeply"
 
     @cached_property
@@ -167,6 +177,13 @@ def read_tree(project: Path, packages: Iterable[Path]) -> Sources:
     for module in modules.values():
         module.is_extension = module.source is None  # its stub is all that the source tree has
     return Sources(project, modules, is_wheel=False)
+
+
+def _emptied_if_huge(table: re.Match[bytes]) -> bytes:
+    """Its syntax tree would take 200 times its size, and tell no more than that it is a value."""
+    if len(table[0]) < _LARGEST_TABLE or not table[0].rstrip().endswith((b"]", b")", b"}")):
+        return table[0]
+    return table["target"] + b"[...]" + b"\n" * table[0].count(b"\n")
 
 
 def _files_under(package: Path) -> Iterator[Path]:

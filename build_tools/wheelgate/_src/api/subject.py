@@ -2,9 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import Version
 
 from wheelgate._src.api import leaks, rules
 from wheelgate._src.api.layout import is_project, read_project
@@ -32,6 +36,13 @@ class Subject:
         self.sources = sources
         self.scopes = Scopes(sources)
         self.name = sources.origin.resolve().name
+
+    @cached_property
+    def version(self) -> Version | None:
+        """A wheel's."""
+        with suppress(InvalidWheelFilename):
+            return parse_wheel_filename(self.name)[1]
+        return None
 
     @cached_property
     def surface(self) -> Surface:

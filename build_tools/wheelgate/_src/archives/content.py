@@ -60,7 +60,7 @@ _GENERATED_HEADER = re.compile(
 class Scan:
     """What a member's text holds. It never keeps a secret itself."""
 
-    source_digest: bytes = b""  # of a module, less line endings and delvewheel's patch
+    source_digest: bytes = b""
     says_generated: bool = False
     secret: str | None = None
     obfuscator: str | None = None
@@ -104,7 +104,7 @@ def _scan(name: str, content: Content) -> Scan:
         obfuscator = next((key for key, mark in _OBFUSCATORS.items() if mark.search(content)), None)
     if name.endswith(".py") and isinstance(content, bytes):
         says_generated = bool(_GENERATED_HEADER.search(content, 0, _HEADER_SIZE))
-        return Scan(_source_digest(content), says_generated, secret, obfuscator)
+        return Scan(source_digest(content), says_generated, secret, obfuscator)
     return Scan(secret=secret, obfuscator=obfuscator) if secret or obfuscator else NOTHING
 
 
@@ -117,15 +117,9 @@ def _secret(name: str, content: Content) -> str | None:
     return None
 
 
-def without_delvewheel_patch(text: bytes) -> bytes:
-    """For source whose lines end in a line feed alone."""
-    if b"# end delvewheel patch" not in text:
-        return text
-    return _DELVEWHEEL_PATCH.sub(b"", text, count=1)
-
-
-def _source_digest(source: bytes) -> bytes:
+def source_digest(source: bytes) -> bytes:
+    """Of a module, less line endings, empty lines and delvewheel's patch."""
     text = source.replace(b"\r\n", b"\n").replace(b"\r", b"\n").removeprefix(b"\xef\xbb\xbf")
-    # delvewheel also moves the blank lines around its patch.
-    lines = re.sub(rb"\n\n+", b"\n", without_delvewheel_patch(text)).strip(b"\n")
-    return hashlib.sha256(lines).digest()
+    if b"# end delvewheel patch" in text:
+        text = _DELVEWHEEL_PATCH.sub(b"", text, count=1)
+    return hashlib.sha256(re.sub(rb"\n\n+", b"\n", text).strip(b"\n")).digest()

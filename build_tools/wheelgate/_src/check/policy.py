@@ -17,7 +17,7 @@ MUSL_1_2_SYMBOLS = re.compile(
     r"__\w+time64\w*|_Fork|gettid|qsort_r|reallocarray|statx|p(?:read|write)v2"
 )
 
-# Their symbols have versions, or are told by the patterns below and by libc_symbols().
+# Their symbols have versions, or are told by the patterns below and by is_libc_symbol.
 KNOWN_ELF_LIBRARIES = re.compile(
     r"lib(?:c|m|mvec|dl|rt|util|pthread|resolv|anl|nsl|gcc_s|atomic|stdc\+\+)\.so[.\d]*"
     f"|{MUSL_LIBC.pattern}|{GLIBC.pattern}"
@@ -39,25 +39,6 @@ DRIVERS = re.compile(
 
 MACOS_FOLDERS = ("/usr/lib/", "/System/Library/")
 
-# Windows' own DLLs, and the C runtime that comes with CPython.
-WINDOWS_LIBRARIES = re.compile(
-    r"(?:(?:api|ext)-ms-[\w-]+|vcruntime140(?:_1)?|ucrtbase|msvcrt|ntdll|kernel32|kernelbase"
-    r"|activeds|advapi32|authz|avicap32|avifil32|avrt|bcrypt|bcryptprimitives|bluetoothapis"
-    r"|cabinet|cfgmgr32|clusapi|combase|comctl32|comdlg32|credui|crypt32|cryptbase|cryptnet|cryptui"
-    r"|d2d1|d3d\d+(?:_1)?|d3dcompiler_47|dbgeng|dbghelp|dcomp|ddraw|dhcpcsvc6?|dinput8|directml"
-    r"|dnsapi|dsound|dwmapi|dwrite|dxcore|dxgi|dxva2|esent|evr|fltlib|fwpuclnt|gdi32|gdiplus|glu32"
-    r"|hid|httpapi|icu(?:in|uc)?|imagehlp|imm32|iphlpapi|ksuser|ktmw32|logoncli|lz32|mapi32"
-    r"|mf(?:core|plat|readwrite)?|mmdevapi|mpr|msacm32|mscms|mscoree|msdmo|msi|msimg32|msvfw32"
-    r"|mswsock|ncrypt|netapi32|netutils|newdev|normaliz|ntdsapi|odbc32|odbccp32|ole32|oleacc"
-    r"|oleaut32|oledlg|opengl32|pdh|powrprof|propsys|psapi|query|rasapi32|rpcrt4|rstrtmgr|samcli"
-    r"|sechost|secur32|setupapi|sfc|shcore|shell32|shfolder|shlwapi|srvcli|sspicli|tdh"
-    r"|uiautomationcore|urlmon|user32|userenv|usp10|uxtheme|version|virtdisk|websocket|wer|wevtapi"
-    r"|windowscodecs|winhttp|wininet|winmm|winscard|wintrust|winusb|wkscli|wlanapi|wldap32|ws2_32"
-    r"|aclui|adsldpc|comsvcs|cryptsp|cryptxml|dsrole|faultrep|fontsub|iscsidsc|loadperf|mprapi|mqrt"
-    r"|mstask|pathcch|prntvpt|rasdlg|resutils|sensapi|slc|snmpapi|t2embed|tapi32|tbs|vssapi|wdsbp"
-    r"|webauthn|webservices|wecapi|winbio|winhvplatform|wmvcore|wscapi|wsdapi|wsmsvc|xolehlp"
-    r"|wsock32|wtsapi32|xaudio2_9|xinput1_4|xinput9_1_0|xmllite)\.dll|winspool\.drv|bthprops\.cpl"
-)
 # On most machines, but only because something else has installed it.
 WINDOWS_REDISTRIBUTABLE = re.compile(
     r"(?:msvcp140\w*|vcomp140|concrt140|vcruntime140_threads|mfc140u?)\.dll"
@@ -71,10 +52,18 @@ class LinuxPolicy:
     absent_symbols: Mapping[str, list[str]]  # by library: some distributions lack them
 
 
+def is_libc_symbol(name: str) -> bool:
+    return name in _listed("libc_symbols.txt")
+
+
+def is_windows_library(name: str) -> bool:
+    name = name.lower()
+    return name.startswith(("api-ms-", "ext-ms-")) or name in _listed("windows_libraries.txt")
+
+
 @cache
-def libc_symbols() -> frozenset[str]:
-    """musl's, which are those that every C library has."""
-    lines = (files(__package__) / "libc_symbols.txt").read_text(encoding="ascii").splitlines()
+def _listed(file: str) -> frozenset[str]:
+    lines = (files("wheelgate._src.check") / file).read_text(encoding="ascii").splitlines()
     return frozenset(name for line in lines if not line.startswith("#") for name in line.split())
 
 

@@ -10,13 +10,12 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from wheelgate._src.archives import FileName, Wheel, parse_file_name, read_archives
-from wheelgate._src.base.errors import InputError, ToolError
+from wheelgate._src.base.errors import InputError
 from wheelgate._src.base.files import release_files
 from wheelgate._src.base.progress import progress
-from wheelgate._src.base.secrets import mask
 
 _LATEST = "latest"
-_INDEX_SECONDS = 60
+_INDEX_PATIENCE = 2  # seconds
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class PreviousFile:
     name: FileName
     size: int | None  # an index may not say
     fetch: Callable[[], Path]
+    is_closed: bool = False  # the index takes no more uploads
 
 
 @dataclass(frozen=True)
@@ -103,33 +103,22 @@ def _in_folder(folder: Path, project: str) -> list[PreviousFile]:
 def _on_index(
     project: str, version: Version | None, index_url: str | None, scratch: Path
 ) -> list[PreviousFile]:
-    import pypi_simple  # 200 ms
+    from wheelgate._src.indexes import client, repository  # 200 ms
 
-    url = index_url or pypi_simple.PYPI_SIMPLE_ENDPOINT
+    index = repository.index_to_read(index_url)
+    held = client.read_index(index, project, (), _INDEX_PATIENCE)
 
-    @contextmanager
-    def client() -> Iterator[pypi_simple.PyPISimple]:
-        try:
-            with pypi_simple.PyPISimple(url) as index:
-                yield index
-        except (OSError, ValueError, pypi_simple.UnsupportedRepoVersionError) as error:
-            raise ToolError(mask(f"Cannot read {project} from the index {url}: {error}")) from error
+    def fetch(file: str) -> Path:
+        progress(f"downloading {file}")
+        client.download(index, held[file], scratch / file)
+        return scratch / file
 
-    def download(package: pypi_simple.DistributionPackage) -> Path:
-        progress(f"downloading {package.filename}")
-        path = scratch / package.filename
-        with client() as index:
-            index.download_package(package, path, bool(package.digests), timeout=_INDEX_SECONDS)
-        return path
-
-    packages = []
-    with client() as index, suppress(pypi_simple.NoSuchProjectError):
-        packages = index.get_project_page(project, timeout=_INDEX_SECONDS).packages
     files = []
-    for package in packages:
+    for file, each in held.items():
         with suppress(ValueError):
-            name = parse_file_name(package.filename)
-            if name.version == version or not (version or package.is_yanked):
-                fetch = partial(download, package)
-                files.append(PreviousFile(package.filename, name, package.size, fetch))
+            name = parse_file_name(file)
+            if name.version == version or not (version or each.is_yanked):
+                files.append(
+                    PreviousFile(file, name, each.size, partial(fetch, file), each.is_closed)
+                )
     return files

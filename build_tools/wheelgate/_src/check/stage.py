@@ -6,6 +6,7 @@ from pathlib import Path
 
 from wheelgate._src.api.hooks import check_release
 from wheelgate._src.archives import Archive, read_archives
+from wheelgate._src.archives.names import module_name
 from wheelgate._src.base.catalogue import rules_of
 from wheelgate._src.base.errors import ToolError
 from wheelgate._src.base.progress import progress
@@ -13,6 +14,7 @@ from wheelgate._src.base.report import FileResult, Finding, Report, Severity
 from wheelgate._src.check.previous import find_previous
 from wheelgate._src.check.release import Release, gather
 from wheelgate._src.check.rule import Check
+from wheelgate._src.check.rules.history import dropped_modules
 from wheelgate._src.project.discovery import Project, find_projects
 from wheelgate._src.project.settings import Settings
 
@@ -68,7 +70,11 @@ def _findings(release: Release) -> Iterator[Finding]:
             yield from rule.findings(release)
     wheels = [wheel.path for wheel in release.wheels if not wheel.faults]
     sample = release.previous and release.previous.sample
-    yield from check_release(wheels, [sample.path] if sample else [], release.settings)
+    dropped = {module_name(each.member or "") for each in dropped_modules.find(release)}
+    for finding in check_release(wheels, [sample.path] if sample else [], release.settings):
+        is_repeat = finding.member in dropped and sample and sample.file in finding.message
+        if not is_repeat:
+            yield finding
 
 
 def _result(archive: Archive, findings: tuple[Finding, ...]) -> FileResult:

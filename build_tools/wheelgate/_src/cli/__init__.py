@@ -1,7 +1,7 @@
 """The command line. It imports next to nothing until a command is chosen.
 
 A command's module has `configure(parser)`, which adds its arguments, and `run(options)`, which
-returns a Report. It may also have `render(report)`, whose text replaces the usual table.
+returns a Report. It may also have `render(report, verbose=)`, in place of the usual text.
 """
 
 import argparse

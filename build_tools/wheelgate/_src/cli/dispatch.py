@@ -2,7 +2,6 @@
 
 import argparse
 import io
-import json
 import os
 import signal
 import sys
@@ -43,17 +42,23 @@ def dispatch(name: str, summary: str, words: list[str]) -> int:
         ):
             report: Report = command.run(options)
         if options.json:
-            print(json.dumps(report.to_json(), indent=2), flush=True)
+            print(text.render_json(report.to_json()), flush=True)
         else:
-            print(getattr(command, "render", text.render)(report), flush=True)
+            print(
+                getattr(command, "render", text.render)(report, verbose=options.verbose), flush=True
+            )
         github.announce(report)
     except BrokenPipeError:  # the reader, such as `head`, has left
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return errors.EXIT_UNABLE
-    except (errors.WheelgateError, OSError) as error:
-        cause = mask(str(error))
+    except (errors.WheelgateError, OSError, MemoryError) as error:
+        cause = mask(str(error) or "The memory ran out. Allow the process more.")
         if options.json:
-            print(json.dumps({"format": JSON_FORMAT, "ok": False, "stage": name, "error": cause}))
+            print(
+                text.render_json(
+                    {"format": JSON_FORMAT, "ok": False, "stage": name, "error": cause}
+                )
+            )
         print(f"wheelgate {name}: error: {text.indented(cause)}", file=sys.stderr)
         return errors.EXIT_UNABLE
     except KeyboardInterrupt:

@@ -24,8 +24,8 @@ def run(options: argparse.Namespace) -> PlanReport:
     )
 
 
-def render(report: PlanReport) -> str:
-    return "\n\n".join(filter(None, [summary(report), text.render(report)]))
+def render(report: PlanReport, *, verbose: bool = False) -> str:
+    return "\n\n".join(filter(None, [summary(report), text.render(report, verbose=verbose)]))
 
 
 def summary(report: PlanReport) -> str:

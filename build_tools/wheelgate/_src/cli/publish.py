@@ -100,8 +100,10 @@ def run(options: argparse.Namespace) -> PublishReport:
     return report
 
 
-def render(report: PublishReport) -> str:
-    return "\n".join(filter(None, [text.render(report), install_line(report.install)]))
+def render(report: PublishReport, *, verbose: bool = False) -> str:
+    return "\n".join(
+        filter(None, [text.render(report, verbose=verbose), install_line(report.install)])
+    )
 
 
 def install_line(command: str | None) -> str:

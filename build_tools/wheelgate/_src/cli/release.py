@@ -42,7 +42,7 @@ def run(options: argparse.Namespace) -> ReleaseReport:
     )
 
 
-def render(report: ReleaseReport) -> str:
+def render(report: ReleaseReport, *, verbose: bool = False) -> str:
     results = {(stage.stage, file.name): file for stage in report.stages for file in stage.files}
     files = {name: file for (stage, name), file in results.items() if stage in ("build", "collect")}
     ending = [text.verdict(report), install_line(report.install)]
@@ -52,7 +52,7 @@ def render(report: ReleaseReport) -> str:
             f"release: refused by the {report.stages[-1].stage} stage",
         ]
     parts = [
-        text.render_findings(report.findings),
+        text.render_findings(report.findings, verbose=verbose),
         "\n".join(map(text.indented, report.notes)),
         text.render_table(_COLUMNS, [_row(each, report, results) for each in files.values()]),
         "\n".join(filter(None, ending)),

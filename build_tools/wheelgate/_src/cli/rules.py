@@ -31,7 +31,7 @@ def run(options: argparse.Namespace) -> RulesReport:
     return RulesReport(stage="rules", rules=all_rules(), markdown=options.markdown)
 
 
-def render(report: RulesReport) -> str:
+def render(report: RulesReport, *, verbose: bool = False) -> str:
     section = _markdown_section if report.markdown else _text_section
     sections = [section(stage, rules) for stage, rules in report.rules.items()]
     return "\n".join([_MARKDOWN_HEAD] * report.markdown + sections).rstrip()

@@ -1,9 +1,10 @@
 """What an index holds of a project, read through the simple repository API."""
 
 import hashlib
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 
 import requests
 from packaging.version import InvalidVersion, Version
@@ -11,12 +12,14 @@ from pypi_simple import (
     PYPI_SIMPLE_ENDPOINT,
     DistributionPackage,
     NoSuchProjectError,
+    ProjectStatus,
     PyPISimple,
     UnsupportedContentTypeError,
     UnsupportedRepoVersionError,
 )
 
 from wheelgate._src.base.errors import ToolError
+from wheelgate._src.base.files import file_digest
 from wheelgate._src.base.secrets import mask
 from wheelgate._src.indexes.patience import attempts, is_transient
 from wheelgate._src.indexes.repository import Repository, same_origin
@@ -33,6 +36,8 @@ class Held:
     size: int | None
     uploaded: datetime | None
     is_yanked: bool = False
+    url: str = field(default="", repr=False)
+    is_closed: bool = False  # its project is archived or in quarantine, and takes no upload
 
 
 def read_index(
@@ -58,6 +63,17 @@ def read_index(
         f"Cannot read the index at {repository.index_url}: {cause}\n"
         "Check --index-url and the credentials, then run the same command again."
     ) from failure
+
+
+def download(repository: Repository, file: Held, path: Path) -> None:
+    try:
+        with path.open("wb") as stream:
+            stream.writelines(_chunks(repository, file.url))
+    except requests.RequestException as error:
+        cause = mask(str(error).partition("\n")[0], repository.secrets)
+        raise ToolError(f"Cannot download {path.name}: {cause}") from error
+    if file.sha256 and file.sha256 != file_digest(path):
+        raise ToolError(f"The download of {path.name} lacks the hash that the index gives for it.")
 
 
 class _Session(requests.Session):
@@ -87,27 +103,38 @@ def _read(
         except NoSuchProjectError:
             return {}
         held = {}
+        is_closed = page.status in (ProjectStatus.ARCHIVED, ProjectStatus.QUARANTINED)
         for each in page.packages:
             digest = each.digests.get("sha256", "").lower() or None
             if not digest and each.filename in ours:
                 digest = _download_digest(repository, each.url)
             held[each.filename] = Held(
-                digest, _version(each), each.size, each.upload_time, each.is_yanked
+                digest,
+                _version(each),
+                each.size,
+                each.upload_time,
+                each.is_yanked,
+                each.url,
+                is_closed,
             )
         return held
 
 
 def _download_digest(repository: Repository, url: str) -> str:
-    login = repository.index_login if same_origin(url, repository.index_url) else None
     digest = hashlib.sha256()
+    for chunk in _chunks(repository, url):
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _chunks(repository: Repository, url: str) -> Iterator[bytes]:
+    login = repository.index_login if same_origin(url, repository.index_url) else None
     with (
         _Session(repository) as session,
         session.get(url, auth=login, stream=True, timeout=_REPLY_SECONDS) as reply,
     ):
         reply.raise_for_status()
-        for chunk in reply.iter_content(2**20):
-            digest.update(chunk)
-    return digest.hexdigest()
+        yield from reply.iter_content(2**20)
 
 
 def _version(package: DistributionPackage) -> Version | None:

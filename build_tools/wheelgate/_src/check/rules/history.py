@@ -6,6 +6,7 @@ from contextlib import suppress
 from packaging.specifiers import SpecifierSet
 from packaging.tags import Tag
 
+from wheelgate._src.api.versions import verdict_on_break
 from wheelgate._src.archives.names import FileName, is_public, is_sample, parse_file_name
 from wheelgate._src.base.report import Finding, Severity, format_size
 from wheelgate._src.check.platform_losses import worst_loss
@@ -60,17 +61,19 @@ def planned_losses(
 @release_rule(
     "module-dropped",
     Severity.ERROR,
-    "A public module of the previous release is gone.",
-    "Restore it. If dropping it is meant, ignore this rule for its path.",
+    "A public module of the previous release is gone. A note if the version announces a break.",
+    "Restore it, or raise the version.",
 )
 def dropped_modules(release: Release) -> Iterator[Fault]:
     if not release.previous or not (old := release.previous.sample):
         return
     kept = {name for wheel in release.wheels for name in (*wheel.modules, *wheel.packages)}
+    severity, fix = verdict_on_break(release.previous.version, release.version)
     dropped = old.modules.keys() - kept
     for module in sorted(filter(is_public, dropped)):
         if module.rpartition(".")[0] not in dropped and not is_sample(f"{module}/"):
-            yield Fault(f"the public module {module} is gone", old.modules[module], file=old.file)
+            cause = "this public module is gone"
+            yield Fault(cause, old.modules[module], file=old.file, severity=severity, fix=fix)
 
 
 @release_rule(
@@ -101,6 +104,17 @@ def size_jumps(release: Release) -> Iterator[Fault]:
 def version_order(release: Release) -> Iterator[Fault]:
     if release.previous and release.version <= release.previous.version:
         yield Fault(f"{release.version} is not above {release.previous.version}")
+
+
+@release_rule(
+    "project-closed",
+    Severity.ERROR,
+    "The index that has the previous release takes no upload for this project.",
+    "Unarchive the project in its settings on the index, or ask the index about its quarantine.",
+)
+def closed_project(release: Release) -> Iterator[Fault]:
+    if release.previous and any(each.is_closed for each in release.previous.files):
+        yield Fault(f"{release.project} is archived or in quarantine")
 
 
 def _native_wheels(files: Iterable[str]) -> Iterator[tuple[str, FileName]]:

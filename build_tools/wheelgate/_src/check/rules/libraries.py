@@ -116,7 +116,7 @@ def _provides(platform: Platform, name: str) -> bool:
         return bool(is_libc) or name in policy.linux_policy(platform).libraries
     if platform.family in ("macosx", "ios"):
         return posixpath.normpath(name).startswith(policy.MACOS_FOLDERS)
-    return platform.family != "win" or bool(policy.WINDOWS_LIBRARIES.fullmatch(name.lower()))
+    return platform.family != "win" or policy.is_windows_library(name)
 
 
 def _diagnosis(wheel: Wheel, unit: Unit, name: str, lacking: list[str]) -> tuple[str, Severity]:
@@ -196,7 +196,7 @@ def _is_ambient(unit: Unit, symbol: str) -> bool:
     has_cxx = unit.format == "Mach-O" or any("libstdc++" in each for each in unit.image.needed)
     if has_cxx and policy.CXX_SYMBOLS.match(symbol):
         return True
-    return bool(policy.AMBIENT_SYMBOLS.match(symbol)) or symbol in policy.libc_symbols()
+    return bool(policy.AMBIENT_SYMBOLS.match(symbol)) or policy.is_libc_symbol(symbol)
 
 
 def _dlls_out_of_reach(wheel: Wheel) -> Iterator[Fault]:
@@ -209,7 +209,7 @@ def _dlls_out_of_reach(wheel: Wheel) -> Iterator[Fault]:
         for name in unit.image.needed
         if (copies := links.by_name.get(name.lower()))
         and posixpath.dirname(unit.path) not in map(posixpath.dirname, map(installed_path, copies))
-        and not policy.WINDOWS_LIBRARIES.fullmatch(name.lower())
+        and not policy.is_windows_library(name)
         and not name.lower().endswith(".pyd")
     ]
     if apart and not source.mentions(wheel, _ADDS_DLL_FOLDER):
