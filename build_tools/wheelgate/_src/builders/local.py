@@ -16,7 +16,7 @@ from wheelgate._src.builders.lending import Places, lend
 from wheelgate._src.builders.own_steps import repair_as_told, run_step
 from wheelgate._src.builders.repair import is_hollow, is_portable, repair
 from wheelgate._src.builders.reuse import reuse_or_build, start_watching
-from wheelgate._src.builders.sdist import unpack
+from wheelgate._src.builders.sdist import allowed_python, unpack
 from wheelgate._src.builders.toolchain import Toolchain, program_version
 from wheelgate._src.project.cibuildwheel import CibwOptions, cibw_options, cibw_variables
 from wheelgate._src.project.folder import declared_python
@@ -72,9 +72,10 @@ def prepare(
         variables |= cibw_variables(source, target, "environment")
     if is_trial and options.engine:  # some projects compile only under it
         variables["CIBUILDWHEEL"] = "1"
-    python = provide_interpreter(
-        None if is_trial else target, declared_python(source), headers=not is_trial
-    )
+    if is_trial:
+        python = allowed_python(source, job)
+    else:
+        python = provide_interpreter(target, declared_python(source), headers=True)
     toolchain = make_toolchain(target, folder, variables)
     backend = Backend(
         source,

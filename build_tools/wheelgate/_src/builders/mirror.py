@@ -84,14 +84,15 @@ class _Copier:
             self._keep_clean(folder, copy)
 
     def _copy(self, entry: Path, copy: Path, untracked: bool) -> None:
-        project = self._job.project
-        if self._is_output(entry):
+        if self._job.project.is_relative_to(entry):
+            self.copy_folder(entry, copy, untracked=untracked)
+        elif self._is_output(entry):
             self._hidden += [] if untracked else [entry]
         elif entry in self._ignored and not self._with_ignored:
             return
         elif entry.is_symlink():
             copy.symlink_to(entry.readlink(), entry.is_dir())
-        elif untracked and not project.is_relative_to(entry) and self._is_leftover(entry):
+        elif untracked and self._is_leftover(entry):
             return
         elif untracked and self._needs_no_copy(entry) and _link(entry, copy):
             self._linked += [entry] * (entry in self._ignored)
@@ -126,9 +127,7 @@ class _Copier:
     def _needs_no_copy(self, entry: Path) -> bool:
         """Some backends do not follow a link, so nothing in a package is ever one."""
         project = self._job.project
-        if not entry.is_relative_to(project):
-            return not project.is_relative_to(entry)
-        if entry.name == "node_modules":
+        if entry.name == "node_modules" or not entry.is_relative_to(project):
             return True
         inside = [each for each in [entry, *entry.parents] if each.is_relative_to(project)][:-1]
         if any(each.name == "src" or (each / "__init__.py").exists() for each in inside):

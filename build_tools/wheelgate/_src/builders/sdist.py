@@ -11,6 +11,7 @@ from wheelgate._src.builders.backend import Backend
 from wheelgate._src.builders.job import Built, Job, source_date_epoch
 from wheelgate._src.builders.mirror import mirror
 from wheelgate._src.project.folder import declared_python
+from wheelgate._src.provision.interpreters import Interpreter
 from wheelgate._src.provision.provide import provide_interpreter
 
 
@@ -26,12 +27,22 @@ def checkout_backend(job: Job) -> Backend:
     """For a copy of the checkout, under a Python that the project allows."""
     return Backend(
         mirror(job),
-        python=provide_interpreter(None, declared_python(job.project)).executable,
+        python=allowed_python(job.project, job).executable,
         folder=job.new_folder(),
         log=job.log("sdist"),
         constraints=job.constraints,
         variables={"PYTHONDONTWRITEBYTECODE": "1"},  # setup.py may import what it packs
     )
+
+
+def allowed_python(source: Path, job: Job) -> Interpreter:
+    """For work that compiles nothing, which most backends do under any Python."""
+    try:
+        return provide_interpreter(None, declared_python(source))
+    except (InputError, ToolError) as error:
+        cause = str(error).partition("\n")[0].rstrip(".:")
+        job.note(f"{cause}: building with wheelgate's own Python.")
+        return provide_interpreter()
 
 
 def unpack(sdist: Path, folder: Path) -> Path:
