@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tapeflow._native import Operand
+from tapeflow._native import Operand, Tensor
 from tapeflow._src.autograph.effects import reach
 from tapeflow._src.functions.identity import LITERALS, Identity, literal_key
 from tapeflow._src.tracing.symbols import Symbol
@@ -24,13 +24,21 @@ _Getter: TypeAlias = Callable[[Any], Any]
 
 
 def names_read_by(function: Callable[..., Any], objects: Iterable[object]) -> set[str]:
-    return reach.Reach([function, *objects]).names
+    """What other installed packages name is left out, or a call would compare all their state."""
+    functions = reach.Reach([*objects, function]).functions
+    package = str(getattr(function, "__module__", None)).partition(".")[0]
+    return {
+        name
+        for each in functions
+        if not reach.is_installed(each.__code__.co_filename)
+        or str(each.__module__).partition(".")[0] == package
+        for name in reach.names_in(each.__code__)
+    }
 
 
 def has_contents(value: object) -> bool:
-    if isinstance(value, (Operand, type, ModuleType, FunctionType, Enum)):
-        return False
-    return type(value) is Module or not type(value).__module__.startswith("tapeflow.")
+    is_whole = issubclass(type(value), (Operand, type, ModuleType, FunctionType, Enum))
+    return not is_whole and not reach.is_opaque(value)
 
 
 def _is_model(value: object) -> bool:
@@ -94,13 +102,13 @@ class Contents:
 
     def _key_at(self, index: int, is_argument: bool) -> object:
         value = self._found[index]
-        is_small = isinstance(value, reach.COLLECTIONS) and len(value) <= _MOST_ITEMS
+        is_small = issubclass(type(value), reach.COLLECTIONS) and len(value) <= _MOST_ITEMS
         if self._can_change[index]:
             self._probe(index, type if is_small else id)
         if type(value) in LITERALS:
             self._literals.append(value)
             return literal_key(value)
-        if isinstance(value, Operand) and type(value._handle) is Symbol:
+        if type(value) is Tensor and type(value._handle) is Symbol:
             return Symbol  # An earlier trace left it, or one around this one has it.
         if (first := self._seen.setdefault(id(value), index)) != index:
             return first
@@ -138,7 +146,9 @@ class Contents:
         # Frozen values are told apart by equality, to which 1, 1.0 and True are all one.
         numbers = {x for x in own if isinstance(own[x], (int, float))} if _is_frozen(value) else ()
         chosen = [
-            x for x in own if x.isidentifier() and (reads_all or x in self._names or x in numbers)
+            x
+            for x in own
+            if str(x).isidentifier() and (reads_all or x in self._names or x in numbers)
         ]
         chosen += [x for x in self._defaults_of(type(value)) if x not in own]
         chosen.sort()

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
-from tapeflow._src.autograph.effects.reach import WHOLE, Reach, owner_of
+from tapeflow._src.autograph.effects.reach import WHOLE, Reach, is_installed, owner_of
 from tapeflow._src.autograph.effects.snapshot import UNSET, Change, Snapshot
 from tapeflow._src.tracing.symbols import Symbol
 from tapeflow._src.values.variable import Variable, next_serial
@@ -53,9 +53,12 @@ class Doubt(NamedTuple):
     readers: frozenset[Site] = frozenset()
     # For a key that only holds a new list, as in a defaultdict. The list has its own Doubt.
     allows_lookup: bool = False
+    # An installed package that has set itself up, as a layer does, knows what it left behind.
+    allows_packages: bool = False
 
     def affects(self, read: Read) -> bool:
         is_exempt = not self.readers.isdisjoint({read.reader, read.reader.in_function()})
+        is_exempt |= self.allows_packages and is_installed(read.reader.file)
         if is_exempt or self.key in read.known or WHOLE in read.known:
             return False
         return read.key is WHOLE or (not self.allows_lookup and read.key in {self.key})
@@ -108,7 +111,10 @@ class Scope:
     def doubt(self, doubt: Doubt) -> None:
         of_owner = self.doubts.setdefault(id(doubt.owner), {})
         earlier = of_owner.setdefault(doubt.key, doubt)
-        of_owner[doubt.key] = earlier._replace(readers=earlier.readers & doubt.readers)
+        of_owner[doubt.key] = earlier._replace(
+            readers=earlier.readers & doubt.readers,
+            allows_packages=earlier.allows_packages and doubt.allows_packages,
+        )
 
 
 class Block(Scope):
@@ -165,6 +171,8 @@ class Block(Scope):
     def _doubts_about(self, change: Change, is_setting_up: bool) -> Iterator[Doubt]:
         owner, write = _owner(change), self._write_of(change)
         doubt = Doubt(owner, change.key, self.statement, write and write.site)
+        if is_setting_up and (write is None or is_installed(write.site.file)):
+            doubt = doubt._replace(allows_packages=True)
         if change.old is UNSET and id(change.new) in self._grown and write is None:
             yield doubt._replace(allows_lookup=True)
             yield doubt._replace(owner=change.new, key=WHOLE)
@@ -193,7 +201,9 @@ class Block(Scope):
         return any(x.key in {change.key, WHOLE} and change.key not in x.known for x in reads)
 
     def _has_new_variable(self, value: object) -> bool:
-        found = Reach([value], ["__dict__"], follows_variables=False).operands
+        found = Reach(
+            [value], ["__dict__"], follows_variables=False, follows_operators=False
+        ).operands
         return any(isinstance(x, Variable) and x._serial > self._first_serial for x in found)
 
 
@@ -202,5 +212,5 @@ def _owner(change: Change) -> object:
 
 
 def _is_traced(value: object) -> bool:
-    found = Reach([value], follows_variables=False).operands
+    found = Reach([value], follows_variables=False, follows_operators=False).operands
     return any(type(each._handle) is Symbol for each in found)

@@ -5,6 +5,7 @@ import functools
 import gc
 import io
 import sys
+import weakref
 import zlib
 from array import array
 from collections import OrderedDict, UserDict, UserList, defaultdict, deque
@@ -58,9 +59,26 @@ def is_users(function: FunctionType) -> bool:
     return not is_library(function.__globals__.get("__name__"))
 
 
+def is_installed(file: object) -> bool:
+    return "site-packages" in str(file) or "dist-packages" in str(file)
+
+
+def _is_program(namespace: dict[str, Any]) -> bool:
+    """An installed package's globals are its own business, and lead to all of its code."""
+    return not is_installed(namespace.get("__file__")) and not is_library(namespace.get("__name__"))
+
+
+def is_opaque(value: object) -> bool:
+    """Whether it is tapeflow's own, or a proxy, which may do anything when it is looked at."""
+    kind = type(value)
+    if str(kind.__module__).partition(".")[0] == "tapeflow":
+        return kind is not Module
+    return kind in weakref.ProxyTypes or any("__class__" in vars(x) for x in kind.__mro__[:-1])
+
+
 def is_stream(value: object) -> bool:
     """Whether it has a hidden state, which any use advances. Files are left out, for logging."""
-    module = type(value).__module__
+    module = str(type(value).__module__)
     is_random = module == "random" or module.startswith("numpy.random")
     is_iterator = isinstance(value, Iterator) and not isinstance(value, io.IOBase)
     return is_random or (is_iterator and is_library(module))
@@ -87,9 +105,12 @@ def special_methods(kind: type) -> dict[str, FunctionType]:
 def attributes_of(value: object) -> Parts:
     """Those that it holds itself. A library's private ones are its own business."""
     kind = type(value)
-    found = dict(object.__getattribute__(value, "__dict__")) if kind.__dictoffset__ else {}
+    try:
+        found = dict(object.__getattribute__(value, "__dict__"))
+    except AttributeError:
+        found = {}
     if is_library(kind.__module__) and not isinstance(value, type):
-        return {name: part for name, part in found.items() if not name.startswith("_")}
+        return {name: part for name, part in found.items() if not str(name).startswith("_")}
     for base in kind.__mro__:
         for name, slot in vars(base).items() if "__slots__" in vars(base) else ():
             if isinstance(slot, MemberDescriptorType):
@@ -126,8 +147,8 @@ def _checksum(x: np.ndarray[Any, Any]) -> int:
 
 
 @functools.lru_cache(maxsize=4096)
-def _names_in(code: CodeType) -> frozenset[str]:
-    inner = (_names_in(each) for each in code.co_consts if isinstance(each, CodeType))
+def names_in(code: CodeType) -> frozenset[str]:
+    inner = (names_in(each) for each in code.co_consts if isinstance(each, CodeType))
     # A string may be for `getattr`.
     texts = (each for each in code.co_consts if type(each) is str and each.isidentifier())
     return frozenset(code.co_names).union(texts, *inner)
@@ -137,17 +158,24 @@ class Reach:
     """Follows only the attributes that the code on the way names, so its cost is that code's."""
 
     def __init__(
-        self, roots: Iterable[object], names: Iterable[str] = (), *, follows_variables: bool = True
+        self,
+        roots: Iterable[object],
+        names: Iterable[str] = (),
+        *,
+        follows_variables: bool = True,
+        follows_operators: bool = True,
     ) -> None:
         self.names: set[str] = set()
         self.objects: list[object] = []  # Those that can change.
+        self.functions: list[FunctionType] = []  # Those whose code was read.
         self.operands: list[Operand] = []
         self.cells: list[tuple[str, CellType]] = []
         self.globals: list[tuple[str, dict[str, Any]]] = []
-        self._follows_variables = follows_variables
+        self._follows_variables, self._follows_operators = follows_variables, follows_operators
         self._pending = list(roots)
         self._unnamed: defaultdict[str, list[object]] = defaultdict(list)
-        self._modules: list[ModuleType] = []
+        self._in_classes: defaultdict[str, list[object]] = defaultdict(list)
+        self._in_modules: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
         self._name(names)
         seen: dict[int, object] = {}
         while self._pending:
@@ -164,19 +192,21 @@ class Reach:
         self.names |= new
         for name in new if new.isdisjoint(_REFLECTION) else list(self._unnamed):
             self._pending += self._unnamed.pop(name, ())
-        for module in self._modules:
-            self._visit_globals(vars(module), new)
+        for name in new:
+            self._pending += self._in_classes.pop(name, ())
+            for namespace in self._in_modules.pop(name, ()):
+                self._visit_globals(namespace, [name])
 
     def _visit(self, value: object) -> None:
         kind = type(value)
         if issubclass(kind, Operand):
             self.operands.append(value)  # type: ignore[arg-type]
+        elif is_opaque(value):
+            return
         elif isinstance(value, FunctionType):
             self._visit_function(value)
         elif isinstance(value, ModuleType):
-            if not is_library(vars(value).get("__name__")):
-                self._modules.append(value)
-                self._visit_globals(vars(value), self.names)
+            self._visit_module(object.__getattribute__(value, "__dict__"))
         elif isinstance(value, type):
             self._visit_class(value)
         elif issubclass(kind, _WRAPPERS):
@@ -184,13 +214,15 @@ class Reach:
         elif is_stream(value):
             self.objects.append(value)
             self._pending += gc.get_referents(value)
-        elif kind is Module or not kind.__module__.startswith("tapeflow."):
+        else:
             self._visit_instance(value)
 
     def _visit_function(self, function: FunctionType) -> None:
         code, is_watched = function.__code__, is_users(function)
         if is_watched:
-            self._name(_names_in(code))
+            self.functions.append(function)
+            is_program = _is_program(function.__globals__)
+            self._name(names_in(code) if is_program else names_in(code) - _REFLECTION)
         if not self._follows_variables:
             return
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
@@ -199,9 +231,16 @@ class Reach:
                 self.cells += [(name, cell)] * is_watched
         if is_watched:
             self._pending += [function.__defaults__, function.__kwdefaults__]
-            self._visit_globals(function.__globals__, _names_in(code))
+            if is_program:
+                self._visit_globals(function.__globals__, names_in(code))
             if vars(function):
                 self._visit_instance(function)
+
+    def _visit_module(self, namespace: dict[str, Any]) -> None:
+        if _is_program(namespace):
+            self._visit_globals(namespace, self.names)
+            for name in namespace.keys() - self.names:
+                self._in_modules[name].append(namespace)
 
     def _visit_globals(self, namespace: dict[str, Any], names: Iterable[str]) -> None:
         for name in namespace.keys() & names:
@@ -212,12 +251,13 @@ class Reach:
         if is_library(kind.__module__):
             return
         self.objects.append(kind)
-        self._pending += [*kind.__bases__, *special_methods(kind).values()]
+        self._pending += kind.__bases__
+        self._pending += special_methods(kind).values() if self._follows_operators else ()
         for name, part in vars(kind).items():
             if name in self.names:
                 self._pending.append(part)
             elif not name.startswith("__"):
-                self._unnamed[name].append(part)
+                self._in_classes[name].append(part)
 
     def _visit_instance(self, value: object) -> None:
         if not isinstance(value, (tuple, frozenset)):

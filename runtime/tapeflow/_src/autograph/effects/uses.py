@@ -20,6 +20,7 @@ from tapeflow._src.autograph.effects.reach import (
     WHOLE,
     Reach,
     attributes_of,
+    is_opaque,
     is_stream,
     is_users,
     special_methods,
@@ -40,6 +41,8 @@ _IGNORING_ORDER = {
 _ITERATING = {id(each) for each in (list, tuple, iter, reversed, enumerate, zip, map, filter)}
 _REDUCING = {id(each) for each in (sum, min, max, any, all, len)}
 _BY_NAME = {id(each) for each in (getattr, hasattr, setattr, delattr)}
+# How the names of the special methods begin that no operator, test or loop calls.
+_NO_USES = ("__call", "__set", "__del", "__new", "__init", "__reduce", "__getattr", "__getstate")
 _KEYED_METHODS = {"get", "pop", "setdefault"}
 
 
@@ -264,7 +267,7 @@ def _note_method(receiver: object, name: str, arguments: tuple[Any, ...], is_nee
 
 
 def _is_inert(value: object) -> bool:
-    return type(value) in ATOMS or isinstance(value, Operand)
+    return type(value) in ATOMS or issubclass(type(value), Operand) or is_opaque(value)
 
 
 def _look(value: object, key: Any) -> None:
@@ -279,7 +282,9 @@ def _look(value: object, key: Any) -> None:
         watch.read(storage, WHOLE)
     if not isinstance(value, type):
         methods = special_methods(type(value))
-        _run_unconverted([x for name, x in methods.items() if name != "__call__"], [value])
+        _run_unconverted(
+            [x for name, x in methods.items() if not name.startswith(_NO_USES)], [value]
+        )
 
 
 def _use(values: list[Any], *, is_deep: bool, is_ordered: bool = True) -> None:
@@ -315,7 +320,7 @@ def _run_unconverted(
     roots = [each for each in code if not isinstance(each, FunctionType) or is_users(each)]
     if not roots:
         return
-    reach = Reach([*roots, *given], follows_variables=follows_variables)
+    reach = Reach([*roots, *given], follows_variables=follows_variables, follows_operators=False)
     reader = roots[0].__code__ if isinstance(roots[0], FunctionType) else None
     for name, _ in [*reach.cells, *reach.globals]:
         watch.read(VARIABLES, name, reader)
@@ -325,7 +330,9 @@ def _run_unconverted(
         elif isinstance(each, COLLECTIONS + BUFFERS):
             watch.read(each, WHOLE, reader)
         elif watch.is_of_interest(each):
-            for name in reach.names.union(filter(reach.is_named, attributes_of(each))):
+            named = set(filter(reach.is_named, attributes_of(each)))
+            # What it was given may also be asked for an attribute that it lacks as yet.
+            for name in named | reach.names if any(each is x for x in given) else named:
                 watch.read(each, name, reader)
         if isinstance(each, Mapping):
             watch.read_order(each)
