@@ -127,13 +127,14 @@ class _Copier:
     def _needs_no_copy(self, entry: Path) -> bool:
         """Some backends do not follow a link, so nothing in a package is ever one."""
         project = self._job.project
-        if entry.name == "node_modules" or not entry.is_relative_to(project):
+        if not entry.is_relative_to(project):
             return True
         inside = [each for each in [entry, *entry.parents] if each.is_relative_to(project)][:-1]
-        if any(each.name == "src" or (each / "__init__.py").exists() for each in inside):
+        if any((each / "__init__.py").exists() for each in inside):
             return False
-        may_be_linked = entry.is_file() or (entry in self._ignored and entry not in self._outputs)
-        return may_be_linked and _is_huge(entry)
+        is_aside = (entry.is_file() or entry in self._ignored) and entry not in self._outputs
+        is_aside = is_aside and all(each.name != "src" for each in inside)
+        return (is_aside or entry.name == "node_modules") and _is_huge(entry)
 
     def _ask_git(self, root: Path) -> bool:
         """Whether git could tell which entries it does not track."""
