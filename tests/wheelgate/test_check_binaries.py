@@ -57,6 +57,11 @@ def test_universal2_needs_both_architectures(verdict):
     assert verdict(older, universal(extension("x86_64-macos.10.15"), arm)) == {"deployment-target"}
 
 
+def test_the_tag_intel_needs_no_32_bit_code(verdict):
+    platform = replace(MAC, tag="macosx_10_13_intel")
+    assert verdict(platform, extension("x86_64-macos.10.13")) == set()
+
+
 def test_foreign_binaries_that_nothing_loads_are_data(verdict):
     members = {
         "pebble_math/launcher.exe": extension(WINDOWS.target),

@@ -147,6 +147,15 @@ def test_a_library_of_a_dependency_or_a_driver(findings, library, dependency):
     assert findings(LINUX, module, project=project) == {("library-missing", "note")}
 
 
+@pytest.mark.parametrize(
+    ("folder", "severity"), [("other/lib", "warning"), ("pebble_math.libs", "error")]
+)
+def test_a_library_that_is_sought_outside_the_wheel(findings, folder, severity):
+    module, _ = linked_extension(LINUX.target, "libhelper.so.1", f"$ORIGIN/../{folder}")
+    project = Project(dependencies=("pebble-kernels",))
+    assert findings(LINUX, module, project=project) == {("library-missing", severity)}
+
+
 def test_a_webassembly_extension(findings):
     pyodide = replace(LINUX, tag="pyemscripten_2025_0_wasm32", suffix=".so")
     binary = shared_object("wasm32-freestanding", EXTENSION, "-Wl,--import-symbols", "-rdynamic")

@@ -61,6 +61,12 @@ def test_the_settings_are_those_of_the_files_project(
     assert contents(tmp_path) == before
 
 
+def test_another_folders_setup_py_says_nothing_about_the_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(write(tmp_path / "other", {"setup.py": b"Extension('a', ['a.c'])"}))
+    wheel = Wheel(Project(changed={"_core.py": ""}), None)
+    assert check(write(tmp_path / "dist", packed(wheel))).ok
+
+
 def test_the_command_needs_no_arguments(command_line, tmp_path, release):
     write(write(tmp_path, {"pyproject.toml": SETTINGS}) / "dist", release.files())
     code, out, _ = command_line("check")

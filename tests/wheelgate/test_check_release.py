@@ -231,6 +231,11 @@ def test_an_empty_wheel(judge):
     assert "empty-wheel" in rules(judge(packed(wheel, Sdist(Project()))))
 
 
+def test_a_skipped_compile_step_is_one_finding(judge, release):
+    del release.wheels[MAC].members[release.wheels[MAC].extension]
+    assert [each.rule for each in judge(release).findings] == ["extension-missing"]
+
+
 def test_the_tag_declares_an_extension(judge):
     wheel = Wheel(WITH_FALLBACK, LINUX)
     wheel.rename(wheel.extension, "pebble_math.libs/libhelper.so.1")

@@ -23,7 +23,7 @@ def test_one_cause_is_shown_and_counted_once():
     report = Report(stage="check", findings=findings)
     assert render(report).splitlines() == [
         "warning [rule] cause",
-        "  in 0.whl and 29 more files: 0.so, 1.so, 2.so, 3.so and 16 more members",
+        "  in 0.whl and 29 more files: 0.so, 1.so, 2.so, 3.so, 4.so, 5.so and 14 more members",
         "  fix: fix",
         "",
         "check: passed, 1 warning",

@@ -142,7 +142,7 @@ def test_code_that_is_newer_than_requires_python(judge, code, oldest):
 
 
 def test_a_huge_module_is_judged_in_little_memory(judge):
-    table = "TABLE = [" + "1,2," * 500_000 + "]\nfrom .gone import name\n"
+    table = "TABLE = [" + "1,'a'," * 100_000 + "]\nfrom .gone import name\n"
     files = packed(*pure({"cli.py": table}))
     tracemalloc.start()
     try:

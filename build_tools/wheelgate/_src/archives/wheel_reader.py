@@ -187,6 +187,9 @@ class _Reader:
                 kind = binary_format(name, content)
                 binary = binaries.read(kind, name, content) if kind else None
                 scan = NOTHING if kind else self.scanner.scan(name, content, digest)
+            if name.endswith(".py") and entry.file_size > model.MAX_DOCUMENT:
+                cause = f"a module of over {model.MAX_DOCUMENT >> 20} MiB cannot be checked"
+                self.faults.append(rules.LIMIT.finding(cause, self.file, name))
             mode = entry.external_attr >> 16
             place = entry.header_offset, entry.compress_type, entry.compress_size
             members.append(model.Member(name, entry.file_size, mode, digest, scan, binary, place))

@@ -19,6 +19,7 @@ _FORMATS = {
     "pyemscripten": "WebAssembly",
 }
 _ALIASES = {"armv6l": "armv7l", "armeabi_v7a": "armv7l", "arm64_v8a": "aarch64", "x86": "i686"}
+_RETIRED = {"i386", "ppc", "ppc64"}  # a tag such as macosx_10_9_intel names them by habit
 OWN_FOLDER = re.compile(r"\$ORIGIN|\$\{ORIGIN\}|@loader_path")
 
 
@@ -49,7 +50,16 @@ def platform_architectures(platform: Platform) -> frozenset[str]:
     """The architectures of a platform, under the names that images have."""
     if platform_format(platform) == "ELF":
         return frozenset([_ALIASES.get(platform.architecture, platform.architecture)])
-    return frozenset(name.partition("_iphone")[0] for name in platform.architectures)
+    names = frozenset(name.partition("_iphone")[0] for name in platform.architectures)
+    return names - _RETIRED or names
+
+
+def oldest_platforms(wheel: Wheel) -> list[Platform]:
+    """Of its tags for one system and architecture, the one that promises most."""
+    newest_first = sorted(wheel.name.platforms, key=lambda each: each.version, reverse=True)
+    return list(
+        {(each.family, platform_architectures(each)): each for each in newest_first}.values()
+    )
 
 
 def fits(binary: Binary, platform: Platform) -> bool:

@@ -62,7 +62,7 @@ class Outline:
 
 def outline(source: bytes) -> Outline:
     text = b"\n" + source.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
-    code = _STRING_OR_COMMENT.sub(_EMPTIED, text).replace(b"\\\n", b" ").replace(b"\t", b" ")
+    code = _without_strings(text).replace(b"\\\n", b" ").replace(b"\t", b" ")
     imports = tuple(dict.fromkeys(_imports(code)))
     tried = re.findall(r"\w+", b" ".join(_TRIED.findall(code)).decode(errors="replace"))
     features = [feature for feature, pattern in _NEW_SYNTAX.items() if pattern.search(code)]
@@ -70,6 +70,15 @@ def outline(source: bytes) -> Outline:
         for name in {each.home, f"{each.home}.{each.name}"} & _NEW_MODULES.keys():
             features += [] if each.dots else [(_NEW_MODULES[name], name)]
     return Outline(imports, frozenset(tried), *max(features, default=((3, 0), "")))
+
+
+def _without_strings(text: bytes) -> bytes:
+    """Pattern.sub would keep two objects for each string, which in a table is 30 times its size."""
+    code, start = bytearray(), 0
+    for match in _STRING_OR_COMMENT.finditer(text):
+        code += text[start : match.start()] + _EMPTIED
+        start = match.end()
+    return bytes(code + text[start:])
 
 
 def _imports(code: bytes) -> Iterator[Import]:

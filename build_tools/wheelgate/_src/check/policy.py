@@ -32,7 +32,7 @@ CXX_SYMBOLS = re.compile(
     r"__cxa_|__gxx_|_Z(?:n[wa]|d[la]|(?:T[A-Z]|GV)?N?K?(?:S[a-z]|10__cxx|9__gnu))"
 )
 # A framework of macOS may define these, which another one or Python has loaded.
-APPLE_STYLE_SYMBOLS = re.compile(r"k?[A-Z][A-Za-z]+")
+APPLE_STYLE_SYMBOLS = re.compile(r"k?[A-Z][A-Za-z]+|(?:nw|sec|dispatch|os|xpc)_\w+")
 DRIVERS = re.compile(
     r"(?:lib)?(?:cuda|nvcuda|nvidia-[\w-]+|nvml|opencl|vulkan(?:-1)?)\.(?:so[.\d]*|dll)"
 )
@@ -41,7 +41,7 @@ MACOS_FOLDERS = ("/usr/lib/", "/System/Library/")
 
 # On most machines, but only because something else has installed it.
 WINDOWS_REDISTRIBUTABLE = re.compile(
-    r"(?:msvcp140\w*|vcomp140|concrt140|vcruntime140_threads|mfc140u?)\.dll"
+    r"(?:msvcp140\w*|vcomp140|concrt140|vcruntime140_threads|mfc140u?|msvcr(?:90|100))\.dll"
 )
 
 

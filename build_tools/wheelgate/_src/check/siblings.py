@@ -17,7 +17,7 @@ _CPUS = {"amd64": "x86_64", "arm64": "aarch64", "x86": "i686"}
 
 def lost_modules(release: Release, *, is_source: bool) -> Iterator[Fault]:
     """Either those in Python, or the extensions."""
-    wheels = [wheel for wheel in release.wheels if wheel.tree]
+    wheels = [each for each in release.wheels if each.tree and any(map(pythons_of, each.name.tags))]
     holders: defaultdict[str, list[Wheel]] = defaultdict(list)
     for wheel in wheels:
         for module in wheel.modules:

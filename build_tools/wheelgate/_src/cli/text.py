@@ -12,7 +12,7 @@ from wheelgate._src.base.report import Finding, Report, Severity, format_size
 _COLOURS = {Severity.ERROR: "1;31", Severity.WARNING: "33", Severity.NOTE: "36"}
 _SCREEN = 24  # lines for the findings
 _MOST_ERROR_CAUSES = 10  # of one rule
-_MOST_PLACES = 4
+_MOST_MEMBERS = 6
 _MOST_ROWS = 12
 # GitHub's runner obeys "::" at the start of a line, and "##[" anywhere in it.
 _WORKFLOW_COMMAND = re.compile(r"(?<=##)\[|^\s*:(?=:)")
@@ -64,7 +64,7 @@ def by_severity(findings: Iterable[Finding]) -> list[Finding]:
 def places(findings: Sequence[Finding]) -> str:
     """Where one cause shows, in a line."""
     files = _first_few([each.file for each in findings], 1, "file")
-    members = _first_few([each.member for each in findings], _MOST_PLACES, "member")
+    members = _first_few([each.member for each in findings], _MOST_MEMBERS, "member")
     return ": ".join(filter(None, [files, members]))
 
 

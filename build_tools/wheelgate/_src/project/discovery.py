@@ -42,44 +42,40 @@ def find_projects(dist: Path, settings: Settings | None = None) -> list[Project]
         or [max(groups, key=lambda name: (bool(name), len(groups[name])))]
     )
     groups[names[0]] += [each for name in groups if name not in names for each in groups[name]]
-    if settings and settings.project.resolve() not in folders.values():
-        return [_project(name, groups[name], folders.get(name), settings) for name in names]
-
     projects = []
     for name in names:
-        folder = folders.get(name)
-        if settings and folder == settings.project.resolve():
-            projects.append(_project(name, groups[name], folder, settings))
+        named = folders.get(name)
+        # A folder that only a build would name counts as the source only if the files lie in it.
+        checkout = named or _nameless_folder(anchors[0])
+        if settings and (named == anchors[0] or anchors[0] not in folders.values()):
+            own, note = settings, _note(name, settings.project.absolute())
+        elif home := _settings_folder(named, anchors):
+            own, note = load_settings(home), _note(name, home)
         else:
-            projects.append(_found_project(name, groups[name], folder, anchors))
+            own = Settings(project=anchors[0])
+            note = f"No folder of {name or 'the project'} was found, so no settings were read."
+        projects.append(Project(name, tuple(groups[name]), own, checkout, note))
     return projects
 
 
-def _found_project(
-    name: str, files: list[Path], named: Path | None, anchors: Sequence[Path]
-) -> Project:
-    """A folder that only a build would name, or that holds nothing but settings, comes second."""
-    nearest = (next(filter(is_buildable, _upwards(each)), None) for each in anchors)
-    nameless = [each for each in nearest if each and declared_name(each) is None]
-    folder = named or next(iter(nameless), None)
-    # A folder with sources of its own speaks for no project but itself.
+def _settings_folder(named: Path | None, anchors: Sequence[Path]) -> Path | None:
+    """The project's own; without a table there, one with only settings, the current first."""
+    nameless = [folder for each in anchors if (folder := _nameless_folder(each))]
     apart = [each for each in reversed(nameless) if not _has_build_script(each)]
     homes = [named, *apart] if named else [*apart, *nameless]
-    home = next((each for each in homes if tool_table(each, "wheelgate") is not None), folder)
-    if home is None:
-        note = f"No folder of {name or 'the project'} was found, so no settings were read."
-        return Project(name, tuple(files), Settings(project=anchors[0]), None, note)
-    return _project(name, files, folder, load_settings(home))
+    with_table = (each for each in homes if tool_table(each, "wheelgate") is not None)
+    return next(with_table, homes[0] if homes else None)
 
 
-def _project(name: str, files: list[Path], folder: Path | None, settings: Settings) -> Project:
-    home = settings.project.absolute()
+def _nameless_folder(anchor: Path) -> Path | None:
+    nearest = next(filter(is_buildable, _upwards(anchor)), None)
+    return nearest if nearest and declared_name(nearest) is None else None
+
+
+def _note(name: str, home: Path) -> str:
     if tool_table(home, "wheelgate") is None:
-        note = f"{home} has no [tool.wheelgate] for {name}."
-    else:
-        note = f"The settings for {name} are those of {home / 'pyproject.toml'}."
-    is_source = is_buildable(home) and declared_name(home) in (name, None)
-    return Project(name, tuple(files), settings, folder or (home if is_source else None), note)
+        return f"{home} has no [tool.wheelgate] for {name}."
+    return f"The settings for {name} are those of {home / 'pyproject.toml'}."
 
 
 def _has_build_script(folder: Path) -> bool:

@@ -8,7 +8,14 @@ from wheelgate._src.archives.names import is_sample, module_name
 from wheelgate._src.base.report import Severity
 from wheelgate._src.base.wording import dotted, listing
 from wheelgate._src.check import policy, source
-from wheelgate._src.check.loader import Unit, fits, linkage, platform_architectures, platform_format
+from wheelgate._src.check.loader import (
+    Unit,
+    fits,
+    linkage,
+    oldest_platforms,
+    platform_architectures,
+    platform_format,
+)
 from wheelgate._src.check.rule import Fault, wheel_rule
 from wheelgate._src.project.platforms import FIRST_ARM64_MACOS, Platform
 
@@ -94,7 +101,7 @@ def pure_tag(wheel: Wheel) -> Iterator[Fault]:
 def libc(wheel: Wheel) -> Iterator[Fault]:
     bundled = linkage(wheel).by_name
     judges = {"manylinux": _glibc_faults, "musllinux": _musl_faults}
-    for platform in wheel.name.platforms:
+    for platform in oldest_platforms(wheel):
         for unit in linkage(wheel).units if platform.family in judges else ():
             system = [name for name in unit.image.needed if name.lower() not in bundled]
             for judge in (judges[platform.family], _absent_symbols):
@@ -219,7 +226,7 @@ def fast_math(wheel: Wheel) -> Iterator[Fault]:
 
 
 def _apple_units(wheel: Wheel) -> Iterator[tuple[Platform, Unit]]:
-    for platform in wheel.name.platforms:
+    for platform in oldest_platforms(wheel):
         architectures = platform_architectures(platform)
         for unit in linkage(wheel).units:
             if unit.format == "Mach-O" and unit.image.architecture in architectures:

@@ -93,8 +93,13 @@ def secrets(file: Wheel | Sdist) -> Iterator[Fault]:
             # Tests keep made-up keys and settings, but nobody makes up a whole token.
             inner = member.name.partition("/")[2]
             may_be_made_up = is_sample(inner) and secret not in ("a PyPI token", "a GitHub token")
-            severity = Severity.WARNING if may_be_made_up else None
-            yield Fault(f"it holds {secret}", member.name, severity=severity)
+            if may_be_made_up:
+                fix = (
+                    'If it is made up, silence it with `ignore = ["secret:*/tests/*"]` or the like.'
+                )
+                yield Fault(f"it holds {secret}", member.name, severity=Severity.WARNING, fix=fix)
+            else:
+                yield Fault(f"it holds {secret}", member.name)
 
 
 @file_rule(

@@ -22,6 +22,7 @@ PYTHON_LIBRARY = re.compile(
 _OPENS_LIBRARIES = rb"CDLL|WinDLL|LoadLibrary|dlopen"
 _ADDS_DLL_FOLDER = rb"add_dll_directory|DllDirectory|environ\[.PATH.\]|" + _OPENS_LIBRARIES
 _LOADS_GLOBALLY = rb"RTLD_GLOBAL|RTLD_LAZY"
+_IF_SUPPLIED = "See that it is loaded first or on the search path, as `wheelgate smoke` shows."
 _CXX_RUNTIME = re.compile(r"msvcp140(?:_[a-z\d_]+)?\.dll")
 _WRITABLE_BY_ANYONE = ("/tmp/", "/var/tmp/", "/dev/shm/")
 
@@ -44,7 +45,8 @@ def needed_libraries(wheel: Wheel) -> Iterator[Fault]:
             cause, severity = _diagnosis(wheel, unit, name, names)
             if severity is Severity.ERROR and _is_optional(wheel, unit, lacking):
                 severity = Severity.WARNING
-            yield Fault(f"it needs {name}, {cause}", unit.member, severity=severity)
+            fix = _IF_SUPPLIED if severity is Severity.NOTE else None
+            yield Fault(f"it needs {name}, {cause}", unit.member, severity=severity, fix=fix)
     yield from _dlls_out_of_reach(wheel)
 
 
@@ -59,9 +61,8 @@ def needed_libraries(wheel: Wheel) -> Iterator[Fault]:
 def undefined_symbols(wheel: Wheel) -> Iterator[Fault]:
     for unit in _knowable(wheel):
         if undefined := [name for name in unit.image.unbound if not _is_ambient(unit, name)]:
-            is_apples = unit.format == "Mach-O" and all(
-                map(policy.APPLE_STYLE_SYMBOLS.fullmatch, undefined)
-            )
+            apples = [name for name in undefined if policy.APPLE_STYLE_SYMBOLS.fullmatch(name)]
+            is_apples = unit.format == "Mach-O" and 2 * len(apples) > len(undefined)
             is_global = unit.format != "PE" and source.mentions(wheel, _LOADS_GLOBALLY)
             # Mach-O and its linkers put an underscore before each name.
             shown = (f"_{name}" if unit.format == "Mach-O" else name for name in undefined)
@@ -80,9 +81,9 @@ def undefined_symbols(wheel: Wheel) -> Iterator[Fault]:
     "Run `delvewheel repair`, which gives each bundled DLL a name of its own.",
 )
 def runtime_dlls(wheel: Wheel) -> Iterator[Fault]:
-    for name, copies in linkage(wheel).by_name.items():
-        for member in copies if _CXX_RUNTIME.fullmatch(name) else ():
-            yield Fault("it is the C++ runtime, under its plain name", member)
+    for member in wheel.members:
+        if _CXX_RUNTIME.fullmatch(posixpath.basename(member.name).lower()):
+            yield Fault("it is the C++ runtime, under its plain name", member.name)
 
 
 @wheel_rule(
@@ -134,7 +135,10 @@ def _diagnosis(wheel: Wheel, unit: Unit, name: str, lacking: list[str]) -> tuple
     if not name.startswith("/"):
         if _is_of_dependency(wheel, unit, name):
             return "which a dependency must supply", Severity.NOTE
-        if any(_is_of_dependency(wheel, unit, each) for each in lacking):
+        is_arranged = wheel.requirements and (
+            _foreign_folders(wheel, unit) or source.mentions(wheel, _LOADS_GLOBALLY)
+        )
+        if is_arranged or any(_is_of_dependency(wheel, unit, each) for each in lacking):
             return "which a dependency may supply", Severity.WARNING
     return "which is neither bundled nor part of the platform", Severity.ERROR
 
@@ -142,14 +146,20 @@ def _diagnosis(wheel: Wheel, unit: Unit, name: str, lacking: list[str]) -> tuple
 def _is_of_dependency(wheel: Wheel, unit: Unit, name: str) -> bool:
     """Whether the library is named after a dependency, or sought in a dependency's folder."""
     stem = posixpath.basename(name).lower().removeprefix("lib")
-    elsewhere = [each for each in own_folders(unit) if each.replace("/", ".") not in wheel.packages]
-    folders = " ".join(elsewhere).lower()
+    folders = " ".join(_foreign_folders(wheel, unit)).lower()
     names = " ".join(each.name.lower() for each in wheel.requirements)
     words = re.findall(r"(?:\b(?:lib|py))?([a-z][a-z\d]{2,})", names)
     return any(
         stem.startswith((word, re.sub(r"(?<=..)\d+$", "", word))) or word in folders
         for word in words
     )
+
+
+def _foreign_folders(wheel: Wheel, unit: Unit) -> list[str]:
+    """Those of its search path that belong to another project, or to the environment."""
+    own = {".", wheel.name.project.replace("-", "_") + ".libs"}
+    own |= {package.partition(".")[0] for package in wheel.packages} | wheel.packages
+    return [each for each in own_folders(unit) if each.partition("/")[0] not in own]
 
 
 def _is_optional(wheel: Wheel, unit: Unit, lacking: Collection[Unit]) -> bool:

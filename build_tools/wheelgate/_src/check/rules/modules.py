@@ -53,21 +53,28 @@ def empty_wheels(release: Release) -> Iterator[Fault]:
     "Look for a failed or skipped compile step in the build's log.",
 )
 def declared_extensions(release: Release) -> Iterator[Fault]:
-    files = release.build_files
-    yield from lost_modules(release, is_source=False)
-    required = build_files.required_extensions(files)
-    declaration = build_files.native_declaration(files)
-    for wheel in release.native_wheels:
-        if not _has_native_code(wheel):
-            is_usual = 2 * sum(map(_has_native_code, release.wheels)) >= len(release.wheels)
+    bare = [wheel for wheel in release.native_wheels if not _has_native_code(wheel)]
+    is_usual = 2 * sum(map(_has_native_code, release.wheels)) >= len(release.wheels)
+    required = set(build_files.required_extensions(release.build_files))
+    lost = list(lost_modules(release, is_source=False))
+    for wheel in release.wheels:
+        own = [fault for fault in lost if fault.file == wheel.file]
+        if wheel not in bare:
+            yield from own
+        elif not _is_empty(wheel):
             has_abi = any(tag.abi != "none" for tag in wheel.name.tags)
+            is_certain = has_abi or is_usual or required or any(not it.severity for it in own)
             yield Fault(
                 "its tag is that of a native wheel, but it holds no extension or other binary",
                 file=wheel.file,
-                severity=None if has_abi or is_usual else Severity.WARNING,
+                severity=None if is_certain else Severity.WARNING,
             )
-        for module in sorted(set(required) - _compiled(wheel)):
-            yield Fault(f"pyproject.toml declares {module}, which it lacks", file=wheel.file)
+        if wheel not in bare and not wheel.name.is_pure:
+            named = {fault.member for fault in own if fault.severity is not Severity.WARNING}
+            paths = {module.replace(".", "/") for module in required - _compiled(wheel)}
+            for path in sorted(paths - named):
+                yield Fault("pyproject.toml declares it, but it is missing", path, file=wheel.file)
+    declaration = build_files.native_declaration(release.build_files)
     if declaration and not release.native_wheels and not release.unreadable:
         for wheel in release.wheels:
             if not _has_native_code(wheel):
@@ -99,11 +106,8 @@ def missing_modules(release: Release) -> Iterator[Fault]:
 
 
 def _in_no_wheel(release: Release) -> Iterator[Fault]:
-    in_sdist, in_checkout = (
-        _modules_among(release.sources),
-        _modules_among(release.checkout_sources),
-    )
-    known = in_checkout | in_sdist
+    in_sdist = _modules_among(release.sources)
+    known = _modules_among(release.checkout_sources) | in_sdist
     shipped = {module for wheel in release.wheels for module in wheel.modules}
     expects_native = build_files.native_declaration(release.build_files)
     imported: set[str] = set()
