@@ -53,7 +53,9 @@ EAGER_ONLY = {
     *("options_generator_streams", "options_assertions", "options_mistakes"),
     *("tape_slices_and_unused_pieces", "tape_recompute_grad"),
 }
-TRACEABLE = {name for name in CASES if name.startswith(("ops_", "tape_", "options_"))} - EAGER_ONLY
+EAGER_ONLY |= {name for name in CASES if name.startswith("spectral_mistake_")}
+TRACED_GROUPS = ("ops_", "tape_", "options_", "spectral_")
+TRACEABLE = {name for name in CASES if name.startswith(TRACED_GROUPS)} - EAGER_ONLY
 
 
 @pytest.mark.parametrize("name", sorted(TRACEABLE))

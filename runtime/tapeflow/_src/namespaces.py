@@ -14,14 +14,19 @@ namespace("bitwise", doc="Ops on the bits of integers.", lazy=True)
 namespace("config", doc="Settings of the whole process.", lazy=True, lazy_functions=True)
 namespace("config.threading", doc="The threads that ops use.")
 namespace("debugging", doc="Assertions on the values of tensors.", lazy=True)
-namespace("dtypes", doc="The element types.")
+namespace("dtypes", doc="The element types.", lazy_functions=True)
 namespace("errors", doc="The exceptions that ops raise.")
 namespace("experimental", doc="Names that TensorFlow keeps under `experimental`.", lazy=True)
 namespace("experimental.dlpack", doc="Sharing memory with other array libraries.")
 namespace(
     "image", doc="Resizing, cropping, colours, boxes and codecs.", lazy=True, lazy_functions=True
 )
-namespace("linalg", doc="Products, solvers and decompositions of stacks of matrices.", lazy=True)
+namespace(
+    "linalg",
+    doc="Products, solvers and decompositions of stacks of matrices.",
+    lazy=True,
+    lazy_functions=True,
+)
 namespace(
     "math",
     doc="Elementwise functions, reductions, scans and segments.",
@@ -35,6 +40,7 @@ namespace(
 )
 namespace("random", doc="Seeded, stateless and generator-based random numbers.", lazy=True)
 namespace("random.experimental", doc="Older names.")
+namespace("signal", doc="Fourier transforms, windows and spectral features.", lazy=True)
 namespace("test", doc="Checking gradients against finite differences.", lazy=True)
 namespace("types", doc="The types of values that tapeflow returns, for annotations.", lazy=True)
 

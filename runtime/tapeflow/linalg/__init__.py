@@ -4,73 +4,119 @@
 # ruff: noqa
 """Products, solvers and decompositions of stacks of matrices."""
 
+import typing as _typing
+
 from tapeflow import _namespace
-from tapeflow._src.ops.creation import eye as eye
-from tapeflow._src.ops.diagonals import (
-    band_part as band_part,
-    diag as diag,
-    diag_part as diag_part,
-    set_diag as set_diag,
-    trace as trace,
-)
-from tapeflow._src.ops.einsum import einsum as einsum
-from tapeflow._src.ops.norms import (
-    global_norm as global_norm,
-    l2_normalize as l2_normalize,
-    norm as norm,
-)
-from tapeflow._src.ops.products import (
-    matmul as matmul,
-    matvec as matvec,
-    tensordot as tensordot,
-)
-from tapeflow._src.ops.shapes import matrix_transpose as matrix_transpose
-from tapeflow._src.ops.solvers import (
-    cholesky as cholesky,
-    cholesky_solve as cholesky_solve,
-    det as det,
-    eigh as eigh,
-    eigvalsh as eigvalsh,
-    inv as inv,
-    logdet as logdet,
-    lstsq as lstsq,
-    pinv as pinv,
-    qr as qr,
-    slogdet as slogdet,
-    solve as solve,
-    svd as svd,
-    triangular_solve as triangular_solve,
-)
+
+if _typing.TYPE_CHECKING:
+    from tapeflow._src.linalg.factors import (
+        eig as eig,
+        eigvals as eigvals,
+        lu as lu,
+        lu_matrix_inverse as lu_matrix_inverse,
+        lu_reconstruct as lu_reconstruct,
+        lu_solve as lu_solve,
+    )
+    from tapeflow._src.linalg.functions import (
+        expm as expm,
+        logm as logm,
+        sqrtm as sqrtm,
+    )
+    from tapeflow._src.linalg.tridiagonal import (
+        tridiagonal_matmul as tridiagonal_matmul,
+        tridiagonal_solve as tridiagonal_solve,
+    )
+    from tapeflow._src.ops.creation import eye as eye
+    from tapeflow._src.ops.diagonals import (
+        band_part as band_part,
+        diag as diag,
+        diag_part as diag_part,
+        set_diag as set_diag,
+        tensor_diag as tensor_diag,
+        tensor_diag_part as tensor_diag_part,
+        trace as trace,
+    )
+    from tapeflow._src.ops.einsum import einsum as einsum
+    from tapeflow._src.ops.norms import (
+        global_norm as global_norm,
+        l2_normalize as l2_normalize,
+        norm as norm,
+        normalize as normalize,
+    )
+    from tapeflow._src.ops.products import (
+        cross as cross,
+        matmul as matmul,
+        matvec as matvec,
+        tensordot as tensordot,
+    )
+    from tapeflow._src.ops.shapes import (
+        adjoint as adjoint,
+        matrix_transpose as matrix_transpose,
+    )
+    from tapeflow._src.ops.solvers import (
+        cholesky as cholesky,
+        cholesky_solve as cholesky_solve,
+        det as det,
+        eigh as eigh,
+        eigvalsh as eigvalsh,
+        inv as inv,
+        logdet as logdet,
+        lstsq as lstsq,
+        matrix_rank as matrix_rank,
+        pinv as pinv,
+        qr as qr,
+        slogdet as slogdet,
+        solve as solve,
+        svd as svd,
+        triangular_solve as triangular_solve,
+    )
 
 __all__ = [
+    "adjoint",
     "band_part",
     "cholesky",
     "cholesky_solve",
+    "cross",
     "det",
     "diag",
     "diag_part",
+    "eig",
     "eigh",
+    "eigvals",
     "eigvalsh",
     "einsum",
+    "expm",
     "eye",
     "global_norm",
     "inv",
     "l2_normalize",
     "logdet",
+    "logm",
     "lstsq",
+    "lu",
+    "lu_matrix_inverse",
+    "lu_reconstruct",
+    "lu_solve",
     "matmul",
+    "matrix_rank",
     "matrix_transpose",
     "matvec",
     "norm",
+    "normalize",
     "pinv",
     "qr",
     "set_diag",
     "slogdet",
     "solve",
+    "sqrtm",
     "svd",
+    "tensor_diag",
+    "tensor_diag_part",
     "tensordot",
     "trace",
     "triangular_solve",
+    "tridiagonal_matmul",
+    "tridiagonal_solve",
 ]
 
 _namespace.install(
@@ -78,5 +124,52 @@ _namespace.install(
     aliases={
         "eye": "tapeflow.eye",
         "l2_normalize": "tapeflow.math.l2_normalize",
+    },
+    lazy_functions={
+        "adjoint": "tapeflow._src.ops.shapes.adjoint",
+        "band_part": "tapeflow._src.ops.diagonals.band_part",
+        "cholesky": "tapeflow._src.ops.solvers.cholesky",
+        "cholesky_solve": "tapeflow._src.ops.solvers.cholesky_solve",
+        "cross": "tapeflow._src.ops.products.cross",
+        "det": "tapeflow._src.ops.solvers.det",
+        "diag": "tapeflow._src.ops.diagonals.diag",
+        "diag_part": "tapeflow._src.ops.diagonals.diag_part",
+        "eig": "tapeflow._src.linalg.factors.eig",
+        "eigh": "tapeflow._src.ops.solvers.eigh",
+        "eigvals": "tapeflow._src.linalg.factors.eigvals",
+        "eigvalsh": "tapeflow._src.ops.solvers.eigvalsh",
+        "einsum": "tapeflow._src.ops.einsum.einsum",
+        "expm": "tapeflow._src.linalg.functions.expm",
+        "eye": "tapeflow._src.ops.creation.eye",
+        "global_norm": "tapeflow._src.ops.norms.global_norm",
+        "inv": "tapeflow._src.ops.solvers.inv",
+        "l2_normalize": "tapeflow._src.ops.norms.l2_normalize",
+        "logdet": "tapeflow._src.ops.solvers.logdet",
+        "logm": "tapeflow._src.linalg.functions.logm",
+        "lstsq": "tapeflow._src.ops.solvers.lstsq",
+        "lu": "tapeflow._src.linalg.factors.lu",
+        "lu_matrix_inverse": "tapeflow._src.linalg.factors.lu_matrix_inverse",
+        "lu_reconstruct": "tapeflow._src.linalg.factors.lu_reconstruct",
+        "lu_solve": "tapeflow._src.linalg.factors.lu_solve",
+        "matmul": "tapeflow._src.ops.products.matmul",
+        "matrix_rank": "tapeflow._src.ops.solvers.matrix_rank",
+        "matrix_transpose": "tapeflow._src.ops.shapes.matrix_transpose",
+        "matvec": "tapeflow._src.ops.products.matvec",
+        "norm": "tapeflow._src.ops.norms.norm",
+        "normalize": "tapeflow._src.ops.norms.normalize",
+        "pinv": "tapeflow._src.ops.solvers.pinv",
+        "qr": "tapeflow._src.ops.solvers.qr",
+        "set_diag": "tapeflow._src.ops.diagonals.set_diag",
+        "slogdet": "tapeflow._src.ops.solvers.slogdet",
+        "solve": "tapeflow._src.ops.solvers.solve",
+        "sqrtm": "tapeflow._src.linalg.functions.sqrtm",
+        "svd": "tapeflow._src.ops.solvers.svd",
+        "tensor_diag": "tapeflow._src.ops.diagonals.tensor_diag",
+        "tensor_diag_part": "tapeflow._src.ops.diagonals.tensor_diag_part",
+        "tensordot": "tapeflow._src.ops.products.tensordot",
+        "trace": "tapeflow._src.ops.diagonals.trace",
+        "triangular_solve": "tapeflow._src.ops.solvers.triangular_solve",
+        "tridiagonal_matmul": "tapeflow._src.linalg.tridiagonal.tridiagonal_matmul",
+        "tridiagonal_solve": "tapeflow._src.linalg.tridiagonal.tridiagonal_solve",
     },
 )

@@ -6,6 +6,7 @@ import sys
 import threading
 
 import numpy as np
+import onnxruntime
 import pytest
 import safetensors.numpy
 
@@ -145,7 +146,7 @@ def test_casts_keep_the_real_part():
         lambda x: x < x,
         lambda x: x % x,
         lambda x: tf.bitcast(x, tf.string),
-        lambda x: float(x[0, 0]),
+        lambda x: range(x[0, 0]),
     ],
 )
 def test_ops_for_real_numbers_refuse_them(op, array):
@@ -164,7 +165,8 @@ def test_they_print_as_in_tensorflow(capsys):
     assert repr(tf.constant("a")) == "<tf.Tensor: shape=(), dtype=string, numpy=b'a'>"
     assert str(tf.constant(["a", ""])) == "tf.Tensor([b'a' b''], shape=(2,), dtype=string)"
     tf.print(tf.constant("é"), tf.constant(["a b"]), tf.constant(1j), output_stream=sys.stdout)
-    assert capsys.readouterr().out == 'é ["a b"] (0,1)\n'
+    tf.print(tf.constant("é"), output_stream=sys.stdout)
+    assert capsys.readouterr().out == '"é" ["a b"] (0,1)\né\n'
 
 
 def test_they_pickle_and_copy(array):
@@ -227,3 +229,27 @@ def test_unique_strings_come_in_order_of_appearance():
     values, numbers, counts = tf.unique_with_counts(["b", "a", "b", ""])
     assert values.numpy().tolist() == [b"b", b"a", b""]
     assert (numbers.numpy().tolist(), counts.numpy().tolist()) == ([0, 1, 0, 2], [2, 1, 1])
+
+
+def test_a_large_variable_is_saved_and_restored(array, tmp_path):
+    model, large = tf.Module(), np.tile(array, (3000 if array.dtype == object else 400_000, 1))
+    model.v = tf.Variable(large)
+    tf.saved_model.save(model, tmp_path)
+    assert np.array_equal(tf.saved_model.load(tmp_path).v, large)
+
+
+def test_a_string_source_has_no_gradient():
+    x, text = tf.constant(2.0), tf.constant("a")
+    with tf.GradientTape() as tape:
+        tape.watch([x, text])
+        y = tf.function(lambda x, text: (x * x, text + "b"))(x, text)
+    assert [each.numpy() for each in tape.gradient(y, [x, text], None, "zero")] == [4, b""]
+
+
+def test_onnx_moves_strings_and_refuses_complex_numbers(tmp_path):
+    spec, path = tf.TensorSpec([None], tf.int32), tmp_path / "f.onnx"
+    tf.onnx.export(tf.function(lambda i: tf.gather(["a", "é"], i), [spec]), path)
+    (labels,) = onnxruntime.InferenceSession(path).run(None, {"i": np.array([1, 0], np.int32)})
+    assert labels.tolist() == ["é", "a"]
+    with pytest.raises(tf.errors.UnimplementedError, match="complex64"):
+        tf.onnx.export(tf.function(lambda i: tf.cast(i, tf.complex64), [spec]), path)

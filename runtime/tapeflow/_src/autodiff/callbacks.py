@@ -13,6 +13,7 @@ from tapeflow._src.autodiff.kept_calls import TICKET, PythonCall
 from tapeflow._src.autodiff.tape import load_rules
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import TensorLike
+from tapeflow._src.base.dtypes import is_inexact
 from tapeflow._src.base.errors import error, invalid
 from tapeflow._src.base.executors import executing_eagerly
 from tapeflow._src.export import export
@@ -110,7 +111,7 @@ def _in_reach(function: object) -> list[Operand]:
         pending += new.values()
     variables = [each for each in seen.values() if isinstance(each, Variable) and each.trainable]
     tensors = [each for each in seen.values() if isinstance(each, Tensor) and not each._handle]
-    return [each for each in (*variables, *tensors) if each.dtype.is_floating]
+    return [each for each in (*variables, *tensors) if is_inexact(each.dtype)]
 
 
 def _held_by(value: object) -> list[object]:

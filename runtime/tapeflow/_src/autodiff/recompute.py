@@ -19,6 +19,7 @@ from tapeflow._src.autodiff.reruns import FirstRun, Output, SecondRun
 from tapeflow._src.autodiff.tape import load_rules
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.arguments import user_code
+from tapeflow._src.base.dtypes import is_inexact
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.executors import executing_on, inside_function
 from tapeflow._src.base.primitives import p
@@ -97,7 +98,7 @@ def _require_same(before: Output, after: Output | None) -> None:
         raise error(ValueError, _DIFFERS)
     x, y = before.tensor, after.tensor
     require(x.dtype is y.dtype and have_same_shape(x, y), _DIFFERS, kind=ValueError)
-    if x.dtype.is_floating:
+    if is_inexact(x.dtype):
         are_nan = p.not_equal(x, x) & p.not_equal(y, y)
         require(p.equal(x, y) | are_nan, _DIFFERS, kind=ValueError)
 
@@ -132,12 +133,12 @@ def _traced(call: Callable[[], Any]) -> Any:
     with executing_on(current_executor(), [*recorders(), recipe.as_tape()]):
         result = call()
     leaves = nest.flatten(result)
-    made = {id(each): each for each in leaves if id(each) in recipe.made and each.dtype.is_floating}
+    made = {id(each): each for each in leaves if id(each) in recipe.made and is_inexact(each.dtype)}
     given = recipe.given.values()
     # Of several results, an unused one would get zeros for a gradient, which can turn into NaN.
     if len(made) != 1 or any(each.dtype is dtypes.LIST for each in given):
         return result
-    (y,), sources = made.values(), [each for each in given if each.dtype.is_floating]
+    (y,), sources = made.values(), [each for each in given if is_inexact(each.dtype)]
 
     def backward(upstream: list[Tensor]) -> list[Any]:
         tape = _watching(sources)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 from tapeflow._native import Operand, Tape, Tensor, to_tensor
-from tapeflow._src.base.arguments import describe, shape_of
+from tapeflow._src.base.arguments import describe, shape_of, zero
 from tapeflow._src.base.dtypes import is_differentiable
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.primitives import p
@@ -222,7 +222,7 @@ class GradientTape:
 
 
 def _filled_like(x: Operand, value: bool) -> Tensor:
-    return p.broadcast_to(to_tensor(value, x.dtype), shape_of(x))
+    return p.broadcast_to(to_tensor(True, x.dtype) if value else zero(x.dtype), shape_of(x))
 
 
 def _operand(role: str, given: object) -> Operand:

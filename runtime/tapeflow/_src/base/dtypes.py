@@ -207,5 +207,10 @@ def is_differentiable(dtype: DType) -> builtins.bool:
     return dtype._is_differentiable
 
 
+def is_inexact(dtype: DType) -> builtins.bool:
+    """Whether it is a float or a complex type."""
+    return dtype._is_floating or dtype._kind == "c"
+
+
 def optional_dtype(dtype: DTypeLike | None) -> DType | None:
     return None if dtype is None else as_dtype(dtype)

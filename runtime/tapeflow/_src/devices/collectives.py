@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 
 from tapeflow._native import Tensor, record_op, recorders
 from tapeflow._src.base.arguments import describe, shape_of, zero
+from tapeflow._src.base.dtypes import is_inexact
 from tapeflow._src.base.errors import InvalidArgumentError, error
 from tapeflow._src.base.executors import executing_on
 from tapeflow._src.base.primitives import p
@@ -151,7 +152,7 @@ def _transfer(
 
 def _with_gradient(sources: list[Tensor], results: list[Tensor], backward: _Move) -> list[Tensor]:
     is_tracing = current_trace() is not None
-    if not (is_tracing or recorders()) or not any(each.dtype.is_floating for each in sources):
+    if not (is_tracing or recorders()) or not any(is_inexact(each.dtype) for each in sources):
         return results
     fillers = [(zero(each.dtype), shape_of(each)) for each in results]
 

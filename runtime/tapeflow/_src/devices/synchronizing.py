@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tapeflow._native import Primitive, Tensor
+from tapeflow._src.base.dtypes import is_inexact
 from tapeflow._src.base.errors import OpError, error
 from tapeflow._src.base.primitives import p
 from tapeflow._src.devices.base import Attributes, Device, fetched
@@ -131,7 +132,7 @@ def _merged(change: Write, replicas: list[list[Tensor]]) -> list[list[Tensor]]:
         return replicas[:1]
     if aggregation is _SUM and primitive in _COMMUTING_SCATTERS:
         return replicas
-    if aggregation is _MEAN and primitive in _ADDING_SCATTERS and variable.dtype.is_floating:
+    if aggregation is _MEAN and primitive in _ADDING_SCATTERS and is_inexact(variable.dtype):
         return [[indices, values / len(replicas)] for indices, values in replicas]
     merged = [
         _aggregated(variable, parts) if i == _VALUES_AT.get(primitive) else _equal(variable, parts)
@@ -150,7 +151,7 @@ def _aggregated(variable: Variable, parts: Sequence[Tensor]) -> Tensor:
     aggregation, first = variable.aggregation, parts[0]
     if aggregation is _ONLY_FIRST_REPLICA:
         return first
-    can_add = aggregation is _SUM or (aggregation is _MEAN and first.dtype.is_floating)
+    can_add = aggregation is _SUM or (aggregation is _MEAN and is_inexact(first.dtype))
     if not can_add or any(each._dims != first._dims for each in parts):
         return _equal(variable, parts)
     if aggregation is _SUM:

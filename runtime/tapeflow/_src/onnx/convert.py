@@ -122,6 +122,9 @@ class _Converter:
         return self.builder.fresh(self._dtype(value))
 
     def _convert(self, node: Node, inputs: list[Term], needed: set[Value]) -> Sequence[Term]:
+        for each in node.outputs:
+            if each.dtype.is_complex:
+                raise Unsupported(f"for {each.dtype.name}")
         if _is_known(node):
             return [self._hold(each.constant) for each in node.outputs]
         if node.type.passes_through:

@@ -8,6 +8,7 @@ from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src.base.aliases import TensorLike
 from tapeflow._src.base.arguments import describe, is_operand, same_dtype
 from tapeflow._src.base.errors import error
+from tapeflow._src.base.overloads import conjugate
 from tapeflow._src.base.precision import is_half, narrowed, widened
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
@@ -93,8 +94,9 @@ def polygamma(a: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
 
 @export("math.squared_difference")
 def squared_difference(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
-    """(x - y) ** 2."""
-    return p.square(p.subtract(x, y))
+    """|x - y| ** 2."""
+    gap = p.subtract(x, y)
+    return gap * conjugate(gap) if gap.dtype.is_complex else p.square(gap)
 
 
 @export("math.multiply_no_nan")

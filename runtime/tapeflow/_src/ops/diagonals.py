@@ -6,7 +6,7 @@ diagonals are rows, highest first, and `align` says on which side the upper and 
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base.aliases import IntLike, IntsLike, TensorLike
-from tapeflow._src.base.arguments import as_ints, describe, one_of, same_dtype
+from tapeflow._src.base.arguments import as_ints, describe, one_of, same_dtype, zero
 from tapeflow._src.base.errors import invalid
 from tapeflow._src.base.primitives import SKIP, p
 from tapeflow._src.export import export
@@ -15,7 +15,9 @@ from tapeflow._src.ops.creation import count_to
 from tapeflow._src.ops.sizes import (
     Size,
     all_of,
+    are_equal,
     as_size,
+    count_of,
     either,
     is_known,
     larger,
@@ -66,7 +68,7 @@ def _coordinates(rows: Size, columns: Size, k: IntsLike, align: str) -> Tensor:
 
 
 def _padding(value: TensorLike, like: Tensor) -> Tensor:
-    return to_tensor(False if type(value) is int and value == 0 else value, like.dtype)
+    return zero(like.dtype) if type(value) is int and value == 0 else to_tensor(value, like.dtype)
 
 
 @export("linalg.diag")
@@ -139,10 +141,28 @@ def band_part(
     below, above = (either(width < 0, size, width) for width, size in limits)
     diagonal = count_to(columns) - count_to(rows)[:, None]
     is_kept = (diagonal >= -below) & (diagonal <= above)
-    return p.select(is_kept, x, False)
+    return p.select(is_kept, x, zero(x.dtype))
 
 
 @export("linalg.trace")
 def trace(x: TensorLike, name: str | None = None) -> Tensor:
     """The sum of the main diagonal of each matrix."""
     return p.reduce_sum(diag_part(x), False, -1)
+
+
+@export("linalg.tensor_diag")
+def tensor_diag(diagonal: TensorLike, name: str | None = None) -> Tensor:
+    """A tensor of twice the rank, which has `diagonal[i...]` at `[i..., i...]` and else zeros."""
+    x = ranked(diagonal)
+    if x.ndim == 0:
+        raise invalid("the diagonal must have at least one dimension")
+    return p.reshape(diag(p.reshape(x, (-1,))), (*x._dims, *x._dims))
+
+
+@export("linalg.tensor_diag_part")
+def tensor_diag_part(input: TensorLike, name: str | None = None) -> Tensor:
+    """The inverse of `tensor_diag`."""
+    x = ranked(input)
+    half, rest = x._dims[: x.ndim // 2], x._dims[x.ndim // 2 :]
+    require(x.ndim > 0 and are_equal(half, rest), "the two halves of {kind}'s shape differ", x)
+    return p.reshape(diag_part(p.reshape(x, (count_of(half),) * 2)), half)

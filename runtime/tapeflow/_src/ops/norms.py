@@ -14,6 +14,7 @@ from tapeflow._src.export import export
 from tapeflow._src.ops.reductions import reduce_euclidean_norm, reduce_max, reduce_sum
 from tapeflow._src.ops.shapes import permute, squeeze
 from tapeflow._src.ops.sizes import ranked
+from tapeflow._src.values.conversion import cast_tensor
 from tapeflow._src.values.indexed_slices import IndexedSlices, without_repeats
 
 
@@ -36,7 +37,7 @@ def _matrix_norm(x: Tensor, order: Any, axes: list[int]) -> Tensor:
     if order == 2:
         others = [axis for axis in range(ranked(x).ndim) if axis not in axes]
         values = p.svd(permute(widened(x), others + axes), False, False)
-        largest = narrowed(reduce_max(values, -1), x)
+        largest = narrowed(reduce_max(cast_tensor(values, values.dtype.real_dtype), -1), x)
         return p.reshape(largest, [1 if axis in axes else n for axis, n in enumerate(x._dims)])
     summed, maximized = axes if order == 1 else reversed(axes)
     return reduce_max(reduce_sum(abs(x), summed, keepdims=True), maximized, keepdims=True)
@@ -64,13 +65,26 @@ def norm(
         raise error(
             ValueError, f"there is no {'matrix' if is_matrix else 'vector'} norm of order {ord!r}"
         )
-    if ord not in (1, math.inf):
+    if ord not in (1, math.inf) and not x.dtype.is_complex:
         floats(x, ValueError)
     is_entrywise = not is_matrix or isinstance(ord, str)
     result = _vector_norm(x, ord, axes) if is_entrywise or not axes else _matrix_norm(x, ord, axes)
     if keepdims:
         return result
     return squeeze(result, axes) if axes else p.reshape(result, ())
+
+
+@export("linalg.normalize")
+def normalize(
+    tensor: TensorLike,
+    ord: str | float = "euclidean",
+    axis: IntsLike | None = None,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """The tensor divided by its `norm`, and that norm with its dimensions kept."""
+    x = to_tensor(tensor)
+    length = cast_tensor(norm(x, ord, axis, keepdims=True), x.dtype)
+    return x / length, length
 
 
 @export("linalg.global_norm")
@@ -115,8 +129,9 @@ def l2_normalize(
     given = to_tensor(x)
     wide = widened(given)
     length = reduce_euclidean_norm(wide, dim if axis is None else axis, keepdims=True)
-    least = p.sqrt(to_tensor(widened(epsilon), wide.dtype))
+    length = cast_tensor(length, wide.dtype.real_dtype)
+    least = p.sqrt(to_tensor(widened(epsilon), length.dtype))
     divisor = p.maximum(length, least)
     # Multiplying is faster. The reciprocal is taken near 1, where its slope cannot underflow.
     fixed = p.minimum(p.stop_gradient(divisor), divisor.dtype.max)
-    return narrowed(wide * (p.reciprocal(divisor / fixed) / fixed), given)
+    return narrowed(wide * cast_tensor(p.reciprocal(divisor / fixed) / fixed, wide.dtype), given)

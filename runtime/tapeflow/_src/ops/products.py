@@ -8,11 +8,12 @@ from tapeflow._src.base.aliases import DTypeLike, TensorLike
 from tapeflow._src.base.arguments import as_int, as_ints, checked_axis, describe, same_dtype
 from tapeflow._src.base.dtypes import as_dtype
 from tapeflow._src.base.errors import error
+from tapeflow._src.base.overloads import conjugate
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.shapes import expand_dims, permute
-from tapeflow._src.ops.sizes import are_equal, ranked
+from tapeflow._src.ops.sizes import all_of, are_equal, have_same_shape, ranked, size_at
 from tapeflow._src.values.conversion import cast_tensor
 
 
@@ -40,6 +41,9 @@ def matmul(
         raise error(ValueError, "an operand cannot be both transposed and adjointed")
     if output_type is not None:
         a, b = (cast_tensor(each, as_dtype(output_type)) for each in same_dtype(a, b))
+    if adjoint_a or adjoint_b:
+        a, b = same_dtype(to_tensor(a), b)
+        a, b = conjugate(a) if adjoint_a else a, conjugate(b) if adjoint_b else b
     return p.matmul(
         a if type(a) is Tensor else to_tensor(a),
         b,
@@ -112,3 +116,16 @@ def _as_matrices(x: Tensor, batch: list[int], summed: list[int]) -> tuple[Tensor
         [x._dims[axis] for axis in free],
         is_transposed,
     )
+
+
+@export("linalg.cross")
+def cross(a: TensorLike, b: TensorLike, name: str | None = None) -> Tensor:
+    """The cross product of vectors of length 3, along the last axis of two tensors of one shape."""
+    x, y = same_dtype(a, b)
+    fits = x.ndim != 0 and all_of([have_same_shape(x, y), size_at(x, -1) == 3])
+    require(fits, "expected one shape that ends in 3, not {kind} and {kind}", x, y)
+
+    def turned(vectors: Tensor, by: int) -> Tensor:
+        return p.concat([vectors[..., by:], vectors[..., :by]], -1)
+
+    return turned(x, 1) * turned(y, 2) - turned(x, 2) * turned(y, 1)

@@ -6,6 +6,7 @@ from tapeflow._src.base.aliases import DTypeLike, IntLike, IntsLike, TensorLike
 from tapeflow._src.base.arguments import as_int, as_ints, floats, shape_of
 from tapeflow._src.base.dtypes import as_dtype
 from tapeflow._src.base.errors import wrong_dtype
+from tapeflow._src.base.overloads import conjugate
 from tapeflow._src.base.precision import narrowed, widened
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
@@ -146,8 +147,16 @@ def reduce_variance(
     name: str | None = None,
 ) -> Tensor:
     """The mean squared distance from the mean."""
-    x = floats(input_tensor, TypeError)
-    return narrowed(reduce_mean(p.square(_centered(x, axis)), axis, keepdims), x)
+    x = _inexact(input_tensor)
+    gaps = _centered(x, axis)
+    if x.dtype.is_complex:
+        return reduce_mean(p.cast(gaps * conjugate(gaps), x.dtype.real_dtype), axis, keepdims)
+    return narrowed(reduce_mean(p.square(gaps), axis, keepdims), x)
+
+
+def _inexact(value: TensorLike) -> Tensor:
+    x = to_tensor(value)
+    return x if x.dtype.is_complex else floats(x, TypeError)
 
 
 def _centered(x: Tensor, axis: IntsLike | None) -> Tensor:
@@ -167,8 +176,9 @@ def reduce_std(
     name: str | None = None,
 ) -> Tensor:
     """The square root of `reduce_variance`. Its gradient is zero where it is zero."""
-    x = floats(input_tensor, TypeError)
+    x = _inexact(input_tensor)
     length = reduce_euclidean_norm(_centered(x, axis), axis, keepdims)
+    length = cast_tensor(length, length.dtype.real_dtype)
     return narrowed(length / as_number(_terms_in_each(x, length), length.dtype) ** 0.5, x)
 
 
@@ -191,8 +201,10 @@ def count_nonzero(
     dtype: DTypeLike = dtypes.int64,
     name: str | None = None,
 ) -> Tensor:
-    """How many elements are not zero."""
-    flags = p.cast(cast_tensor(to_tensor(input), dtypes.bool), dtypes.int64)
+    """How many elements are not zero, or not the empty string."""
+    x = to_tensor(input)
+    truths = p.not_equal(x, b"") if x.dtype is dtypes.string else cast_tensor(x, dtypes.bool)
+    flags = p.cast(truths, dtypes.int64)
     return cast_tensor(_reduce(p.reduce_sum, flags, axis, keepdims), as_dtype(dtype))
 
 

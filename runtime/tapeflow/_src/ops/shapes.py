@@ -16,6 +16,7 @@ from tapeflow._src.base.arguments import (
     shape_of,
 )
 from tapeflow._src.base.errors import error, invalid
+from tapeflow._src.base.overloads import conjugate as conjugated
 from tapeflow._src.base.primitives import p
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.export import export
@@ -134,8 +135,8 @@ def squeeze(input: TensorLike, axis: IntsLike | None = None, name: str | None = 
 def transpose(
     a: TensorLike, perm: IntsLike | None = None, conjugate: bool = False, name: str = "transpose"
 ) -> Tensor:
-    """Permute the axes, or by default reverse them. Real numbers are their own conjugates."""
-    x = to_tensor(a)
+    """Permute the axes, or by default reverse them."""
+    x = conjugated(to_tensor(a)) if conjugate else to_tensor(a)
     if perm is None:
         perm = p.range(size(p.shape(x)) - 1, -1, -1) if x.ndim is None else range(x.ndim)[::-1]
     if (unknown := computed_axes.computed(perm)) is not None:
@@ -171,7 +172,7 @@ def matrix_transpose(
     a: TensorLike, name: str = "matrix_transpose", conjugate: bool = False
 ) -> Tensor:
     """Swap the last two axes."""
-    x = to_tensor(a)
+    x = conjugated(to_tensor(a)) if conjugate else to_tensor(a)
     if x.ndim is None:
         batch, rows, columns = p.shape(x)[:-2], size_at(x, -2), size_at(x, -1)
         swapped = p.transpose(p.reshape(x, (count_of(batch), rows, columns)), (0, 2, 1))
@@ -179,6 +180,12 @@ def matrix_transpose(
     if x.ndim < 2:
         raise error(ValueError, f"expected a matrix or a stack of them, not {describe(x)}")
     return swap_with_last(x, -2)
+
+
+@export("linalg.adjoint")
+def adjoint(matrix: TensorLike, name: str | None = None) -> Tensor:
+    """The conjugate transpose of each matrix."""
+    return matrix_transpose(matrix, conjugate=True)
 
 
 @export("broadcast_to")

@@ -14,10 +14,11 @@ from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.ops.creation import eye
 from tapeflow._src.ops.diagonals import diag, matrices
+from tapeflow._src.ops.products import matmul
 from tapeflow._src.ops.reductions import reduce_any
 from tapeflow._src.ops.shapes import broadcast_shapes, matrix_transpose
 from tapeflow._src.ops.sizes import as_number, branch_on, larger, ranked, smaller
-from tapeflow._src.values.conversion import cast_tensor
+from tapeflow._src.values.conversion import cast, cast_tensor
 
 
 @export("types.SignAndLog")
@@ -42,7 +43,8 @@ def _system(matrix: TensorLike, rhs: TensorLike, adjoint: bool) -> list[Tensor]:
     a, b = map(matrices, same_dtype(matrix, rhs))
     batch = broadcast_shapes(a._dims[:-2], b._dims[:-2])
     return [
-        p.broadcast_to(x, batch + x._dims[-2:]) for x in (matrix_transpose(a) if adjoint else a, b)
+        p.broadcast_to(x, batch + x._dims[-2:])
+        for x in (matrix_transpose(a, conjugate=True) if adjoint else a, b)
     ]
 
 
@@ -52,7 +54,7 @@ def solve(
 ) -> Tensor:
     """The x with `matrix @ x == rhs`. A singular matrix is an error."""
     a, b = same_dtype(matrix, rhs)
-    return p.solve(matrix_transpose(matrices(a)) if adjoint else a, b)
+    return p.solve(matrix_transpose(matrices(a), conjugate=True) if adjoint else a, b)
 
 
 @export("linalg.triangular_solve")
@@ -133,12 +135,13 @@ def svd(
 ) -> Any:
     """(s, u, v) with `tensor == u @ diag(s) @ v'` and s descending, or else only s."""
     s, u, v = p.svd.many(tensor, bool(compute_uv), bool(full_matrices))
+    s = cast_tensor(s, s.dtype.real_dtype)
     return (s, u, v) if compute_uv else s
 
 
 @export("linalg.eigh")
 def eigh(tensor: TensorLike, name: str | None = None) -> tuple[Tensor, Tensor]:
-    """Ascending eigenvalues and eigenvectors of a symmetric matrix, from its lower triangle."""
+    """Ascending eigenvalues and eigenvectors of a Hermitian matrix, from its lower triangle."""
     values, vectors = p.eigh.many(tensor, True)
     return values, vectors
 
@@ -155,6 +158,21 @@ def _rounding_error(a: Tensor, margin: int) -> Any:
         return 2**-10 if a.dtype is dtypes.float16 else 2**-7
     longer_side = as_number(larger(*a._dims[-2:]), dtypes.float64)
     return margin * longer_side * float(np.finfo(a.dtype.name).eps)
+
+
+@export("linalg.matrix_rank")
+def matrix_rank(
+    a: TensorLike,
+    tol: TensorLike | None = None,
+    validate_args: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """How many singular values exceed `tol`, which by default is their rounding error."""
+    x = matrices(floats(a, TypeError))
+    s = svd(p.stop_gradient(p.cast(x, dtypes.float64)), compute_uv=False)
+    noise = _rounding_error(x, 1) * p.reduce_max(s, True, -1)
+    least = noise if tol is None else cast(tol, s.dtype)
+    return p.reduce_sum(p.cast(s > least, dtypes.int32), False, -1)
 
 
 @export("linalg.pinv")
@@ -233,11 +251,11 @@ def lstsq(
     ridge = eye(smaller(rows, columns), dtype=a.dtype) * l2_regularizer
 
     def tall() -> Tensor:
-        factor = cholesky(p.matmul(a, a, True, False) + ridge)
-        return cholesky_solve(factor, p.matmul(a, b, True, False))
+        factor = cholesky(matmul(a, a, adjoint_a=True) + ridge)
+        return cholesky_solve(factor, matmul(a, b, adjoint_a=True))
 
     def wide() -> Tensor:
-        factor = cholesky(p.matmul(a, a, False, True) + ridge)
-        return p.matmul(a, cholesky_solve(factor, b), True, False)
+        factor = cholesky(matmul(a, a, adjoint_b=True) + ridge)
+        return matmul(a, cholesky_solve(factor, b), adjoint_a=True)
 
     return branch_on(rows >= columns, tall, wide)

@@ -93,7 +93,7 @@ def _variable(record: dict[str, Any], tensor_name: str, file: TensorFile) -> Var
     declared = TensorShape(fields.partial_shape(record.get("shape")))
     require(declared.is_compatible_with(shape), f"{tensor_name!r} does not fit its variable")
     # Zeros that were never written take no memory, so a large variable is not there twice.
-    is_filled_later = dtype is not dtypes.bfloat16 and file.is_large(tensor_name)
+    is_filled_later = dtype not in (dtypes.bfloat16, dtypes.string) and file.is_large(tensor_name)
     value = (
         from_dlpack(np.zeros(shape, dtype.name)) if is_filled_later else file.tensor(tensor_name)
     )

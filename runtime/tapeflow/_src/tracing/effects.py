@@ -14,6 +14,7 @@ from tapeflow._native import Tensor, is_tracked, record_op, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import TensorLike
 from tapeflow._src.base.arguments import is_operand
+from tapeflow._src.base.dtypes import is_inexact
 from tapeflow._src.base.errors import InvalidArgumentError, at_node, error
 from tapeflow._src.base.executors import Executor, executing_on
 from tapeflow._src.base.runs import once
@@ -149,7 +150,7 @@ def effect(
     else:
         return _performed(op, inputs, payload, kinds)  # The tapes see its own ops.
     if is_differentiable:
-        places = [i for i, x in enumerate(inputs) if x.dtype.is_floating and is_tracked(x)]
+        places = [i for i, x in enumerate(inputs) if is_inexact(x.dtype) and is_tracked(x)]
         backward = functools.partial(payload.gradient, inputs, places, results[-1])
         record_op([inputs[i] for i in places], results, backward)
     return results
@@ -174,6 +175,9 @@ def runtime_check(condition: TensorLike, message: str, *data: TensorLike) -> Non
 
 
 def _filled(message: Message, data: list[Tensor]) -> str:
+    is_alone = len(data) == 1 and not "".join(message.pieces).strip()
+    if is_alone and data[0].dtype is dtypes.string and data[0].ndim == 0:  # Only then, no quotes.
+        return str(data[0].numpy(), errors="backslashreplace").join(message.pieces)
     texts = [_format(np.asarray(each), message.summarize) for each in data]
     return "".join(piece + text for piece, text in zip(message.pieces, [*texts, ""], strict=True))
 
@@ -184,7 +188,7 @@ def _format(array: Any, edge: int, depth: int = 1) -> str:
         return json.dumps(array.decode(errors="backslashreplace"), ensure_ascii=False)
     if array.ndim == 0:
         if array.dtype.kind == "O":
-            return str(array.item(), errors="backslashreplace")
+            return _format(array.item(), edge)
         if array.dtype.kind == "c":
             return f"({_format(array.real, edge)},{_format(array.imag, edge)})"
         if array.dtype.kind in "biu":

@@ -117,7 +117,7 @@ class HostPrimitive(NodeType):
             self._operands.index(operand): functools.partial(prepared_by, prepare)
             for operand, prepare in prepared.items()
         }
-        self._gradients: dict[str, tuple[Callable[..., Any], list[str]]] = {}
+        self._gradients: dict[str, tuple[Callable[..., object], Sequence[str]]] = {}
 
     def __call__(self, *operands: TensorLike, **options: object) -> Tensor:
         """The first result."""
@@ -132,10 +132,15 @@ class HostPrimitive(NodeType):
 
         def register(rule: _Gradient) -> _Gradient:
             for operand in operands or self._operands[:1]:
-                self._gradients[operand] = rule, inspect.getfullargspec(rule).args
+                self.set_gradient(operand, rule, inspect.getfullargspec(rule).args)
             return rule
 
         return register
+
+    def set_gradient(
+        self, operand: str, rule: Callable[..., object], parameters: Sequence[str]
+    ) -> None:
+        self._gradients[operand] = rule, parameters
 
     def details(self, node: Node) -> list[str]:
         return [f"{name}={value!r:.40}" for name, value in node.payload.items()]

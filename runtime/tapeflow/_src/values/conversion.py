@@ -96,6 +96,8 @@ def cast(x: TensorLike, dtype: DTypeLike, name: str | None = None) -> Any:
 def _needs_float64(value: object, wanted: DType) -> bool:
     """Whether Python's floats would lose, on a way through float32, digits that `wanted` has."""
     if not wanted.is_integer:
+        if wanted is dtypes.complex128:
+            return all(type(x) is float for x in _leaves(value))
         return wanted is dtypes.float64
     return any(type(x) is float and abs(x) > _WHOLE_IN_FLOAT32 for x in _leaves(value))
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from tapeflow._src.base.errors import error
 from tapeflow._src.graph.ir import Kind, Value, describe_kind
 from tapeflow._src.graph.shapes import elementwise, indexing, layout, linalg, lists, windows
-from tapeflow._src.graph.shapes.algebra import RULES, MisfitError
+from tapeflow._src.graph.shapes.algebra import RULES as RULES
+from tapeflow._src.graph.shapes.algebra import MisfitError
 
 # Importing them fills the table.
 _FAMILIES = (elementwise, indexing, layout, linalg, lists, windows)

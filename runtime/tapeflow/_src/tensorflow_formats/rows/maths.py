@@ -10,7 +10,7 @@ from tapeflow._src.base.primitives import p
 from tapeflow._src.ops import binary, logic, reductions, unary
 from tapeflow._src.ops.clipping import clip_by_value
 from tapeflow._src.ops.einsum import einsum
-from tapeflow._src.ops.products import matmul
+from tapeflow._src.ops.products import cross, matmul
 from tapeflow._src.tensorflow_formats.table import implements, row
 from tapeflow._src.values.conversion import bitcast, cast, cast_tensor
 
@@ -50,6 +50,7 @@ for _name, _of_two in _BINARY.items():
 for _name, _reduce in _REDUCTIONS.items():
     row(f"{_name}(input, reduction_indices:I; keep_dims=False) -> output", _reduce)
 
+row("Cross(a:T, b:T) -> product", cross)
 row("Atan2(y:T, x:T) -> z", binary.atan2)
 row("Polygamma(a:T, x:T) -> z", binary.polygamma)
 row("Cast(x; DstT:type | Truncate) -> y", cast)
@@ -141,14 +142,6 @@ def _mixed_matmul(x: Tensor, y: Tensor, dtype: DType, adj_x: bool, adj_y: bool) 
 )
 def _sparse_matmul(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> Tensor:
     return _mixed_matmul(a, b, dtypes.float32, transpose_a, transpose_b)
-
-
-@implements("Cross(a:T, b:T) -> product")
-def _cross(a: Tensor, b: Tensor) -> Tensor:
-    def turned(x: Tensor, by: int) -> Tensor:
-        return p.concat([x[..., by:], x[..., :by]], -1)
-
-    return turned(a, 1) * turned(b, 2) - turned(a, 2) * turned(b, 1)
 
 
 @implements("PopulationCount(x) -> y")

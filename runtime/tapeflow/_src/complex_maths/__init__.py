@@ -1,0 +1,1 @@
+"""What the primitives of real numbers do with complex ones."""
