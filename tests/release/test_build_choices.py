@@ -4,6 +4,7 @@ import os
 import sys
 
 import pytest
+from faulty_index import LOGIN
 from release_kit import BUILDER, HERE
 
 from wheelgate import InputError, SettingsError, ToolError, load_settings
@@ -108,14 +109,15 @@ def test_a_named_builder_never_falls_back(tiny, docker):
 
 
 @pytest.mark.parametrize("failing", [["info"], ["image", "pull"]])
-def test_a_real_release_never_falls_back(tiny, docker, failing):
+def test_a_real_release_never_falls_back(tiny, index, docker, failing):
     docker(*failing)
+    tiny.append("pyproject.toml", f'targets = ["{HERE}"]')
 
-    with pytest.raises(ToolError, match="A real release takes no other builder"):
-        build_project(load_settings(tiny.folder), tiny / "dist", real=True)
-    assert not (tiny / "dist").exists()
+    result = tiny.wheelgate("release", *index.options, env=LOGIN, expect=2)
 
-    assert build(tiny.folder, tiny / "dist").builder == "zig"
+    assert "A real release takes no other builder" in result.stderr
+    assert not index.uploads
+    assert build(tiny.folder, tiny / "out").builder == "zig"
 
 
 def test_a_real_release_of_a_pure_project_with_c_files_needs_no_engine(tiny):
