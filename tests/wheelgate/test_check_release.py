@@ -259,6 +259,16 @@ def test_the_project_declares_an_extension(judge, files):
 
 
 @pytest.mark.parametrize(
+    ("switch", "is_ok"), [("os.getenv('FAST') == '1'", True), ("not os.getenv('SLOW')", False)]
+)
+def test_an_extension_that_is_off_by_default_may_be_absent(judge, switch, is_ok):
+    sdist, pure = Sdist(WITH_FALLBACK), Wheel(WITH_FALLBACK, None)
+    script = f"FAST = {switch}\nif FAST:\n    modules = [Extension('a', ['a.c'])]\n"
+    sdist.members |= {"pyproject.toml": b"", "setup.py": script.encode()}
+    assert judge(packed(sdist, pure)).ok == is_ok
+
+
+@pytest.mark.parametrize(
     ("holders", "lost_on"),
     [
         ([LINUX, MAC, WINDOWS], LINUX_ARM),

@@ -21,6 +21,11 @@ _NATIVE_MARKS = {
     ),
 }
 _NO_CODE = re.compile(rb"\b(?:packages|py[-_]modules)\s*=\s*\[\s*\]|\bbypass-selection\s*=\s*true")
+# A condition, as ast.unparse writes it, that holds only if whoever builds has asked for it.
+_OPT_IN = re.compile(
+    r"(os\.)?(getenv|environ\.get)\('\w+'(, (None|''))?\)( == '[^']+')?"
+    r"|(os\.)?(getenv|environ\.get)\('\w+', '0'\) == '1'|'[\w-]+' in (os\.environ|sys\.argv)"
+)
 _DOCUMENT_KEYS = (["readme"], ["readme", "file"], ["license", "file"])
 _BACKEND_FILES = {"mesonpy": "meson.build", "scikit_build_core": "CMakeLists.txt"}
 
@@ -48,7 +53,7 @@ def native_declaration(files: BuildFiles) -> str | None:
         return name
     script = files.get("setup.py", b"")
     with parsing():
-        for node in ast.walk(ast.parse(script)) if len(script) <= MAX_PARSED else ():
+        for node in _by_default(ast.parse(script)) if len(script) <= MAX_PARSED else ():
             if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(
                 ("Extension", "cythonize")
             ):
@@ -65,6 +70,23 @@ def required_files(files: BuildFiles) -> Iterator[str]:
         if isinstance(sources := extension.get("sources"), list) and not extension.get("optional"):
             named += sources
     yield from (posixpath.normpath(each) for each in named if isinstance(each, str))
+
+
+def _by_default(script: ast.Module) -> Iterator[ast.AST]:
+    """Its nodes, less those behind a switch that is off unless it is set."""
+    values = {
+        ast.unparse(each.targets[0]): ast.unparse(each.value)
+        for each in script.body
+        if isinstance(each, ast.Assign)
+    }
+    pending: list[ast.AST] = [script]
+    while pending:
+        yield (node := pending.pop())
+        test = ast.unparse(node.test) if isinstance(node, ast.If) else ""
+        is_off = _OPT_IN.fullmatch(values.get(test, test))
+        pending += (
+            node.orelse if isinstance(node, ast.If) and is_off else ast.iter_child_nodes(node)
+        )
 
 
 def _backend(files: BuildFiles) -> str:
