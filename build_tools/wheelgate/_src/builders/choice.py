@@ -33,12 +33,12 @@ def choose(wanted: str, source: Path, targets: Sequence[Target], *, real: bool) 
         return [pure]
     if declares_native(source):
         return choose_native(wanted, source, targets, real=real)
+    doubt = "Unless the wheel turns out to be pure Python"
     try:
         choices = choose_native(wanted, source, targets, real=real)
     except (InputError, ToolError) as error:
-        return [replace(pure, notes=(f"If the wheel is not pure Python, it stops: {error}",))]
-    doubt = "If the wheel turns out to be pure Python, it serves every target."
-    return [replace(each, notes=(*each.notes, doubt)) for each in choices]
+        return [replace(pure, notes=(f"{doubt}, the build will stop: {error}",))]
+    return [replace(each, notes=tuple(f"{doubt}: {it}" for it in each.notes)) for each in choices]
 
 
 def choose_native(
