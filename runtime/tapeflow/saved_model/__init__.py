@@ -6,11 +6,11 @@
 
 from tapeflow import _namespace
 from tapeflow._src.saving.loaded_module import LoadedModule as LoadedModule
-from tapeflow._src.saving.loading import load as load
 from tapeflow._src.saving.saved_model import (
     DEFAULT_SIGNATURE as DEFAULT_SERVING_SIGNATURE_DEF_KEY,
     save as save,
 )
+from tapeflow._src.tensorflow_formats.loading import load as load
 
 __all__ = [
     "DEFAULT_SERVING_SIGNATURE_DEF_KEY",

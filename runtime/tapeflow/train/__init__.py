@@ -9,19 +9,25 @@ from tapeflow._src.saving.checkpoint import (
     Checkpoint as Checkpoint,
     RestoreStatus as RestoreStatus,
     latest_checkpoint as latest_checkpoint,
-    list_variables as list_variables,
-    load_variable as load_variable,
 )
 from tapeflow._src.saving.manager import CheckpointManager as CheckpointManager
 from tapeflow._src.saving.random_state import GlobalRandomState as GlobalRandomState
+from tapeflow._src.saving.reader import (
+    CheckpointReader as CheckpointReader,
+    list_variables as list_variables,
+    load_checkpoint as load_checkpoint,
+    load_variable as load_variable,
+)
 
 __all__ = [
     "Checkpoint",
     "CheckpointManager",
+    "CheckpointReader",
     "GlobalRandomState",
     "RestoreStatus",
     "latest_checkpoint",
     "list_variables",
+    "load_checkpoint",
     "load_variable",
 ]
 

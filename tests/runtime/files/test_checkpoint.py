@@ -230,12 +230,6 @@ def test_files_that_cannot_be_read_say_why(tmp_path):
     index.write_text(index.read_text().replace('"version":2', '"version":3'))
     with pytest.raises(tf.errors.UnimplementedError, match=r"version 3.*Upgrade"):
         checkpoint.restore(path)
-    index.write_bytes(bytes(40) + bytes.fromhex("57fb808b247547db"))
-    with pytest.raises(tf.errors.UnimplementedError, match="TensorFlow wrote this"):
-        checkpoint.restore(path)
-    (tmp_path / "checkpoint").write_text('model_checkpoint_path: "ckpt-1"\n')
-    with pytest.raises(tf.errors.UnimplementedError, match="TensorFlow wrote this"):
-        tf.train.CheckpointManager(checkpoint, tmp_path, 1)
 
 
 def test_what_cannot_be_saved_is_refused(tmp_path):

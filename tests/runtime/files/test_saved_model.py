@@ -257,7 +257,7 @@ def test_other_directories_say_what_they_are(tmp_path):
     with pytest.raises(OSError, match=r"no saved_model\.json"):
         load(tmp_path)
     (tmp_path / "saved_model.pb").touch()
-    with pytest.raises(tf.errors.UnimplementedError, match="TensorFlow's SavedModel"):
+    with pytest.raises(tf.errors.DataLossError, match="it has no graph"):
         load(tmp_path)
     save(holding(), tmp_path)
     manifest = tmp_path / "saved_model.json"

@@ -9,6 +9,7 @@ from op_cases import all_cases
 
 import tapeflow
 from tapeflow._src.tensorflow_formats import table
+from tapeflow._src.tensorflow_formats.raw_calls import _keyword
 
 CASES = all_cases()
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.family}-{case.op}")
@@ -106,7 +107,7 @@ def test_the_signature_is_tensorflows(name, tensorflow):
     parameters = inspect.signature(getattr(tensorflow.raw_ops, name)).parameters
     assert set(parameters) <= set(inspect.signature(getattr(tapeflow.raw_ops, name)).parameters)
     for attribute in row.attributes:
-        default = parameters[attribute.name].default
+        default = parameters[_keyword(row, attribute)].default
         if default is inspect.Parameter.empty:
             assert attribute.default is table.REQUIRED
         elif isinstance(default, tensorflow.DType):

@@ -21,6 +21,8 @@ from tapeflow._src.saving.members import Holder, Reach, members_of
 from tapeflow._src.saving.objects import Item
 from tapeflow._src.saving.restoring import Outcome, Restore, listed
 from tapeflow._src.saving.source import FOREIGN, Source
+from tapeflow._src.saving.tensorflow.stored_objects import source_of
+from tapeflow._src.saving.tensorflow.tensor_bundle import TensorBundle, is_tensorflows
 from tapeflow._src.values import arrivals
 from tapeflow._src.values.variable import Variable
 
@@ -136,11 +138,11 @@ class Checkpoint:
         allow_missing: bool = False,
         allow_extra: bool = False,
     ) -> RestoreStatus:
-        """Set the variables from a checkpoint or a `.safetensors` file. None restores nothing.
+        """Set the variables from a checkpoint, ours or TensorFlow's, or a `.safetensors` file.
 
-        If the file is damaged or does not fit, nothing changes. A value with no variable waits for
-        one to be made, unless `allow_extra` passes over it. `allow_missing` lets variables that
-        were not saved stay as they are.
+        None restores nothing. If the file is damaged or does not fit, nothing changes. A value with
+        no variable waits for one to be made, unless `allow_extra` passes over it. `allow_missing`
+        lets variables that were not saved stay as they are.
         """
         refuse("options", options)
         if save_path is None:
@@ -157,7 +159,14 @@ class Checkpoint:
             with tensor_io.opened(path, download=True) as file:
                 source = Source(path, file, records.from_names(file.entries), FOREIGN)
                 return begun(source, verify=lambda used: None)
-        bundle, content = _opened(path)
+        if is_tensorflows(path):
+            with TensorBundle(path) as theirs:
+                status = begun(
+                    source_of(theirs), lambda used: theirs.verify(x.tensor for x in used)
+                )
+            lineage.note_restore(path, items)
+            return status
+        bundle, content = opened(path)
         with bundle.tensors(content) as file:
             with damage_in(bundle.manifest_path):
                 stored = records.from_plain(fields.field(content, "objects", list), file.entries)
@@ -215,7 +224,7 @@ def _can_be_saved(value: object) -> bool:
     return members is not None and members.kind != "tensor"
 
 
-def _opened(path: str) -> tuple[Bundle, dict[str, Any]]:
+def opened(path: str) -> tuple[Bundle, dict[str, Any]]:
     bundle = bundle_at(path)
     try:
         return bundle, bundle.read()
@@ -234,27 +243,3 @@ def latest_checkpoint(checkpoint_dir: PathLike, latest_filename: None = None) ->
     directory = os.fsdecode(checkpoint_dir)
     name = Ledger.read(directory).newest()
     return join(directory, name) if name else None
-
-
-@export("train.list_variables")
-def list_variables(ckpt_dir_or_file: PathLike) -> list[tuple[str, list[int]]]:
-    """The path and shape of each variable in a checkpoint, or in a directory's latest."""
-    bundle, content = _opened(_prefix_of(ckpt_dir_or_file))
-    with bundle.tensors(content, download=False) as file:
-        return sorted((name, list(entry.shape)) for name, entry in file.entries.items())
-
-
-@export("train.load_variable")
-def load_variable(ckpt_dir_or_file: PathLike, name: str) -> Any:
-    """The saved value, as a NumPy array, of a variable that `list_variables` names."""
-    bundle, content = _opened(_prefix_of(ckpt_dir_or_file))
-    with bundle.tensors(content, download=False) as file:
-        if name not in file.entries:
-            raise file_error(NotFoundError, bundle.manifest_path, f"it has no variable {name!r}")
-        bundle.verify(content, file, {name: name})
-        return file.tensor(name).numpy()
-
-
-def _prefix_of(directory_or_prefix: PathLike) -> str:
-    path = os.fsdecode(directory_or_prefix)
-    return (latest_checkpoint(path) or path) if gfile.isdir(path) else path

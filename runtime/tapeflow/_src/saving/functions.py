@@ -2,11 +2,10 @@
 
 import inspect
 import logging
-from collections.abc import Callable
 from typing import Any, cast
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src.base.errors import OpError, error
+from tapeflow._src.base.errors import OpError, UnimplementedError
 from tapeflow._src.control.tensor_array import TensorArray
 from tapeflow._src.functions import keys
 from tapeflow._src.functions.concrete import ConcreteFunction, from_graph
@@ -17,6 +16,7 @@ from tapeflow._src.io import fields
 from tapeflow._src.io.fields import Malformed, field, items, require
 from tapeflow._src.plain.reader import Reader
 from tapeflow._src.plain.writer import Writer
+from tapeflow._src.saving.dispatch import function_of_traces
 from tapeflow._src.saving.structures import Unstorable, decode, encode, named_tuple
 from tapeflow._src.tracing.layout import Layout, Leaf, Whole
 from tapeflow._src.values import nest
@@ -55,6 +55,8 @@ def function_to_plain(function: Function[Any] | ConcreteFunction, writer: Writer
             stored.append(_trace_to_plain(trace, opaque, writer))
         except Unstorable as reason:
             _log.warning("a trace of %s() is not saved, as it takes or gives %s", name, reason)
+        except UnimplementedError as lack:  # It was loaded from TensorFlow's files.
+            _log.warning("a trace of %s() is not saved: %s", name, lack)
     if not traces:
         _log.warning(
             "%s() cannot be called after loading: call it, or give an input_signature", name
@@ -159,9 +161,7 @@ def function_from_plain(record: object, reader: Reader) -> Function[Any] | Concr
     specs = decode(fields.checked(record, dict, "a function").get("input_signature"), reader)
     are_specs = type(specs) is tuple and all(isinstance(x, TensorSpec) for x in nest.flatten(specs))
     require(specs is None or are_specs, "an input_signature holds only specs")
-    function = Function(_dispatcher(name, signature, traces), specs, autograph=False)
-    function._adopt(traces)
-    return function
+    return function_of_traces(name, signature, traces, specs)
 
 
 def _parameter_from_plain(record: dict[str, Any], reader: Reader) -> _Parameter:
@@ -209,31 +209,3 @@ def _stand_in(count: object) -> Tensor | IndexedSlices | None:
     if count == _TENSOR:
         return zero
     return IndexedSlices(zero, zero, None if count == _SLICES else zero)
-
-
-def _dispatcher(
-    name: str, signature: inspect.Signature, traces: list[ConcreteFunction]
-) -> Callable[..., Any]:
-    """The Python side of a loaded function, for calls whose arguments need converting."""
-
-    def dispatch(*args: Any, **kwargs: Any) -> Any:
-        bound = signature.bind(*args, **kwargs)
-        bound.apply_defaults()
-        for trace in sorted(traces, key=_generality):
-            try:
-                inputs = trace._inputs(bound.args, bound.kwargs)
-            except TypeError:
-                continue
-            return trace._call_flat(inputs)
-        choices = "".join(f"\n  {trace!r}" for trace in traces) or " none, as it was never called"
-        given = ", ".join(f"{key}={value!r:.80}" for key, value in bound.arguments.items())
-        raise error(ValueError, f"{name}() was not saved for ({given}). Its traces are:{choices}")
-
-    dispatch.__name__ = dispatch.__qualname__ = name
-    vars(dispatch)["__signature__"] = signature
-    return dispatch
-
-
-def _generality(trace: ConcreteFunction) -> tuple[int, int, int]:
-    shapes = trace._call.shapes
-    return len(shapes), shapes.count(None), sum(shape.count(None) for shape in shapes if shape)

@@ -17,6 +17,7 @@ FORMAT = Format("tapeflow.checkpoint_list", 1)
 FILE_NAME, INDEX = "checkpoint", ".index"
 # A second number sets a checkpoint apart from another run's of the same first one.
 NUMBER = r"-(-?\d+)(?:\.(\d+))?"
+_TENSORFLOWS_LATEST = re.compile(rb'\s*model_checkpoint_path:\s*"(.*)"')
 
 
 def now() -> int:
@@ -39,7 +40,11 @@ class Ledger:
         ledger = cls(directory)
         try:
             with contextlib.suppress(NotFoundError), damage_in(ledger._path):
-                content, _ = manifest.read(ledger._path, FORMAT)
+                text = manifest.bytes_of(ledger._path)
+                if found := _TENSORFLOWS_LATEST.match(text):  # It manages none of TensorFlow's.
+                    ledger.latest = ledger._found_again(os.fsdecode(_unescaped(found[1])))
+                    return ledger
+                content, _ = manifest.decoded(text, ledger._path, FORMAT)
                 ledger.latest = _plain_name(fields.field(content, "latest", str))
                 ledger.last_spared = fields.field(content, "last_spared", int)
                 for entry in fields.items(content, "managed", dict):
@@ -49,6 +54,12 @@ class Ledger:
             advice = "Delete this list; the checkpoints are then found by their names."
             raise DataLossError(None, None, f"{damage}\n{advice}") from None
         return ledger
+
+    def _found_again(self, path: str) -> str:
+        """TensorFlow may have written a whole path, and the directory may have moved since."""
+        require("\0" not in path, "it names no checkpoint")
+        name = re.split(r"[/\\]", path)[-1]
+        return name if self.exists(name) else path
 
     def exists(self, name: str) -> bool:
         return gfile.exists(join(self._directory, name + INDEX))
@@ -91,6 +102,13 @@ def is_numbered(name: str, stem: str) -> bool:
 
 def stem_of(name: str) -> str:
     return re.sub(f"{NUMBER}$", "", name)
+
+
+def _unescaped(text: bytes) -> bytes:
+    """A string of protocol buffers' text format."""
+    return re.sub(
+        rb"\\([0-3][0-7]{2})|\\(.)", lambda x: bytes([int(x[1], 8)]) if x[1] else x[2], text
+    )
 
 
 def _is_plain(name: str) -> bool:

@@ -26,6 +26,24 @@ class LoadedModule(Module):
         """The functions that were saved as signatures. They take and give tensors by name."""
         return MappingProxyType(self._signatures)
 
+    @property
+    def variables(self) -> Any:
+        """The list of this name that a Keras model saved, or else as for any module."""
+        return self._saved_list("variables")
+
+    @property
+    def trainable_variables(self) -> Any:
+        """Like `variables`."""
+        return self._saved_list("trainable_variables")
+
+    @property
+    def non_trainable_variables(self) -> Any:
+        """Like `variables`."""
+        return self._saved_list("non_trainable_variables")
+
+    def _saved_list(self, name: str) -> Any:
+        return vars(self)[name] if name in vars(self) else getattr(super(), name)
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Call the saved `__call__`."""
         if "__call__" not in vars(self):

@@ -2,7 +2,6 @@
 
 import enum
 import functools
-import os
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
@@ -10,16 +9,12 @@ import numpy as np
 
 from tapeflow._native import Tensor
 from tapeflow._src.base import dtypes
-from tapeflow._src.base.arguments import refuse
-from tapeflow._src.base.errors import NotFoundError, UnimplementedError, error
+from tapeflow._src.base.errors import error
 from tapeflow._src.base.executors import init_scope
 from tapeflow._src.base.tensor_shape import TensorShape
-from tapeflow._src.export import export
 from tapeflow._src.graph.ir import kind_of
-from tapeflow._src.io import fields, gfile
-from tapeflow._src.io.failures import file_error, without_secrets
+from tapeflow._src.io import fields
 from tapeflow._src.io.fields import damage_in, field, require
-from tapeflow._src.io.schemes import PathLike, join
 from tapeflow._src.plain.reader import Reader
 from tapeflow._src.random import streams
 from tapeflow._src.random.generator import Generator
@@ -36,34 +31,13 @@ from tapeflow._src.values.variable import Variable
 _Choice = TypeVar("_Choice", bound=enum.Enum)
 
 
-@export("saved_model.load")
-def load(export_dir: PathLike, tags: Any = None, options: None = None) -> Any:
-    """The object that `save` stored, as a LoadedModule. No code from the files is run.
-
-    `tags` is ignored, as a directory holds one model.
-    """
-    refuse("options", options)
-    directory = os.fsdecode(export_dir)
+def load_own(directory: str) -> Any:
     bundle = bundle_in(directory)
-    try:
-        content = bundle.read()
-    except NotFoundError:
-        raise _absence(directory) from None
+    content = bundle.read()
     with bundle.tensors(content) as file, init_scope():
         bundle.verify(content, file, {name: name for name in file.entries})
         with damage_in(bundle.manifest_path):
             return _built(content, file)
-
-
-def _absence(directory: str) -> Exception:
-    if any(gfile.exists(join(directory, f"saved_model.{end}")) for end in ("pb", "pbtxt")):
-        reason = (
-            "this is TensorFlow's SavedModel, and tapeflow has a format of its own. Build the "
-            "model in tapeflow, and carry the weights over as safetensors"
-        )
-        return file_error(UnimplementedError, directory, reason)
-    reason = "there is no saved_model.json; pass the directory that tf.saved_model.save was given"
-    return FileNotFoundError(f"{without_secrets(directory)}: {reason}")  # An OSError, as in TF.
 
 
 def _built(content: dict[str, Any], file: TensorFile) -> Any:

@@ -12,8 +12,6 @@ from tapeflow._src.io.schemes import locate
 from tapeflow._src.io.storage import CHUNK_BYTES
 
 _MAX_BYTES = 256 << 20
-# How TensorFlow's `checkpoint` file starts, and how its `.index` files end.
-_TENSORFLOW_START, _TENSORFLOW_END = b"model_checkpoint_path:", bytes.fromhex("57fb808b247547db")
 
 
 class Format(NamedTuple):
@@ -40,13 +38,10 @@ def write(path: str, format: Format, content: dict[str, Any]) -> None:
 
 def read(path: str, format: Format) -> tuple[dict[str, Any], int]:
     """The content, and the version that it has."""
-    text = _bytes_of(path)
-    if text.startswith(_TENSORFLOW_START) or text.endswith(_TENSORFLOW_END):
-        reason = (
-            "TensorFlow wrote this, and tapeflow has a format of its own. Use another directory, "
-            "and carry weights over as safetensors"
-        )
-        raise file_error(UnimplementedError, path, reason)
+    return decoded(bytes_of(path), path, format)
+
+
+def decoded(text: bytes, path: str, format: Format) -> tuple[dict[str, Any], int]:
     with damage_in(path):
         require(len(text) <= _MAX_BYTES, "it is larger than the limit of 256 MiB")
         envelope = fields.parse_object(text)
@@ -73,7 +68,7 @@ def read(path: str, format: Format) -> tuple[dict[str, Any], int]:
     return content, version
 
 
-def _bytes_of(path: str) -> bytes:
+def bytes_of(path: str) -> bytes:
     """Stops just past the limit."""
     storage, inner = locate(path)
     text = bytearray()

@@ -1,21 +1,37 @@
 """A file that is being restored, and which of a program's objects stand for its own."""
 
 import weakref
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Protocol, Self
 
+from tapeflow._native import Tensor
+from tapeflow._src.base.dtypes import DType
 from tapeflow._src.io.fields import require
 from tapeflow._src.saving import records
 from tapeflow._src.saving.objects import Item, in_order
-from tapeflow._src.saving.tensor_file import TensorFile
+from tapeflow._src.values.variable import Variable
 
 SAVE_COUNTER = "save_counter"  # Files from `write` and from other frameworks need not have it.
 FOREIGN = 0  # In place of a version, for a plain safetensors file.
 _NOT_OWN = ("module", "optimizer", "closure")
 
 
+class Values(Protocol):
+    """The tensors of a file, as `TensorFile` gives them."""
+
+    @property
+    def entries(self) -> Mapping[str, Any]:
+        """Each has a `shape`, and a `start` by which they are best read."""
+
+    def dtype(self, name: str) -> DType: ...
+    def tensor(self, name: str) -> Tensor: ...
+    def overflows(self, name: str, dtype: DType) -> bool: ...
+    def copy_of(self, names: Iterable[str]) -> Self: ...
+    def assign(self, name: str, variable: Variable) -> None: ...
+
+
 class Source:
-    def __init__(self, path: str, file: TensorFile, items: list[Item], version: int) -> None:
+    def __init__(self, path: str, file: Values, items: list[Item], version: int) -> None:
         self.path, self.file, self.version, self.top = path, file, version, items[0]
         reached = set(in_order(self.top))
         if version == FOREIGN:

@@ -212,7 +212,7 @@ class TensorFile:
             variable.assign(cast_tensor(self.tensor(name), variable.dtype))
             return
         start = entry.start
-        for place, shape in _parts(entry.shape, CHUNK_BYTES // dtype.size):
+        for place, shape in parts_of(entry.shape, CHUNK_BYTES // dtype.size):
             variable[place].assign(cast_tensor(self._read(dtype, shape, start), variable.dtype))
             start += math.prod(shape) * dtype.size
 
@@ -260,7 +260,9 @@ def _check_coverage(entries: dict[str, Entry], position: int, size: int) -> None
     require(position == size, f"it should have {position} bytes, but has {size}")
 
 
-def _parts(shape: tuple[int, ...], most: int) -> Iterator[tuple[tuple[Any, ...], tuple[int, ...]]]:
+def parts_of(
+    shape: tuple[int, ...], most: int
+) -> Iterator[tuple[tuple[Any, ...], tuple[int, ...]]]:
     """The index and shape of each run of at most so many elements, in the order of storage."""
     axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= most)
     step = most // math.prod(shape[axis + 1 :])

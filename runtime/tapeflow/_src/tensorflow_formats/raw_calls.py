@@ -12,7 +12,13 @@ from tapeflow._src.base.dtypes import as_dtype
 from tapeflow._src.tensorflow_formats import table
 from tapeflow._src.values.conversion import convert_to_tensor
 
-_RENAMED = {"Select": {"t": "x", "e": "y"}, "ExpandDims": {"dim": "axis"}, "ReduceJoin": {}}
+_RENAMED = {
+    "ExpandDims": {"dim": "axis"},
+    "ReduceJoin": {},
+    "Select": {"t": "x", "e": "y"},
+    "Squeeze": {"squeeze_dims": "axis"},
+    "Where": {"input": "condition"},
+}
 
 
 @functools.cache
@@ -30,7 +36,7 @@ def raw_op(name: str) -> Callable[..., Any]:
             bound = signature.bind(**keywords)
         except TypeError as mistake:
             raise TypeError(f"{name}: {mistake}") from None
-        attributes = [_attribute(each, bound.arguments.get(each.name)) for each in row.attributes]
+        attributes = [_attribute(x, bound.arguments.get(_keyword(row, x))) for x in row.attributes]
         results = row.results(*_inputs(row, bound.arguments), *attributes)
         return result_type(*results) if len(results) > 1 else next(iter(results), None)
 
@@ -42,7 +48,7 @@ def raw_op(name: str) -> Callable[..., Any]:
 
 def _signature(row: table.Row) -> Signature:
     defaults = {_keyword(row, each): table.REQUIRED for each in row.inputs}
-    defaults |= {each.name: each.default for each in row.attributes}
+    defaults |= {_keyword(row, each): each.default for each in row.attributes}
     defaults |= dict.fromkeys([*row.ignored, "name"])
     return Signature(
         [
@@ -56,8 +62,8 @@ def _signature(row: table.Row) -> Signature:
     )
 
 
-def _keyword(row: table.Row, argument: table.Argument) -> str:
-    """TensorFlow's Python renames a few inputs."""
+def _keyword(row: table.Row, argument: table.Argument | table.Attribute) -> str:
+    """TensorFlow's Python renames a few arguments."""
     renamed = _RENAMED.get(row.name, {"reduction_indices": "axis", "split_dim": "axis"})
     return renamed.get(argument.name, argument.name)
 

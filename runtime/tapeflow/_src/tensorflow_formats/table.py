@@ -14,22 +14,28 @@ import importlib
 import pkgutil
 import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from tapeflow._src.base.dtypes import as_dtype
-from tapeflow._src.base.errors import machinery
-from tapeflow._src.tensorflow_formats import rows
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 REQUIRED = object()
 # Most models need no others, and the others import more.
-_COMMON_FAMILIES = ("arrays", "maths", "control", "variables", "nn", "indexing")
+_COMMON_FAMILIES = (
+    "arrays",
+    "maths",
+    "control",
+    "variables",
+    "activations",
+    "nn",
+    "indexing",
+    "lists",
+)
 _SIGNATURE = re.compile(r"\(([^;]*)(?:;(.*))?\)\s*(?:->(.*))?", re.DOTALL)
 _ARGUMENT = re.compile(r"(\w+)(?:\*(\w*))?(?::(\w+))?")
 _ATTRIBUTE = re.compile(r"""\||(\w+)(:type)?(?:=('[^']*'|"[^"]*"|\([^)]*\)|[^,\s|]+))?""")
-
-machinery(__name__.rpartition(".")[0])
 
 
 class Argument(NamedTuple):
@@ -90,7 +96,7 @@ def find(name: str) -> Row | None:
     if name not in _parsed:
         if name not in _stated and not any(name in _stated for _ in _load_families()):
             return None
-        _parsed[name] = _parse(name, *_stated[name])
+        _parsed[name] = parsed(name, *_stated[name])
     return _parsed[name]
 
 
@@ -101,17 +107,19 @@ def names() -> list[str]:
 
 
 def _load_families() -> Iterator[object]:
-    return (importlib.import_module(f"{rows.__name__}.{family}") for family in _families())
+    return (importlib.import_module(f"{__package__}.rows.{family}") for family in _families())
 
 
 @functools.cache
 def _families() -> list[str]:
-    found = [module.name for module in pkgutil.iter_modules(rows.__path__)]
+    found = [
+        module.name for module in pkgutil.iter_modules([str(Path(__file__).with_name("rows"))])
+    ]
     common = [family for family in _COMMON_FAMILIES if family in found]
     return common + [family for family in found if family not in common]
 
 
-def _parse(name: str, signature: str, function: Callable[..., Any]) -> Row:
+def parsed(name: str, signature: str, function: Callable[..., Any]) -> Row:
     parts = _SIGNATURE.fullmatch(signature)
     if parts is None:
         raise ValueError(f"the signature of {name} is malformed: {signature}")

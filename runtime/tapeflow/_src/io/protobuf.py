@@ -1,0 +1,160 @@
+"""The wire format of protocol buffers, read one level at a time. Mistakes raise `Malformed`."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tapeflow._src.io.fields import Malformed, require
+
+Bytes = bytes | memoryview
+# A field takes two bytes in the file, and up to a hundred in memory.
+MAX_FIELDS = 2_000_000
+_VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
+_WIDTHS = {_FIXED64: 8, _FIXED32: 4}
+_LARGEST_COPY = 4096  # Small parts are quicker as bytes, and large ones stay views.
+_VARINTS_AT_ONCE = 1 << 20
+
+
+def varint_at(data: Bytes, position: int) -> tuple[int, int]:
+    """An unsigned number of 64 bits, and the position after it."""
+    number = shift = 0
+    for position in range(position, min(position + 10, len(data))):  # noqa: B020
+        number |= (data[position] & 0x7F) << shift
+        if data[position] < 0x80:
+            return number & 0xFFFF_FFFF_FFFF_FFFF, position + 1
+        shift += 7
+    raise Malformed("a number is cut short, or too long")
+
+
+def fields_of(data: Bytes) -> Iterator[tuple[int, int | Bytes]]:
+    """The number and the value of each. All but varints come as their bytes."""
+    position, end = 0, len(data)
+    while position < end:
+        tag = data[position]
+        if tag < 0x80:
+            position += 1
+        else:
+            tag, position = varint_at(data, position)
+        kind = tag & 7
+        if kind in _WIDTHS:
+            number = _WIDTHS[kind]
+        elif (kind != _DELIMITED and kind != _VARINT) or tag < 8:
+            raise Malformed("it is not a protocol buffer")
+        elif position < end and (number := data[position]) < 0x80:
+            position += 1
+        else:
+            number, position = varint_at(data, position)
+        if kind == _VARINT:
+            yield tag >> 3, number
+            continue
+        start, position = position, position + number
+        if position > end:
+            raise Malformed("a field is cut short")
+        yield tag >> 3, data[start:position]
+
+
+def first_part(data: Bytes, field: int) -> Bytes:
+    """Without reading the rest."""
+    return next((_as_bytes(value) for number, value in fields_of(data) if number == field), b"")
+
+
+def text_of(data: Bytes) -> str:
+    try:
+        return str(data, "utf-8")
+    except UnicodeDecodeError:
+        raise Malformed("a name is not UTF-8") from None
+
+
+def _as_bytes(value: int | Bytes) -> Bytes:
+    if isinstance(value, int):
+        raise Malformed("a number stands in place of a text or a message")
+    return value
+
+
+class Message:
+    """Each method takes the number of a field. One that is absent is zero or empty."""
+
+    __slots__ = ("_fields", "data")
+
+    def __init__(self, data: Bytes) -> None:
+        self.data = data = bytes(data) if len(data) <= _LARGEST_COPY else memoryview(data)
+        self._fields: dict[int, list[int | Bytes]] = {}
+        for count, (number, value) in enumerate(fields_of(data)):
+            if number in self._fields:
+                self._fields[number].append(value)
+            else:
+                self._fields[number] = [value]
+            if count == MAX_FIELDS:
+                raise Malformed(f"a message has more than the limit of {MAX_FIELDS:,} fields")
+
+    def __contains__(self, field: int) -> bool:
+        return field in self._fields
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._fields)
+
+    def integer(self, field: int) -> int:
+        value = self._fields.get(field, (0,))[-1]
+        if not isinstance(value, int):
+            raise Malformed("a text stands in place of a number")
+        return value - (value >> 63 << 64)
+
+    def fixed(self, field: int, layout: str) -> Any:
+        """`layout` is one of `struct`'s, such as "<f"."""
+        data = self.part(field) or bytes(struct.calcsize(layout))
+        require(len(data) == struct.calcsize(layout), "a number has the wrong width")
+        return struct.unpack(layout, data)[0]
+
+    def part(self, field: int) -> Bytes:
+        return _as_bytes(self._fields.get(field, (b"",))[-1])
+
+    def parts(self, field: int) -> list[Bytes]:
+        return list(map(_as_bytes, self._fields.get(field, ())))
+
+    def text(self, field: int) -> str:
+        return text_of(self.part(field))
+
+    def texts(self, field: int) -> list[str]:
+        return list(map(text_of, self.parts(field)))
+
+    def message(self, field: int) -> Message:
+        return Message(self.part(field))
+
+    def messages(self, field: int) -> Iterator[Message]:
+        return map(Message, self.parts(field))
+
+    def mapping(self, field: int) -> dict[str, Bytes]:
+        return {entry.text(1): entry.part(2) for entry in self.messages(field)}
+
+    def floats(self, field: int, dtype: str) -> NDArray[Any]:
+        """A repeated field of fixed width, packed or not."""
+        data = b"".join(self.parts(field))
+        require(len(data) % np.dtype(dtype).itemsize == 0, "a list of numbers is cut short")
+        return np.frombuffer(data, dtype)
+
+    def integers(self, field: int) -> NDArray[np.int64]:
+        """A repeated field of varints, packed or not."""
+        runs = [
+            np.array([value], np.uint64) if isinstance(value, int) else _unpacked(value)
+            for value in self._fields.get(field, ())
+        ]
+        return np.concatenate([np.empty(0, np.uint64), *runs]).view(np.int64)
+
+
+def _unpacked(data: Bytes) -> NDArray[np.uint64]:
+    codes = np.frombuffer(data, np.uint8)
+    runs = [np.empty(0, np.uint64)]
+    while len(codes):
+        ends = np.flatnonzero(codes[:_VARINTS_AT_ONCE] < 0x80) + 1
+        lengths = np.diff(ends, prepend=0)
+        require(len(ends) and lengths.max() <= 10, "a number is cut short, or too long")
+        starts = ends - lengths
+        shifts = (7 * (np.arange(ends[-1]) - np.repeat(starts, lengths))).astype(np.uint64)
+        runs.append(np.bitwise_or.reduceat((codes[: ends[-1]] & 0x7F) << shifts, starts))
+        codes = codes[ends[-1] :]
+    return np.concatenate(runs)

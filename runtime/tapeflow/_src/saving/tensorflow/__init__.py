@@ -1,0 +1,1 @@
+"""Reading TensorFlow's checkpoints, which also hold the variables of its SavedModels."""

@@ -1,0 +1,58 @@
+"""The graph of objects that TensorFlow 2 keeps in a checkpoint."""
+
+from typing import NamedTuple
+
+from tapeflow._src.base import dtypes
+from tapeflow._src.io import fields
+from tapeflow._src.io.fields import damage_in, require
+from tapeflow._src.io.protobuf import Message
+from tapeflow._src.saving.tensorflow.tensor_bundle import TensorBundle
+
+GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
+_VALUE = "VARIABLE_VALUE"
+
+
+class Trackable(NamedTuple):
+    children: dict[str, int]
+    slots: dict[tuple[int, str], int]  # By the variable and the kind of slot.
+    keys: dict[str, str]  # Those of its tensors in the file, by their roles.
+    variable_name: str
+
+    @property
+    def value_key(self) -> str | None:
+        """If it is a variable."""
+        return self.keys.get(_VALUE)
+
+
+def children_of(node: Message, count: int) -> dict[str, int]:
+    """Of an object in a checkpoint or a SavedModel, which has `count` objects."""
+    return {
+        each.text(2): fields.index(each.integer(1), count, "object") for each in node.messages(1)
+    }
+
+
+def slots_of(node: Message, count: int) -> dict[tuple[int, str], int]:
+    return {
+        (fields.index(each.integer(1), count, "object"), each.text(2)): (
+            fields.index(each.integer(3), count, "object")
+        )
+        for each in node.messages(3)
+    }
+
+
+def trackables_in(bundle: TensorBundle) -> list[Trackable]:
+    """The root is first. A checkpoint of TensorFlow 1 has none."""
+    if GRAPH_KEY not in bundle.entries:
+        return []
+    stored = bundle.tensor(GRAPH_KEY)
+    with damage_in(bundle.index_path):
+        require(stored.dtype is dtypes.string and not stored.ndim, "its objects are no text")
+        nodes = Message(stored.numpy()).parts(1)
+        return [_trackable(Message(node), len(nodes)) for node in nodes]
+
+
+def _trackable(node: Message, count: int) -> Trackable:
+    attributes = list(node.messages(2))
+    keys = {each.text(1): each.text(3) for each in attributes}
+    name = attributes[0].text(2) if attributes else ""
+    return Trackable(children_of(node, count), slots_of(node, count), keys, name)

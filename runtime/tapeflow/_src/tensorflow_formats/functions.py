@@ -1,0 +1,121 @@
+"""A function of a loaded model, which is traced when its graph is first needed."""
+
+from __future__ import annotations
+
+import keyword
+from collections.abc import Callable, Collection, Iterator
+from inspect import BoundArguments, Parameter, Signature
+from typing import Any, NamedTuple
+
+from tapeflow._native import Operand, Tensor, to_tensor
+from tapeflow._src.base.errors import error
+from tapeflow._src.base.executors import executing_on
+from tapeflow._src.functions import keys
+from tapeflow._src.functions.concrete import ConcreteFunction
+from tapeflow._src.functions.shortcuts import Shortcuts
+from tapeflow._src.io.fields import damage_in, require
+from tapeflow._src.tensorflow_formats.model import Model
+from tapeflow._src.tracing.layout import Layout
+from tapeflow._src.tracing.trace import Trace
+from tapeflow._src.values import nest
+from tapeflow._src.values.composite import taken_apart
+from tapeflow._src.values.tensor_spec import TensorSpec
+
+
+def specs_in(structure: Any) -> list[TensorSpec]:
+    """In the order of a FunctionDef's inputs or outputs."""
+    return [x for x in keys.take_apart({"": structure}).tensors if isinstance(x, TensorSpec)]
+
+
+def filled(structure: Any, values: list[Any]) -> Any:
+    """With the values in the places of its TensorSpecs."""
+    require(len(values) == len(specs_in(structure)), "a function has the wrong number of results")
+    return _filled(structure, iter(values))
+
+
+def _filled(structure: Any, values: Iterator[Any]) -> Any:
+    def leaf(outline: Any) -> Any:
+        if pieces := taken_apart(outline):
+            return pieces[0].rebuilt(_filled(pieces[1], values))
+        return to_tensor(next(values)) if isinstance(outline, TensorSpec) else outline
+
+    return nest.map_structure(leaf, structure)
+
+
+class Body(NamedTuple):
+    name: str
+    outputs: Callable[[], Any]  # The structure of the results, with TensorSpecs.
+    missing: Callable[[], Collection[str]]  # The ops that it needs and that we lack.
+    run: Callable[[list[Tensor]], list[Any]]
+
+
+class LoadedFunction(ConcreteFunction):
+    def __init__(
+        self, model: Model, body: Body, bound: BoundArguments, inputs: list[TensorSpec]
+    ) -> None:
+        """`inputs` has the very specs that are among the arguments, in the body's order."""
+        self._model, self._body, self._specs = model, body, inputs
+        self._signature, self._arguments = bound.signature, dict(bound.arguments)
+        self._call, self._captures = keys.take_apart(self._arguments), []
+        self._shortcuts = Shortcuts()
+
+    @property
+    def name(self) -> str:
+        return self._body.name
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("_graph", "_layout"):
+            raise AttributeError(f"a concrete function has no attribute {name!r}")
+        with self._model.lock, executing_on(None, []), damage_in(self._model.path):
+            if name not in vars(self):
+                self._model.refuse(f"{self.name}()", self._body.missing())
+                self._trace()
+        return vars(self)[name]
+
+    def _trace(self) -> None:
+        trace, outputs = Trace(self.name), list[Tensor]()
+        inputs = {
+            id(spec): trace.add_input((spec.dtype, spec.shape._dims), _name_of(spec, owner))
+            for spec, owner in zip(self._call.tensors, self._call.owners, strict=True)
+        }
+        try:
+            with trace.active():
+                results = self._body.run([inputs[id(spec)] for spec in self._specs])
+                require(all(isinstance(x, Operand) for x in results), "a result is no tensor")
+                layout, outputs = Layout.of(filled(self._body.outputs(), results))
+        finally:
+            graph, _ = trace.finish(outputs)
+        self._layout, self._graph = layout, graph
+
+    def __repr__(self) -> str:
+        parameters = ", ".join(f"{name}={each!r}" for name, each in self._arguments.items())
+        return f"<ConcreteFunction {self.name}({parameters}) -> {self._body.outputs()!r}>"
+
+
+def _name_of(spec: Any, parameter: str) -> str:
+    return (isinstance(spec, TensorSpec) and spec.name) or parameter
+
+
+class SignatureFunction(LoadedFunction):
+    """It takes tensors by name, or by position in the order of their names."""
+
+    def __init__(
+        self, model: Model, body: Body, inputs: dict[str, Any], defaults: dict[str, Tensor]
+    ) -> None:
+        self._keywords, self._defaults = sorted(inputs), defaults
+        plain = [x for x in self._keywords if x.isidentifier() and not keyword.iskeyword(x)]
+        parameters = [Parameter(name, Parameter.KEYWORD_ONLY) for name in plain]
+        if len(plain) < len(inputs):  # Longer than any of the names, so unlike them.
+            rest = "inputs".ljust(max(map(len, plain), default=0) + 1, "_")
+            parameters.append(Parameter(rest, Parameter.VAR_KEYWORD))
+        bound = Signature(parameters).bind(**inputs)
+        super().__init__(model, body, bound, specs_in(list(inputs.values())))
+
+    def _bound(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> BoundArguments:
+        unnamed = [name for name in self._keywords if name not in kwargs]
+        given = self._defaults | kwargs | dict(zip(unnamed, args, strict=False))
+        if len(args) > len(unnamed) or sorted(given) != self._keywords:
+            found = ", ".join([*map(repr, kwargs), *["one by position"] * len(args)]) or "none"
+            wanted = ", ".join(map(repr, self._keywords)) or "none"
+            raise error(TypeError, f"the inputs of {self.name}() are {wanted}; it got {found}")
+        return self._signature.bind(**given)

@@ -1,0 +1,105 @@
+"""GraphDefs and FunctionDefs as data. Each part is parsed when it is first needed.
+
+A tensor is named "node:0" in a graph and "node:output:0" in a function, where an argument is just
+its name. "^node" stands for having run a node.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+from tapeflow._src.io.fields import Malformed, require
+from tapeflow._src.io.protobuf import Bytes, Message, first_part, text_of
+from tapeflow._src.tensorflow_formats import attributes
+from tapeflow._src.tensorflow_formats.table import REQUIRED
+
+
+def producer(reference: str) -> str:
+    return reference.partition(":")[0].removeprefix("^")
+
+
+def in_graph(reference: str) -> str:
+    """A graph may leave out the number of a first output."""
+    return reference if ":" in reference or reference.startswith("^") else f"{reference}:0"
+
+
+class Node:
+    def __init__(self, name: str, op: str, sources: list[str], message: Message | None) -> None:
+        self.name, self.op, self.sources, self._message = name, op, sources, message
+        self.inputs = [each for each in sources if not each.startswith("^")]
+        self._encoded: dict[str, Bytes] | None = None
+        self._decoded: dict[str, Any] = {}
+
+    def has(self, name: str) -> bool:
+        return name in self._attributes()
+
+    def attribute(self, name: str, default: Any = REQUIRED) -> Any:
+        if name not in self._decoded:
+            if not self.has(name) and default is not REQUIRED:
+                return default
+            self._decoded[name] = attributes.decoded(self._value(name))
+        return self._decoded[name]
+
+    def count(self, name: str) -> int:
+        return attributes.count_in(self._value(name)) if self.has(name) else 0
+
+    def _value(self, name: str) -> Message:
+        require(self.has(name), f"the node {self.name!r:.200} lacks its attribute {name!r}")
+        return Message(self._attributes()[name])
+
+    def _attributes(self) -> dict[str, Bytes]:
+        if self._encoded is None:
+            self._encoded = self._message.mapping(5) if self._message else {}
+        return self._encoded
+
+
+class Graph:
+    def __init__(self, nodes: Iterable[Message], is_function: bool) -> None:
+        self.nodes: dict[str, Node] = {}
+        for message in nodes:
+            name, sources = message.text(1), message.texts(3)
+            require(name and name not in self.nodes, "a node has no name of its own")
+            sources = sources if is_function else list(map(in_graph, sources))
+            self.nodes[name] = Node(name, message.text(2), sources, message)
+
+
+class Function:
+    def __init__(self, message: Message) -> None:
+        signature, results = message.message(1), message.mapping(4)
+        self.name = signature.text(1)
+        self.arguments = [each.text(1) for each in signature.messages(2)]
+        self.outputs = [each.text(1) for each in signature.messages(3)]
+        require(results.keys() >= set(self.outputs), f"{self.name!r:.200} lacks a result")
+        self.results = [text_of(results[name]) for name in self.outputs]
+        self.effects = [f"^{text_of(name)}" for name in message.mapping(6).values()]
+        self.graph = Graph(message.messages(3), is_function=True)
+
+
+class Library:
+    """The main graph and the functions of one GraphDef."""
+
+    def __init__(self, graph_def: Message) -> None:
+        self._graph_def, library = graph_def, graph_def.message(2)
+        self._encoded = {
+            text_of(first_part(first_part(data, 1), 1)): data for data in library.parts(1)
+        }
+        self.version = graph_def.message(4).integer(1)
+        self._functions: dict[str, Function] = {}
+        # The names of the functions that `tf.custom_gradient` left, by the marks on their nodes.
+        self.gradients = {each.text(2): each.text(1) for each in library.messages(3)}
+
+    @functools.cached_property
+    def main(self) -> Graph:
+        return Graph(self._graph_def.messages(1), is_function=False)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._encoded
+
+    def function(self, name: str) -> Function:
+        if name not in self._functions:
+            if name not in self._encoded:
+                raise Malformed(f"the function {name!r:.200} is missing")
+            self._functions[name] = Function(Message(self._encoded[name]))
+        return self._functions[name]
