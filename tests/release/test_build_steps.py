@@ -57,7 +57,7 @@ def test_lending_hides_no_source_that_the_sdist_lacks(tiny):
     (tiny / "src/forgotten.h").touch()
     tiny.append("src/native.c", '#include "forgotten.h"')
     add_script(tiny, "tools/step.sh", "touch src/native.c")
-    configure(tiny, 'before-build = "sh tools/step.sh"')
+    configure(tiny, 'before-build = "sh tools/step.sh src"')
 
     assert "src/forgotten.h" in tiny.build(expect=1).report["findings"][0]["fix"]
 

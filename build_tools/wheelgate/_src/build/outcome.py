@@ -22,10 +22,10 @@ from wheelgate._src.builders.choice import (
 )
 from wheelgate._src.builders.failure import BuildFailure, Unavailable, missing_parts
 from wheelgate._src.builders.job import Built, Job, wheel_tags
+from wheelgate._src.builders.local import has_steps
 from wheelgate._src.builders.mirror import mirror
 from wheelgate._src.builders.sdist import build_sdist, source_files, unpack
 from wheelgate._src.builders.table import BUILDERS, PURE
-from wheelgate._src.project.cibuildwheel import cibw_options
 from wheelgate._src.project.folder import declared_python, declares_native
 from wheelgate._src.project.settings import Settings
 from wheelgate._src.project.targets import Target
@@ -60,9 +60,8 @@ class Outcome:
             self.findings.append(rules.FAILED.finding(str(failure), what, fix=self._fix(failure)))
 
     def _fix(self, failure: BuildFailure) -> str | None:
-        if self.shipped and (
-            names := left_out_files(failure.cause, mirror(self.job), self.shipped)
-        ):
+        names = self.shipped and left_out_files(failure.cause, mirror(self.job), self.shipped)
+        if names:
             return f"Add {listing(names)} to the sdist: wheels are built from that alone."
         if missing := missing_parts(failure.output):
             return (
@@ -135,7 +134,7 @@ def _first_that_works(
         if choice.builder == USUAL:  # it would fail the real release too
             raise
         if not choice.fallbacks:
-            if not (may_improvise and _has_steps(source, targets)):
+            if not (may_improvise and has_steps(source, targets)):
                 raise
             job.note(f"{why}: building without cibuildwheel's settings, which need its container.")
             return builder.build(sdist, targets, replace(job, plain=True))
@@ -145,11 +144,6 @@ def _first_that_works(
     return _first_that_works(
         Choice(name, targets, fallbacks=tuple(rest)), sdist, source, job, may_improvise
     )
-
-
-def _has_steps(source: Path, targets: Sequence[Target]) -> bool:
-    options = cibw_options(source, targets).values()
-    return any(each.before_all or each.before_build for each in options)
 
 
 def _gist(failure: BuildFailure) -> str:

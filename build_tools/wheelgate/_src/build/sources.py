@@ -21,16 +21,14 @@ _FILE_NAME = re.compile(r"[\w./+-]*\w\.\w+|\b[A-Z]{4,}\b")
 
 
 def judge_submodules(settings: Settings) -> list[Finding]:
-    """One among the tests or docs is only a warning, as no wheel is likely to miss it."""
     project = settings.project.resolve()
     findings = []
     for folder in _empty_submodules(repository_root(project) or project):
         if folder.is_relative_to(project) or _reaches(project, folder):
             name = Path(os.path.relpath(folder, project)).as_posix()
-            top = name.partition("/")[0]
-            is_aside = top != ".." and UNSHIPPED_FOLDER.fullmatch(top)
-            severity = Severity.WARNING if is_aside else None
-            findings.append(rules.EMPTY_SUBMODULE.finding("is empty", name, severity=severity))
+            findings.append(
+                rules.EMPTY_SUBMODULE.finding("is empty", name, severity=_severity(name))
+            )
     return [each for each in findings if not settings.ignores(each)]
 
 
@@ -43,8 +41,9 @@ def judge_pointers(source: Path, shipped: Collection[str], settings: Settings) -
     ]
     if not names:
         return []
-    others = f", and so are {listing(names[1:])}" if names[1:] else ""
-    return [rules.LFS_POINTER.finding(f"is a pointer, without its content{others}", names[0])]
+    first, *rest = sorted(names, key=lambda name: _severity(name) is Severity.WARNING)
+    cause = "is a pointer, without its content" + (f", and so are {listing(rest)}" if rest else "")
+    return [rules.LFS_POINTER.finding(cause, first, severity=_severity(first))]
 
 
 def left_out_files(cause: str, checkout: Path, shipped: Collection[str]) -> list[str]:
@@ -62,6 +61,12 @@ def left_out_files(cause: str, checkout: Path, shipped: Collection[str]) -> list
     )
     sources = (name for name in names if ".git/" not in name)
     return sorted(name for name in sources if any(is_named(word, name) for word in missing))
+
+
+def _severity(name: str) -> Severity:
+    """No wheel is likely to miss what lies among the tests or the docs."""
+    top = name.partition("/")[0]
+    return Severity.WARNING if top != ".." and UNSHIPPED_FOLDER.fullmatch(top) else Severity.ERROR
 
 
 def _is_pointer(file: Path) -> bool:

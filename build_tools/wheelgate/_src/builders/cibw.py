@@ -98,7 +98,7 @@ def build(sdist: Path, targets: Sequence[Target], job: Job) -> list[Built]:
     if child.returncode == _PURE_WHEEL_EXIT:
         if wheels := pure.try_pure(sdist, places.package, targets[0], job):
             return wheels
-        cause = "cibuildwheel got a wheel that has lost its extension module."
+        cause = "cibuildwheel got a wheel with no extension. If that is meant, pass --builder pure."
         raise BuildFailure(cause, log, child.output)
     if not child.ok:
         raise BuildFailure.of("cibuildwheel", child, log)

@@ -14,7 +14,7 @@ from wheelgate._src.base.process import find_program, run
 from wheelgate._src.base.wording import listing
 from wheelgate._src.builders.job import Job
 from wheelgate._src.builders.mirror import mirror, overlook
-from wheelgate._src.project.folder import read_if_there
+from wheelgate._src.project.folder import UNSHIPPED_FOLDER, read_if_there
 from wheelgate._src.project.git import repository_root
 
 _WORD = re.compile(r"[\w.+@-]+(?:[/\\][\w.+@-]+)*")
@@ -54,8 +54,10 @@ def lend(source: Path, texts: Iterable[str], job: Job, folder: Path) -> Places:
 
     lent = []
     for each in sorted(named):
-        # With the highest folder that is missing, as a script's neighbours go unnamed.
         relative = each.relative_to(top)
+        if _holds_sources(root / relative):
+            continue
+        # With the highest folder that is missing, as a script's neighbours go unnamed.
         steps = [*reversed(relative.parents), relative]
         whole = next((step for step in steps if not (root / step).exists()), relative)
         lent += [whole.as_posix()] * _add_missing(top / whole, root / whole)
@@ -105,6 +107,12 @@ def _resolve(word: str, project: Path, top: Path) -> Path | None:
             if is_inside and ".git" not in path.relative_to(top).parts and os.path.lexists(path):
                 return path
     return None
+
+
+def _holds_sources(folder: Path) -> bool:
+    """A word such as `--pyargs name` asks for none of a package's files."""
+    is_code = (folder.name == "src" and folder.is_dir()) or (folder / "__init__.py").exists()
+    return is_code and not UNSHIPPED_FOLDER.fullmatch(folder.name)
 
 
 def _lend_history(original: Path, place: Path) -> None:

@@ -46,6 +46,12 @@ def omissions(source: Path, targets: Sequence[Target]) -> list[str]:
     return ["before-all"] if uses_it else []
 
 
+def has_steps(source: Path, targets: Sequence[Target]) -> bool:
+    """Whether cibuildwheel's settings prepare a build with commands."""
+    options = cibw_options(source, targets).values()
+    return any(each.before_all or each.before_build for each in options)
+
+
 def build_wheels(
     builder: str, make_toolchain: MakeToolchain, sdist: Path, targets: Sequence[Target], job: Job
 ) -> list[Built]:

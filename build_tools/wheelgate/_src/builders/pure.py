@@ -9,7 +9,7 @@ from pathlib import Path
 from wheelgate._src.base.progress import progress
 from wheelgate._src.builders.failure import BuildFailure
 from wheelgate._src.builders.job import Built, Job, is_pure
-from wheelgate._src.builders.local import prepare
+from wheelgate._src.builders.local import has_steps, prepare
 from wheelgate._src.builders.toolchain import Toolchain, path_with, write_script
 from wheelgate._src.project.folder import looks_native
 from wheelgate._src.project.settings import tool_table
@@ -45,6 +45,8 @@ def build(sdist: Path, targets: Sequence[Target], job: Job) -> list[Built]:
 
 def try_pure(sdist: Path, source: Path, target: Target, job: Job) -> list[Built]:
     """Nothing if the project is native, even if it could do without its extension."""
+    if has_steps(source, [target]):  # they may add what a wheel would lack in silence
+        return []
     mark = job.new_folder() / "asked"
     try:
         built = _build(sdist, target, job, mark)
