@@ -20,6 +20,9 @@ def platform_tags() -> "list[str] | None":
         return list(importlib.import_module("packaging.tags").platform_tags())
     except (SyntaxError, ImportError, TypeError):
         return None
+    except OSError:  # it asks musl's loader, which cannot be started under an emulator
+        families = ("musllinux_1_2", "musllinux_1_1", "linux")
+        return [f"{each}_{platform.machine()}" for each in families]
 
 
 def main() -> None:
