@@ -42,7 +42,7 @@ def structures_differ(n):
     return (n, n) if n > 0 else n  # here
 
 
-@raising(TypeError, "only tensors and numbers")
+@raising(TypeError, "only tensors, numbers and text")
 def objects_differ(n):
     return (tf.sin if n > 0 else tf.cos)(1.0)  # here
 

@@ -104,6 +104,7 @@ def test_numbers_convert_to_complex():
     assert_same(tf.constant([1, 1j], tf.complex64), np.array([1, 1j], "c8"))
     assert_same(tf.constant(np.arange(2), tf.complex64), np.array([0, 1], "c8"))
     assert_same(tf.ones([1], tf.complex128), np.array([1 + 0j]))
+    assert_same(tf.constant(2**70, tf.complex64), np.array(2.0**70, "c8"))
     assert complex(tf.constant(2j, tf.complex64)) == 2j
 
 
@@ -253,3 +254,41 @@ def test_onnx_moves_strings_and_refuses_complex_numbers(tmp_path):
     assert labels.tolist() == ["é", "a"]
     with pytest.raises(tf.errors.UnimplementedError, match="complex64"):
         tf.onnx.export(tf.function(lambda i: tf.cast(i, tf.complex64), [spec]), path)
+
+
+def test_pythons_text_and_complex_numbers_may_depend_on_a_tensor():
+    @tf.function
+    def describe(count):
+        marks, last, turn, state = "", tf.constant("none"), 1j, ("fixed", 0)
+        for i in tf.range(count):
+            marks += "odd " if i % 2 == 1 else "even "
+            last, turn = "some", turn * 1j
+            state = state[0], state[1] + len(state[0].upper())
+        return marks, last, turn, state[1]
+
+    assert [each.numpy() for each in describe(tf.constant(2))] == [b"even odd ", b"some", -1j, 10]
+
+
+def test_other_text_that_a_loop_changes_must_start_as_a_tensor():
+    @tf.function
+    def grow(count):
+        text = "a"
+        for _ in tf.range(count):
+            text += "b"
+        return text
+
+    with pytest.raises(TypeError, match="start it as a tensor"):
+        grow(tf.constant(2))
+
+
+def test_the_stored_form_never_changes(tmp_path):
+    notes = {
+        "tapeflow.kind:s": '{"dtype": "STRING", "shape": [1, 2]}',
+        "tapeflow.kind:z": '{"dtype": "C128", "shape": []}',
+    }
+    stored = {"s": b"\1\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0abc", "z": np.array([1.0, 2.0]).tobytes()}
+    arrays = {name: np.frombuffer(data, np.uint8) for name, data in stored.items()}
+    safetensors.numpy.save_file(arrays, tmp_path / "t", notes)
+    loaded = tf.io.load_safetensors(tmp_path / "t")
+    assert_same(loaded["s"], np.array([[b"a", b"bc"]], object))
+    assert_same(loaded["z"], np.array(1 + 2j))

@@ -162,3 +162,9 @@ def test_a_missing_scipy_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "scipy.linalg", None)
     with pytest.raises(ImportError, match=r"tapeflow\[linalg\]"):
         linalg.expm(tf.eye(2))
+
+
+def test_adam_steps_against_a_complex_gradient():
+    z = tf.Variable([1 + 1j])
+    tf.optimizers.Adam(0.1).apply([tf.constant([3 + 4j])], [z])
+    np.testing.assert_allclose(z, [0.94 + 0.92j], 1e-5)

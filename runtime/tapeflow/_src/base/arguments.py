@@ -143,6 +143,12 @@ def floats(value: TensorLike, kind: type[Exception] | None = None) -> Tensor:
     return x
 
 
+def inexact(value: TensorLike, kind: type[Exception] | None = None) -> Tensor:
+    """Floats or complex numbers."""
+    x = to_tensor(value)
+    return x if x.dtype.is_complex else floats(x, kind)
+
+
 def index_dtype(dtype: DTypeLike | None) -> DType:
     chosen = dtypes.int32 if dtype is None else as_dtype(dtype)
     if chosen is not dtypes.int32 and chosen is not dtypes.int64:

@@ -15,13 +15,13 @@ from tapeflow._src.ops.sizes import Sizes
 from tapeflow._src.values.arrays import Array
 
 
-def _log1p(z: Array) -> Array:
+def _log1p(z: Array) -> object:
     """NumPy's loses the real part of a small number."""
     near_zero = np.log1p(z.real * (2 + z.real) + z.imag**2) / 2 + 1j * np.angle(1 + z)
     return np.where(abs(z) < 0.5, near_zero, np.log1p(z))
 
 
-def _sigmoid(z: Array) -> Array:
+def _sigmoid(z: Array) -> object:
     small = np.exp(np.where(z.real < 0, z, -z))
     return np.where(z.real < 0, small / (1 + small), 1 / (1 + small))
 

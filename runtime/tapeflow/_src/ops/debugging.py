@@ -5,7 +5,7 @@ import numpy as np
 from tapeflow._native import Tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import TensorLike
-from tapeflow._src.base.arguments import floats, same_dtype
+from tapeflow._src.base.arguments import floats, inexact, same_dtype
 from tapeflow._src.base.errors import error, invalid
 from tapeflow._src.base.executors import executing_eagerly
 from tapeflow._src.base.primitives import p
@@ -76,7 +76,7 @@ def assert_near(
     name: str | None = None,
 ) -> None:
     """Assert `|x - y| < atol + rtol * |y|`. Both default to 10 times the dtype's epsilon."""
-    a, b = same_dtype(floats(x, ValueError), y)
+    a, b = same_dtype(inexact(x, ValueError), y)
     if a.dtype is not b.dtype:
         raise error(ValueError, f"cannot compare {a.dtype.name} with {b.dtype.name}")
     default = 10 * (2**-7 if a.dtype is dtypes.bfloat16 else float(np.finfo(a.dtype.name).eps))

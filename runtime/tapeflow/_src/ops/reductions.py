@@ -3,7 +3,7 @@
 from tapeflow._native import Primitive, Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import DTypeLike, IntLike, IntsLike, TensorLike
-from tapeflow._src.base.arguments import as_int, as_ints, floats, shape_of
+from tapeflow._src.base.arguments import as_int, as_ints, floats, inexact, shape_of
 from tapeflow._src.base.dtypes import as_dtype
 from tapeflow._src.base.errors import wrong_dtype
 from tapeflow._src.base.overloads import conjugate
@@ -147,16 +147,11 @@ def reduce_variance(
     name: str | None = None,
 ) -> Tensor:
     """The mean squared distance from the mean."""
-    x = _inexact(input_tensor)
+    x = inexact(input_tensor, TypeError)
     gaps = _centered(x, axis)
     if x.dtype.is_complex:
         return reduce_mean(p.cast(gaps * conjugate(gaps), x.dtype.real_dtype), axis, keepdims)
     return narrowed(reduce_mean(p.square(gaps), axis, keepdims), x)
-
-
-def _inexact(value: TensorLike) -> Tensor:
-    x = to_tensor(value)
-    return x if x.dtype.is_complex else floats(x, TypeError)
 
 
 def _centered(x: Tensor, axis: IntsLike | None) -> Tensor:
@@ -176,7 +171,7 @@ def reduce_std(
     name: str | None = None,
 ) -> Tensor:
     """The square root of `reduce_variance`. Its gradient is zero where it is zero."""
-    x = _inexact(input_tensor)
+    x = inexact(input_tensor, TypeError)
     length = reduce_euclidean_norm(_centered(x, axis), axis, keepdims)
     length = cast_tensor(length, length.dtype.real_dtype)
     return narrowed(length / as_number(_terms_in_each(x, length), length.dtype) ** 0.5, x)

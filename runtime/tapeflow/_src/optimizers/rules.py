@@ -3,6 +3,7 @@
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.errors import error
+from tapeflow._src.base.overloads import conjugate
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.optimizers.base import Gradient, LearningRate, Optimizer
@@ -118,7 +119,8 @@ class Adam(Optimizer):
         dense = to_tensor(gradient)
         mean, power = self._slots.get(variable, "momentum"), self._slots.get(variable, "velocity")
         mean.assign_add((dense - mean) * (1 - self.beta_1))
-        power.assign_add((p.square(dense) - power) * (1 - self.beta_2))
+        energy = dense * conjugate(dense) if dense.dtype.is_complex else p.square(dense)
+        power.assign_add((energy - power) * (1 - self.beta_2))
         if self.amsgrad:
             peak = self._slots.get(variable, "velocity_peak")
             power = peak.assign(p.maximum(peak, power))

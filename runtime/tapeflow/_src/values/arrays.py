@@ -37,7 +37,8 @@ def object_array(texts: list[bytes], shape: tuple[int, ...]) -> Array:
 def strings_from(value: object) -> Tensor:
     """Of `bytes` or of `str`, which is encoded as UTF-8: alone, in nested lists or in an array."""
     array = np.asarray(value, object)
-    return string_tensor([_encoded(each) for each in array.reshape(-1).tolist()], array.shape)
+    items = array.reshape(-1).tolist()
+    return string_tensor([x if type(x) is bytes else _encoded(x) for x in items], array.shape)
 
 
 def _encoded(item: object) -> bytes:

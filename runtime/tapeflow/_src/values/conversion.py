@@ -146,7 +146,12 @@ def convert_unusual(value: Any, dtype: DType | None) -> Tensor:
         return to_tensor(value.as_list(), dtype or (None if len(value) else dtypes.int32))
     if isinstance(value, (str, bytes)):
         return _convert_strings(value, dtype)
-    if type(value) is complex or (isinstance(value, (int, float)) and _is_overloaded(dtype)):
+    if isinstance(value, (int, float)) and dtype is dtypes.string:
+        return _convert_strings(value, dtype)
+    if isinstance(value, (int, float)) and dtype is not None and dtype.is_complex:
+        with executing_on(None, []):
+            return p.cast(to_tensor(value, dtype.real_dtype), dtype)
+    if type(value) is complex:
         return _convert_array(np.array(value), dtype)
     if isinstance(value, (int, float)):
         return to_tensor(int(value) if isinstance(value, int) else float(value), dtype)
@@ -175,10 +180,6 @@ def _convert_wrapper(wrapper: Any, dtype: DType | None) -> Tensor:
             f"not a {type(given).__name__}; use tf.convert_to_tensor",
         )
     return to_tensor(given)
-
-
-def _is_overloaded(dtype: DType | None) -> bool:
-    return dtype is not None and (dtype is dtypes.string or dtype.is_complex)
 
 
 def _convert_strings(value: object, dtype: DType | None) -> Tensor:
@@ -237,6 +238,8 @@ def _leaves(value: Any, depth: int = 0) -> Iterator[Any]:
 
 
 def _convert_nested(value: Sequence[Any], dtype: DType | None) -> Tensor:
+    if value and set(map(type, value)) <= {str, bytes}:
+        return _convert_strings(value, dtype)
     leaves = list(_leaves(value))
     if any(leaf is None for leaf in leaves):
         raise none_as_size()

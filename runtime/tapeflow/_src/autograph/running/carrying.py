@@ -20,6 +20,8 @@ class Carried:
         self._initial = values.snapshot(self._original)
         self._leaves = values.leaves_of(self._initial)
         self._places = [i for i, leaf in enumerate(self._leaves) if values.is_data(leaf)]
+        if isinstance(self._original, (str, bytes)) and not self._original:
+            self._places = [0]  # It is there to be added to.
         self.start = [values.as_data(self._leaves[i]) for i in self._places]
         self._entered = self.start
         self._changing: set[int] = set()
@@ -56,8 +58,11 @@ class Carried:
             kind = ValueError if value is None or self._initial is None else TypeError
             raise self._changed(kind, "keep its structure; to collect values, use tf.TensorArray")
         leaves, self._initial = values.leaves_of(value), nest.either(self._initial, value)
-        for old, new in zip(self._leaves, leaves, strict=True):
-            if not (values.is_data(new) if values.is_data(old) else is_same(old, new)):
+        carried = set(self._places)
+        for i, (old, new) in enumerate(zip(self._leaves, leaves, strict=True)):
+            if not (values.may_be_data(new) if i in carried else is_same(old, new)):
+                if isinstance(old, (str, bytes)) and values.may_be_data(new):
+                    raise self._changed(TypeError, "start it as a tensor, with tf.constant")
                 kind = ValueError if old is None or new is None else TypeError
                 raise self._changed(kind, "only tensors and numbers can change in this loop")
         for i, entered in zip(self._places, self._entered, strict=True):

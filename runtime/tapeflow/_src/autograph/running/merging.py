@@ -98,9 +98,9 @@ class Merge:
         for a, b in zip(values.leaves_of(first), values.leaves_of(second), strict=True):
             if is_same(a, b):
                 continue
-            if not (values.is_data(a) and values.is_data(b)):
+            if not (values.may_be_data(a) and values.may_be_data(b)):
                 kind = ValueError if a is None or b is None else TypeError
-                return self._differ(kind, "only tensors and numbers can depend on a tensor")
+                return self._differ(kind, "only tensors, numbers and text can depend on a tensor")
             if not values.is_alike(values.as_data(a, b), values.as_data(b, a)):
                 return self._differ(TypeError, "give it one dtype, with tf.cast")
         return None

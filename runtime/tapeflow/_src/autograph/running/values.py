@@ -70,7 +70,12 @@ def is_data(leaf: object) -> bool:
     """Whether a graph can hold it."""
     if isinstance(leaf, (np.ndarray, np.generic)):
         return leaf.dtype.kind not in "OSU"
-    return isinstance(leaf, (Operand, TensorArray, int, float))
+    return isinstance(leaf, (Operand, TensorArray, int, float, complex))
+
+
+def may_be_data(leaf: object) -> bool:
+    """Text becomes a tensor only where it must, as Python's own code may go on to need it."""
+    return is_data(leaf) or isinstance(leaf, (str, bytes))
 
 
 def has_leaves_of(a: Any, b: Any) -> bool:
@@ -83,6 +88,8 @@ def as_data(leaf: Any, other: Any = None) -> Any:
         return leaf
     dtype = other.dtype if isinstance(other, Operand) else None
     kind = dtype and (float if dtype.is_floating else int if dtype.is_integer else None)
+    if dtype and dtype.is_complex and type(leaf) is complex:
+        return to_tensor(leaf, dtype)
     return to_tensor(leaf, dtype if type(leaf) is kind else None)
 
 
