@@ -1,8 +1,8 @@
 """One branch or loop: what its code did with the objects that existed before it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, NamedTuple
 
 from tapeflow._src.autograph.effects.reach import WHOLE, Reach, is_installed, owner_of
 from tapeflow._src.autograph.effects.snapshot import UNSET, Change, Snapshot
@@ -11,8 +11,6 @@ from tapeflow._src.values.variable import Variable, next_serial
 
 # Stands as the owner of global and nonlocal variables, which are told apart by name alone.
 VARIABLES = object()
-
-Place: TypeAlias = tuple[int, Any]  # The id of an owner, and a key.
 
 
 class Site(NamedTuple):
@@ -28,7 +26,8 @@ class Site(NamedTuple):
 class Read(NamedTuple):
     key: Any
     reader: Site
-    known: frozenset[Any]  # The owner's keys that had been given values anew.
+    known: Collection[Any]  # The owner's keys that had been given values anew.
+    asks_presence: bool  # As `in` and `get` do.
 
 
 class Decision:
@@ -57,11 +56,12 @@ class Doubt(NamedTuple):
     allows_packages: bool = False
 
     def affects(self, read: Read) -> bool:
+        """For a read of its key, or of the whole."""
         is_exempt = not self.readers.isdisjoint({read.reader, read.reader.in_function()})
         is_exempt |= self.allows_packages and is_installed(read.reader.file)
         if is_exempt or self.key in read.known or WHOLE in read.known:
             return False
-        return read.key is WHOLE or (not self.allows_lookup and read.key in {self.key})
+        return read.key is WHOLE or read.asks_presence or not self.allows_lookup
 
 
 class Scope:
@@ -69,7 +69,7 @@ class Scope:
 
     def __init__(self) -> None:
         self.doubts: dict[int, dict[Any, Doubt]] = {}
-        self.known: dict[int, set[Any]] = {}
+        self.known: dict[int, dict[Any, None]] = {}
         self._last_ended: list[Block] = []
         self._settled: list[object] = []  # Holding them keeps the ids their own.
 
@@ -78,28 +78,30 @@ class Scope:
 
     def note_read(self, owner_id: int, read: Read) -> Doubt | None:
         """Gives what is uncertain of that which is read."""
-        doubts = self.doubts.get(owner_id, {}).values()
-        return next((each for each in doubts if each.affects(read)), None)
+        doubts = self.doubts.get(owner_id, {})
+        met = doubts.values() if read.key is WHOLE else filter(None, [doubts.get(read.key)])
+        return next((each for each in met if each.affects(read)), None)
 
     def add(self, ended: "Block") -> None:
         """For a block that has ended within this."""
         self._last_ended = [*self._last_ended[-1:], ended]
         for doubt in ended.all_doubts():
             self.doubt(doubt)
-            self.known.get(id(doubt.owner), set()).difference_update({doubt.key, WHOLE})
+            for key in (doubt.key, WHOLE):
+                self.known.get(id(doubt.owner), {}).pop(key, None)
 
     def join_branches(self) -> None:
         """What the last two blocks have both given the same value is certain."""
         first, second = self._last_ended
         for owner_id, keys in second.known.items():
             differing = {WHOLE, *second.doubts.get(owner_id, ())}
-            for key in keys.intersection(first.known.get(owner_id, ())) - differing:
+            for key in (keys.keys() & first.known.get(owner_id, ())) - differing:
                 self.settle(second.watched.get(owner_id), key)
 
     def settle(self, owner: object, key: Any) -> None:
         """The part has been given a value anew."""
         self._settled.append(owner)
-        self.known.setdefault(id(owner), set()).add(key)
+        self.known.setdefault(id(owner), {})[key] = None
         if key is WHOLE:
             self.doubts.pop(id(owner), None)
         else:
@@ -124,8 +126,10 @@ class Block(Scope):
         self._snapshot, self._first_serial = Snapshot(code), next_serial()
         self.watched = {id(x): x for x in (VARIABLES, *map(owner_of, self._snapshot.objects))}
         self._grown: dict[int, object] = {}  # What the block made, and then changed.
-        self._reads: defaultdict[int, set[Read]] = defaultdict(set)
-        self._writes: dict[Place, Write] = {}
+        self._reads: defaultdict[tuple[int, Any], set[Read]] = defaultdict(set)
+        self._readers: defaultdict[int, set[Site]] = defaultdict(set)
+        self._whole_reads: set[tuple[int, Site]] = set()
+        self._writes: dict[tuple[int, Any], Write] = {}  # By the owner's id, and the key.
         self._advanced: dict[int, object] = {}  # Streams.
         self.exempt: set[int] = set()
         self.changes: list[Change] = []
@@ -134,7 +138,13 @@ class Block(Scope):
         return owner_id in self.watched or owner_id in self._grown or super().cares_about(owner_id)
 
     def note_read(self, owner_id: int, read: Read) -> Doubt | None:
-        self._reads[owner_id].add(read)
+        self._readers[owner_id].add(read.reader)
+        if read.key is not WHOLE:
+            known = frozenset(each for each in (read.key, WHOLE) if each in read.known)
+            self._reads[owner_id, read.key].add(read._replace(known=known))
+        elif (owner_id, read.reader) not in self._whole_reads:  # The first knows the least.
+            self._whole_reads.add((owner_id, read.reader))
+            self._reads[owner_id, read.key].add(read._replace(known=frozenset(read.known)))
         return super().note_read(owner_id, read)
 
     def note_write(self, owner: object, key: Any, write: Write) -> None:
@@ -163,7 +173,7 @@ class Block(Scope):
     def read_in_next_round(self) -> tuple[Doubt, Site] | None:
         for doubt in self.all_doubts():
             is_lasting = id(doubt.owner) in self.watched or doubt.statement is self.statement
-            for read in self._reads[id(doubt.owner)] if is_lasting else ():
+            for read in self._reads_of(doubt.owner, doubt.key) if is_lasting else ():
                 if doubt.affects(read):
                     return doubt, read.reader
         return None
@@ -177,7 +187,7 @@ class Block(Scope):
             yield doubt._replace(allows_lookup=True)
             yield doubt._replace(owner=change.new, key=WHOLE)
         elif self._fills_cache(change) or (is_setting_up and write and write.decision):
-            lines = {each.reader for each in self._reads[id(owner)]}
+            lines = self._readers[id(owner)]
             functions = {each.in_function() for each in lines} - {self.statement.in_function()}
             yield doubt._replace(readers=frozenset(lines | functions))
         else:
@@ -197,8 +207,10 @@ class Block(Scope):
             is_filled = (old is UNSET or old is None) and (write is None or bool(write.decision))
         if not is_filled or _is_traced(change.new):
             return False
-        reads = self._reads[id(_owner(change))]
-        return any(x.key in {change.key, WHOLE} and change.key not in x.known for x in reads)
+        return any(change.key not in x.known for x in self._reads_of(_owner(change), change.key))
+
+    def _reads_of(self, owner: object, key: Any) -> set[Read]:
+        return self._reads[id(owner), key] | self._reads[id(owner), WHOLE]
 
     def _has_new_variable(self, value: object) -> bool:
         found = Reach(

@@ -5,6 +5,7 @@ import functools
 import gc
 import inspect
 import logging
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any, TypeVar
@@ -87,7 +88,7 @@ def writing(owner: _Value, name: str, replaces: bool) -> _Value:
 
 
 class Items:
-    """Stands before the brackets. `is_updated` is for `+=` and the like."""
+    """Stands before the brackets, or after `in`. `is_updated` is for `+=` and the like."""
 
     def __init__(self, owner: Any, is_updated: bool = False) -> None:
         self._owner, self._is_updated = owner, is_updated
@@ -96,6 +97,13 @@ class Items:
         if state.is_alert and not self._is_updated:
             _look(self._owner, self._part(key))
         return self._owner[key]
+
+    def __contains__(self, key: Any) -> bool:
+        if state.is_alert and type(self._owner) in (dict, defaultdict, set) and type(key) in ATOMS:
+            watch.read(self._owner, key, asks_presence=True)
+        else:
+            tested(self._owner)
+        return key in self._owner
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self._write(key)
@@ -258,7 +266,7 @@ def _note_method(receiver: object, name: str, arguments: tuple[Any, ...], is_nee
     if is_stream(receiver):
         iterated(receiver)
     elif is_dict and name in _KEYED_METHODS and arguments and isinstance(arguments[0], Hashable):
-        watch.read(receiver, arguments[0])
+        watch.read(receiver, arguments[0], asks_presence=name != "setdefault")
     elif not is_needed:
         watch.write(receiver, WHOLE, replaces=name in ("clear", "fill"))
     else:

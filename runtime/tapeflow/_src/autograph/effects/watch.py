@@ -3,6 +3,7 @@
 import contextlib
 import sys
 import threading
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from types import CodeType
 from typing import Any, TypeVar
@@ -128,18 +129,20 @@ def is_of_interest(owner: object) -> bool:
     return any(each.cares_about(id(owner)) for each in state.scopes)
 
 
-def read(value: object, key: Any, code: CodeType | None = None) -> None:
+def read(
+    value: object, key: Any, code: CodeType | None = None, *, asks_presence: bool = False
+) -> None:
     """Refuses if that part is uncertain. `code` is what reads it, if that is not converted."""
     owner_id = id(owner_of(value))
     scopes = [each for each in reversed(state.scopes) if each.cares_about(owner_id)]
     if not scopes or _is_set_apart(owner_id):
         return
     reader = Site(code.co_filename, code.co_qualname, code.co_firstlineno) if code else _site()
-    reading = Read(key, reader, frozenset())
+    known = ChainMap[Any, None]()
     for scope in scopes:
-        reading = reading._replace(known=reading.known.union(scope.known.get(owner_id, ())))
-        if doubt := scope.note_read(owner_id, reading):
-            raise _refusal(doubt, reading.reader)
+        known.maps.append(scope.known.get(owner_id, {}))
+        if doubt := scope.note_read(owner_id, Read(key, reader, known, asks_presence)):
+            raise _refusal(doubt, reader)
 
 
 def write(value: object, key: Any, *, replaces: bool) -> None:

@@ -143,7 +143,7 @@ class _Reporting(ast.NodeTransformer):
                 return test if isinstance(operator, ast.Is) else ast.UnaryOp(ast.Not(), test)
             case ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[right]):
                 node.left = self.visit(node.left)
-                node.comparators = [_helper("tested", right, self._handed_on(right))]
+                node.comparators = [_helper("Items", right, self._handed_on(right))]
             case _:
                 self.generic_visit(node)
         return node
