@@ -19,6 +19,7 @@ WITHOUT_GRADIENT = """
     debugging.assert_greater_equal debugging.assert_less debugging.assert_less_equal
     debugging.assert_near debugging.assert_negative debugging.assert_non_negative
     debugging.assert_non_positive debugging.assert_none_equal debugging.assert_positive
+    audio.decode_wav audio.encode_wav io.read_file io.write_file
 """.split()  # noqa: SIM905
 
 SAMPLES = {}  # By the op's name and a number.

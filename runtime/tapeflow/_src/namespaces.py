@@ -9,6 +9,7 @@ namespace(
     lazy_functions=True,
     explain="tapeflow._src.missing.explain",
 )
+namespace("audio", doc="WAV files.", lazy=True)
 namespace("autodiff", doc="Reverse-mode and forward-mode differentiation.", lazy=True)
 namespace("bitwise", doc="Ops on the bits of integers.", lazy=True)
 namespace("config", doc="Settings of the whole process.", lazy=True, lazy_functions=True)

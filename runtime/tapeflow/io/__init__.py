@@ -10,15 +10,43 @@ from tapeflow import _namespace
 
 if _typing.TYPE_CHECKING:
     from tapeflow.io import gfile as gfile
+    from tapeflow._src.image.codecs import (
+        decode_and_crop_jpeg as decode_and_crop_jpeg,
+        decode_bmp as decode_bmp,
+        decode_gif as decode_gif,
+        decode_image as decode_image,
+        decode_jpeg as decode_jpeg,
+        decode_png as decode_png,
+        decode_webp as decode_webp,
+        encode_jpeg as encode_jpeg,
+        encode_png as encode_png,
+        extract_jpeg_shape as extract_jpeg_shape,
+    )
+    from tapeflow._src.ops.files import (
+        read_file as read_file,
+        write_file as write_file,
+    )
     from tapeflow._src.saving.tensor_io import (
         load_safetensors as load_safetensors,
         save_safetensors as save_safetensors,
     )
 
 __all__ = [
+    "decode_and_crop_jpeg",
+    "decode_bmp",
+    "decode_gif",
+    "decode_image",
+    "decode_jpeg",
+    "decode_png",
+    "decode_webp",
+    "encode_jpeg",
+    "encode_png",
+    "extract_jpeg_shape",
     "gfile",
     "load_safetensors",
+    "read_file",
     "save_safetensors",
+    "write_file",
 ]
 
 _namespace.install(
@@ -27,7 +55,19 @@ _namespace.install(
         "gfile",
     ],
     lazy_functions={
+        "decode_and_crop_jpeg": "tapeflow._src.image.codecs.decode_and_crop_jpeg",
+        "decode_bmp": "tapeflow._src.image.codecs.decode_bmp",
+        "decode_gif": "tapeflow._src.image.codecs.decode_gif",
+        "decode_image": "tapeflow._src.image.codecs.decode_image",
+        "decode_jpeg": "tapeflow._src.image.codecs.decode_jpeg",
+        "decode_png": "tapeflow._src.image.codecs.decode_png",
+        "decode_webp": "tapeflow._src.image.codecs.decode_webp",
+        "encode_jpeg": "tapeflow._src.image.codecs.encode_jpeg",
+        "encode_png": "tapeflow._src.image.codecs.encode_png",
+        "extract_jpeg_shape": "tapeflow._src.image.codecs.extract_jpeg_shape",
         "load_safetensors": "tapeflow._src.saving.tensor_io.load_safetensors",
+        "read_file": "tapeflow._src.ops.files.read_file",
         "save_safetensors": "tapeflow._src.saving.tensor_io.save_safetensors",
+        "write_file": "tapeflow._src.ops.files.write_file",
     },
 )

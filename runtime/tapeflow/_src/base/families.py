@@ -4,7 +4,9 @@ import importlib
 
 # A host primitive is named "family.op". These modules of `_src` declare each family.
 HOST_FAMILIES: dict[str, tuple[str, ...]] = {
+    "audio": ("ops.wav",),
     "complex": ("ops.complex_parts", "complex_maths.arithmetic", "complex_maths.matrices"),
+    "image": ("image.boxes", "image.codecs"),
     "linalg": ("linalg.factors", "linalg.functions", "linalg.tridiagonal"),
     "signal": ("signal.fourier", "signal.windows"),
     "string": ("ops.string_overloads",),

@@ -1,6 +1,6 @@
 """Convolution, pooling, normalization and blocks, with their gradient ops."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,7 @@ from tapeflow._src.tensorflow_formats.pullback import pullback
 from tapeflow._src.tensorflow_formats.table import implements, row
 from tapeflow._src.values.conversion import cast_tensor
 
-_Ints = Sequence[int]
+_Ints = list[int] | tuple[int, ...]
 
 
 def _padding(kind: str, amounts: _Ints = ()) -> Padding:
@@ -125,7 +125,7 @@ _2D = "; ksize, strides, padding, data_format='NHWC'"
 _3D = "; ksize, strides, padding, data_format='NDHWC'"
 _AS_INPUTS = ", ksize, strides; padding, data_format='NHWC'"
 _POOLED = "orig_input:T, orig_output:T, grad:T"
-for _signature, (_operation, _inputs) in {
+_POOLS: dict[str, tuple[Callable[..., Tensor], int]] = {
     f"MaxPool(input{_2D}, explicit_paddings=())": (_max_pool, 1),
     f"MaxPoolV2(input{_AS_INPUTS})": (_max_pool, 1),
     f"MaxPool3D(input{_3D})": (_max_pool, 1),
@@ -139,7 +139,8 @@ for _signature, (_operation, _inputs) in {
     f"AvgPool3D(input{_3D})": (_average_pool, 1),
     f"AvgPoolGrad(orig_input_shape, grad{_2D})": (_average_unpool, 2),
     f"AvgPool3DGrad(orig_input_shape, grad{_3D})": (_average_unpool, 2),
-}.items():
+}
+for _signature, (_operation, _inputs) in _POOLS.items():
     row(
         f"{_signature} -> output",
         partial(_pool, _operation, _inputs, 3 if "3D" in _signature else 2),

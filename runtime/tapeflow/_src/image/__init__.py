@@ -1,0 +1,1 @@
+"""Images: resampling, colours, boxes and codecs. Only boxes and codecs need host primitives."""
