@@ -175,8 +175,9 @@ def test_the_python_of_a_build_is_one_that_the_project_allows(tiny):
 def test_a_missing_python_comes_from_conda_forge(tiny, monkeypatch, tmp_path):
     monkeypatch.setenv("WHEELGATE_CACHE_DIR", str(tmp_path / "my cache"))
     platform = HERE.partition("-")[2]
+    tiny.edit("src/native.c", "#define Py_LIMITED_API 0x030B0000", "")
 
-    tiny.build("--targets", f"cp314t-{platform}")
+    tiny.build("--targets", f"cp314t-{platform}", builder="zig")
 
     assert "-cp314-cp314t-" in wheel_of(tiny).name
     assert "cp314t" in [each.abi for each in find_interpreters()]

@@ -13,6 +13,7 @@ _ERROR_LINE = re.compile(
     re.MULTILINE,
 )
 _ERROR_LINES_SHOWN = 6
+_LONGEST_LINE = 400  # a backend may quote the compiler's whole command
 _MISSING = {
     "the header": r"fatal error: '?([^\s':]+)(?:: No such file|' file not found)"
     r"|Cannot open include file: '(.+?)'",
@@ -62,4 +63,5 @@ def missing_parts(output: str) -> list[str]:
 def _line_around(match: re.Match[str]) -> str:
     text = match.string
     end = text.find("\n", match.end())
-    return text[text.rfind("\n", 0, match.start()) + 1 : end if end >= 0 else None].strip()
+    line = text[text.rfind("\n", 0, match.start()) + 1 : end if end >= 0 else None].strip()
+    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."

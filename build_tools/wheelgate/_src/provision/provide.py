@@ -25,6 +25,7 @@ from wheelgate._src.provision.interpreters import (
 )
 
 _NEWEST_MICRO = 40
+_GCC_ONLY = "-flto|-ffat-lto|-fuse-linker-plugin|-march=|-mtune="
 
 
 def provide_interpreter(
@@ -64,8 +65,9 @@ def _fetch(abi: str, target: Target, allowed: SpecifierSet) -> Path:
 
 
 def _drop_conda_flags(folder: Path, prefix: Path) -> None:
-    """They would build extensions against conda's libraries, and break at a space in the path."""
-    flag = re.compile(rf"(?<!\S)(?:-isystem |-B |-[IL]|-Wl,[\w-]+,){re.escape(str(prefix))}\S*")
+    """They suit only conda's compiler and libraries, and break at a space in the path."""
+    with_path = rf"(?:-isystem |-B |-[IL]|-Wl,[\w-]+,){re.escape(str(prefix))}"
+    flag = re.compile(rf"(?<!\S)(?:{with_path}|{_GCC_ONLY})\S*")
     for file in {each.resolve() for each in folder.glob("lib/python3*/_sysconfigdata_*.py")}:
         variables = runpy.run_path(str(file))["build_time_vars"]
         plain = {
