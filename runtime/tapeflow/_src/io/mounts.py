@@ -1,7 +1,6 @@
 """The storage for a path that fsspec serves."""
 
 import errno
-import inspect
 
 import fsspec
 from fsspec import AbstractFileSystem
@@ -9,6 +8,7 @@ from fsspec.implementations.dirfs import DirFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from tapeflow._src.base.errors import UnimplementedError
+from tapeflow._src.base.signatures import signature_of
 from tapeflow._src.io.failures import file_error
 from tapeflow._src.io.local import LOCAL
 from tapeflow._src.io.remote import FsspecStorage, RamFileSystem, protocols_of
@@ -51,7 +51,7 @@ def _installed(scheme: str, url: str) -> tuple[AbstractFileSystem, str]:
         reason = f"no filesystem has the scheme {scheme!r}; see tf.io.gfile.register_filesystem"
         raise file_error(UnimplementedError, url, reason) from None
     # Only in a filesystem that lies on another, as an archive does, is "::" no part of a name.
-    if {"fo", "target_protocol"} & inspect.signature(kind.__init__).parameters.keys():
+    if {"fo", "target_protocol"} & signature_of(kind.__init__).parameters.keys():
         filesystem, path = fsspec.url_to_fs(url)
         return filesystem, path
     return kind(**kind._get_kwargs_from_urls(url)), kind._strip_protocol(url)
