@@ -87,16 +87,20 @@ def figure(ratio: float | None) -> str:
 
 
 def summary(results: Results) -> str:
+    def against(ratio: float | None, target: float) -> str:
+        return f"**{ratio:.3f}**" if ratio and ratio > target else figure(ratio)
+
     races = races_of(results)
     lines = [
-        [group, figure(target), *(figure(race.mean(prefixes)) for race in races)]
+        [group, figure(target), *(against(race.mean(prefixes), target) for race in races)]
         for group, (prefixes, target) in GROUPS.items()
     ]
-    limits = f"{WORST_ROW:.2f}; scaled, {WORST_SCALED_ROW:.2f}"
-    lines.append(["The worst row", limits, *(figure(max(race.ratios())) for race in races)])
-    missed = "".join(f"\n- {miss}" for miss in misses(results))
-    verdict = f"These targets are missed:\n{missed}" if missed else "Every target is met."
-    return f"{table(['Rows', 'Target', *(race.title for race in races)], lines)}\n\n{verdict}"
+    worst = [
+        against(max(race.ratios()), WORST_SCALED_ROW if race.is_scaled else WORST_ROW)
+        for race in races
+    ]
+    lines.append(["The worst row", f"{WORST_ROW:.2f}; scaled, {WORST_SCALED_ROW:.2f}", *worst])
+    return table(["Rows", "Target", *(race.title for race in races)], lines)
 
 
 def setting(results: Results) -> str:
