@@ -218,6 +218,9 @@ def test_packages_under_the_data_folder_count_as_installed(judge, release):
         ("entry_points.txt", "pebble-math", "../pebble", "entry-point"),
         ("entry_points.txt", ".cli:main", ":add [fast]", None),
         ("entry_points.txt", ".cli:main", "._core:add", None),
+        ("entry_points.txt", ":main", ":main\n[plugins]\na = pebble_math.Plugin", None),
+        ("entry_points.txt", ":main", ":main\n[plugins]\na = pebble_math.gone", "entry-point"),
+        ("WHEEL", "Tag: ", "Tag: cp27.", None),
         (
             "METADATA",
             "Name: pebble-math\nVersion: 1.10.0",

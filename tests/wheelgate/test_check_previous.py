@@ -117,6 +117,13 @@ def test_a_break_needs_a_version_that_announces_it(judge, old, new, fitting):
     assert all(f"as {fitting}." in each.fix for each in report.errors)
 
 
+def test_data_that_the_code_still_names(judge):
+    reader = {"_load.py": "NAME = 'table.json'"}
+    before = Release(replace(OLDER, changed=reader | {"table.json": "", "old.json": ""}), [LINUX])
+    [finding] = judge(Release(Project(changed=reader), [LINUX]), previous=before).findings
+    assert (finding.rule, finding.member) == ("data-missing", "pebble_math/table.json")
+
+
 def test_an_archived_project(tmp_path, index):
     folder, url = index
     files = Release(OLDER, [LINUX]).files()

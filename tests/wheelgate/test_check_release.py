@@ -258,6 +258,15 @@ def test_the_project_declares_an_extension(judge, files):
     assert errors(judge(packed(sdist, pure))) == {("extension-missing", pure.filename)}
 
 
+def test_an_extension_that_setup_py_makes_only_where_it_can(judge):
+    sdist, pure = Sdist(WITH_FALLBACK), Wheel(WITH_FALLBACK, None)
+    sdist.members |= {
+        "pyproject.toml": b"",
+        "setup.py": b"if has_compiler():\n    found = cythonize('a.py')",
+    }
+    assert [each.severity for each in judge(packed(sdist, pure)).findings] == ["warning"]
+
+
 @pytest.mark.parametrize(
     ("switch", "is_ok"), [("os.getenv('FAST') == '1'", True), ("not os.getenv('SLOW')", False)]
 )

@@ -23,7 +23,7 @@ _MODULE_FILE = re.compile(
     r"(?P<path>(?P<stem>(?:[^\W\d]\w*/)*[^\W\d]\w*)(?P<suffix>\.pyi?|(?:\.[\w-]+)?\.(?:so|pyd)))"
 )
 _ASSIGNED_TABLE = re.compile(
-    rb"(?P<target>^\w[^=\n]{0,200}= *)[\[({](?:.*\n(?![A-Za-z_@]))*+.*", re.MULTILINE
+    rb"(?P<target>^\w[^=\n]{0,200}= *)[\[({](?:.*\n(?![A-Za-z_@#]|\"{3}|'{3}))*+.*", re.MULTILINE
 )
 _LARGEST_TABLE = 2**18
 _TEST_MODULE = re.compile(r"(^tests|\.(tests|conftest|test_\w+|\w+_test))(\.|$)")

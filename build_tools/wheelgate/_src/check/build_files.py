@@ -51,14 +51,12 @@ def native_declaration(files: BuildFiles) -> str | None:
         return "pyproject.toml"
     if (name := _BACKEND_FILES.get(backend)) and _NATIVE_MARKS[name].search(files.get(name, b"")):
         return name
-    script = files.get("setup.py", b"")
-    with parsing():
-        for node in _by_default(ast.parse(script)) if len(script) <= MAX_PARSED else ():
-            if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(
-                ("Extension", "cythonize")
-            ):
-                return "setup.py"
-    return None
+    return "setup.py" if _setup_extensions(files) else None
+
+
+def may_be_pure(files: BuildFiles) -> bool:
+    """Whether setup.py makes extensions only in a function, or under a condition of its own."""
+    return not any(_setup_extensions(files))
 
 
 def required_files(files: BuildFiles) -> Iterator[str]:
@@ -72,14 +70,43 @@ def required_files(files: BuildFiles) -> Iterator[str]:
     yield from (posixpath.normpath(each) for each in named if isinstance(each, str))
 
 
-def _by_default(script: ast.Module) -> Iterator[ast.AST]:
+def _setup_extensions(files: BuildFiles) -> list[bool]:
+    """For each outermost statement that may make an extension unasked, whether it surely does."""
+    script = files.get("setup.py", b"")
+    with parsing():
+        body = ast.parse(script).body if len(script) <= MAX_PARSED else []
+        values = {
+            ast.unparse(each.targets[0]): ast.unparse(each.value)
+            for each in body
+            if isinstance(each, ast.Assign)
+        }
+        statements = (each for node in body for each in _as_run(node))
+        return [
+            _is_sure(each, values)
+            for each in statements
+            if any(map(_is_extension, _by_default(each, values)))
+        ]
+    return []
+
+
+def _is_sure(statement: ast.stmt, values: Mapping[str, str]) -> bool:
+    """A switch in the environment that is not off by default is on."""
+    if isinstance(statement, ast.If):
+        test = ast.unparse(statement.test)
+        return bool(re.search("environ|getenv", values.get(test, test)))
+    return isinstance(statement, ast.Assign | ast.AnnAssign | ast.Expr)
+
+
+def _as_run(statement: ast.stmt) -> list[ast.stmt]:
+    match statement:
+        case ast.If(test=ast.Compare(left=ast.Name("__name__")), body=main):
+            return main
+    return [statement]
+
+
+def _by_default(statement: ast.stmt, values: Mapping[str, str]) -> Iterator[ast.AST]:
     """Its nodes, less those behind a switch that is off unless it is set."""
-    values = {
-        ast.unparse(each.targets[0]): ast.unparse(each.value)
-        for each in script.body
-        if isinstance(each, ast.Assign)
-    }
-    pending: list[ast.AST] = [script]
+    pending: list[ast.AST] = [statement]
     while pending:
         yield (node := pending.pop())
         test = ast.unparse(node.test) if isinstance(node, ast.If) else ""
@@ -87,6 +114,12 @@ def _by_default(script: ast.Module) -> Iterator[ast.AST]:
         pending += (
             node.orelse if isinstance(node, ast.If) and is_off else ast.iter_child_nodes(node)
         )
+
+
+def _is_extension(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and ast.unparse(node.func).endswith(
+        ("Extension", "cythonize")
+    )
 
 
 def _backend(files: BuildFiles) -> str:

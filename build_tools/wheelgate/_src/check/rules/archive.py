@@ -6,7 +6,7 @@ import re
 import stat
 import sys
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from email.message import Message
 
 from packaging.tags import Tag, parse_tag
@@ -231,8 +231,13 @@ def _wheel_file_faults(wheel: Wheel, fields: Message) -> Iterator[str]:
     except ValueError:
         yield "a Tag line does not have three parts"
         return
-    if tags != wheel.name.tags:
+    # Installers go by the name, so a Python tag more or less, as in py2.py3, harms nobody.
+    if not tags & wheel.name.tags or _targets(tags) != _targets(wheel.name.tags):
         yield f"its tags, {listing(tags) or 'none'}, are not those in the file's name"
+
+
+def _targets(tags: Iterable[Tag]) -> set[tuple[str, str]]:
+    return {(tag.abi, tag.platform) for tag in tags}
 
 
 def _unusable(tag: Tag) -> str | None:
@@ -273,5 +278,8 @@ def _unresolved(wheel: Wheel, entry: EntryPoint) -> tuple[str, bool] | None:
         return None
     if entry.module in wheel.packages or entry.module.partition(".")[0] in sys.stdlib_module_names:
         return None
+    home, _, name = entry.module.rpartition(".")
+    if not entry.attribute and home in wheel.modules and name[:1].isupper():
+        return None  # some hosts of plugins read a.Class as a:Class
     is_own = any(entry.module.startswith(f"{root}.") for root in wheel.roots)
     return f"the wheel has no module {entry.module}", is_own or not wheel.requirements

@@ -49,7 +49,7 @@ def empty_wheels(release: Release) -> Iterator[Fault]:
     "extension-missing",
     Severity.ERROR,
     "A wheel lacks an extension that its tag, its siblings or its project declares. A warning "
-    "where the platform may explain it.",
+    "where the platform or a condition in setup.py may explain it.",
     "Look for a failed or skipped compile step in the build's log.",
 )
 def declared_extensions(release: Release) -> Iterator[Fault]:
@@ -79,7 +79,12 @@ def declared_extensions(release: Release) -> Iterator[Fault]:
         for wheel in release.wheels:
             if not _has_native_code(wheel):
                 cause = f"{declaration} declares an extension, but no wheel has one"
-                yield Fault(cause, file=wheel.file)
+                is_optional = declaration == "setup.py" and build_files.may_be_pure(
+                    release.build_files
+                )
+                yield Fault(
+                    cause, file=wheel.file, severity=Severity.WARNING if is_optional else None
+                )
 
 
 @release_rule(

@@ -25,31 +25,36 @@ _NOT_DATA = re.compile(
 @release_rule(
     "data-missing",
     Severity.WARNING,
-    "No wheel has a data file that the code names, or the stubs or py.typed, though the sdist or "
-    "the checkout has. A note for other data of the sdist's packages.",
+    "No wheel has a data file that the code names, or the stubs or py.typed, though the sdist, "
+    "the checkout or the previous release has. A note for other data of the sdist's packages.",
     "Declare it as package data, if the package needs it.",
 )
 def missing_data(release: Release) -> Iterator[Fault]:
     shipped = {path for wheel in release.wheels for path in wheel.tree}
     has_stubs = any(path.endswith(".pyi") for path in shipped)
+    earlier = release.previous.sample if release.previous else None
+    holders = {
+        **dict.fromkeys(earlier.tree if earlier else (), "previous release"),
+        **dict.fromkeys(release.checkout_sources, "checkout"),
+        **dict.fromkeys(release.sources, "sdist"),
+    }
     absent = [
         path
-        for path in sorted(release.sources.keys() | release.checkout_sources.keys())
+        for path in sorted(holders)
         if path not in shipped and not is_kept_apart(path)
         if is_data(path) or path.endswith("/py.typed") or (path.endswith(".pyi") and not has_stubs)
     ]
-    if not absent:
+    if not absent or not release.wheels:
         return
     wheel = release.wheels[0]
     quoted = source.quoted_names(wheel, wheel.shipped_modules)
     code = (path for path in shipped if module_name(path) or path.endswith(".gz"))
     stems = {(posixpath.dirname(path), _stem(path)) for path in code}
     for path in absent:
-        where = "sdist" if path in release.sources else "checkout"
         if _is_named(path, quoted) and is_data(path):
-            cause = f"the code names this file of the {where}, but no wheel has it"
+            cause = f"the code names this file of the {holders[path]}, but no wheel has it"
             yield Fault(cause, path, file=wheel.file)
-        elif where == "sdist" and _lies_among_code(wheel, path, quoted):
+        elif path in release.sources and _lies_among_code(wheel, path, quoted):
             is_twin = is_data(path) and (posixpath.dirname(path), _stem(path)) in stems
             if not is_twin:  # such as a module's input, or a file that is shipped compressed
                 cause = "the sdist's package has it, but no wheel does"
@@ -126,10 +131,13 @@ def _lies_among_code(wheel: Wheel, path: str, quoted: set[str]) -> bool:
 
 def _beyond_sdist(release: Release, sdist: Sdist, wheel: Wheel) -> list[str]:
     """The wheel's modules and data for which the sdist has neither a copy nor a template."""
+    # maturin writes a package around a lone extension.
+    shims = {f"{top}/__init__.py" for top in wheel.roots if f"{top}.{top}" in wheel.modules}
     candidates = {
         path: member
         for path, member in wheel.tree.items()
         if path not in release.sources and not member.binary and not _is_hidden(wheel, path)
+        if path not in shims
         if not is_sample(path) and path != "setup.py"  # `top-level` names those
         if (not looks_generated(path, member) if module_name(path) else is_data(path))
     }
