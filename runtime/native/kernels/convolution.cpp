@@ -98,6 +98,46 @@ void scatter_patches(const Window& window, const Groups& groups, const Array& im
   });
 }
 
+// The outputs along the last axis that has several. Their patches are evenly spaced.
+int64_t line_length(const Window& window) {
+  int axis = 2;
+  while (axis > 0 && window.axes[axis].output == 1) --axis;
+  return window.axes[axis].output;
+}
+
+// Whether there is one long filter, and each patch is one run of memory, as when sound is filtered.
+bool suits_dots(const Window& window, const Groups& groups, const Patches& patches) {
+  if (groups.width != 1 || groups.patch < 32 || line_length(window) < 8) return false;
+  for (int64_t term = 1; term < groups.patch; ++term) {
+    if (patches.columns[term] != patches.columns[term - 1] + 1) return false;
+  }
+  return true;
+}
+
+// The tile would use one lane, and round after each term. Dot products use every lane for a part
+// of the sum, which is also more exact.
+void convolve_by_dots(const Window& window, const Patches& patches, const Array& filters,
+                      const Array& features, const Epilogue& epilogue) {
+  const int64_t length = line_length(window), lines = window.outputs() / length;
+  const bool splits_lines = lines >= thread_count();
+  const int64_t grain = splits_lines ? grain_for(length * filters.size / 8) : lines;
+  parallel_for(lines, grain, [&](int64_t first, int64_t last) {
+    for (int64_t row = first * length; row < last * length; row += length) {
+      const void* start = patches.pixels.at(patches.rows[row] + patches.columns[0]);
+      multiply(features.dtype,
+               {length,
+                filters.size,
+                1,
+                {start, patches.rows[row + 1] - patches.rows[row], 1},
+                {filters.at(0), 1, 1},
+                features.at(row),
+                1},
+               splits_lines ? 1 : thread_count());
+    }
+  });
+  apply_epilogue(features.dtype, epilogue, features.at(0), 1, window.outputs(), 1);
+}
+
 }  // namespace
 
 void convolve(const Window& window, const Array& images, const Array& filters,
@@ -109,6 +149,8 @@ void convolve(const Window& window, const Array& images, const Array& filters,
                           groups.width);
   }
   const Patches patches(window, images, groups.channels);
+  if (suits_dots(window, groups, patches))
+    return convolve_by_dots(window, patches, filters, features, epilogue);
   for (int64_t group = 0; group < groups.count; ++group) {
     const int64_t column = group * groups.features;
     Epilogue share = epilogue;

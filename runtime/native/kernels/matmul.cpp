@@ -163,11 +163,16 @@ void apply_epilogue(DType dtype, const Epilogue& epilogue, void* c, int64_t row_
                     int64_t rows, int64_t columns) {
   if (!epilogue.addend && !epilogue.rectifies) return;
   const FloatKernels& table = float_kernels(dtype);
+  Repeat repeat = Repeat::kNeither;
+  if (columns == 1 && row_stride == 1 && epilogue.addend_row_stride <= 1) {
+    std::swap(rows, columns);  // One call serves the whole column.
+    if (epilogue.addend_row_stride == 0) repeat = Repeat::kSecond;
+  }
   for (int64_t r = 0; r < rows; ++r) {
     void* row = moved(c, r * row_stride, dtype);
     if (epilogue.addend) {
       table.add(row, moved(epilogue.addend, r * epilogue.addend_row_stride, dtype), row, columns,
-                Repeat::kNeither);
+                repeat);
     }
     if (epilogue.rectifies) table.relu(row, row, columns);
   }

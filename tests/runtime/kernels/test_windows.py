@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+import tapeflow as tf
 from tapeflow._src.base.primitives import p
 
 
@@ -152,3 +153,19 @@ def test_max_pool_gives_its_gradient_to_the_first_maximum(name, channels, dtype,
         unspent[outputs] -= share
     np.testing.assert_array_equal(p.max_pool(images, window_of(axes)), pooled)
     np.testing.assert_array_equal(p.max_pool_gradient(upstream, images, window_of(axes)), gradient)
+
+
+@pytest.mark.parametrize("addend_shape", [(1,), (3, 150, 1)])
+def test_one_long_filter_is_summed_in_parts(addend_shape, isa):
+    """Term by term, the error is twice the bound. Chains of audio filters magnify it."""
+    random = np.random.default_rng(0)
+    shapes = (3, 300, 1), (255, 1, 1), addend_shape
+    sound, taps, addend = (random.uniform(0, 1, shape).astype("f4") for shape in shapes)
+    padded = np.pad(sound[..., 0].astype("f8"), [(0, 0), (126, 127)])
+    exact = np.lib.stride_tricks.sliding_window_view(padded, 255, 1)[:, ::2] @ taps[:, 0]
+
+    def layer(sound):
+        return tf.nn.relu(tf.nn.conv1d(sound, taps, 2, "SAME") + (addend - 50))
+
+    np.testing.assert_allclose(tf.nn.conv1d(sound, taps, 2, "SAME"), exact, 3e-7)
+    np.testing.assert_array_equal(tf.function(layer)(sound), layer(sound))
