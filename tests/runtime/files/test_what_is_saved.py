@@ -166,11 +166,31 @@ def test_constants_and_caches_do_not_keep_a_module_from_being_restored(tmp_path,
     saved.cache = {"last": tf.ones([]), (1, 2): tf.ones([])}
     tf.function(lambda x: saved.cache.update(leaked=x), autograph=False)(tf.ones([]))
     Checkpoint(model).restore(Checkpoint(saved).write(tmp_path / "c")).assert_consumed()
-    assert [model.weight, model.rate, len(model.mask), len(model.masks[0])] == [2, 3, 3, 3]
-    assert "cache/last, masks/0" in caplog.text
-    assert "make them variables if they should be: mask, rate\n" in caplog.text
+    assert [model.weight, model.rate, len(model.mask), len(model.masks[0])] == [2, 2, 3, 3]
+    assert "mask, cache/last, masks/0" in caplog.text
+
+
+def test_tensors_that_are_attributes_come_back(tmp_path):
+    def model_of(value):
+        return holding(
+            mean=tf.constant(value), table=np.full(2, value), scaler=Plain(tf.constant(value))
+        )
+
+    model = model_of(0.0)
+    Checkpoint(model).restore(Checkpoint(model_of(3.0)).write(tmp_path / "c")).assert_consumed()
+    assert [model.mean, *model.table, model.scaler.held] == [3] * 4
+
+
+def test_a_variable_beside_the_items_of_a_list_is_refused(tmp_path):
+    class Layers(list):
+        pass
+
+    layers = Layers()
+    layers.gain = tf.Variable(1.0)
+    with pytest.raises(ValueError, match="the attribute `gain` in model/layers"):
+        Checkpoint(model=holding(layers=layers)).write(tmp_path / "c")
 
 
 def test_an_object_with_no_state_is_refused():
     with pytest.raises(ValueError, match="cannot save model, a Plain"):
-        Checkpoint(model=Plain(tf.constant(1.0)))
+        Checkpoint(model=Plain(1.0))

@@ -49,7 +49,6 @@ class Plan:
         # Kinds of slot that only the program has, and that only the file has.
         self.missing_slots: list[str] = []
         self.extra_slots: list[str] = []
-        self.changed_constants: list[str] = []
         self._slots: list[tuple[_Slot, Item]] = []
         self._tensors: dict[Item, Item] = {}
         self._last_steps: list[Step] = []
@@ -102,10 +101,8 @@ class Plan:
         return bool(self._source.file.tensor(stored.tensor).numpy().any())
 
     def _match_value(self, ours: Item, theirs: Item) -> None:
-        if self._is_late and ours.kind in ("tensor", "constant"):  # It has just been worked out.
+        if self._is_late and ours.kind == "tensor":  # It has just been worked out.
             return
-        if ours.kind == theirs.kind == "constant" and ours.value.checksum() != theirs.value:
-            self.changed_constants.append(ours.label)
         if not (theirs.tensor if ours.kind in ("variable", "tensor") else ours.kind == theirs.kind):
             return
         self._settled.add(ours)

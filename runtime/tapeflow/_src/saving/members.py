@@ -5,6 +5,7 @@ import contextlib
 import enum
 import functools
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, MutableSequence
+from itertools import chain
 from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
@@ -36,14 +37,24 @@ class Reach(enum.IntEnum):
 
     CLOSURE = 0  # Variables, but not the training that goes on around a function.
     OBJECT = 1  # Also optimizers and checkpoints.
-    MODULE = 2  # Also the tensors and arrays in containers, which may be mere constants or caches.
-    CHECKPOINT = 3  # Also Python's numbers. All of it was handed over to be saved.
+    ATTRIBUTE = 2  # Also a tensor, but none further in, where a data set may be.
+    MODULE = 3  # Also arrays, and all that containers hold. These may be mere constants or caches.
+    CHECKPOINT = 4  # Also Python's numbers. All of it was handed over to be saved.
 
 
 class Members(NamedTuple):
     kind: str
     held: Iterable[tuple[Any, Any]] = ()
     reach: Reach = Reach.OBJECT  # That of what it holds.
+
+
+class _BesideItems(NamedTuple):
+    """The key of a container's attribute. It makes no name, so its state must have another."""
+
+    name: str
+
+    def __repr__(self) -> str:
+        return f"the attribute `{self.name}`"
 
 
 FindMembers = Callable[[Any, Reach], Members | None]
@@ -57,6 +68,8 @@ def members_of(value: Any, reach: Reach) -> Members | None:
     """None if the value cannot hold state."""
     if value is None or isinstance(value, (str, bytes, range)):
         return None
+    if reach is Reach.ATTRIBUTE:
+        reach = Reach.MODULE if isinstance(value, Tensor) else Reach.OBJECT
     if reach <= Reach.OBJECT and type(value) in (tuple, list, dict) and _is_mere_data(value):
         return None
     if isinstance(value, Variable):
@@ -65,9 +78,7 @@ def members_of(value: Any, reach: Reach) -> Members | None:
         return _members_of_data(value, reach)
     if isinstance(value, Module):
         inside = Reach.MODULE if reach > Reach.CLOSURE else reach
-        return Members("module", map(_marked_if_constant, _attributes(value)), inside)
-    if isinstance(value, tensors.Constant):
-        return Members("constant") if reach >= Reach.MODULE else None
+        return Members("module", _attributes(value), inside)
     if isinstance(value, Generator):
         return Members("generator", [("state", value.state)])
     if isinstance(value, (Holder, Optimizer, GlobalRandomState)):
@@ -80,7 +91,7 @@ def members_of(value: Any, reach: Reach) -> Members | None:
     if isinstance(value, BUILT_IN_CONTAINERS) or (reach >= Reach.MODULE and nest.is_nested(value)):
         return _members_of_container(value, reach)
     if is_plain(type(value)):
-        return Members("object", _attributes(value), min(reach, Reach.OBJECT))
+        return Members("object", _attributes(value), min(reach, Reach.ATTRIBUTE))
     captured = _captured_by(value)
     return Members("closure", captured.items(), Reach.CLOSURE) if captured else None
 
@@ -110,9 +121,15 @@ def _members_of_training(value: Any) -> Members:
 def _members_of_container(value: Any, reach: Reach) -> Members:
     if not isinstance(value, (MutableMapping, MutableSequence, tuple)):
         reach = min(reach, Reach.OBJECT)  # No tensor could be put back.
+    beside = [
+        (_BesideItems(name), each)
+        for name, each in attributes_of(value).items()
+        if isinstance(each, (Variable, Module))
+    ]
     if isinstance(value, Mapping):
-        return Members("dict", value.items(), reach)
-    return Members("tuple" if isinstance(value, tuple) else "list", enumerate(value), reach)
+        return Members("dict", chain(value.items(), beside), reach)
+    kind = "tuple" if isinstance(value, tuple) else "list"
+    return Members(kind, chain(enumerate(value), beside), reach)
 
 
 def _attributes(value: object) -> list[tuple[str, Any]]:
@@ -123,11 +140,6 @@ def _attributes(value: object) -> list[tuple[str, Any]]:
         if isinstance(each, (Variable, Module))
     }
     return sorted((of_class | attributes_of(value)).items())
-
-
-def _marked_if_constant(attribute: tuple[str, Any]) -> tuple[str, Any]:
-    name, value = attribute
-    return name, tensors.Constant(value) if tensors.is_data(value, was_asked_for=False) else value
 
 
 def _captured_by(function: object) -> dict[str, Any]:

@@ -21,9 +21,7 @@ def to_plain(item: Item) -> dict[str, Any]:
         record["tensor"] = item.path
     if item.kind == "tensor":
         record["form"] = tensors.form_of(item.value)
-        record["is_in_module"] = item.reach is Reach.MODULE
-    if item.kind == "constant":
-        record["crc32"] = item.value.checksum()
+        record["is_in_module"] = item.reach < Reach.CHECKPOINT
     if item.kind == "random_state":
         record["state"] = streams.get_state()
     if item.children:
@@ -42,7 +40,7 @@ def to_plain(item: Item) -> dict[str, Any]:
 
 
 def from_plain(records: list[Any], tensor_names: Iterable[str]) -> list[Item]:
-    """Of stored items, only a random state has a value, and a constant its checksum."""
+    """Of stored items, only a random state has a value."""
     require(records, "it has no root object")
     items, unused = [Item(fields.field(each, "kind", str)) for each in records], set(tensor_names)
 
@@ -63,8 +61,6 @@ def from_plain(records: list[Any], tensor_names: Iterable[str]) -> list[Item]:
             item.reach = Reach.MODULE
         for name, child in (fields.optional(record, "children", dict) or {}).items():
             item.children[name] = at(child)
-        if item.kind == "constant":
-            item.value = fields.field(record, "crc32", int)
         if item.kind == "random_state":
             item.value = random_state.checked(record.get("state"))
         if item.kind == "optimizer":

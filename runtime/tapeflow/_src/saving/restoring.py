@@ -182,13 +182,6 @@ class Restore:
         if plan.passed_over and not self._allow_missing:
             kept = listed(item.label for item in plan.passed_over)
             _log.warning("%s lacks these, which keep their values: %s", outcome.path, kept)
-        if plan.changed_constants:
-            _log.warning(
-                "these attributes had other values when %s was saved, but are not restored; make "
-                "them variables if they should be: %s",
-                outcome.path,
-                listed(plan.changed_constants),
-            )
 
     def _watch(self, pairs: Iterable[tuple[Any, Item]], *, is_new: bool = True) -> None:
         for holder, stored in pairs:

@@ -27,7 +27,9 @@ from tapeflow._src.saving.manifest import Format
 from tapeflow._src.saving.members import CONTAINERS, Members, Reach, members_of
 from tapeflow._src.saving.objects import Item
 from tapeflow._src.saving.signatures import signature_to_plain
+from tapeflow._src.saving.tensors import is_data
 from tapeflow._src.values.arrays import fingerprint
+from tapeflow._src.values.module import Module
 from tapeflow._src.values.tensor_spec import TensorSpec
 
 FORMAT = Format("tapeflow.saved_model", 2)
@@ -90,8 +92,11 @@ def _members_of(value: Any, reach: Reach) -> Members | None:
         return Members("function") if reach >= Reach.MODULE else None
     members = members_of(value, reach)
     # Loading leaves the random state alone, and a graph holds what it uses of the others.
-    if members is None or members.kind in ("random_state", "closure", "constant"):
+    if members is None or members.kind in ("random_state", "closure"):
         return None
+    if isinstance(value, Module) or members.reach is Reach.ATTRIBUTE:
+        held = [(name, x) for name, x in members.held if not is_data(x, was_asked_for=False)]
+        members = members._replace(held=held)
     if members.kind != "module":
         return members
     attributes = {

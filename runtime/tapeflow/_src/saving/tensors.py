@@ -1,7 +1,5 @@
 """Tensors, arrays and numbers as state. They cannot be assigned to, so they are replaced."""
 
-import math
-import zlib
 from collections.abc import MutableMapping, MutableSequence
 from typing import Any
 
@@ -9,21 +7,6 @@ import numpy as np
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.values import nest
-from tapeflow._src.values.arrays import fingerprint
-
-_MOST_ELEMENTS_OF_CONSTANT = 1 << 22
-
-
-class Constant:
-    """A module's attribute. The code sets it, so only a checksum is saved, to tell of a change."""
-
-    def __init__(self, value: Any) -> None:
-        self._value = value
-
-    def checksum(self) -> int:
-        if math.prod(self._value.shape) > _MOST_ELEMENTS_OF_CONSTANT:
-            return 0
-        return zlib.crc32(fingerprint(np.asarray(self._value)))
 
 
 def is_data(value: object, was_asked_for: bool) -> bool:
@@ -46,7 +29,11 @@ def form_of(value: object) -> str:
 
 def as_tensor(value: Any) -> Tensor:
     """Python's numbers keep all their bits."""
-    return value if isinstance(value, Tensor) else to_tensor(np.asarray(value))
+    if isinstance(value, Tensor):
+        return value
+    if (array := np.asarray(value)).dtype.kind in "SU":
+        raise TypeError("text would come back as an array of bytes objects")
+    return to_tensor(array)
 
 
 def in_form(tensor: Tensor, form: str) -> Any:
