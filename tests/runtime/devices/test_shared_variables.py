@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 import tapeflow as tf
 from tapeflow._src.devices import synchronizing
 
-from .replicas import local_lists, per_replica
+from .replicas import FORMS, in_form, local_lists, per_replica
 
 NONE, SUM, MEAN, FIRST = tf.VariableAggregation
 ON_READ = tf.VariableSynchronization.ON_READ
@@ -251,3 +251,45 @@ def test_wrong_choices_are_refused(local_strategy):
         tf.Variable(0, aggregation="total")
     with pytest.raises(ValueError, match="synchronization other than NONE"):
         shared(local_strategy, 0, synchronization=tf.VariableSynchronization.NONE)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("aggregation", [NONE, MEAN, FIRST])
+@pytest.mark.parametrize("gradients", [[2.0, 2.0], [1.0, 3.0]])
+def test_any_step_sums_the_gradients(local_strategy, form, aggregation, gradients, tmp_path):
+    with local_strategy.scope():
+        v, optimizer = tf.Variable(0.0, aggregation=aggregation), tf.optimizers.SGD(1.0)
+
+        def step(gradient):
+            optimizer.apply([gradient], [v])
+            return v + 0
+
+        step = in_form(form, step, tmp_path, tf.TensorSpec([]), [v, optimizer])
+    after = local_strategy.run(step, args=(per_replica(local_strategy, gradients),))
+    assert local_lists(local_strategy, after) == [-4, -4]
+
+
+@pytest.mark.parametrize(("aggregation", "is_sparse"), [(NONE, True), (SUM, False)])
+def test_a_step_that_cannot_be_made_to_sum_is_refused(local_strategy, aggregation, is_sparse):
+    with local_strategy.scope():
+        v, optimizer = tf.Variable([0.0], aggregation=aggregation), tf.optimizers.SGD(1.0)
+    step = tf.function(lambda: optimizer.apply([row(tf.ones([])) if is_sparse else [1.0]], [v]))
+    with pytest.raises(ValueError, match="was traced outside strategy"):
+        local_strategy.run(step.get_concrete_function())
+    local_strategy.run(step)
+    assert local_lists(local_strategy, v) == [[-2], [-2]]
+
+
+def test_a_step_in_a_merge_call_is_not_summed_again(local_strategy):
+    with local_strategy.scope():
+        v, optimizer = tf.Variable(0.0), tf.optimizers.SGD(1.0)
+
+    def apply_once(strategy, gradient):
+        optimizer.apply([strategy.reduce("sum", gradient, None)], [v])
+
+    @tf.function
+    def step(gradient):
+        tf.distribute.get_replica_context().merge_call(apply_once, (gradient,))
+
+    local_strategy.run(step, args=(per_replica(local_strategy, [1.0, 3.0]),))
+    assert local_lists(local_strategy, v) == [-4, -4]

@@ -5,14 +5,18 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
-from tapeflow._native import Operand
+from tapeflow._native import Operand, Tensor
+from tapeflow._src.base.executors import executing_eagerly
+from tapeflow._src.base.name_scope import name_scope
+from tapeflow._src.base.primitives import p
 
 _Result = TypeVar("_Result")
 
 # A stream reserves 256 steps for each number, and most draws take a step for four.
 _AMPLE_DRAW = 2**26
-# The name scope of a value that a graph, traced with no replicas, must sum if it is run on some.
+# The name scopes of values that a graph, traced with no replicas, must sum if it is run on some.
 SUM_OVER_REPLICAS = "sum_over_replicas"
+DENSE_GRADIENT, SPARSE_GRADIENT = "dense_gradient_to_sum", "sparse_gradient_to_sum"
 
 
 class _Scope(_local):
@@ -22,6 +26,8 @@ class _Scope(_local):
     home: Any = None
     # The replicas that run this code, if any. Python code can see them, so they key traces.
     replicas: Any = None
+    # Whether the replicas have handed over to code that runs once for them all.
+    is_merging = False
 
 
 current = _Scope()
@@ -42,7 +48,20 @@ def made_at(home: Any, make: Callable[[], _Result]) -> _Result:
 
 def summed_over_replicas(gradients: list[Any]) -> list[Any]:
     """Inside `strategy.run`, each gradient's sum over the replicas."""
-    return gradients if current.replicas is None else current.replicas.summed(gradients)
+    if current.replicas is not None:
+        summed: list[Any] = current.replicas.summed(gradients)
+        return summed
+    if executing_eagerly():
+        return gradients
+    for sparse in (each for each in gradients if not isinstance(each, Operand)):
+        marked(sparse.values, SPARSE_GRADIENT)
+    return [marked(x, DENSE_GRADIENT) if isinstance(x, Operand) else x for x in gradients]
+
+
+def marked(x: Operand, mark: str) -> Tensor:
+    """The same value, which `devices/adapting.py` can find in a graph, also in a stored one."""
+    with nullcontext() if current.is_merging else name_scope(mark):
+        return p.identity(x)
 
 
 def updating_once(variables: Callable[[], list[Any]]) -> AbstractContextManager[None]:

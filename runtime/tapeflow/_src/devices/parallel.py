@@ -56,10 +56,11 @@ class Replicas:
         return collectives.all_sum(self.group, [x])[0]
 
     def adapted(self, graph: Graph) -> Graph:
-        known = _adaptations(graph)
-        if self.group not in known:
-            known[self.group] = adapting.adapted(graph, self.distinct, self.total)
-        return known[self.group]
+        sums_gradients = self.strategy is not None and len(self.group.components) > 1
+        known, key = _adaptations(graph), (self.group, sums_gradients)
+        if key not in known:
+            known[key] = adapting.adapted(graph, self.distinct, self.total, sums_gradients)
+        return known[key]
 
     def updating_once(self, variables: list[Variable]) -> AbstractContextManager[None]:
         is_summed = any(each.aggregation is VariableAggregation.SUM for each in variables)
@@ -104,7 +105,7 @@ class Replicas:
 
 
 @per_graph
-def _adaptations(graph: Graph) -> dict[Group, Graph]:
+def _adaptations(graph: Graph) -> dict[tuple[Group, bool], Graph]:
     return {}
 
 

@@ -6,9 +6,7 @@ from tapeflow._src.base.aliases import IntLike, TensorLike
 from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.executors import executing_eagerly
-from tapeflow._src.base.name_scope import name_scope
 from tapeflow._src.base.precision import narrowed
-from tapeflow._src.base.primitives import p
 from tapeflow._src.devices.means import summable
 from tapeflow._src.export import export
 from tapeflow._src.ops.binary import divide_no_nan
@@ -63,10 +61,7 @@ def _total(size: Size, dtype: DType) -> Tensor:
     if replicas is not None:
         total: Tensor = replicas.total(own)
         return total
-    if executing_eagerly():
-        return own
-    with name_scope(scope.SUM_OVER_REPLICAS):
-        return p.identity(own)
+    return own if executing_eagerly() else scope.marked(own, scope.SUM_OVER_REPLICAS)
 
 
 def _padded(x: Tensor, rank: int | None) -> Tensor:
