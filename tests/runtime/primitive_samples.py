@@ -61,6 +61,8 @@ SAMPLES = {
     **_each(
         "sinh cosh tanh asinh sigmoid softplus relu elu erf erfc floor ceil round", [signed(2, 2)]
     ),
+    "silu": [[signed(2, 2)]],
+    "softsign": [[signed(2, 2)]],
     "gelu_tanh": [[signed(2, 2)]],
     "gelu_tanh_gradient": [[signed(2, 2), signed(2)]],
     "sparse_cross_entropy": [[signed(2, 2, 3), [[0, 2], [1, 1]]]],

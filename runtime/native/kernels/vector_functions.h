@@ -16,6 +16,8 @@
   X(erf, 12, error_function_loop<T, false>)      \
   X(erfc, 12, error_function_loop<T, true>)      \
   X(gelu_tanh, 7, batch_loop<T, GeluTanh>)       \
+  X(silu, 5, batch_loop<T, Silu>)                \
+  X(softsign, 2, batch_loop<T, Softsign>)        \
   X(elu, 5, batch_loop<T, Elu>)
 
 #define TAPEFLOW_BINARY_VECTOR_FUNCTIONS(X) \

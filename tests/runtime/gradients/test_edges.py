@@ -205,3 +205,22 @@ def test_the_custom_gradient_of_a_constant_need_not_fit(mode):
     scaled = tf.custom_gradient(lambda x, factor: (x * factor, lambda g: (g * factor, g * x)))
     function = in_mode(mode, lambda x: scaled(x, tf.constant(3.0)))
     assert_array_equal(derivative(function)(tf.ones(2)), [3, 3])
+
+
+@each_mode
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize(
+    ("function", "values", "slopes"),
+    [
+        (tf.nn.silu, [0, INF], [0, 1]),
+        (lambda x: tf.nn.gelu(x, approximate=True), [0, INF], [0, 1]),
+        (tf.nn.softsign, [-1, 1], [0, 0]),
+        (tf.nn.gelu, [0, INF], None),
+        (lambda x: tf.nn.silu(x, 2.0), [0, INF], None),
+    ],
+)
+def test_activations_have_their_limits_at_infinity(function, values, slopes, dtype, mode):
+    x = tf.constant([-INF, INF], dtype)
+    assert_array_equal(in_mode(mode, function)(x), values)
+    if slopes:
+        assert_array_equal(in_mode(mode, derivative(function))(x), slopes)

@@ -186,3 +186,9 @@ def test_clipping_by_a_global_norm_that_is_past_the_range():
 @each_half
 def test_the_pseudo_inverse_of_a_large_identity(dtype):
     np.testing.assert_array_equal(as_doubles(tf.linalg.pinv(tf.eye(120, dtype=dtype))), np.eye(120))
+
+
+def test_uniform_draws_between_bounds_whose_distance_overflows():
+    draws = tf.random.stateless_uniform([1000], [1, 2], -6e4, 6e4, tf.float16).numpy()
+    assert -6e4 <= draws.min() < -5e4
+    assert 5e4 < draws.max() <= 6e4

@@ -16,6 +16,7 @@ FUNCTIONS = {
     "tanh": np.tanh,
     "sigmoid": lambda x: np.where(x > 0, 1, np.exp(x)) / (1 + np.exp(-abs(x))),
     "elu": lambda x: np.where(x < 0, np.expm1(x), x),
+    "softsign": lambda x: np.where(np.isinf(x), np.sign(x), x / (1 + abs(x))),
     "sqrt": np.sqrt,
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "reciprocal": np.reciprocal,

@@ -179,6 +179,27 @@ struct Sigmoid {
   }
 };
 
+// For a product with a gate that is zero at minus infinity.
+template <class T, int N>
+TAPEFLOW_INLINE Batch<T, N> finite_below(Batch<T, N> x) {
+  return each([](Vector<T> v) { return at_least<T>(v, T{-1e30}); }, x);
+}
+
+struct Silu {
+  template <class T, int N>
+  TAPEFLOW_INLINE static Batch<T, N> of(Batch<T, N> x) {
+    return finite_below(x) * Sigmoid::of(x);
+  }
+};
+
+struct Softsign {
+  template <class T, int N>
+  TAPEFLOW_INLINE static Batch<T, N> of(Batch<T, N> x) {
+    const auto finite = clamped<T>(x, T{-1e30}, T{1e30});
+    return finite / each([](Vector<T> v) { return magnitude<T>(v) + T{1}; }, finite);
+  }
+};
+
 // Below zero, exp(x) - 1 = 2^n (exp(r) - 1) + (2^n - 1), which loses nothing near zero.
 struct Elu {
   template <class T, int N>
@@ -206,13 +227,14 @@ struct GeluTanh {
   }
   template <class T, int N>
   TAPEFLOW_INLINE static Batch<T, N> of(Batch<T, N> x) {
-    return x * times_plus(tanh_of(x), T{0.5}, T{0.5});
+    return finite_below(x) * times_plus(tanh_of(x), T{0.5}, T{0.5});
   }
 };
 
 struct GeluTanhGradient {
   template <class T, int N>
-  TAPEFLOW_INLINE static Batch<T, N> of(Batch<T, N> upstream, Batch<T, N> x) {
+  TAPEFLOW_INLINE static Batch<T, N> of(Batch<T, N> upstream, Batch<T, N> unbounded) {
+    const auto x = clamped<T>(unbounded, -20, 20);  // The slope is 0 or 1 beyond.
     const auto t = GeluTanh::tanh_of(x);
     const auto inner_slope = times_plus(x * x, 3 * kGeluCubic<T>, kGeluLinear<T>);
     const auto gate = times_plus(t, T{0.5}, T{0.5});

@@ -62,15 +62,18 @@ def gelu(features: TensorLike, approximate: bool = False, name: str | None = Non
     if approximate:
         return p.gelu_tanh(x)
     wide = widened(x)
-    return narrowed(0.5 * wide * p.erfc(wide * _through_float32(-math.sqrt(0.5), wide)), x)
+    gate = p.erfc(wide * _through_float32(-math.sqrt(0.5), wide))
+    return narrowed(p.multiply_no_nan(0.5 * wide, gate), x)
 
 
 @export("nn.silu", "nn.swish")
 def silu(features: TensorLike, beta: TensorLike = 1.0) -> Tensor:
     """x * sigmoid(beta * x)."""
     x = floats(features)
+    if isinstance(beta, (int, float)) and beta == 1:
+        return p.silu(x)
     wide = widened(x)
-    return narrowed(wide * p.sigmoid(wide * _through_float32(beta, wide)), x)
+    return narrowed(p.multiply_no_nan(wide, p.sigmoid(wide * _through_float32(beta, wide))), x)
 
 
 @export("math.softplus", "nn.softplus")
@@ -82,9 +85,7 @@ def softplus(features: TensorLike, name: str | None = None) -> Tensor:
 @export("nn.softsign", "math.softsign")
 def softsign(features: TensorLike, name: str | None = None) -> Tensor:
     """x / (1 + |x|)."""
-    x = floats(features)
-    wide = widened(x)
-    return narrowed(wide / (abs(wide) + 1), x)
+    return p.softsign(floats(features))
 
 
 def _along(primitive: Primitive, logits: TensorLike, axis: IntLike | None) -> Tensor:

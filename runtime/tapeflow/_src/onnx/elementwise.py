@@ -32,6 +32,8 @@ _COMPOSED: dict[str, Callable[..., Term]] = {
     "rsqrt": lambda x: x.op("Sqrt").op("Reciprocal"),
     "expm1": lambda x: (x * 0.5).op("Tanh") * (x.op("Exp") + 1),  # Exact near zero too.
     "elu": lambda x: (x < 0).where(_COMPOSED["expm1"](x), x),  # Elu is inexact near zero.
+    "silu": lambda x: x * x.op("Sigmoid"),
+    "softsign": lambda x: x / (x.op("Abs") + 1),
     "erfc": lambda x: 1 - x.op("Erf"),
     "relu": lambda x: x.op("Relu") if x.dtype.is_floating else x.op("Max", 0),
     "gelu_tanh": lambda x: x * 0.5 * (((x + x * x * x * _GELU_CUBIC) * _GELU_SCALE).op("Tanh") + 1),

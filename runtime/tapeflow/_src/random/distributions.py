@@ -8,6 +8,7 @@ from tapeflow._src.base.aliases import DTypeLike, IntLike, TensorLike
 from tapeflow._src.base.arguments import floats, index_dtype
 from tapeflow._src.base.dtypes import DType, as_dtype
 from tapeflow._src.base.errors import error
+from tapeflow._src.base.precision import narrowed, widened
 from tapeflow._src.base.primitives import p
 from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.sizes import Sizes, as_size, count_of, with_rank
@@ -46,7 +47,13 @@ def uniform(
         )
     low = convert_to_tensor(0 if minval is None else minval, kind)
     high = convert_to_tensor(1 if maxval is None else maxval, kind)
-    return p.random_uniform(state, shape, kind) * (high - low) + low
+    draws = p.random_uniform(state, shape, kind)
+    if kind is dtypes.float16:  # The width may be beyond its range.
+        width = high - low
+        wide = widened(draws) * (widened(high) - widened(low)) + widened(low)
+        fits = is_finite(width)
+        return p.select(fits, draws * p.select(fits, width, 0) + low, narrowed(wide, draws))
+    return draws * (high - low) + low
 
 
 def _bounded_integers(

@@ -8,6 +8,8 @@ from tapeflow._src.base.gradients import gradient, gradient_is
 from tapeflow._src.base.primitives import p
 from tapeflow._src.ops.creation import zeros_like
 
+_BEYOND_SIGMOID = 1000.0  # From here on it is exactly 0 or 1, in every dtype.
+
 gradient_is(p.identity, "x", p.identity)
 gradient_is(p.broadcast_to, "x", p.identity)
 gradient_is(p.add, "x", p.identity)
@@ -140,6 +142,18 @@ def softplus(g: Tensor, x: Tensor) -> Tensor:
 @gradient(p.elu)
 def elu(g: Tensor, x: Tensor) -> Tensor:
     return g * p.exp(p.select(x < 0, x, 0))
+
+
+@gradient(p.silu)
+def silu(g: Tensor, x: Tensor) -> Tensor:
+    bounded = p.maximum(p.minimum(x, _BEYOND_SIGMOID), -_BEYOND_SIGMOID)
+    gate = p.sigmoid(bounded)
+    return g * (gate + p.sigmoid_gradient(bounded, gate))
+
+
+@gradient(p.softsign)
+def softsign(g: Tensor, x: Tensor) -> Tensor:
+    return g / p.square(abs(x) + 1)
 
 
 @gradient(p.erf)
