@@ -68,13 +68,15 @@ class CallReader {
   }
 
   bool add_items(PyObject* items, int depth) {
-    words_.push_back(PyObject_Size(items));
     if (PyTuple_Check(items)) {
-      for (Py_ssize_t i = 0, count = PyTuple_Size(items); i < count; ++i) {
+      const Py_ssize_t count = PyTuple_Size(items);
+      words_.push_back(count);
+      for (Py_ssize_t i = 0; i < count; ++i) {
         if (!add(PyTuple_GetItem(items, i), depth)) return false;
       }
       return true;
     }
+    words_.push_back(PyObject_Size(items));
     // A copy, as an object's buffer may be given by Python code that changes the list or dict.
     const bool is_dict = PyDict_Check(items);
     const nb::object copy = checked(is_dict ? PyDict_Items(items) : PyList_AsTuple(items));
@@ -113,7 +115,10 @@ PyObject* call_traced(PyObject* self, PyObject* arguments, PyObject* keywords) {
     if (reader.read(arguments, keywords)) {
       key = reader.key();
       const nb::object shortcuts = checked(PyObject_GetAttr(self, shortcuts_name));
-      if (const nb::object shortcut = nb::borrow(PyDict_GetItem(shortcuts.ptr(), key.ptr()))) {
+      // Unlike PyDict_GetItem, this does not save and restore the thread's exception.
+      const nb::object shortcut = nb::borrow(PyDict_GetItemWithError(shortcuts.ptr(), key.ptr()));
+      if (!shortcut && PyErr_Occurred()) throw nb::python_error();
+      if (shortcut) {
         nb::object result = run_if_program(shortcut, reader.tensors);
         return result ? result : call_python(shortcut, reader.tensors.to_list());
       }

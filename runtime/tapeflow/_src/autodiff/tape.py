@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import enum
 import functools
+import itertools
+import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
@@ -19,6 +21,8 @@ from tapeflow._src.values.conversion import convert_to_tensor
 from tapeflow._src.values.indexed_slices import IndexedSlices
 from tapeflow._src.values.variable import Variable
 from tapeflow._src.values.wrappers import unwrapped
+
+_serial_of = operator.attrgetter("_serial")
 
 
 @functools.cache
@@ -47,6 +51,8 @@ def wants_zeros(unconnected_gradients: UnconnectedGradients | str) -> bool:
 
 
 def operands_in(structure: Any) -> list[Operand]:
+    if isinstance(structure, Operand):
+        return [structure]
     leaves = list(map(unwrapped, nest.flatten(structure, expand_composites=True)))
     for leaf in leaves:
         if not isinstance(leaf, Operand):
@@ -91,7 +97,7 @@ class GradientTape:
         """The variables that the tape tracks, oldest first."""
         if self._is_spent:
             return self._last_watched
-        return tuple(sorted(self._tape.watched_variables(), key=lambda variable: variable._serial))
+        return tuple(sorted(self._tape.watched_variables(), key=_serial_of))
 
     @contextmanager
     def stop_recording(self) -> Iterator[None]:
@@ -236,10 +242,12 @@ def _operand(role: str, given: object) -> Operand:
 
 def _is_flat_list(structure: Any) -> bool:
     """The usual form of the sources, which needs no walk."""
-    return type(structure) is list and all(isinstance(leaf, Operand) for leaf in structure)
+    return type(structure) is list and all(map(isinstance, structure, itertools.repeat(Operand)))
 
 
 def _sources(structure: Any) -> list[Operand]:
+    if isinstance(structure, Operand):
+        return [structure]
     return [_operand("source", leaf) for leaf in nest.flatten(structure)]
 
 

@@ -1,5 +1,6 @@
 """The order of the passes."""
 
+import functools
 from collections import Counter
 
 from tapeflow._src.base.executors import executing_on
@@ -30,6 +31,7 @@ def optimize(graph: Graph) -> Graph:
         return _optimized(graph, job)
 
 
+@functools.cache
 def _rules(chosen: options.Options) -> dict[str, list[Rule]]:
     rules: dict[str, list[Rule]] = {}
     for is_on, family in (

@@ -3,7 +3,6 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tapeflow._native import Tensor, string_tensor, texts_of
 from tapeflow._src.base import dtypes
@@ -11,7 +10,7 @@ from tapeflow._src.base.errors import error
 from tapeflow._src.base.executors import executing_on
 from tapeflow._src.base.primitives import p
 
-Array: TypeAlias = NDArray[Any]
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]  # `numpy.typing` would slow start-up.
 
 
 def array_of(tensor: Tensor) -> Array:
