@@ -3,6 +3,8 @@
 import weakref
 from typing import Protocol
 
+from tapeflow._native import Operand, to_tensor
+
 
 class TraceCache(Protocol):
     def _forget_traces_using(self, variable: object) -> None: ...
@@ -16,14 +18,18 @@ change_count = 0
 class Settings:
     """Those of one object. The graphs that have them are known by a variable that all use."""
 
-    def __init__(self, variable: object) -> None:
+    def __init__(self, variable: Operand) -> None:
         self._variable = variable
-        self.are_in_a_graph = False
+        self._are_in_a_graph = False
+
+    def note_use_in_graph(self) -> None:
+        to_tensor(self._variable)  # The read shows which graph it is, and is pruned before it runs.
+        self._are_in_a_graph = True
 
     def note_change(self) -> None:
         global change_count
-        if self.are_in_a_graph:
-            self.are_in_a_graph = False
+        if self._are_in_a_graph:
+            self._are_in_a_graph = False
             change_count += 1
             for cache in list(caches):
                 cache._forget_traces_using(self._variable)
