@@ -74,6 +74,7 @@ class Tape {
   void set_origin(nb::handle operand, Edge origin) const;
 
   bool records_ops() const { return records_ops_; }
+  bool is_forward() const { return bool(derive_tangents_); }
 
   void watch(nb::handle operand, nb::handle tangent = {});
   void notice_read(nb::handle variable);

@@ -1,4 +1,6 @@
 // The Python face of tapes, on which tf.GradientTape and its kin are built.
+#include <map>
+#include <set>
 #include <stdexcept>
 
 #include "bindings/context.h"
@@ -48,6 +50,64 @@ void record_op(const nb::list& inputs, const nb::list& results, nb::handle backw
     operands.push_back(nb::borrow(input));
   }
   record({nullptr, {}, backward, operands, tensors_in(results)});
+}
+
+std::vector<Edge> origins_in(const Tape& tape, const nb::list& operands) {
+  std::vector<Edge> origins;
+  for (nb::handle operand : operands) {
+    checked_fields(operand);
+    if (const Edge* origin = tape.origin_of(operand)) origins.push_back(*origin);
+  }
+  return origins;
+}
+
+// What the results depend on, other than by way of the sources, that owes nothing to the sources.
+std::vector<Edge> bypasses_of(const std::vector<Edge>& results, const std::vector<Edge>& sources) {
+  std::set<std::pair<Node*, int>> ends;
+  uint64_t oldest = UINT64_MAX;
+  for (const Edge& source : sources) {
+    ends.emplace(source.node.get(), source.output);
+    oldest = std::min(oldest, source.node->order);
+  }
+  const auto is_source = [&](const Edge& edge) {
+    return ends.contains({edge.node.get(), edge.output});
+  };
+  std::map<uint64_t, const Node*> between;
+  for (std::vector<Edge> pending = results; !pending.empty();) {
+    const Edge edge = std::move(pending.back());
+    pending.pop_back();
+    if (!edge || is_source(edge) || edge.node->order <= oldest) continue;
+    if (!between.emplace(edge.node->order, edge.node.get()).second) continue;
+    for (const Node::Operand& operand : edge.node->operands) pending.push_back(operand.origin);
+  }
+  std::set<const Node*> derived;
+  const auto is_derived = [&](const Edge& edge) {
+    return is_source(edge) || derived.contains(edge.node.get());
+  };
+  std::vector<Edge> used = results;
+  for (const auto& [order, node] : between) {
+    const auto& operands = node->operands;
+    const auto comes_from_source = [&](const Node::Operand& x) { return is_derived(x.origin); };
+    if (std::none_of(operands.begin(), operands.end(), comes_from_source)) continue;
+    derived.insert(node);
+    for (const Node::Operand& operand : operands) used.push_back(operand.origin);
+  }
+  std::erase_if(used, [&](const Edge& edge) { return !edge || is_derived(edge); });
+  return used;
+}
+
+// If there are bypasses, records an op that makes `marker` of them.
+bool tie_bypasses(Tape& tape, const nb::list& results, const nb::list& sources, nb::handle marker,
+                  nb::handle backward) {
+  const DType dtype = checked_fields(marker).value.dtype;
+  const std::vector<Edge> found = bypasses_of(origins_in(tape, results), origins_in(tape, sources));
+  if (found.empty() || tape.is_forward()) return false;
+  const auto node = std::allocate_shared<Node>(BlockAllocator<Node>(), tape);
+  node->backward = nb::borrow(backward);
+  for (const Edge& edge : found) node->operands.emplace_back().origin = edge;
+  node->results.emplace_back().value.dtype = dtype;
+  tape.set_origin(marker, {node, 0});
+  return true;
 }
 
 // Whether a tape that is recording tracks the operand. For a variable, this counts as a read.
@@ -115,6 +175,7 @@ void bind_tape(nb::module_& module) {
       .def("reset", reset)
       .def("watch", watch, "operand"_a, "tangent"_a.none() = nb::none())
       .def("tangent_of", tangent_of, "operand"_a)
+      .def("tie_bypasses", tie_bypasses, "results"_a, "sources"_a, "marker"_a, "backward"_a)
       .def("watched_variables", watched_variables)
       .def("backward", backward, "targets"_a, "seeds"_a, "sources"_a, "consume"_a);
   module.def("record_op", record_op, "inputs"_a, "results"_a, "backward"_a);

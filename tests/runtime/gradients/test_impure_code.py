@@ -338,3 +338,79 @@ def test_callbacks_as_decorators(op, stage):
     assert stage(larger)(tf.constant(1.0), tf.constant(2.0)) == [2, 1]
     with pytest.raises(TypeError, match="pass Tout"):
         op(abs)
+
+
+def elsewhere(weight):
+    """Only its class's method knows the variable."""
+
+    class Layer:
+        def __call__(self, x):
+            return x * weight
+
+    return Layer()
+
+
+@pytest.mark.parametrize("is_input_watched", [False, True])
+def test_a_tape_outside_sees_all_that_a_py_function_uses(is_input_watched):
+    weight, idle, x = tf.Variable(3.0), tf.Variable(1.0), tf.constant(2.0)
+    layer, settings = elsewhere(weight), {"gain": tf.constant(5.0), "idle": idle}
+    traced = tf.function(through_python(lambda x: layer(x) * settings["gain"]))
+    with tf.GradientTape() as tape:
+        tape.watch([settings["gain"], *[x] * is_input_watched])
+        y = traced(x)
+    assert tape.gradient(y, [weight, settings["gain"]]) == [10, 6]
+
+
+def test_a_tape_inside_refuses_a_variable_that_a_py_function_hides():
+    layer, x = elsewhere(tf.Variable(3.0, name="hidden")), tf.constant(2.0)
+    assert tf.function(through_python(layer))(x) == 6
+    assert tape_inside(through_python(lambda x: x + tf.stop_gradient(layer(x))), x) == (8, 1)
+    with pytest.raises(ValueError, match="uses hidden:0"):
+        tape_inside(through_python(layer), x)
+
+
+def test_a_tape_inside_finds_what_it_watches_in_a_py_functions_containers():
+    gains = [tf.constant(5.0), tf.Variable(3.0, trainable=False)]
+
+    @tf.function
+    def slopes():
+        with tf.GradientTape() as tape:
+            tape.watch(gains)
+            y = tf.py_function(lambda: gains[0] * gains[1], [], tf.float32)
+        return tape.gradient(y, gains)
+
+    assert slopes() == [3, 5]
+
+
+@tf.custom_gradient
+def scaled_by_keyword(x, *, gain):
+    return x * gain, lambda upstream: upstream
+
+
+def scaled_by_closure(x, gain):
+    return tf.custom_gradient(lambda x: (x * gain, lambda upstream: upstream))(x)
+
+
+@each_way
+@pytest.mark.parametrize("scaled", [scaled_by_keyword, scaled_by_closure])
+def test_a_custom_gradient_drops_no_gradient_in_silence(way, scaled):
+    x, gain = tf.constant(2.0), tf.constant(5.0)
+    with pytest.raises(ValueError, match="pass that as a positional argument"):
+        way(lambda x, gain: scaled(x, gain=gain + 1) + gain, x, gain)
+    stopped = way(lambda x, gain: scaled(x, gain=tf.stop_gradient(gain)) + gain, x, gain)
+    assert stopped == (15, 1, 1)
+    assert way(lambda x: scaled(x, gain=abs(x) + 1), x) == (6, 1)
+
+
+def test_a_custom_gradient_may_use_a_watched_value_whose_gradient_is_not_asked_for():
+    x, gain = tf.Variable(2.0), tf.Variable(5.0)
+    with tf.GradientTape(persistent=True) as tape:
+        y = scaled_by_keyword(x, gain=gain)
+    assert tape.gradient(y, x) == 1
+    with pytest.raises(ValueError, match="keyword argument"):
+        tape.gradient(y, gain)
+    with (
+        tf.autodiff.ForwardAccumulator(gain, tf.constant(1.0)),
+        pytest.raises(ValueError, match="keyword argument"),
+    ):
+        scaled_by_keyword(x, gain=gain)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-from tapeflow._native import Operand, Tensor, to_tensor
+from tapeflow._native import Operand, Tensor, is_tracked, to_tensor
 from tapeflow._src.autodiff.kept_calls import TICKET, PythonCall
 from tapeflow._src.autodiff.tape import load_rules
 from tapeflow._src.base import dtypes
@@ -109,7 +109,9 @@ def _in_reach(function: object) -> list[Operand]:
         new = {id(each): each for each in _held_by(pending.pop()) if id(each) not in seen}
         seen |= new
         pending += new.values()
-    variables = [each for each in seen.values() if isinstance(each, Variable) and each.trainable]
+    variables = [
+        x for x in seen.values() if isinstance(x, Variable) and (x.trainable or is_tracked(x))
+    ]
     tensors = [each for each in seen.values() if isinstance(each, Tensor) and not each._handle]
     return [each for each in (*variables, *tensors) if is_inexact(each.dtype)]
 
@@ -120,7 +122,9 @@ def _held_by(value: object) -> list[object]:
     if isinstance(value, (Operand, type, ModuleType, FrameType)):  # The last three hold everything.
         return []
     # A container's tensors may be a whole data set.
-    return [each for each in gc.get_referents(value) if not isinstance(each, Tensor)]
+    return [
+        each for each in gc.get_referents(value) if not isinstance(each, Tensor) or is_tracked(each)
+    ]
 
 
 def _named_by(function: FunctionType) -> list[object]:

@@ -18,6 +18,7 @@ from tapeflow._src.graph.ir import Kind, kind_of
 from tapeflow._src.ops.creation import zeros_like
 from tapeflow._src.tracing.effects import CALLBACK, Differentiable, effect
 from tapeflow._src.values.dlpack import from_dlpack
+from tapeflow._src.values.variable import Variable, next_serial
 
 TICKET: Kind = (dtypes.int64, (1,))
 
@@ -55,19 +56,42 @@ class PythonCall(_KeepingItsTape):
     """Its inputs are the arguments, and then the values of the variables and tensors it may use."""
 
     def __init__(
-        self, function: Callable[[list[Tensor]], list[Tensor]], captured: list[Operand]
+        self,
+        function: Callable[[list[Tensor]], list[Tensor]],
+        captured: list[Operand],
+        is_taped: bool = False,
     ) -> None:
-        self._function, self._captured = function, captured
+        self._function, self._captured, self._is_taped = function, captured, is_taped
+
+    def under_tape(self) -> PythonCall:
+        return PythonCall(self._function, self._captured, is_taped=True)
 
     def __call__(self, inputs: list[Tensor]) -> list[Tensor]:
         arguments = [p.identity(x) for x in inputs[: len(inputs) - len(self._captured)]]
-        tape = Tape(watches_variables=False)
+        tape, first_serial = Tape(watches_variables=self._is_taped), next_serial()
         sources: list[Operand] = [*arguments, *self._captured]
         for source in sources:
             tape.watch(source)
         with executing_on(current_executor(), [*recorders(), tape]):
             results = self._function(arguments)
+        known = set(map(id, self._captured))
+        others = [x for x in tape.watched_variables() if id(x) not in known]
+        _require_unused(tape, results, [x for x in others if x._serial < first_serial])
         return _with_ticket(_Call(tape, sources, results))
+
+
+def _require_unused(tape: Tape, results: list[Tensor], variables: list[Variable]) -> None:
+    if not variables:
+        return
+    gradients = tape.backward(results, list(map(zeros_like, results)), variables, False)
+    for variable, gradient in zip(variables, gradients, strict=True):
+        if gradient is not None:
+            raise error(
+                ValueError,
+                f"a py_function under a traced tape uses {variable.name}, which tracing could not "
+                "tell, so it would get no gradient; name the variable or its module in the "
+                "function itself, or use tf.stop_gradient",
+            )
 
 
 class _Gradient(_KeepingItsTape):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tapeflow._native import Tensor, is_tracked, record_op, to_tensor
+from tapeflow._native import Tensor, is_tracked, record_op, recorders, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import TensorLike
 from tapeflow._src.base.arguments import is_operand
@@ -129,6 +129,10 @@ class Differentiable:
     def __call__(self, inputs: list[Tensor]) -> list[Tensor]:
         raise NotImplementedError
 
+    def under_tape(self) -> Differentiable:
+        """For a node whose gradient may be traced, which can then be only by its inputs."""
+        return self
+
     def gradient(
         self, inputs: list[Tensor], places: list[int], ticket: Tensor, upstream: list[Tensor | None]
     ) -> list[Tensor]:
@@ -142,6 +146,8 @@ def effect(
     """Add such a node to the trace, or with none, carry it out."""
     is_differentiable = isinstance(payload, Differentiable)
     if trace := current_trace():
+        if is_differentiable and any(not tape.run for tape in recorders()):
+            payload = payload.under_tape()
         results = trace.emit(op, inputs, kinds, payload=payload)
     elif not is_differentiable:
         return once(lambda: _performed(op, inputs, payload, kinds))
