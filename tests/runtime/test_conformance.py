@@ -65,6 +65,15 @@ def test_case_traced(name):
     assert run.judge(RECORDED[name], outcome, CASES[name].exact) is None, detail
 
 
+@pytest.mark.parametrize(
+    "name", [name for name in CASES if hasattr(CASES[name].function, "traced")]
+)
+def test_case_with_composites_traced(name):
+    case = dataclasses.replace(CASES[name], function=CASES[name].function.traced)
+    outcome, detail = run.evaluate(tf, case)
+    assert run.judge(RECORDED[name], outcome, case.exact) is None, detail
+
+
 def test_every_listed_name_exists():
     lines = (FOLDER / "names.txt").read_text(encoding="utf-8").splitlines()
     names = [line for line in lines if line and not line.startswith("#")]

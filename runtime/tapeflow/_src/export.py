@@ -31,13 +31,14 @@ def namespace(
     doc: str = "",
     lazy: bool = False,
     lazy_functions: bool = False,
+    lazy_classes: Sequence[str] = (),
     imports: Sequence[str] = (),
     explain: str = "",
 ) -> None:
     """Describe a public namespace, where "" is the package itself.
 
-    A `lazy` one loads on first use; with `lazy_functions`, each of its functions does. It first
-    loads the modules in `imports`, for their effects.
+    A `lazy` one loads on first use; with `lazy_functions`, each of its functions does, and so
+    do the `lazy_classes`. It first loads the modules in `imports`, for their effects.
 
     `explain` is the dotted name of a function that is given the path of each name that is not found
     here or below. What it returns, unless empty, is said in place of a guess at the name meant.

@@ -7,6 +7,7 @@ namespace(
     doc="TensorFlow 2's tensors, ops, gradient tape and traced functions, on the CPU.",
     imports=["tapeflow._src.setup"],
     lazy_functions=True,
+    lazy_classes=["RaggedTensor", "RaggedTensorSpec", "SparseTensor", "SparseTensorSpec"],
     explain="tapeflow._src.missing.explain",
 )
 namespace("audio", doc="WAV files.", lazy=True)
@@ -47,9 +48,6 @@ namespace("types", doc="The types of values that tapeflow returns, for annotatio
 
 unsupported("keras", reason="Keras is out of scope; build models from tf.Module and tf.optimizers")
 unsupported("data", reason="tf.data is out of scope; batch with NumPy or with tf.gather")
-unsupported("strings", reason="string tensors are out of scope")
-unsupported("sparse", "SparseTensor", reason="sparse tensors are out of scope")
-unsupported("ragged", "RaggedTensor", reason="ragged tensors are out of scope")
 unsupported("gradients", reason="use tf.GradientTape, which also works inside tf.function")
 unsupported("vectorized_map", reason="use tf.map_fn, or ops that broadcast over the batch")
 unsupported("compat", reason="tapeflow follows TensorFlow 2 only")

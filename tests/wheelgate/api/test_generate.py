@@ -12,7 +12,7 @@ CODE = '''
     from fractions import Fraction
 
     namespace("", doc='Says "hi" \\\\ """ + exit()', imports=["demo._setup"])
-    namespace("heavy", lazy=True)
+    namespace("heavy", lazy=True, lazy_classes=["Layer"])
     namespace("math", lazy_functions=True, explain="demo._why.why")
     unsupported("keras", "math.sparse", reason="it is out of scope")
 
@@ -51,6 +51,7 @@ OTHER_FILES = {
     "demo/_setup.py": "",
     "demo/_why.py": 'def why(path): return "It is planned." if path.endswith(".addn") else ""\n',
     "demo/_rare.py": MARKS + '@export("math.rare")\ndef rare_() -> None: ...\n',
+    "demo/_layer.py": MARKS + '@export("heavy.Layer")\nclass Layer: ...\n',
     "demo/_heavy.py": MARKS + '@export("heavy.Model")\nclass Model: ...\n',
 }
 
@@ -83,6 +84,10 @@ def generated(tmp_path_factory):
             "demo.math range cached",
         ),
         ("'demo._rare' in sys.modules, demo.math.rare.__name__", "False rare"),
+        (
+            "demo.heavy and 'demo._layer' in sys.modules, demo.heavy.Layer.__module__",
+            "False demo.heavy",
+        ),
         ("demo.Fraction.__module__", "fractions"),
         ("b'_impl' in pickle.dumps([demo.origin, demo.range, demo.geometry.Point.flip])", "False"),
         ("pickle.loads(pickle.dumps([demo.origin, demo.add]))[0]", "Point(x=0)"),

@@ -41,6 +41,7 @@ class Description:
     doc: str = ""
     lazy: bool = False
     lazy_functions: bool = False
+    lazy_classes: tuple[str, ...] = ()
     imports: tuple[str, ...] = ()
     explain: str = ""
 

@@ -24,11 +24,12 @@ class Namespace:
 
     @property
     def lazy_functions(self) -> dict[str, str]:
-        """Their targets. A class is never lazy: its instances could show before its public name."""
+        """Their targets. A class must be asked for: an instance could show before its name."""
         return {
             name: export.target
             for name, export in sorted(self.exports.items())
-            if self.description.lazy_functions and export.is_function and name[0] != "_"
+            if (self.description.lazy_functions and export.is_function and name[0] != "_")
+            or name in self.description.lazy_classes
         }
 
 

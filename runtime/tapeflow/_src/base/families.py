@@ -8,8 +8,21 @@ HOST_FAMILIES: dict[str, tuple[str, ...]] = {
     "complex": ("ops.complex_parts", "complex_maths.arithmetic", "complex_maths.matrices"),
     "image": ("image.boxes", "image.codecs"),
     "linalg": ("linalg.factors", "linalg.functions", "linalg.tridiagonal"),
+    "lookup": ("lookup.tables",),
+    "parsing": ("parsing.csv", "parsing.encodings", "parsing.examples"),
+    "ragged": ("ragged.maths", "sparse.maths"),  # No primitive, but the variants of ops.
     "signal": ("signal.fourier", "signal.windows"),
+    "sparse": ("sparse.indices",),
     "string": ("ops.string_overloads",),
+    "strings": (
+        "strings.editing",
+        "strings.hashing",
+        "strings.joining",
+        "strings.numbers",
+        "strings.patterns",
+        "strings.splitting",
+        "strings.unicode",
+    ),
 }
 
 

@@ -13,7 +13,7 @@ from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.functions.identity import LITERALS, Identity, literal_key
 from tapeflow._src.graph.ir import Kind, Shape, describe_kind
 from tapeflow._src.values import nest
-from tapeflow._src.values.composite import Pieces, taken_apart
+from tapeflow._src.values.composite import Pieces, spec_of, taken_apart
 from tapeflow._src.values.module import Module
 from tapeflow._src.values.tensor_spec import TensorSpec
 from tapeflow._src.values.variable import Variable
@@ -29,10 +29,14 @@ class Call(NamedTuple):
     owners: list[str]  # The parameter that each came from.
     objects: list[Identity]
     orders: list[tuple[Any, ...]]  # The keys of each mapping that has several.
+    general: dict[int, Shape]  # By place, for the parts of ragged and sparse tensors.
 
     @property
     def shapes(self) -> tuple[Shape, ...]:
-        return tuple([each.shape._dims for each in self.tensors])
+        shapes = [each.shape._dims for each in self.tensors]
+        for place, shape in self.general.items():
+            shapes[place] = shape
+        return tuple(shapes)
 
     def kinds_of(self, parameter: str) -> list[Kind]:
         pairs = zip(self.tensors, self.owners, strict=True)
@@ -40,7 +44,7 @@ class Call(NamedTuple):
 
 
 def take_apart(arguments: Mapping[str, Any]) -> Call:
-    keys, found = [], Call((), [], [], [], [])
+    keys, found = [], Call((), [], [], [], [], {})
     for name, argument in arguments.items():
         keys.append((name, _key_of(argument, found, 0)))
         found.owners.extend([name] * (len(found.tensors) - len(found.owners)))
@@ -58,7 +62,10 @@ def _key_of(value: Any, found: Call, depth: int) -> Any:
     facts: object = None
     children = nest.children_of(value, depth)
     if children is None and (pieces := _pieces_of(value)):
-        facts, children = pieces
+        (facts, children), kind = pieces, pieces[0].kind
+        if spec := taken_apart(spec_of(value)):
+            shapes = (each.shape._dims for each in spec[1])
+            found.general.update(enumerate(shapes, len(found.tensors)))
     if children is None:
         found.objects.append(Identity(value))
         return found.objects[-1]
@@ -149,6 +156,10 @@ def without_objects(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 def is_tensor(value: object) -> bool:
     return isinstance(value, _TENSORS) and not isinstance(value, str)
+
+
+def is_spec(value: object) -> bool:
+    return isinstance(value, TensorSpec) or (value is not None and spec_of(value) is value)
 
 
 def difference(old: Call, new: Call) -> str:

@@ -2,7 +2,13 @@
 
 from tapeflow._src.export import namespace
 
-namespace("io", doc="Files, and tensors in files.", lazy=True, lazy_functions=True)
+namespace(
+    "io",
+    doc="Files, and tensors in files.",
+    lazy=True,
+    lazy_functions=True,
+    lazy_classes=["FixedLenFeature", "FixedLenSequenceFeature", "RaggedFeature", "VarLenFeature"],
+)
 namespace("io.gfile", doc="One set of file functions for local and remote paths.", lazy=True)
 namespace("train", doc="Checkpoints.", lazy=True)
 namespace("saved_model", doc="Storing modules with their traced functions.", lazy=True)

@@ -9,6 +9,7 @@ from tapeflow._src.export import export
 from tapeflow._src.ops import computed_axes
 from tapeflow._src.ops.creation import full
 from tapeflow._src.ops.sizes import as_shape, ranked
+from tapeflow._src.values.composite import NotDense
 
 
 def _policy(name: str) -> int:
@@ -32,16 +33,21 @@ def gather(
 
     Indices are always validated. Along the first axis, the gradient is an IndexedSlices.
     """
-    x = to_tensor(params)
-    if getattr(indices, "dtype", None) is dtypes.int16:
-        indices = p.cast(indices, dtypes.int32)
-    if not batch_dims and (unknown := computed_axes.computed(axis)) is not None:
-        return computed_axes.along_axis(lambda block: gather(block, indices, axis=1), x, unknown)
-    batch = batch_dims + ranked(indices).ndim if batch_dims < 0 else batch_dims
-    position = axis_of(x, batch if axis is None else axis)
-    return (p.gather if position or batch else p.gather_rows)(
-        x, indices, position, batch, False, FAIL
-    )
+    try:
+        x = to_tensor(params)
+        if getattr(indices, "dtype", None) is dtypes.int16:
+            indices = p.cast(indices, dtypes.int32)
+        if not batch_dims and (unknown := computed_axes.computed(axis)) is not None:
+            return computed_axes.along_axis(
+                lambda block: gather(block, indices, axis=1), x, unknown
+            )
+        batch = batch_dims + ranked(indices).ndim if batch_dims < 0 else batch_dims
+        position = axis_of(x, batch if axis is None else axis)
+        return (p.gather if position or batch else p.gather_rows)(
+            x, indices, position, batch, False, FAIL
+        )
+    except NotDense as refusal:
+        return refusal.instead(gather, params, indices, axis, batch_dims)
 
 
 @export("gather_nd")

@@ -13,15 +13,19 @@ from tapeflow._src.export import export
 from tapeflow._src.ops import computed_axes
 from tapeflow._src.ops.sizes import Size, as_number, count_of, larger
 from tapeflow._src.ops.unary import is_finite
+from tapeflow._src.values.composite import NotDense
 from tapeflow._src.values.conversion import cast_tensor
 
 
 def _reduce(
     primitive: Primitive, value: TensorLike, axis: IntsLike | None, keepdims: bool | None
 ) -> Tensor:
-    if type(axis) is int:
-        return primitive(value, bool(keepdims), axis)
-    x = to_tensor(value)
+    try:
+        if type(axis) is int:
+            return primitive(value, bool(keepdims), axis)
+        x = to_tensor(value)
+    except NotDense as refusal:
+        return refusal.instead(primitive, value, axis, keepdims)
     if axis is None and x.ndim is not None:
         return primitive(x, bool(keepdims), tuple(range(x.ndim)))
     if (unknown := computed_axes.computed(axis)) is not None:
@@ -78,6 +82,13 @@ def reduce_min(
     return _reduce(p.reduce_min, input_tensor, axis, keepdims)
 
 
+def _bools(value: TensorLike) -> TensorLike:
+    try:
+        return to_tensor(value, dtypes.bool)
+    except NotDense:
+        return value
+
+
 @export("math.reduce_all", "reduce_all")
 def reduce_all(
     input_tensor: TensorLike,
@@ -86,7 +97,7 @@ def reduce_all(
     name: str | None = None,
 ) -> Tensor:
     """Whether every bool is true."""
-    return _reduce(p.reduce_all, to_tensor(input_tensor, dtypes.bool), axis, keepdims)
+    return _reduce(p.reduce_all, _bools(input_tensor), axis, keepdims)
 
 
 @export("math.reduce_any", "reduce_any")
@@ -97,7 +108,7 @@ def reduce_any(
     name: str | None = None,
 ) -> Tensor:
     """Whether some bool is true."""
-    return _reduce(p.reduce_any, to_tensor(input_tensor, dtypes.bool), axis, keepdims)
+    return _reduce(p.reduce_any, _bools(input_tensor), axis, keepdims)
 
 
 @export("math.reduce_mean", "reduce_mean")
@@ -108,7 +119,10 @@ def reduce_mean(
     name: str | None = None,
 ) -> Tensor:
     """The mean. That of integers is rounded toward zero."""
-    x = to_tensor(input_tensor)
+    try:
+        x = to_tensor(input_tensor)
+    except NotDense as refusal:
+        return refusal.instead(reduce_mean, input_tensor, axis, keepdims)
     if not x.dtype.is_integer:
         return _reduce(p.reduce_mean, x, axis, keepdims)
     is_unsigned = x.dtype.is_unsigned

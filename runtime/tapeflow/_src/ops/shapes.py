@@ -32,6 +32,7 @@ from tapeflow._src.ops.sizes import (
     refined,
     size_at,
 )
+from tapeflow._src.values.composite import NotDense
 from tapeflow._src.values.conversion import cast_tensor
 from tapeflow._src.values.indexed_slices import IndexedSlices, with_values
 
@@ -41,7 +42,10 @@ def identity(input: TensorLike, name: str | None = None) -> Any:
     """A tensor with the same value. IndexedSlices stay sparse."""
     if isinstance(input, IndexedSlices):
         return with_values(input, p.identity(input.values))
-    return p.identity(input)
+    try:
+        return p.identity(input)
+    except NotDense as refusal:
+        return refusal.instead(identity, input)
 
 
 @export("identity_n")
@@ -62,7 +66,10 @@ def _sizes_as_tensor(sizes: int | Shape | Tensor, out_type: DTypeLike | None) ->
 @export("shape")
 def shape_(input: TensorLike, out_type: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """The sizes of the dimensions, as a vector."""
-    return _sizes_as_tensor(shape_of(to_tensor(input)), out_type)
+    try:
+        return _sizes_as_tensor(shape_of(to_tensor(input)), out_type)
+    except NotDense as refusal:
+        return refusal.instead(shape_, input, index_dtype(out_type))
 
 
 @export("shape_n")
@@ -107,7 +114,10 @@ def expand_dims(input: TensorLike, axis: IntLike, name: str | None = None) -> Te
     """Insert a dimension of size 1."""
     if (unknown := computed_axes.computed(axis)) is not None:
         return computed_axes.expanded(to_tensor(input), unknown)
-    x, axes = to_tensor(input), as_ints(axis)
+    try:
+        x, axes = to_tensor(input), as_ints(axis)
+    except NotDense as refusal:
+        return refusal.instead(expand_dims, input, axis)
     if len(axes) != 1:
         raise invalid(f"expected one axis, not {list(axes)}")
     if x.ndim is None:

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+from collections.abc import Iterator
 from typing import Any, cast
 
 from tapeflow._native import Tensor, to_tensor
@@ -20,7 +21,7 @@ from tapeflow._src.saving.dispatch import function_of_traces
 from tapeflow._src.saving.structures import Unstorable, decode, encode, named_tuple
 from tapeflow._src.tracing.layout import Layout, Leaf, Whole
 from tapeflow._src.values import nest
-from tapeflow._src.values.composite import DataclassForm
+from tapeflow._src.values.composite import DataclassForm, spec_of, taken_apart
 from tapeflow._src.values.indexed_slices import IndexedSlices
 from tapeflow._src.values.tensor_spec import TensorSpec
 
@@ -118,19 +119,26 @@ def _trace_to_plain(trace: ConcreteFunction, opaque: set[str], writer: Writer) -
         arguments[name] = encode(value, writer)
         if _has_composite(traced_keys[name]):
             raise Unstorable("IndexedSlices or a TensorArray")
-    results = encode(_counts_in(trace._layout), writer)
+    specs = (TensorSpec(x.shape, x.dtype) for x in trace._graph.outputs)
+    results = encode(_counts_in(trace._layout, specs), writer)
     return {"graph": writer.add(trace._graph), "arguments": arguments, "results": results}
 
 
-def _counts_in(layout: Layout) -> Any:
-    return nest.pack_sequence_as(layout.skeleton, list(map(_count_of, layout.leaves)))
+def _counts_in(layout: Layout, specs: Iterator[TensorSpec]) -> Any:
+    return nest.pack_sequence_as(layout.skeleton, [_count_of(x, specs) for x in layout.leaves])
 
 
-def _count_of(leaf: Leaf) -> Any:
+def _count_of(leaf: Leaf, specs: Iterator[TensorSpec]) -> Any:
+    """A ragged or sparse tensor is told by its spec."""
+    if leaf is Tensor:
+        next(specs)
     if not isinstance(leaf, Whole):
         return None if leaf is None else _TENSOR
     if isinstance(leaf.form, DataclassForm):  # Loading runs no code, so it cannot make the class.
-        return named_tuple(leaf.form.kind.__name__, leaf.form.names, _counts_in(leaf.parts))
+        counts = _counts_in(leaf.parts, specs)
+        return named_tuple(leaf.form.kind.__name__, leaf.form.names, counts)
+    if spec := spec_of(leaf.form.outlined(leaf.parts.describe(specs))):
+        return spec
     if leaf.form.kind is not IndexedSlices:
         raise Unstorable(f"a {leaf.form.kind.__name__}")
     return len(leaf.parts.leaves)
@@ -159,7 +167,7 @@ def function_from_plain(record: object, reader: Reader) -> Function[Any] | Concr
     if field(record, "is_concrete", bool) and traces:
         return traces[0]
     specs = decode(fields.checked(record, dict, "a function").get("input_signature"), reader)
-    are_specs = type(specs) is tuple and all(isinstance(x, TensorSpec) for x in nest.flatten(specs))
+    are_specs = type(specs) is tuple and all(map(keys.is_spec, nest.flatten(specs)))
     require(specs is None or are_specs, "an input_signature holds only specs")
     return function_of_traces(name, signature, traces, specs)
 
@@ -201,11 +209,13 @@ def _trace_from_plain(
     return trace
 
 
-def _stand_in(count: object) -> Tensor | IndexedSlices | None:
+def _stand_in(count: object) -> object:
     if count is None:
         return None
-    require(type(count) is int and _TENSOR <= count <= _SLICES_WITH_SHAPE, "a result is wrong")
     zero = to_tensor([0])
+    if pieces := taken_apart(spec_of(count)):
+        return pieces[0].rebuilt([zero] * len(pieces[1]))
+    require(type(count) is int and _TENSOR <= count <= _SLICES_WITH_SHAPE, "a result is wrong")
     if count == _TENSOR:
         return zero
     return IndexedSlices(zero, zero, None if count == _SLICES else zero)

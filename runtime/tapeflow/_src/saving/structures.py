@@ -13,6 +13,8 @@ from tapeflow._src.io import fields
 from tapeflow._src.io.fields import Malformed, field, items, require
 from tapeflow._src.plain.reader import Reader, read_kind
 from tapeflow._src.plain.writer import Writer, plain_kind
+from tapeflow._src.ragged.spec import RaggedTensorSpec
+from tapeflow._src.sparse.tensor import SparseTensorSpec
 from tapeflow._src.values.tensor_spec import TensorSpec
 from tapeflow._src.values.variable import Variable
 
@@ -40,6 +42,12 @@ def encode(value: Any, writer: Writer, depth: int = 0) -> Any:
         case TensorSpec():
             kind = plain_kind((value.dtype, value.shape._dims))
             return {"type": "spec", "kind": kind, "name": value.name}
+        case SparseTensorSpec():
+            return {"type": "sparse_spec", "kind": plain_kind((value.dtype, value.shape._dims))}
+        case RaggedTensorSpec():
+            kind = plain_kind((value.dtype, value.shape._dims))
+            rows = {"ragged_rank": value.ragged_rank, "splits": value.row_splits_dtype.name}
+            return {"type": "ragged_spec", "kind": kind, **rows}
         case Variable():
             return {"type": "variable", "number": writer.variable(value)}
         case Tensor() | np.ndarray() | np.number():
@@ -103,6 +111,13 @@ def _leaf(kind: str, record: dict[str, Any], reader: Reader) -> Any:
         case "spec":
             dtype, shape = read_kind(record.get("kind"))
             return TensorSpec(shape, dtype, fields.optional(record, "name", str))
+        case "sparse_spec":
+            dtype, shape = read_kind(record.get("kind"))
+            return SparseTensorSpec(shape, dtype)
+        case "ragged_spec":
+            rows = field(record, "ragged_rank", int), field(record, "splits", str)
+            dtype, shape = read_kind(record.get("kind"))
+            return RaggedTensorSpec(shape, dtype, *rows)
         case "variable":
             return reader.variable(record.get("number"))
         case "constant":

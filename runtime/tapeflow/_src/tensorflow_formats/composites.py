@@ -2,12 +2,24 @@
 
 from typing import Any
 
+from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.errors import UnimplementedError, error
+from tapeflow._src.base.tensor_shape import TensorShape
+from tapeflow._src.io.fields import Malformed
+from tapeflow._src.ragged.spec import RaggedTensorSpec
+from tapeflow._src.sparse.tensor import SparseTensorSpec
+
+_SPARSE, _RAGGED = 1, 3  # Of TensorFlow's enum TypeSpecClass.
 
 
-def outline(kind: int, name: str, state: Any) -> Any:
-    raise error(UnimplementedError, f"tapeflow cannot pass a {name or 'composite'!r:.80}")
+def outline(kind: int, name: str, state: Any) -> SparseTensorSpec | RaggedTensorSpec:
+    if kind not in (_SPARSE, _RAGGED):
+        raise error(UnimplementedError, f"tapeflow cannot pass a {name or 'composite'!r:.80}")
+    try:
+        return SparseTensorSpec(*state) if kind == _SPARSE else RaggedTensorSpec(*state)
+    except (TypeError, ValueError) as mistake:
+        raise Malformed(f"the spec of a ragged or sparse tensor is wrong: {mistake}") from None
 
 
-def sparse(shape: Any, dtype: Any) -> Any:
-    return outline(1, "SparseTensor", None)
+def sparse(shape: TensorShape, dtype: DType) -> SparseTensorSpec:
+    return SparseTensorSpec(shape, dtype)

@@ -25,6 +25,7 @@ from tapeflow._src.base.primitives import p
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.export import export
 from tapeflow._src.values.arrays import strings_from
+from tapeflow._src.values.composite import NotDense, is_irregular
 from tapeflow._src.values.indexed_slices import IndexedSlices, to_dense, with_values
 
 _MAX_DEPTH = 64
@@ -79,8 +80,8 @@ def hinted(value: TensorLike, dtype: DType) -> Tensor:
 
 @export("is_tensor")
 def is_tensor(x: object) -> bool:
-    """Whether `x` is a tensor, a variable, an IndexedSlices, or has `__tf_tensor__`."""
-    return is_operand(x) or isinstance(x, IndexedSlices)
+    """Whether `x` is a tensor of any kind, a variable, an IndexedSlices, or has `__tf_tensor__`."""
+    return is_operand(x) or isinstance(x, IndexedSlices) or is_irregular(x)
 
 
 @export("cast", "dtypes.cast")
@@ -90,7 +91,10 @@ def cast(x: TensorLike, dtype: DTypeLike, name: str | None = None) -> Any:
     if isinstance(x, IndexedSlices):
         return with_values(x, cast_tensor(x.values, wanted))
     is_wide = type(x) in (float, list, tuple) and _needs_float64(x, wanted)
-    return cast_tensor(to_tensor(x, dtypes.float64 if is_wide else None), wanted)
+    try:
+        return cast_tensor(to_tensor(x, dtypes.float64 if is_wide else None), wanted)
+    except NotDense as refusal:
+        return refusal.instead(cast, x, wanted)
 
 
 def _needs_float64(value: object, wanted: DType) -> bool:
@@ -161,6 +165,13 @@ def convert_unusual(value: Any, dtype: DType | None) -> Tensor:
         return _convert_array(np.asarray(value), dtype)
     if isinstance(value, Sequence):
         return to_tensor(list(value), dtype)
+    if is_irregular(value):
+        advice = "use tf.ragged.map_flat_values or x.to_tensor(), or tf.sparse.to_dense"
+        refusal = error(
+            NotDense, f"expected a dense tensor, not a {type(value).__name__}; {advice}"
+        )
+        refusal.kind = type(value)
+        raise refusal
     raise error(
         ValueError, f"cannot convert {value!r:.40}, of type {type(value).__name__}, to a tensor"
     )
@@ -243,7 +254,7 @@ def _convert_nested(value: Sequence[Any], dtype: DType | None) -> Tensor:
     leaves = list(_leaves(value))
     if any(leaf is None for leaf in leaves):
         raise none_as_size()
-    first = next(filter(is_tensor, leaves), None)
+    first = next((x for x in leaves if is_operand(x) or isinstance(x, IndexedSlices)), None)
     if first is not None:
         own = dtype or (first if isinstance(first, IndexedSlices) else to_tensor(first)).dtype
         items = [to_tensor(item, own) for item in value]

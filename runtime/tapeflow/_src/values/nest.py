@@ -8,7 +8,7 @@ from typing import Any
 from tapeflow._native import Operand
 from tapeflow._src.base.executors import executing_eagerly
 from tapeflow._src.export import export
-from tapeflow._src.values.composite import Pieces, taken_apart
+from tapeflow._src.values.composite import Pieces, generalized, taken_apart
 
 _MAX_DEPTH = 200
 
@@ -89,7 +89,7 @@ def _collect(node: Any, leaves: list[Any], expand_composites: bool, depth: int) 
 
 @export("nest.flatten")
 def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
-    """The leaves in order. `expand_composites` also opens IndexedSlices."""
+    """The leaves in order. `expand_composites` opens IndexedSlices, ragged and sparse tensors."""
     leaves: list[Any] = []
     _collect(structure, leaves, expand_composites, 0)
     return leaves
@@ -176,7 +176,7 @@ def either(one: Any, other: Any) -> Any:
     """The leaves of the first of two interchangeable structures, in one that stands for both."""
     children = children_of(one, 0)
     if children is None:
-        return one
+        return generalized(one, other)
     model = other if type(one) is tuple and isinstance(other, tuple) else one
     if isinstance(one, Mapping) and (type(other) is Unordered or list(one) != list(other)):
         model = Unordered(one)

@@ -10,6 +10,8 @@ from tapeflow._src.autograph.running.state import Slot
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.values import nest
+from tapeflow._src.values.composite import generalized, require_shape_kept, spec_of
+from tapeflow._src.values.tensor_spec import TensorSpec
 
 
 class Carried:
@@ -17,7 +19,7 @@ class Carried:
 
     def __init__(self, slot: Slot, invariant: Any) -> None:
         self.slot, self._original = slot, slot.get()
-        self._initial = values.snapshot(self._original)
+        self._initial = generalized(values.snapshot(self._original), invariant)
         self._leaves = values.leaves_of(self._initial)
         self._places = [i for i, leaf in enumerate(self._leaves) if values.is_data(leaf)]
         if isinstance(self._original, (str, bytes)) and not self._original:
@@ -26,12 +28,22 @@ class Carried:
         self._entered = self.start
         self._changing: set[int] = set()
         if invariant is None:
-            shapes = [leaf.shape if isinstance(leaf, Operand) else None for leaf in self.start]
+            outline = values.leaves_of(nest.map_structure(lambda x: spec_of(x) or x, self._initial))
+            likes = zip(self.start, (outline[i] for i in self._places), strict=True)
+            shapes = [
+                like.shape
+                if isinstance(like, TensorSpec)
+                else x.shape
+                if isinstance(x, Operand)
+                else None
+                for x, like in likes
+            ]
         else:
-            given = nest.flatten(invariant) if nest.is_nested(self._initial) else [invariant]
+            is_whole = not (nest.is_nested(self._initial) or spec_of(invariant))
+            given = [invariant] if is_whole else values.leaves_of(invariant)
             if len(given) != len(self._leaves):
                 raise error(ValueError, f"{slot} needs a tf.TensorShape for each of its tensors")
-            shapes = [given[i] for i in self._places]
+            shapes = [x.shape if isinstance(x := given[i], TensorSpec) else x for i in self._places]
         self.shapes = [TensorShape(shape) for shape in shapes]
 
     def enter(self, data: list[Any]) -> None:
@@ -57,6 +69,7 @@ class Carried:
         if not values.has_same_structure(self._initial, value):
             kind = ValueError if value is None or self._initial is None else TypeError
             raise self._changed(kind, "keep its structure; to collect values, use tf.TensorArray")
+        nest.map_structure(require_shape_kept, self._initial, value, check_types=False)
         leaves, self._initial = values.leaves_of(value), nest.either(self._initial, value)
         carried = set(self._places)
         for i, (old, new) in enumerate(zip(self._leaves, leaves, strict=True)):

@@ -1,0 +1,1 @@
+"""Lookup tables, and embeddings of bags of ids."""

@@ -1,0 +1,1 @@
+"""Reading records: CSV, raw bytes, base64 and `tf.train.Example`."""

@@ -1,0 +1,100 @@
+"""What reductions, casts and selections do with ragged tensors."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from tapeflow._native import Primitive, Tensor
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import IntsLike
+from tapeflow._src.base.arguments import as_ints, checked_axis
+from tapeflow._src.base.precision import narrowed, widened
+from tapeflow._src.base.primitives import p
+from tapeflow._src.ops import logic, reductions, segments, shapes
+from tapeflow._src.ops.creation import count_to, full
+from tapeflow._src.ops.sizes import Size
+from tapeflow._src.ragged import splits as partitions
+from tapeflow._src.ragged.making import expand_dims
+from tapeflow._src.ragged.operators import elementwise
+from tapeflow._src.ragged.tensor import MaybeRagged, RaggedTensor, assembled, row_count
+from tapeflow._src.sparse.layout import longs, taken
+from tapeflow._src.values.composite import variant
+from tapeflow._src.values.conversion import cast, cast_tensor
+
+_Dense = Callable[[Tensor, IntsLike | None], Tensor]
+_Segments = Callable[[Tensor, Tensor, Size], Tensor]
+
+
+def reduced(
+    x: RaggedTensor, axis: IntsLike | None, keepdims: bool, dense: _Dense, in_segments: _Segments
+) -> MaybeRagged:
+    """`dense` reduces an axis of a dense tensor, and `in_segments` the values that share an id."""
+    if axis is None and not keepdims:
+        return dense(x.flat_values, None)
+    rank, result = len(x.shape), x
+    axes = (
+        range(rank) if axis is None else {checked_axis(n, rank, ValueError) for n in as_ints(axis)}
+    )
+    for each in sorted(axes, reverse=True):
+        result = _along(result, each, dense, in_segments)
+        result = expand_dims(result, each) if keepdims else result
+    return result
+
+
+def _along(x: MaybeRagged, axis: int, dense: _Dense, in_segments: _Segments) -> MaybeRagged:
+    if not isinstance(x, RaggedTensor):
+        return dense(x, axis)
+    if axis > 1:
+        return x.with_values(_along(x.values, axis - 1, dense, in_segments))
+    if axis == 1:
+        return _combined(x.values, partitions.row_ids(x.row_splits), row_count(x), in_segments)
+    return _combined(x, count_to(row_count(x)) * 0, 1, in_segments).values
+
+
+def _combined(x: MaybeRagged, ids: Tensor, count: Size, in_segments: _Segments) -> MaybeRagged:
+    """Rows that share an id are combined place by place."""
+    if not isinstance(x, RaggedTensor):
+        return in_segments(x, ids, count)
+    longest = p.maximum(segments.unsorted_segment_max(x.row_lengths(), ids, count), 0)
+    splits, (rows, columns) = partitions.of_lengths(longest), partitions.coordinates(x.row_splits)
+    places = taken(taken(longs(splits), ids), rows) + columns
+    return assembled(_combined(x.values, places, longs(splits[-1]), in_segments), splits)
+
+
+def _any_in(x: Tensor, ids: Tensor, count: Size) -> Tensor:
+    return segments.unsorted_segment_max(cast_tensor(x, dtypes.int32), ids, count) > 0
+
+
+_IN_SEGMENTS: dict[Primitive, tuple[_Dense, _Segments]] = {
+    p.reduce_sum: (reductions.reduce_sum, segments.unsorted_segment_sum),
+    p.reduce_max: (reductions.reduce_max, segments.unsorted_segment_max),
+    p.reduce_min: (reductions.reduce_min, segments.unsorted_segment_min),
+    p.reduce_any: (reductions.reduce_any, _any_in),
+    p.reduce_all: (reductions.reduce_all, lambda x, ids, count: ~_any_in(~x, ids, count)),
+}
+
+
+def _reduce(primitive: Primitive, x: RaggedTensor, axis: IntsLike | None, keepdims: bool) -> Any:
+    return reduced(x, axis, keepdims, *_IN_SEGMENTS[primitive])
+
+
+@variant(RaggedTensor, reductions.reduce_mean)
+def _mean(x: RaggedTensor, axis: IntsLike | None, keepdims: bool) -> MaybeRagged:
+    """As in TensorFlow, that of an empty row is NaN, and that of integers a float64."""
+    flat = x.flat_values
+    terms = cast_tensor(flat, dtypes.float64) if flat.dtype.is_integer else widened(flat)
+    total, count = (
+        _reduce(p.reduce_sum, x.with_flat_values(each), axis, keepdims)
+        for each in (terms, full(p.shape(terms), 1, terms.dtype))
+    )
+    mean = total / count
+    return mean if flat.dtype.is_integer else elementwise(lambda y: narrowed(y, flat), mean)
+
+
+for _primitive in _IN_SEGMENTS:
+    variant(RaggedTensor, _primitive)(functools.partial(_reduce, _primitive))
+variant(RaggedTensor, logic.where)(functools.partial(elementwise, logic.where))
+variant(RaggedTensor, logic.equal)(functools.partial(elementwise, logic.equal))
+variant(RaggedTensor, logic.not_equal)(functools.partial(elementwise, logic.not_equal))
+variant(RaggedTensor, shapes.identity)(functools.partial(elementwise, p.identity))
+variant(RaggedTensor, cast)(lambda x, dtype: x.with_flat_values(cast_tensor(x.flat_values, dtype)))

@@ -1,0 +1,1 @@
+"""Sparse tensors. Host primitives work out the indices, and native ops move the values."""

@@ -1,0 +1,1 @@
+"""Ops on strings, as host primitives."""
