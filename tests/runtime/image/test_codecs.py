@@ -25,6 +25,11 @@ def test_png_loses_nothing(channels):
     np.testing.assert_array_equal(tf.io.decode_png(files.deep_png(channels), 0, tf.uint16), deep)
 
 
+def test_gray_of_16_bits_is_written_whole():
+    gray = files.DEEP[..., :1]
+    np.testing.assert_array_equal(tf.io.decode_png(tf.io.encode_png(gray), 0, tf.uint16), gray)
+
+
 def test_an_image_without_alpha_is_opaque():
     assert (tf.io.decode_png(files.PNGS[0], 4)[..., 3].numpy() == 255).all()
 

@@ -143,12 +143,15 @@ for jpeg in (files.JPEG, files.GRAY_JPEG):
         case("DecodeJpeg", contents=strings(jpeg), channels=channels, ratio=ratio, **_EXACT)
 case("DecodeAndCropJpeg", contents=strings(files.GRAY_JPEG), crop_window=[2, 3, 9, 7], **_EXACT)
 
+for width in (7, 6, 4):
+    for subsampling in ("4:4:4", "4:2:2", "4:2:0"):
+        jpeg = files.file_of(files.PIXELS[:, :width, :3], "JPEG", subsampling=subsampling)
+        case("DecodeJpeg DecodeImage", contents=strings(jpeg))
+        case("DecodeJpeg", contents=strings(jpeg), channels=1)
+
 # Encoders differ in their bytes, so these compare what the files hold.
 case("EncodePng", lambda tf, op: tf.io.decode_png(op(image=files.PIXELS, compression=3)))
-case(
-    "EncodePng",
-    lambda tf, op: tf.io.decode_png(op(image=files.DEEP[None, ..., :1])[0], 0, tf.uint16),
-)
+case("EncodePng", lambda tf, op: tf.io.decode_png(op(image=files.PIXELS[None, ..., :1])[0]))
 case("EncodeJpeg", lambda tf, op: tf.io.decode_jpeg(op(image=files.SMOOTH), **_EXACT))
 case(
     "EncodeJpegVariableQuality",

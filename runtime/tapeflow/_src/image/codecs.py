@@ -33,7 +33,13 @@ def _pillow() -> ModuleType:
 
 
 def _decode_rule(
-    contents: Value, *, channels: int, dtype: DType, rank: int | None, ratio: int = 1
+    contents: Value,
+    *,
+    channels: int,
+    dtype: DType,
+    rank: int | None,
+    ratio: int = 1,
+    is_fast: bool = True,
 ) -> Kind:
     require_text(contents)
     require(channels in range(5), f"channels must be from 0 to 4, not {channels}")
@@ -45,11 +51,17 @@ def _decode_rule(
 
 @host_primitive("image.decode", _decode_rule)
 def _decode(
-    contents: Array, *, channels: int, dtype: DType, rank: int | None, ratio: int = 1
+    contents: Array,
+    *,
+    channels: int,
+    dtype: DType,
+    rank: int | None,
+    ratio: int = 1,
+    is_fast: bool = True,
 ) -> Array:
     data = contents.item()
     is_deep = dtype is dtypes.uint16 or (dtype.is_floating and data.startswith(_PNG_SIGNATURE))
-    pixels: Array = _pillow().decode(data, channels, ratio, is_deep, all_frames=rank != 3)
+    pixels: Array = _pillow().decode(data, channels, ratio, is_fast, is_deep, all_frames=rank != 3)
     if dtype.is_floating:
         pixels = pixels.astype(np.float32) / np.iinfo(pixels.dtype).max
     return pixels[None] if rank == 4 and pixels.ndim == 3 else pixels
@@ -96,8 +108,13 @@ def decode_jpeg(
     dct_method: str = "",
     name: str | None = None,
 ) -> Tensor:
-    """As [height, width, channels], `ratio` times smaller. The later options change nothing."""
-    return _decode(contents, channels=channels, dtype=dtypes.uint8, rank=3, ratio=ratio)
+    """As [height, width, channels], `ratio` times smaller.
+
+    Chroma is always upscaled smoothly, and a file that is cut short is always refused.
+    """
+    one_of("dct_method", dct_method, ("", "INTEGER_FAST", "INTEGER_ACCURATE"))
+    settings = {"channels": channels, "ratio": ratio, "is_fast": dct_method != "INTEGER_ACCURATE"}
+    return _decode(contents, dtype=dtypes.uint8, rank=3, **settings)
 
 
 @export("io.decode_and_crop_jpeg", "image.decode_and_crop_jpeg")
@@ -114,7 +131,8 @@ def decode_and_crop_jpeg(
 ) -> Tensor:
     """The window [y, x, height, width] of `decode_jpeg`."""
     window = as_sizes(refined(to_tensor(crop_window), (4,)))
-    return crop_to_bounding_box(decode_jpeg(contents, channels, ratio), *window)
+    image = decode_jpeg(contents, channels, ratio, dct_method=dct_method)
+    return crop_to_bounding_box(image, *window)
 
 
 @export("io.decode_bmp", "image.decode_bmp")
@@ -247,4 +265,5 @@ def adjust_jpeg_quality(
     """The image as it would be after saving it as a JPEG of this quality."""
     x = to_tensor(image)
     file = encode_jpeg(convert_image_dtype(x, dtypes.uint8), quality=jpeg_quality)
-    return convert_image_dtype(p.reshape(decode_jpeg(file), p.shape(x)), x.dtype)
+    decoded = decode_jpeg(file, dct_method=dct_method)
+    return convert_image_dtype(p.reshape(decoded, p.shape(x)), x.dtype)

@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageFile, ImageSequence, UnidentifiedImageError
 from PIL.GifImagePlugin import GifImageFile
+from PIL.JpegImagePlugin import JpegImageFile, get_sampling
+from PIL.PngImagePlugin import PngImageFile
 from PIL.WebPImagePlugin import WebPImageFile
 
 from tapeflow._src.graph.shapes.algebra import require
+from tapeflow._src.image.jpeg import smoothly_to_rgb
 from tapeflow._src.values.arrays import Array
 
 # Pillow knows many more, of which some run other programs.
@@ -43,16 +46,18 @@ def _opened(data: bytes) -> Iterator[ImageFile.ImageFile]:
 
 def jpeg_shape(data: bytes) -> list[int]:
     with _opened(data) as image:
-        require(image.format in ("JPEG", "MPO"), f"expected JPEG, not {image.format}")
+        require(isinstance(image, JpegImageFile), f"expected JPEG, not {image.format}")
         return [image.height, image.width, 1 if image.mode == "L" else 3]
 
 
-def decode(data: bytes, channels: int, ratio: int, is_deep: bool, all_frames: bool) -> Array:
+def decode(
+    data: bytes, channels: int, ratio: int, is_fast: bool, is_deep: bool, all_frames: bool
+) -> Array:
     """As uint8, or if `is_deep` as uint16. With `all_frames`, a GIF or a WebP has frames."""
     with _opened(data) as image:
         count = channels or _own_channels(image)
-        size = max(image.width // ratio, 1), max(image.height // ratio, 1)
-        image.draft("L" if count == 1 else None, size)  # Only JPEG heeds it.
+        if isinstance(image, JpegImageFile):
+            return _pixels(_jpeg(image, count < 3, ratio, is_fast), data, count, is_deep)
         if not (all_frames and isinstance(image, (GifImageFile, WebPImageFile))):
             return _pixels(image, data, count, is_deep)
         found, frames = [], image.n_frames
@@ -65,15 +70,30 @@ def decode(data: bytes, channels: int, ratio: int, is_deep: bool, all_frames: bo
         return np.stack(found)
 
 
-def _raw_mode(image: ImageFile.ImageFile) -> Any:
-    return image.tile[0].args if image.format == "PNG" and image.tile else None
+def _jpeg(image: JpegImageFile, as_gray: bool, ratio: int, is_fast: bool) -> Image.Image:
+    """Only the usual layouts have the fast DCT. The others are decoded accurately."""
+    sampling = get_sampling(image) if image.info.get("adobe_transform") != 0 else -1
+    # libjpeg leaves the chroma of a very narrow image blocky.
+    is_halved = sampling in (1, 2) and image.width > 4 and not as_gray
+    is_fast = is_fast and ratio == 1 and (image.mode == "L" or sampling in (0, 1, 2))
+    mode = "L" if as_gray else "YCbCr" if is_fast and is_halved else None
+    image.draft(mode, (max(image.width // ratio, 1), max(image.height // ratio, 1)))
+    if is_fast:
+        image.decoderconfig = (1, True)  # The scale, and libjpeg's fastest settings.
+    if mode == "YCbCr":
+        return Image.fromarray(smoothly_to_rgb(np.asarray(image), halves_rows=sampling == 2))
+    return image
 
 
-def _is_gray(image: ImageFile.ImageFile) -> bool:
+def _raw_mode(image: Image.Image) -> Any:
+    return image.tile[0].args if isinstance(image, PngImageFile) and image.tile else None
+
+
+def _is_gray(image: Image.Image) -> bool:
     return image.mode in _GRAY_MODES or _raw_mode(image) == "LA;16B"
 
 
-def _own_channels(image: ImageFile.ImageFile) -> int:
+def _own_channels(image: Image.Image) -> int:
     """As TensorFlow counts them."""
     if isinstance(image, GifImageFile):
         return 3
@@ -83,7 +103,7 @@ def _own_channels(image: ImageFile.ImageFile) -> int:
     return (1 if _is_gray(image) else 3) + has_alpha
 
 
-def _pixels(image: ImageFile.ImageFile, data: bytes, channels: int, is_deep: bool) -> Array:
+def _pixels(image: Image.Image, data: bytes, channels: int, is_deep: bool) -> Array:
     is_gray, has_alpha = _is_gray(image), channels in (2, 4)
     pixels = _colours(image, data, has_alpha or image.has_transparency_data, is_deep)
     if channels < 3:
@@ -94,7 +114,7 @@ def _pixels(image: ImageFile.ImageFile, data: bytes, channels: int, is_deep: boo
     return pixels[..., :channels]
 
 
-def _colours(image: ImageFile.ImageFile, data: bytes, has_alpha: bool, is_deep: bool) -> Array:
+def _colours(image: Image.Image, data: bytes, has_alpha: bool, is_deep: bool) -> Array:
     """RGB or RGBA. It is uint16 only if `is_deep` and the file has 16 bits."""
     if image.mode == "I;16":
         gray = np.asarray(image)

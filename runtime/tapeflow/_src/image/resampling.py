@@ -50,12 +50,15 @@ class _Axis(NamedTuple):
     def take(self, x: Tensor, coordinates: Tensor) -> Tensor:
         return p.gather(x, indices(coordinates, self.length), self.position, 0, False, FAIL)
 
-    def along(self, weights: Tensor) -> Tensor:
-        return weights[..., None, None] if self.position == 1 else weights[..., None]
+    def along(self, weights: Tensor, x: Tensor) -> Tensor:
+        """For multiplying with pixels of `x`. Loops over just a few channels would be slow."""
+        if self.position == 1:
+            return weights[..., None, None]
+        return p.broadcast_to(weights[..., None], (*weights._dims, x._dims[3]))
 
     def weighted(self, x: Tensor, coordinates: Tensor, weights: Tensor) -> Tensor:
-        """Both have a row for each new pixel."""
-        return reduce_sum(real(self.take(x, coordinates)) * self.along(weights), self.position + 1)
+        """Both have a column for each new pixel."""
+        return reduce_sum(real(self.take(x, coordinates)) * self.along(weights, x), self.position)
 
 
 def _axes(x: Tensor, size: IntsLike, corners: bool = False, halves: bool = False) -> list[_Axis]:
@@ -64,9 +67,14 @@ def _axes(x: Tensor, size: IntsLike, corners: bool = False, halves: bool = False
     return [_Axis(i, x._dims[i], length, corners, halves) for i, length in sizes]
 
 
+def _cheapest_order(axes: list[_Axis]) -> list[_Axis]:
+    """The pass across costs the most, so it comes when there are the fewest rows."""
+    return axes[::-1] if (axes[0].new_length > axes[0].length) is True else axes
+
+
 def nearest(images: TensorLike, size: IntsLike, corners: bool, halves: bool) -> Tensor:
     x = batch_of(images)
-    for axis in _axes(x, size, corners, halves):
+    for axis in _cheapest_order(_axes(x, size, corners, halves)):
         sources = (places(axis.new_length) + 0.5 * halves) * axis.scale()
         x = axis.take(x, p.floor(sources + 0.5 * corners))
     return x
@@ -79,7 +87,9 @@ def bilinear(images: TensorLike, size: IntsLike, corners: bool, halves: bool) ->
     def blended(axis: _Axis, x: Tensor, then: Callable[[Tensor], Tensor] = real) -> Tensor:
         sources = axis.sources()
         low, high = p.floor(sources), p.ceil(sources)
-        return between(then(axis.take(x, low)), then(axis.take(x, high)), axis.along(sources - low))
+        return between(
+            then(axis.take(x, low)), then(axis.take(x, high)), axis.along(sources - low, x)
+        )
 
     # Both ways round alike. The first skips the rows that a much smaller image does not need.
     if (down.length > 2 * down.new_length) is True:
@@ -118,13 +128,13 @@ _KERNELS: dict[str, tuple[float, Callable[[Tensor], Tensor]]] = {
 
 
 def _normalized(weights: Tensor) -> Tensor:
-    return p.divide_no_nan(weights, reduce_sum(weights, 1, keepdims=True))
+    return p.divide_no_nan(weights, reduce_sum(weights, 0, keepdims=True))
 
 
 def bicubic(images: TensorLike, size: IntsLike, corners: bool, halves: bool) -> Tensor:
     x = batch_of(images)
-    for axis in _axes(x, size, corners, halves):
-        sources, offsets = axis.sources()[:, None], places(4) - 1
+    for axis in _cheapest_order(_axes(x, size, corners, halves)):
+        sources, offsets = axis.sources(), places(4)[:, None] - 1
         low = p.floor(sources)
         fractions = p.round((sources - low) * _CUBIC_STEPS) / _CUBIC_STEPS
         taps, weights = low + offsets, _cubic(abs(offsets - fractions), -0.5 if halves else -0.75)
@@ -136,10 +146,10 @@ def bicubic(images: TensorLike, size: IntsLike, corners: bool, halves: bool) -> 
 
 def area(images: TensorLike, size: IntsLike, corners: bool) -> Tensor:
     x = batch_of(images)
-    for axis in _axes(x, size, corners):
-        scale, counted = axis.scale(), places(axis.new_length)[:, None]
+    for axis in _cheapest_order(_axes(x, size, corners)):
+        scale, counted = axis.scale(), places(axis.new_length)
         start, end = counted * scale, (counted + 1) * scale
-        taps = p.floor(start) + places(whole(p.ceil(scale)) + 1)
+        taps = p.floor(start) + places(whole(p.ceil(scale)) + 1)[:, None]
         overlaps = p.maximum(p.minimum(taps + 1, end) - p.maximum(taps, start), 0)
         x = axis.weighted(x, p.minimum(taps, p.ceil(end) - 1), overlaps / scale)
     return x
@@ -158,13 +168,13 @@ def scale_and_translate(
     x, (radius, kernel) = batch_of(images), _KERNELS[kernel_type.lower()]
     scales, shifts = p.stop_gradient(real(scale)), p.stop_gradient(real(translation))
     require(scales > 0, "the scale must be positive, not {}", scales)
-    for i, axis in enumerate(_axes(x, size)):
-        step, length = 1 / scales[i], real(axis.length)
+    for axis in _cheapest_order(_axes(x, size)):
+        step, length = 1 / scales[axis.position - 1], real(axis.length)
         width = p.maximum(step, 1) if antialias else real(1)
-        centres = ((places(axis.new_length) + 0.5) * step - step * shifts[i])[:, None]
+        centres = (places(axis.new_length) + 0.5) * step - step * shifts[axis.position - 1]
         first = clamped(p.ceil(centres - radius * width - 0.5), 0, length - 1)
         last = clamped(p.floor(centres + radius * width - 0.5), 0, length - 1)
-        taps = first + places(smaller(whole(2 * radius * width) + 2, axis.length))
+        taps = first + places(smaller(whole(2 * radius * width) + 2, axis.length))[:, None]
         is_used = (taps <= last) & (centres >= 0) & (centres <= length)
         weights = p.select(is_used, kernel(abs((taps + 0.5 - centres) / width)), 0)
         x = axis.weighted(x, p.minimum(taps, last), _normalized(weights))

@@ -185,7 +185,7 @@ def image_files(tf):
     return (
         [tf.io.decode_png(png, 4), tf.io.decode_image(png, 1, tf.float32), tf.io.decode_jpeg(png)],
         tf.io.extract_jpeg_shape(jpeg),
-        tf.image.adjust_jpeg_quality(tf.fill((2, 2, 1), 0.4), 50),
+        tf.image.adjust_jpeg_quality(picture(tf, 3, 6, 3, dtype="uint8"), 90),
         tuple(tf.audio.decode_wav(tf.audio.encode_wav(sound, 8000), 3, 4)),
     )
 

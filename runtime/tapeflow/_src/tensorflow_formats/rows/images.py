@@ -114,8 +114,8 @@ def _soft_suppression(corners: Tensor, scores: Tensor, limit: Tensor, *others: A
 
 
 _JPEG = (
-    "; channels=0, ratio=1 | fancy_upscaling, try_recover_truncated, acceptable_fraction,"
-    " dct_method) -> image"
+    "; channels=0, ratio=1, fancy_upscaling=True, try_recover_truncated=False,"
+    " acceptable_fraction=1, dct_method='') -> image"
 )
 row(f"DecodeJpeg(contents{_JPEG}", codecs.decode_jpeg)
 row(f"DecodeAndCropJpeg(contents, crop_window{_JPEG}", codecs.decode_and_crop_jpeg)
