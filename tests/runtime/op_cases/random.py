@@ -36,3 +36,7 @@ case("Multinomial", logits=_CERTAIN, num_samples=3)
 case("StatelessMultinomial", logits=_CERTAIN, num_samples=3, seed=_SEED)
 case("RandomShuffle", lambda tf, op: tf.sort(op(value=tf.range(9))))
 case("StatelessShuffle", lambda tf, op: tf.sort(op(value=tf.range(9), **_KEY)))
+
+_ALPHAS = {"shape": np.int32([5, 4]), "alpha": np.float32([0.2, 1, 1.5, 30])}
+case("StatelessRandomGammaV2", seed=_SEED, **_ALPHAS)
+case("StatelessRandomGammaV3", **_KEY, **_ALPHAS)

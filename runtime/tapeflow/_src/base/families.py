@@ -11,6 +11,7 @@ HOST_FAMILIES: dict[str, tuple[str, ...]] = {
     "lookup": ("lookup.tables",),
     "parsing": ("parsing.csv", "parsing.encodings", "parsing.examples"),
     "ragged": ("ragged.maths", "sparse.maths"),  # No primitive, but the variants of ops.
+    "random": ("random.gamma",),
     "signal": ("signal.fourier", "signal.windows"),
     "sparse": ("sparse.indices",),
     "string": ("ops.string_overloads",),

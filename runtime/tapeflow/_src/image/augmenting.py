@@ -10,6 +10,7 @@ from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.image import colours
 from tapeflow._src.image.batches import on_batch
+from tapeflow._src.image.codecs import adjust_jpeg_quality
 from tapeflow._src.image.geometry import flip_left_right, flip_up_down
 from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.sizes import all_of, as_sizes, refined, with_rank
@@ -48,6 +49,12 @@ def _factor(lower: float, upper: float, draw: _Draw) -> Tensor:
     message = "expected 0 <= lower < upper, not {} and {}"
     require(0 <= lower < upper, message, lower, upper, kind=ValueError)
     return draw((), minval=lower, maxval=upper)
+
+
+def _quality(lower: int, upper: int, draw: _Draw) -> Tensor:
+    message = "expected qualities with 0 <= min < max <= 100, not {} and {}"
+    require(0 <= lower < upper <= 100, message, lower, upper, kind=ValueError)
+    return draw((), minval=lower, maxval=upper, dtype=dtypes.int32)
 
 
 def _cropped(value: TensorLike, size: IntsLike, draw: _Draw) -> Tensor:
@@ -154,3 +161,20 @@ def stateless_random_crop(
 ) -> Tensor:
     """`random_crop` by a stateless seed."""
     return _cropped(value, size, _stateless(seed))
+
+
+@export("image.random_jpeg_quality")
+def random_jpeg_quality(
+    image: TensorLike, min_jpeg_quality: int, max_jpeg_quality: int, seed: int | None = None
+) -> Tensor:
+    """`adjust_jpeg_quality` by one draw from [min_jpeg_quality, max_jpeg_quality)."""
+    return adjust_jpeg_quality(image, _quality(min_jpeg_quality, max_jpeg_quality, _seeded(seed)))
+
+
+@export("image.stateless_random_jpeg_quality")
+def stateless_random_jpeg_quality(
+    image: TensorLike, min_jpeg_quality: int, max_jpeg_quality: int, seed: TensorLike
+) -> Tensor:
+    """`random_jpeg_quality` by a stateless seed."""
+    quality = _quality(min_jpeg_quality, max_jpeg_quality, _stateless(seed))
+    return adjust_jpeg_quality(image, quality)

@@ -149,6 +149,7 @@ def image_stateless_changes(tf):
             image.stateless_random_hue(x[0], 0.2, seed),
             image.stateless_random_contrast(x[0], 0.5, 2, seed),
             image.stateless_random_saturation(x[0], 0.5, 2, seed),
+            image.stateless_random_jpeg_quality(x[0], 20, 90, seed),
             image.stateless_random_crop(x, (2, 1, 2, 3), seed),
         )
         for seed in ([1, 2], [5, 0])
@@ -162,6 +163,7 @@ def image_seeded_changes(tf):
         [image.random_flip_left_right(x), image.random_flip_up_down(x[0], seed=1)],
         [image.random_brightness(x[0], 0.2), image.random_hue(x[0], 0.2)],
         [image.random_contrast(x[0], 0.5, 2), image.random_saturation(x[0], 0.5, 2)],
+        image.random_jpeg_quality(x[0], 20, 90),
         image.random_crop(x, (2, 1, 2, 3)),
     )
 

@@ -6,12 +6,14 @@ from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
+from tapeflow._src.base.arguments import shape_of
 from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.executors import executing_eagerly, init_scope
 from tapeflow._src.base.primitives import FAIL, p
 from tapeflow._src.ops.search import ordering
-from tapeflow._src.ops.sizes import as_shape, as_size, count_of, size_at
+from tapeflow._src.ops.sizes import as_shape, as_size, count_of, larger, size_at
 from tapeflow._src.random import distributions, stateless, streams
+from tapeflow._src.random.gamma import gamma
 from tapeflow._src.random.generator import Generator
 from tapeflow._src.tensorflow_formats.table import implements, row
 from tapeflow._src.tracing.symbols import get_static_value
@@ -133,3 +135,13 @@ row(
     lambda x, *seeds: _shuffled(x, _next_state(_shuffled, (size_at(x, 0),), *seeds)),
 )
 row(f"StatelessShuffle(value, {_KEY}) -> output", lambda x, *key: _shuffled(x, _state_of(*key)))
+
+
+def _gamma(state: Tensor, shape: Any, alpha: Tensor) -> Tensor:
+    """The shape ends with that of `alpha`. All the draws for one alpha are made in a row."""
+    alphas = p.reshape(p.broadcast_to(alpha, shape), (-1, larger(count_of(shape_of(alpha)), 1)))
+    return p.reshape(p.transpose(gamma(state, p.transpose(alphas, (1, 0))), (1, 0)), shape)
+
+
+row("StatelessRandomGammaV2(shape, seed, alpha) -> output", partial(_from_seed, _gamma))
+row(f"StatelessRandomGammaV3(shape, {_KEY}, alpha) -> output", partial(_from_key, _gamma))

@@ -1,0 +1,52 @@
+"""Gamma draws by Marsaglia and Tsang's method, which Keras's mixing layers need."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from tapeflow._native import Tensor
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.primitives import p
+from tapeflow._src.graph.ir import Kind, Value
+from tapeflow._src.graph.shapes.algebra import require, same_shape
+from tapeflow._src.random.distributions import STEPS_PER_NUMBER, state_of
+from tapeflow._src.tracing.host import host_primitive, require_dtype
+from tapeflow._src.values.arrays import Array
+
+
+def _draw(alpha: float, states: Iterator[Tensor]) -> float:
+    """Each state gives two numbers, which are used in TensorFlow's order."""
+    uniform_pairs = (p.random_uniform(state, (2,), dtypes.float64) for state in states)
+    normal_pairs = (p.random_normal(state, (2,), dtypes.float64, False) for state in states)
+    uniforms, normals = (
+        (x for pair in pairs for x in pair.numpy()[::-1]) for pairs in (uniform_pairs, normal_pairs)
+    )
+    if alpha == 1:
+        return -math.log1p(-next(uniforms))
+    d = alpha + (alpha < 1) - 1 / 3
+    while True:
+        x = next(normals)
+        v = (1 + x / math.sqrt(9 * d)) ** 3
+        if v > 0 and np.log(next(uniforms)) < x * x / 2 + d * (1 - v + math.log(v)):
+            return float(d * v * (next(uniforms) ** (1 / alpha) if alpha < 1 else 1))
+
+
+def _rule(state: Value, alphas: Value) -> Kind:
+    require_dtype(state, dtypes.int64)
+    same_shape(state.shape, (3,))
+    require_dtype(alphas, dtypes.float16, dtypes.bfloat16, dtypes.float32, dtypes.float64)
+    return alphas.kind
+
+
+@host_primitive("random.gamma", _rule)
+def gamma(state: Array, alphas: Array) -> Array:
+    """One draw of scale 1 for each of `alphas`."""
+    require(((alphas > 0) & (alphas < np.inf)).all(), "alpha must be positive and finite")
+    low, high, key = state.view(np.uint64).tolist()
+    draws = []
+    for i, alpha in enumerate(alphas.reshape(-1).tolist()):
+        counters = itertools.count(low + i * STEPS_PER_NUMBER)
+        draws.append(_draw(alpha, (state_of(n, high + (n >> 64), key) for n in counters)))
+    return np.reshape(draws, alphas.shape)
