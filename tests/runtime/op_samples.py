@@ -19,7 +19,7 @@ WITHOUT_GRADIENT = """
     debugging.assert_greater_equal debugging.assert_less debugging.assert_less_equal
     debugging.assert_near debugging.assert_negative debugging.assert_non_negative
     debugging.assert_non_positive debugging.assert_none_equal debugging.assert_positive
-    audio.decode_wav audio.encode_wav io.read_file io.write_file
+    audio.decode_wav audio.encode_wav io.read_file io.write_file linalg.matrix_rank
 """.split()  # noqa: SIM905
 
 SAMPLES = {}  # By the op's name and a number.
@@ -132,6 +132,12 @@ sample("linalg.matvec", CUBE, V)
 sample("linalg.tensordot", CUBE, M, call=given(2))
 sample("linalg.einsum", CUBE, M, SQUARE, call=lambda op, *xs: op("bij,kj,kk->b", *xs))
 sample("linalg.diag linalg.diag_part linalg.trace", M)
+sample("linalg.adjoint linalg.normalize linalg.tensor_diag", M)
+sample("linalg.tensor_diag_part", (2, 3, 2, 3))
+sample("linalg.cross", SQUARE, SQUARE)
+sample("complex", M, V, call=lambda op, x, y: abs(op(x, y)))
+sample(in_math("real imag angle"), M, V, call=lambda op, x, y: op(tf.complex(x, y)))
+sample("math.conj", M, V, call=lambda op, x, y: tf.math.imag(op(tf.complex(x, y))))
 sample("linalg.set_diag", M, (3,))
 sample("linalg.band_part", M, call=given(1, 0))
 sample("linalg.inv linalg.det linalg.slogdet", SQUARE, call=lambda op, a: op(steady(a)))

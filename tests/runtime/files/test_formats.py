@@ -89,9 +89,10 @@ def test_stored_primitives_keep_their_signatures():
 
 
 def test_numbers_in_attributes_keep_their_meanings():
-    assert [dtype.name for dtype in dtypes.BY_CODE[:14]] == [
+    assert [dtype.name for dtype in dtypes.BY_CODE[:17]] == [
         *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
-        *("float16", "bfloat16", "float32", "float64", "variant"),
+        *("float16", "bfloat16", "float32", "float64", "variant", "string"),
+        *("complex64", "complex128"),
     ]
     assert (primitives.FAIL, primitives.SKIP_NEGATIVE, primitives.SKIP) == (0, 1, 2)
 

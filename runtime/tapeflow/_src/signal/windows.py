@@ -29,7 +29,7 @@ def _bessel_rule(x: Value) -> Kind:
 
 
 @host_primitive("signal.bessel_i0e", _bessel_rule)
-def bessel_i0e(x: Array) -> Array:
+def bessel_i0e(x: Array) -> object:
     """I0(x) / exp(|x|), by its asymptotic series where those overflow."""
     size = abs(x.astype(np.float64))
     series = np.polyval([3675 / 32768, 75 / 1024, 9 / 128, 1 / 8, 1], 1 / size)

@@ -148,9 +148,7 @@ def convert_unusual(value: Any, dtype: DType | None) -> Tensor:
     if isinstance(value, TensorShape):
         value.assert_is_fully_defined()
         return to_tensor(value.as_list(), dtype or (None if len(value) else dtypes.int32))
-    if isinstance(value, (str, bytes)):
-        return _convert_strings(value, dtype)
-    if isinstance(value, (int, float)) and dtype is dtypes.string:
+    if isinstance(value, (str, bytes)) or (dtype is dtypes.string and np.isscalar(value)):
         return _convert_strings(value, dtype)
     if isinstance(value, (int, float)) and dtype is not None and dtype.is_complex:
         with executing_on(None, []):
