@@ -1,8 +1,8 @@
-"""`python -m tapeflow` describes the installation and tests it."""
+"""`python -m tapeflow`."""
 
 import sys
 
-from tapeflow._src import self_test
+from tapeflow._src.command_line import main
 
 if __name__ == "__main__":
-    sys.exit(self_test.main())
+    sys.exit(main())

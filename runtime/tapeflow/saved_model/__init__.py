@@ -4,13 +4,17 @@
 # ruff: noqa
 """Storing modules with their traced functions."""
 
+import typing as _typing
+
 from tapeflow import _namespace
-from tapeflow._src.saving.loaded_module import LoadedModule as LoadedModule
-from tapeflow._src.saving.saved_model import (
+from tapeflow._src.saving.loaded_module import (
     DEFAULT_SIGNATURE as DEFAULT_SERVING_SIGNATURE_DEF_KEY,
-    save as save,
+    LoadedModule as LoadedModule,
 )
-from tapeflow._src.tensorflow_formats.loading import load as load
+
+if _typing.TYPE_CHECKING:
+    from tapeflow._src.saving.saved_model import save as save
+    from tapeflow._src.tensorflow_formats.loading import load as load
 
 __all__ = [
     "DEFAULT_SERVING_SIGNATURE_DEF_KEY",
@@ -19,4 +23,10 @@ __all__ = [
     "save",
 ]
 
-_namespace.install(__name__)
+_namespace.install(
+    __name__,
+    lazy_functions={
+        "load": "tapeflow._src.tensorflow_formats.loading.load",
+        "save": "tapeflow._src.saving.saved_model.save",
+    },
+)

@@ -11,5 +11,10 @@ namespace(
 )
 namespace("io.gfile", doc="One set of file functions for local and remote paths.", lazy=True)
 namespace("train", doc="Checkpoints.", lazy=True)
-namespace("saved_model", doc="Storing modules with their traced functions.", lazy=True)
+namespace(
+    "saved_model",
+    doc="Storing modules with their traced functions.",
+    lazy=True,
+    lazy_functions=True,
+)
 namespace("onnx", doc="Exporting traced functions to ONNX.", lazy=True)

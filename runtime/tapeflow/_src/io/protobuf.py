@@ -139,15 +139,16 @@ class Message:
 
     def integers(self, field: int) -> NDArray[np.int64]:
         """A repeated field of varints, packed or not."""
-        runs = [
-            np.array([value], np.uint64) if isinstance(value, int) else _unpacked(value)
-            for value in self._fields.get(field, ())
-        ]
-        return np.concatenate([np.empty(0, np.uint64), *runs]).view(np.int64)
+        values = self._fields.get(field, ())
+        if all(isinstance(each, int) for each in values):
+            return np.array(values, np.uint64).view(np.int64)
+        return np.concatenate([_unpacked(_as_bytes(each)) for each in values]).view(np.int64)
 
 
 def _unpacked(data: Bytes) -> NDArray[np.uint64]:
     codes = np.frombuffer(data, np.uint8)
+    if len(data) <= _LARGEST_COPY and max(data, default=0) < 0x80:  # Most lists are like this.
+        return codes.astype(np.uint64)
     runs = [np.empty(0, np.uint64)]
     while len(codes):
         ends = np.flatnonzero(codes[:_VARINTS_AT_ONCE] < 0x80) + 1

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, cast
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src.base.errors import OpError, UnimplementedError
+from tapeflow._src.base.errors import OpError
 from tapeflow._src.control.tensor_array import TensorArray
 from tapeflow._src.functions import keys
 from tapeflow._src.functions.concrete import ConcreteFunction, from_graph
@@ -56,7 +56,7 @@ def function_to_plain(function: Function[Any] | ConcreteFunction, writer: Writer
             stored.append(_trace_to_plain(trace, opaque, writer))
         except Unstorable as reason:
             _log.warning("a trace of %s() is not saved, as it takes or gives %s", name, reason)
-        except UnimplementedError as lack:  # It was loaded from TensorFlow's files.
+        except OpError as lack:  # One from TensorFlow's files is traced only now.
             _log.warning("a trace of %s() is not saved: %s", name, lack)
     if not traces:
         _log.warning(

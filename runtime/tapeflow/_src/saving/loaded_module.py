@@ -9,6 +9,8 @@ from tapeflow._src.export import export
 from tapeflow._src.functions.concrete import ConcreteFunction
 from tapeflow._src.values.module import Module
 
+DEFAULT_SIGNATURE: str = export("saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY")("serving_default")
+
 
 @export("saved_model.LoadedModule")
 class LoadedModule(Module):

@@ -22,7 +22,7 @@ from tapeflow._src.plain.writer import Writer
 from tapeflow._src.random import streams
 from tapeflow._src.saving import functions, objects, records, tensor_io
 from tapeflow._src.saving.bundle import Bundle
-from tapeflow._src.saving.loaded_module import LoadedModule
+from tapeflow._src.saving.loaded_module import DEFAULT_SIGNATURE, LoadedModule
 from tapeflow._src.saving.manifest import Format
 from tapeflow._src.saving.members import CONTAINERS, Members, Reach, members_of
 from tapeflow._src.saving.objects import Item
@@ -33,7 +33,6 @@ from tapeflow._src.values.module import Module
 from tapeflow._src.values.tensor_spec import TensorSpec
 
 FORMAT = Format("tapeflow.saved_model", 2)
-DEFAULT_SIGNATURE: str = export("saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY")("serving_default")
 _MOST_ELEMENTS_COMPARED = 64
 
 

@@ -24,6 +24,7 @@ from tapeflow._src.tensorflow_formats.model import Model
 from tapeflow._src.values.variable import Variable
 
 GRAPH_FILE = "saved_model.pb"
+NO_VARIABLES = "variables/variables.index is missing beside it"
 _OUTSIDE = "the name of an asset leads out of the model"
 
 

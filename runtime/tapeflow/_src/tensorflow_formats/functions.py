@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import keyword
+import re
 from collections.abc import Callable, Collection, Iterator
 from inspect import BoundArguments, Parameter, Signature
 from typing import Any, NamedTuple
@@ -47,6 +48,7 @@ class Body(NamedTuple):
     outputs: Callable[[], Any]  # The structure of the results, with TensorSpecs.
     missing: Callable[[], Collection[str]]  # The ops that it needs and that we lack.
     run: Callable[[list[Tensor]], list[Any]]
+    knows_dtypes: bool = True  # Otherwise only the structure of `outputs` is right.
 
 
 class LoadedFunction(ConcreteFunction):
@@ -87,9 +89,19 @@ class LoadedFunction(ConcreteFunction):
             graph, _ = trace.finish(outputs)
         self._layout, self._graph = layout, graph
 
+    def stated_outputs(self) -> Any:
+        """Without tracing, if the file tells them."""
+        body = self._body
+        with damage_in(self._model.path):
+            if body.knows_dtypes:
+                return body.outputs()
+            if body.missing():
+                return nest.map_structure(lambda _: None, body.outputs())
+        return self.structured_outputs
+
     def __repr__(self) -> str:
         parameters = ", ".join(f"{name}={each!r}" for name, each in self._arguments.items())
-        return f"<ConcreteFunction {self.name}({parameters}) -> {self._body.outputs()!r}>"
+        return f"<ConcreteFunction {self.name}({parameters}) -> {self.stated_outputs()!r}>"
 
 
 def _name_of(spec: Any, parameter: str) -> str:
@@ -97,25 +109,38 @@ def _name_of(spec: Any, parameter: str) -> str:
 
 
 class SignatureFunction(LoadedFunction):
-    """It takes tensors by name, or by position in the order of their names."""
+    """It takes tensors by name, or by position in the order of their names.
+
+    As in TensorFlow, an input called "a/b" is the parameter `a_b`, and answers to both.
+    """
 
     def __init__(
         self, model: Model, body: Body, inputs: dict[str, Any], defaults: dict[str, Tensor]
     ) -> None:
-        self._keywords, self._defaults = sorted(inputs), defaults
-        plain = [x for x in self._keywords if x.isidentifier() and not keyword.iskeyword(x)]
-        parameters = [Parameter(name, Parameter.KEYWORD_ONLY) for name in plain]
-        if len(plain) < len(inputs):  # Longer than any of the names, so unlike them.
-            rest = "inputs".ljust(max(map(len, plain), default=0) + 1, "_")
-            parameters.append(Parameter(rest, Parameter.VAR_KEYWORD))
-        bound = Signature(parameters).bind(**inputs)
+        self._parameters: dict[str, str] = {}
+        taken = set(inputs)
+        for name in sorted(inputs):
+            parameter = re.sub(r"^(?=\d|$)", "arg_", re.sub(r"\W", "_", name, flags=re.ASCII))
+            while keyword.iskeyword(parameter) or (parameter != name and parameter in taken):
+                parameter += "_"
+            self._parameters[name] = parameter
+            taken.add(parameter)
+        self._defaults = self._renamed(defaults)
+        signature = Signature(
+            [Parameter(name, Parameter.KEYWORD_ONLY) for name in self._parameters.values()]
+        )
+        bound = signature.bind(**self._renamed(inputs))
         super().__init__(model, body, bound, specs_in(list(inputs.values())))
 
+    def _renamed(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        return {self._parameters.get(name, name): value for name, value in inputs.items()}
+
     def _bound(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> BoundArguments:
-        unnamed = [name for name in self._keywords if name not in kwargs]
-        given = self._defaults | kwargs | dict(zip(unnamed, args, strict=False))
-        if len(args) > len(unnamed) or sorted(given) != self._keywords:
+        named, wanted = self._renamed(kwargs), self._signature.parameters.keys()
+        unnamed = [name for name in wanted if name not in named]
+        given = self._defaults | named | dict(zip(unnamed, args, strict=False))
+        if len(args) > len(unnamed) or len(named) < len(kwargs) or given.keys() != wanted:
             found = ", ".join([*map(repr, kwargs), *["one by position"] * len(args)]) or "none"
-            wanted = ", ".join(map(repr, self._keywords)) or "none"
-            raise error(TypeError, f"the inputs of {self.name}() are {wanted}; it got {found}")
+            expected = ", ".join(map(repr, self._parameters)) or "none"
+            raise error(TypeError, f"the inputs of {self.name}() are {expected}; it got {found}")
         return self._signature.bind(**given)

@@ -94,6 +94,15 @@ class Library:
     def main(self) -> Graph:
         return Graph(self._graph_def.messages(1), is_function=False)
 
+    def constant(self, name: str) -> Any:
+        """The value of a node of the main graph, without parsing the others."""
+        require(name in self._main_nodes, f"the constant {name!r:.200} is missing")
+        return Node(name, "Const", [], Message(self._main_nodes.pop(name))).attribute("value")
+
+    @functools.cached_property
+    def _main_nodes(self) -> dict[str, Bytes]:
+        return {text_of(first_part(data, 1)): data for data in self._graph_def.parts(1)}
+
     def __contains__(self, name: str) -> bool:
         return name in self._encoded
 

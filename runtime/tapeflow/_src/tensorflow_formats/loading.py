@@ -14,6 +14,7 @@ from tapeflow._src.io.failures import file_error, without_secrets
 from tapeflow._src.io.fields import damage_in, require
 from tapeflow._src.io.protobuf import Message
 from tapeflow._src.io.schemes import PathLike, join, split
+from tapeflow._src.saving.loaded_module import DEFAULT_SIGNATURE
 from tapeflow._src.saving.tensorflow.tensor_bundle import TensorBundle
 from tapeflow._src.tensorflow_formats import files
 from tapeflow._src.tensorflow_formats.graphs import Library
@@ -57,7 +58,7 @@ def load(
         damage_in(found.model.path),
     ):
         missing = found.missing_ops()
-        if (missing.get("serving_default") or all(missing.values())) and not found.is_frozen:
+        if (missing.get(DEFAULT_SIGNATURE) or all(missing.values())) and not found.is_frozen:
             found.model.refuse("the model", set().union(*missing.values()))
         return found.content.loaded(found.bundle)
 

@@ -21,8 +21,10 @@ _NEVER = {
     **dict.fromkeys(("WriteFile", "Save", "SaveV2", "SaveSlices"), "it would write a file"),
 }
 
-# Gives the gradients of an IdentityN's inputs from those of its outputs, and the tensors so far.
-CustomGradient = Callable[[list[Any], dict[str, Any]], list[Any]]
+# Gives the gradients of an IdentityN's inputs from those of its outputs, given a way to find
+# the tensors around it by name.
+Finder = Callable[[str], Any]
+CustomGradient = Callable[[list[Any], Finder], list[Any]]
 
 
 class Survey(NamedTuple):

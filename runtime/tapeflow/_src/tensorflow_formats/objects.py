@@ -27,7 +27,7 @@ from tapeflow._src.tensorflow_formats.functions import (
     filled,
     specs_in,
 )
-from tapeflow._src.tensorflow_formats.model import CustomGradient, Model
+from tapeflow._src.tensorflow_formats.model import CustomGradient, Finder, Model
 from tapeflow._src.tensorflow_formats.running import Callee
 from tapeflow._src.values import nest
 from tapeflow._src.values.synchronization import VariableAggregation, VariableSynchronization
@@ -62,6 +62,7 @@ class ObjectGraph:
         saved = self._matched(bundle)
         for number, node in enumerate(self._nodes):
             if _VARIABLE in node:
+                require(bundle, files.NO_VARIABLES)
                 key = saved[number].value_key if number in saved else None
                 if bundle is None or key is None or key not in bundle.entries:
                     raise Malformed(f"{node.message(_VARIABLE).text(6)!r:.200} has no saved value")
@@ -106,10 +107,9 @@ class ObjectGraph:
                 path := files.asset_path(self._directory, self._asset_names[place])
             )
             return to_tensor(path)
-        source = self._model.library.main.nodes.get(node.message(_CONSTANT).text(1))
-        value = source and source.attribute("value")
+        value = self._model.library.constant(node.message(_CONSTANT).text(1))
         if not isinstance(value, Tensor):
-            raise Malformed("a constant is missing")
+            raise Malformed("a constant is no tensor")
         return value
 
     def _make_resources(
@@ -150,20 +150,16 @@ class ObjectGraph:
         numbers = self._trace(name).integers(2).tolist()
         return [fields.index(each, len(self._nodes), "object") for each in numbers]
 
-    def _run(
-        self, name: str, inputs: list[Tensor], around: dict[str, Any] | None = None
-    ) -> list[Any]:
-        captured = [self._captured(number, around or {}) for number in self._captures(name)]
+    def _run(self, name: str, inputs: list[Tensor], around: Finder | None = None) -> list[Any]:
+        captured = [self._captured(number, around) for number in self._captures(name)]
         return Callee(self._model, name)(*inputs, *captured)
 
-    def _captured(self, number: int, around: dict[str, Any]) -> Any:
+    def _captured(self, number: int, around: Finder | None) -> Any:
         if number in self._handles:
             return self._handles[number]
-        # A custom gradient uses the tensors of its function, whose arguments have been renamed.
-        name = self._nodes[number].message(_CAPTURED).text(1)
-        argument = re.sub(r"\W", "_", name.removesuffix(":0")).lower()
-        require(name in around or argument in around, "what a function captures is missing")
-        return around[name if name in around else argument]
+        if around is None or _CAPTURED not in self._nodes[number]:
+            raise Malformed("what a function captures is missing")
+        return around(self._nodes[number].message(_CAPTURED).text(1))
 
     def _outputs(self, name: str) -> Any:
         return structures.decoded(self._trace(name).message(4))
@@ -179,7 +175,7 @@ class ObjectGraph:
         return Body(label, outputs, missing, partial(self._run, name))
 
     def _custom_gradient(self, name: str) -> CustomGradient | None:
-        def gradient(seeds: list[Any], around: dict[str, Any]) -> list[Any]:
+        def gradient(seeds: list[Any], around: Finder) -> list[Any]:
             self._model.refuse("it", self._model.survey_of(name).missing)
             return nest.flatten(filled(self._outputs(name), self._run(name, seeds, around)))
 

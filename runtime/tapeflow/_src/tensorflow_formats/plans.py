@@ -24,6 +24,7 @@ _NO_GUARD: Guard = frozenset()
 
 
 class Plan(NamedTuple):
+    graph: Graph
     steps: list[Node]
     results: list[str]
     guards: dict[str, Guard]  # By node, and by each output of a Switch. Most have none.
@@ -46,8 +47,8 @@ def plan(
 ) -> Plan:
     nodes = _needed(graph.nodes, [*results, *effects], fed)
     if any(node.op in _EXITS for node in nodes.values()):
-        return _Frames(nodes).plan(results, fed, effects, 0)
-    return _ordered(nodes, results, fed)
+        return _Frames(graph, nodes).plan(results, fed, effects, 0)
+    return _ordered(graph, nodes, results, fed)
 
 
 def _needed(
@@ -67,7 +68,9 @@ def _needed(
     return {name: node for name, node in nodes.items() if name in found}
 
 
-def _ordered(nodes: dict[str, Node], results: Sequence[str], fed: Collection[str]) -> Plan:
+def _ordered(
+    graph: Graph, nodes: dict[str, Node], results: Sequence[str], fed: Collection[str]
+) -> Plan:
     """As near to the order of the file as can be, since that is the order of the program."""
     steps, is_done = [], dict[str, bool]()
     pending = list(reversed(nodes))
@@ -83,7 +86,7 @@ def _ordered(nodes: dict[str, Node], results: Sequence[str], fed: Collection[str
             if source not in fed and (earlier := producer(source)) in nodes:
                 require(is_done.get(earlier, True), f"the node {earlier!r:.200} depends on itself")
                 pending += [] if earlier in is_done else [earlier]
-    ordered = Plan(steps, list(results), {})
+    ordered = Plan(graph, steps, list(results), {})
     if any(node.op in SWITCHES for node in steps):
         _add_guards(ordered, nodes, fed)
     return ordered
@@ -121,8 +124,8 @@ def _add_guards(ordered: Plan, nodes: dict[str, Node], fed: Collection[str]) -> 
 class _Frames:
     """Puts a Loop in the place of each frame, behind its Exit nodes."""
 
-    def __init__(self, nodes: dict[str, Node]) -> None:
-        self._nodes, self._rewritten = nodes, dict(nodes)
+    def __init__(self, graph: Graph, nodes: dict[str, Node]) -> None:
+        self._graph, self._nodes, self._rewritten = graph, nodes, dict(nodes)
         self._users: dict[str, list[Node]] = defaultdict(list)
         enters: dict[str, list[Node]] = defaultdict(list)
         for node in nodes.values():
@@ -139,7 +142,8 @@ class _Frames:
         self, results: Sequence[str], fed: Collection[str], effects: Sequence[str], depth: int
     ) -> Plan:
         require(depth <= MAX_NESTING, f"loops are nested more than {MAX_NESTING} deep")
-        ordered = _ordered(_needed(self._rewritten, [*results, *effects], fed), results, fed)
+        needed = _needed(self._rewritten, [*results, *effects], fed)
+        ordered = _ordered(self._graph, needed, results, fed)
         for loop in ordered.steps:
             if isinstance(loop, Loop) and loop in self._unplanned:
                 goes_on, following = self._unplanned[loop]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
+import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -189,6 +190,9 @@ class _Run:
                 with init_scope():
                     self._model.resources[key] = row.function(*arguments)
             return (self._model.resources[key],)
+        if any(each.kind == "path" for each in row.inputs):
+            with init_scope():  # So a graph holds what is in the asset, and not its path.
+                return row.results(*arguments)
         if row.name == "IdentityN" and not executing_eagerly():
             return (self._with_custom_gradient(node, inputs),)
         return row.results(*arguments)
@@ -220,6 +224,7 @@ class _Run:
             if not isinstance(path, bytes) or path not in self._model.assets:
                 reason = "is refused", "a model may read no files but its own assets"
                 raise self._failure(PermissionDeniedError, node, *reason)
+            return to_tensor(path)
         return tensor
 
     def _with_custom_gradient(self, node: Node, inputs: list[Any]) -> list[Any]:
@@ -228,7 +233,16 @@ class _Run:
         if gradient is None:
             return inputs
         tensors = list(map(to_tensor, inputs))
-        return emit_custom(list(tensors), tensors, lambda seeds: gradient(seeds, self._values))
+        return emit_custom(list(tensors), tensors, lambda seeds: gradient(seeds, self._captured))
+
+    def _captured(self, name: str) -> Any:
+        """By a custom gradient, which may be its only user. An argument has been renamed."""
+        for each in (name, re.sub(r"\W", "_", name.removesuffix(":0")).lower()):
+            if each in self._values:
+                return self._values[each]
+        plan = plans.plan(self._plan.graph, [name], self._values)
+        self._model.refuse("it", self._model.survey(plan).missing)
+        return run(self._model, plan, dict(self._values))[0]
 
     def _merged(self, node: Node) -> list[Any]:
         """The input whose branch ran, and its place."""

@@ -14,7 +14,7 @@ from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.functions.concrete import ConcreteFunction
 from tapeflow._src.io.fields import Malformed, damage_in, require
 from tapeflow._src.io.protobuf import Message
-from tapeflow._src.saving.loaded_module import LoadedModule
+from tapeflow._src.saving.loaded_module import DEFAULT_SIGNATURE, LoadedModule
 from tapeflow._src.saving.tensorflow.messages import dtype_of, partial_shape_of
 from tapeflow._src.saving.tensorflow.tensor_bundle import Extents, TensorBundle
 from tapeflow._src.tensorflow_formats import composites, files, plans, structures, table
@@ -77,14 +77,16 @@ class Session:
         ends = [
             name for name in ends if (row := self._model.row(nodes[name].op)) is None or row.outputs
         ]
-        steps = self._plan([f"{name}:0" for name in ends], []).steps
+        steps = self._plan(ends, []).steps
         inputs = {x.name: self._spec_of(x.name) for x in steps if x.op == "Placeholder"}
-        body = self._body("serving_default", list(inputs), sorted(ends), _unknown(ends))
-        self.signatures["serving_default"] = SignatureFunction(self._model, body, inputs, {})
+        body = self._body_for(DEFAULT_SIGNATURE, list(inputs), {name: name for name in ends})
+        self.signatures[DEFAULT_SIGNATURE] = SignatureFunction(self._model, body, inputs, {})
 
     def loaded(self, bundle: TensorBundle | None) -> LoadedGraph:
         root = LoadedGraph()
-        if bundle and (restore := self._meta_graph.message(3).text(3)):
+        if restore := self._meta_graph.message(3).text(3):
+            if bundle is None:
+                raise Malformed(files.NO_VARIABLES)
             self._restore(restore, bundle)
         if not self._model.survey(self._start).missing:
             run(self._model, self._start, dict(self._assets))
@@ -100,8 +102,10 @@ class Session:
         with self._model.lock, damage_in(self._model.path):
             names = nest.flatten(feeds)
             specs = list(map(self._spec_of, names))
-            outputs = nest.map_structure(lambda _: TensorSpec(None), fetches)
-            body = self._body("pruned", names, nest.flatten(fetches), outputs)
+            body = self._body_for("pruned", names, fetches)
+            steps = self._plan(nest.flatten(fetches), names).steps
+        if unfed := [node.name for node in steps if node.op == "Placeholder"]:
+            raise error(ValueError, f"the placeholder {unfed[0]!r} is needed; add it to the feeds")
         bound = Signature([Parameter("inputs", Parameter.VAR_POSITIONAL)]).bind(*specs)
         bound.apply_defaults()
         return LoadedFunction(self._model, body, bound, specs)
@@ -116,12 +120,12 @@ class Session:
         return next(filter(None, named), [])
 
     def _plan(self, results: list[str], feeds: list[str], effects: Any = ()) -> plans.Plan:
-        fed, done = {*feeds, *self._assets}, [f"^{producer(name)}" for name in effects]
-        return plans.plan(self._graph, results, fed, done)
+        fed, done = {*map(in_graph, feeds), *self._assets}, [f"^{producer(x)}" for x in effects]
+        return plans.plan(self._graph, list(map(in_graph, results)), fed, done)
 
     def _body(self, label: str, feeds: list[str], fetches: list[str], outputs: Any) -> Body:
         model, fed = self._model, list(map(in_graph, feeds))
-        plan = self._plan(list(map(in_graph, fetches)), fed)
+        plan = self._plan(fetches, fed)
 
         def missing() -> frozenset[str]:
             surveys = [model.survey(plan), model.survey(self._start)]
@@ -131,6 +135,10 @@ class Session:
             return run(model, plan, self._assets | dict(zip(fed, inputs, strict=True)))
 
         return Body(label, lambda: outputs, missing, called)
+
+    def _body_for(self, label: str, feeds: list[str], fetches: Any) -> Body:
+        outputs = nest.map_structure(lambda _: TensorSpec(None), fetches)
+        return self._body(label, feeds, nest.flatten(fetches), outputs)._replace(knows_dtypes=False)
 
     def _signature(self, key: str, stored: Message) -> SignatureFunction:
         (inputs, feeds), (outputs, fetches) = (_described(stored, field) for field in (1, 2))
@@ -182,10 +190,6 @@ class Session:
         self._model.resources[resource_key(node)] = files.variable_holding(
             value, shape if is_stated else TensorShape(None), trainable=is_trainable, name=node.name
         )
-
-
-def _unknown(names: list[str]) -> dict[str, TensorSpec]:
-    return {name: TensorSpec(None) for name in names}
 
 
 def _described(signature: Message, field: int) -> tuple[dict[str, Any], list[str]]:
