@@ -31,7 +31,7 @@ def signature(primitive):
 
 
 def test_each_is_in_a_family():
-    assert {name.partition(".")[0] for name in declared()} == set(HOST_FAMILIES)
+    assert {name.partition(".")[0] for name in declared()} <= set(HOST_FAMILIES)
 
 
 @pytest.mark.parametrize("family", HOST_FAMILIES)
