@@ -5,7 +5,6 @@ from __future__ import annotations
 import enum
 import functools
 import itertools
-import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
@@ -21,8 +20,6 @@ from tapeflow._src.values.conversion import convert_to_tensor
 from tapeflow._src.values.indexed_slices import IndexedSlices
 from tapeflow._src.values.variable import Variable
 from tapeflow._src.values.wrappers import unwrapped
-
-_serial_of = operator.attrgetter("_serial")
 
 
 @functools.cache
@@ -75,7 +72,7 @@ class GradientTape:
         self._tape = Tape(bool(watch_accessed_variables))
         self._persistent, self._tape.is_single_use = persistent, not persistent
         self._is_recording, self._is_spent = False, True
-        self._last_watched: tuple[Variable, ...] = ()
+        self._last_watched: list[Variable] = []
 
     def __enter__(self) -> Self:
         if self._is_recording:
@@ -95,9 +92,8 @@ class GradientTape:
 
     def watched_variables(self) -> tuple[Variable, ...]:
         """The variables that the tape tracks, oldest first."""
-        if self._is_spent:
-            return self._last_watched
-        return tuple(sorted(self._tape.watched_variables(), key=_serial_of))
+        variables = self._last_watched if self._is_spent else self._tape.watched_variables()
+        return tuple(sorted(variables, key=lambda variable: variable._serial))
 
     @contextmanager
     def stop_recording(self) -> Iterator[None]:
@@ -139,7 +135,10 @@ class GradientTape:
                 _filled_like(x, False) if g is None else g
                 for g, x in zip(gradients, operands, strict=True)
             ]
-        return gradients if is_flat else nest.pack_sequence_as(sources, gradients)
+        if is_flat:
+            return gradients
+        is_one = isinstance(sources, Operand)
+        return gradients[0] if is_one else nest.pack_sequence_as(sources, gradients)
 
     def jacobian(
         self,
@@ -193,7 +192,7 @@ class GradientTape:
             )
         if not self._persistent:
             self.__exit__()
-            self._last_watched, self._is_spent = self.watched_variables(), True
+            self._last_watched, self._is_spent = self._tape.watched_variables(), True
 
     def _seeded(self, target: Any, output_gradients: Any) -> tuple[list[Operand], list[Tensor]]:
         if type(target) is Tensor and output_gradients is None and is_differentiable(target.dtype):

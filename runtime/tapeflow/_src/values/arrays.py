@@ -10,7 +10,8 @@ from tapeflow._src.base.errors import error
 from tapeflow._src.base.executors import executing_on
 from tapeflow._src.base.primitives import p
 
-Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]  # `numpy.typing` would slow start-up.
+# Not NDArray, as `numpy.typing` would slow start-up.
+Array: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[Any]]
 
 
 def array_of(tensor: Tensor) -> Array:
