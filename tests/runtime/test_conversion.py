@@ -200,3 +200,9 @@ def test_subclasses_of_sequences_convert_like_them():
     for value in (point, [point, point]):
         assert tf.constant(value).dtype is tf.float32
         assert_array_equal(tf.constant(value), value)
+
+
+def test_an_index_beyond_the_output_type_is_refused():
+    assert tf.argmax(tf.range(2**15), output_type=tf.int16) == 2**15 - 1
+    with pytest.raises(tf.errors.InvalidArgumentError, match="wider output_type"):
+        tf.argmax(tf.range(2**15 + 1), output_type=tf.int16)

@@ -11,6 +11,7 @@ from tapeflow._src.base.precision import narrowed, widened
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.ops import computed_axes
+from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.sizes import Size, as_number, count_of, larger
 from tapeflow._src.ops.unary import is_finite
 from tapeflow._src.values.composite import NotDense
@@ -231,7 +232,10 @@ def _position(
     dtype = as_dtype(output_type)
     if not dtype.is_integer:
         raise wrong_dtype(f"output_type must be an integer dtype, not {dtype.name}")
-    return cast_tensor(_on_axis(primitive, x, 0 if axis is None else axis), dtype)
+    places = _on_axis(primitive, x, 0 if axis is None else axis)
+    if dtype.size < dtypes.int32.size:
+        require(places <= dtype.max, f"an index is beyond {dtype.name}; use a wider output_type")
+    return cast_tensor(places, dtype)
 
 
 @export("math.argmax", "argmax")
