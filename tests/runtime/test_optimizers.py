@@ -218,3 +218,27 @@ def test_steps_too_small_for_half_precision_add_up(dtype, gradient):
         for _ in range(128):
             optimizer.apply([gradient], [weight])
         assert float(weight[0]) == start - 2**-6
+
+
+def test_a_concrete_function_with_outdated_settings_is_refused():
+    v, optimizer = tf.Variable(0.0), tf.optimizers.SGD(1.0)
+    step = tf.function(lambda: optimizer.apply([1.0], [v]))
+    concrete, unrelated = step.get_concrete_function(), tf.function(lambda: v + 0)
+    unrelated = unrelated.get_concrete_function()
+    concrete()
+    optimizer.learning_rate = 0.5
+    concrete()
+    optimizer.learning_rate = lambda: 0.25
+    with pytest.raises(ValueError, match="call get_concrete_function again"):
+        concrete()
+    step.get_concrete_function()()
+    assert unrelated() == -1.75
+
+
+def test_a_function_that_only_reads_the_rate_follows_a_new_schedule():
+    optimizer = tf.optimizers.SGD(1.0)
+    rate = tf.function(lambda: tf.identity(optimizer.learning_rate))
+    assert rate() == 1
+    optimizer.learning_rate = lambda: 0.25
+    assert rate() == 0.25
+    assert [each.name for each in optimizer.variables] == ["iteration:0"]

@@ -8,6 +8,7 @@ import inspect
 import itertools
 import logging
 import queue
+import random
 import traceback
 import types
 
@@ -698,3 +699,39 @@ def test_an_error_that_python_decides_on_keeps_its_class():
 
     with pytest.raises(KeyError):
         run(tf.constant(1), "test")
+
+
+def test_a_property_that_counts_from_a_default_of_its_class_is_no_cache():
+    class Tickets:
+        issued = 0
+
+        @property
+        def next(self):
+            self.issued += 1
+            return self.issued
+
+    def total(x):
+        tickets = Tickets()
+        for _ in tf.range(3):
+            x += tickets.next
+        return x
+
+    with pytest.raises(ValueError, match="the attribute `issued`"):
+        tf.function(total)(tf.constant(1))
+
+
+@pytest.mark.parametrize("library", [random, np.random])
+def test_a_loop_may_use_a_global_generator_only_to_make_variables(library):
+    layer = tf.Module()
+    layer.weight = None
+
+    def repeated(x, is_noisy):
+        for _ in tf.range(3):
+            if layer.weight is None:
+                layer.weight = tf.Variable(library.uniform(2, 2))
+            x *= library.uniform(1, 2) if is_noisy else layer.weight
+        return x
+
+    assert tf.function(repeated)(tf.constant(1.0), False) == 8
+    with pytest.raises(ValueError, match=r"use tf\.random"):
+        tf.function(repeated)(tf.constant(1.0), True)

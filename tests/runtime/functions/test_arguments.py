@@ -294,3 +294,18 @@ def test_a_concrete_function_needs_no_python_argument():
         concrete(3, x, "a", x)
     with pytest.raises(TypeError, match="lacks the argument `y`"):
         concrete(x)
+
+
+def test_an_iterator_gives_each_call_its_next_item():
+    take, batches = tf.function(lambda batches: 2 * next(batches)), iter([AGE, HEIGHT])
+    assert [take(batches), take(batches)] == [60, 360]
+
+
+def test_ranges_with_the_same_items_are_told_apart():
+    stop = tf.function(lambda steps: tf.constant(steps.stop))
+    assert [stop(range(0, 3, 2)), stop(range(0, 4, 2))] == [3, 4]
+
+
+def test_sorting_by_a_key_that_ties_reads_the_order():
+    shortest = tf.function(lambda features: features[sorted(features, key=len)[0]])
+    assert [shortest({"a": AGE, "b": HEIGHT}), shortest({"b": HEIGHT, "a": AGE})] == [30, 180]

@@ -1,7 +1,7 @@
 """What the objects among a call's arguments hold, as far as the function's code names it."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from enum import Enum
 from operator import attrgetter, call, itemgetter
 from types import FunctionType, MethodType, ModuleType
@@ -39,6 +39,12 @@ def names_read_by(function: Callable[..., Any], objects: Iterable[object]) -> se
 def has_contents(value: object) -> bool:
     is_whole = issubclass(type(value), (Operand, type, ModuleType, FunctionType, Enum))
     return not is_whole and not reach.is_opaque(value)
+
+
+def has_iterator(objects: Iterable[Identity]) -> bool:
+    """One of Python's, whose position cannot be seen. A file is taken for a log."""
+    values = (each.get() for each in objects)
+    return any(isinstance(x, Iterator) and has_contents(x) and reach.is_stream(x) for x in values)
 
 
 def _is_model(value: object) -> bool:

@@ -8,12 +8,13 @@ from typing import Any
 from tapeflow._native import Operand
 
 LITERALS = frozenset({type(None), bool, int, float, complex, str, bytes, range})
+_TOLD_BY_TEXT = frozenset({float, complex, range})
 
 
 def literal_key(value: Any) -> object:
     """Tells 1 from 1.0 and True, and 0.0 from -0.0, and takes a NaN for any other."""
     kind = type(value)
-    return kind, repr(value) if kind is float or kind is complex else value
+    return kind, repr(value) if kind in _TOLD_BY_TEXT else value
 
 
 class Identity:

@@ -1,10 +1,18 @@
 """One branch or loop: what its code did with the objects that existed before it."""
 
+import inspect
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from tapeflow._src.autograph.effects.reach import WHOLE, Reach, is_installed, owner_of
+from tapeflow._src.autograph.effects.reach import (
+    ATOMS,
+    WHOLE,
+    Reach,
+    global_generators,
+    is_installed,
+    owner_of,
+)
 from tapeflow._src.autograph.effects.snapshot import UNSET, Change, Snapshot
 from tapeflow._src.tracing.symbols import Symbol
 from tapeflow._src.values.variable import Variable, next_serial
@@ -124,7 +132,8 @@ class Block(Scope):
         super().__init__()
         self.statement, self.decision_count = statement, decision_count
         self._snapshot, self._first_serial = Snapshot(code), next_serial()
-        self.watched = {id(x): x for x in (VARIABLES, *map(owner_of, self._snapshot.objects))}
+        older = (VARIABLES, *global_generators(), *map(owner_of, self._snapshot.objects))
+        self.watched = {id(x): x for x in older}
         self._grown: dict[int, object] = {}  # What the block made, and then changed.
         self._reads: defaultdict[tuple[int, Any], set[Read]] = defaultdict(set)
         self._readers: defaultdict[int, set[Site]] = defaultdict(set)
@@ -167,7 +176,7 @@ class Block(Scope):
         for change in self.changes:
             for doubt in self._doubts_about(change, is_setting_up):
                 self.doubt(doubt)
-        for stream in self._advanced.values():
+        for stream in () if builders else self._advanced.values():
             self.doubt(Doubt(stream, WHOLE, self.statement, None))
 
     def read_in_next_round(self) -> tuple[Doubt, Site] | None:
@@ -200,6 +209,9 @@ class Block(Scope):
     def _fills_cache(self, change: Change) -> bool:
         """Whether the code looked, found nothing, and therefore stored a value."""
         write, old = self._write_of(change), change.old
+        if old is UNSET and isinstance(change.key, str):  # It may hide a number of the class's.
+            default = inspect.getattr_static(type(change.owner), change.key, None)
+            old = default if type(default) in ATOMS else old
         if old is False or (change.key is WHOLE and not old):
             # A flag or an empty list says "not yet" only to an `if` that decides nothing else.
             is_filled = bool(write and write.decision and write.decision.is_quiet)

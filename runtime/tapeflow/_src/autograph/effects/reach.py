@@ -84,6 +84,12 @@ def is_stream(value: object) -> bool:
     return is_random or (is_iterator and is_library(module))
 
 
+def global_generators() -> list[object]:
+    """Those behind the functions of `random` and `numpy.random`, if they have been imported."""
+    modules = filter(None, map(sys.modules.get, ("random", "numpy.random")))
+    return [getattr(each.random, "__self__", None) for each in modules]
+
+
 def owner_of(value: object) -> object:
     """All views of an array are one object."""
     while isinstance(value, np.ndarray) and isinstance(value.base, np.ndarray):

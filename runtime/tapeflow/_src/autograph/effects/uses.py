@@ -230,7 +230,9 @@ def note_call(
     elif isinstance(target, functools.partial):
         note_call(target.func, runs.func, (*target.args, *given), target.keywords, is_needed)
     else:
-        _use(given, is_deep=True, is_ordered=id(target) not in _IGNORING_ORDER)
+        # Items whose keys tie keep their order in `sorted`.
+        is_ordered = id(target) not in _IGNORING_ORDER or keywords.get("key") is not None
+        _use(given, is_deep=True, is_ordered=is_ordered)
         _use_attributes(given)
         # A context manager's generator runs unconverted too.
         if inspect.isgeneratorfunction(
