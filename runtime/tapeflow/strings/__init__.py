@@ -35,6 +35,7 @@ if _typing.TYPE_CHECKING:
         regex_full_match as regex_full_match,
         regex_replace as regex_replace,
     )
+    from tapeflow._src.strings.scripts import unicode_script as unicode_script
     from tapeflow._src.strings.splitting import (
         bytes_split as bytes_split,
         ngrams as ngrams,
@@ -70,6 +71,7 @@ __all__ = [
     "unicode_decode",
     "unicode_decode_with_offsets",
     "unicode_encode",
+    "unicode_script",
     "unicode_split",
     "unicode_split_with_offsets",
     "unicode_transcode",
@@ -100,6 +102,7 @@ _namespace.install(
         "unicode_decode": "tapeflow._src.strings.unicode.unicode_decode",
         "unicode_decode_with_offsets": "tapeflow._src.strings.unicode.unicode_decode_with_offsets",
         "unicode_encode": "tapeflow._src.strings.unicode.unicode_encode",
+        "unicode_script": "tapeflow._src.strings.scripts.unicode_script",
         "unicode_split": "tapeflow._src.strings.unicode.unicode_split",
         "unicode_split_with_offsets": "tapeflow._src.strings.unicode.unicode_split_with_offsets",
         "unicode_transcode": "tapeflow._src.strings.unicode.unicode_transcode",

@@ -95,6 +95,7 @@ for errors in ("replace", "ignore"):
         output_encoding="UTF-8",
         errors=errors,
     )
+case("UnicodeScript", input=int32([-1, 0x110000, 0xD800, *range(0, 0x2E00, 61), 0x10300]))
 WIDE = strings([b"\xff\xfea\x00", b"\xfe\xff\x00a", b"\x00a\xd8\x34\xdd\x1e"])
 case("UnicodeDecodeWithOffsets", input=WIDE, input_encoding="UTF-16")
 case("UnicodeTranscode", input=BROKEN, input_encoding="latin1", output_encoding="UTF-32-BE")

@@ -58,6 +58,15 @@ def exported(tf, op):
     return tf.gather(keys, tf.argsort(values)), tf.sort(values)
 
 
+def imported_buckets(tf, op):
+    named = {} if "anonymous" in op.__name__.lower() else {"shared_name": next(_names)}
+    table = op(empty_key="<e>", deleted_key="<d>", value_dtype=tf.int64, **named)
+    keys, values = [["<e>"], ["<d>"]], tf.zeros([2, 1], tf.int64)
+    tf.raw_ops.LookupTableImportV2(table_handle=table, keys=keys, values=values)
+    tf.raw_ops.LookupTableInsertV2(table_handle=table, keys=["a"], values=values[0] + 3)
+    return found(tf, table), tf.raw_ops.LookupTableSizeV2(table_handle=table)
+
+
 def read(tf, op):
     table = made(tf, tf.raw_ops.HashTableV2)
     with tempfile.TemporaryDirectory() as folder:
@@ -92,5 +101,6 @@ table_case(
 )
 table_case("LookupTableSize LookupTableSizeV2", lambda tf, op: op(table_handle=mutable(tf)))
 table_case("LookupTableInsert LookupTableInsertV2", inserted)
+table_case("MutableDenseHashTableV2 AnonymousMutableDenseHashTable", imported_buckets)
 table_case("LookupTableRemoveV2", removed)
 table_case("LookupTableExport LookupTableExportV2", exported)

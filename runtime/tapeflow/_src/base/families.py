@@ -21,6 +21,7 @@ HOST_FAMILIES: dict[str, tuple[str, ...]] = {
         "strings.joining",
         "strings.numbers",
         "strings.patterns",
+        "strings.scripts",
         "strings.splitting",
         "strings.unicode",
     ),

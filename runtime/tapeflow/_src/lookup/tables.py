@@ -30,6 +30,7 @@ from tapeflow._src.strings.numbers import as_string
 from tapeflow._src.tracing.host import host_primitive, require_dtype
 from tapeflow._src.values.arrays import Array
 from tapeflow._src.values.conversion import cast_tensor, convert_to_tensor
+from tapeflow._src.values.table import Table
 from tapeflow._src.values.variable import Variable
 
 Initializer: TypeAlias = KeyValueTensorInitializer | TextFileInitializer
@@ -113,6 +114,8 @@ class StaticHashTable:
         self._keys, self._values = checked_entries(*initializer._entries())
         self._default = _converted(default_value, self._values.dtype, "values")
         self._default.shape.assert_has_rank(0)
+        self._state: dict[str, Variable] = {}
+        self._is_in_checkpoints = False
 
     @property
     def key_dtype(self) -> DType:
@@ -168,6 +171,8 @@ class StaticVocabularyTable:
         if initializer.value_dtype is not dtypes.int64:
             raise error(TypeError, f"the values must be int64, not {initializer.value_dtype.name}")
         self._table, self._buckets = StaticHashTable(initializer, -1), num_oov_buckets
+        self._state: dict[str, Variable] = {}
+        self._is_in_checkpoints = False
 
     @property
     def key_dtype(self) -> DType:
@@ -222,9 +227,10 @@ class MutableHashTable:
         if as_dtype(key_dtype) not in _KEY_DTYPES:
             raise error(TypeError, "the keys must be strings, int32 or int64")
         self._default = convert_to_tensor(default_value, value_dtype)
-        self._is_in_checkpoints = bool(checkpoint)
         self._keys = _no_rows(f"{name}/keys", as_dtype(key_dtype), ())
         self._values = _no_rows(f"{name}/values", self._default.dtype, self._default._dims)
+        self._state = {"keys": self._keys, "values": self._values}
+        self._is_in_checkpoints = bool(checkpoint)
 
     @property
     def key_dtype(self) -> DType:
@@ -292,6 +298,10 @@ class MutableHashTable:
         keys = p.reshape(keys, (-1,))
         last = _last_of_each(keys)
         return taken(keys, last), taken(p.reshape(values, (size_at(keys, 0), *each)), last)
+
+
+for _kind in (StaticHashTable, StaticVocabularyTable, MutableHashTable):
+    Table.register(_kind)
 
 
 def _no_rows(name: str, dtype: DType, dims: tuple[int, ...]) -> Variable:

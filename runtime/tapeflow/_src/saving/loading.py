@@ -163,6 +163,11 @@ class _Assembly:
                 return tuple(self._members(record, depth))
             case "function":
                 return functions.function_from_plain(record, self._reader)
+            case "table":
+                from tapeflow._src.saving.tables import table_from_plain
+
+                state = {name: each.value for name, each in item.children.items()}
+                return table_from_plain(record, state, self._reader)
             case "generator":
                 state = item.children.get("state", item).value
                 is_state = isinstance(state, Variable) and kind_of(state) == (dtypes.int64, (3,))

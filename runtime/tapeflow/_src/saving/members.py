@@ -25,6 +25,7 @@ from tapeflow._src.values.plain_objects import (
     is_plain,
     is_record,
 )
+from tapeflow._src.values.table import Table
 from tapeflow._src.values.tensor import Reference
 from tapeflow._src.values.variable import Variable
 
@@ -81,6 +82,8 @@ def members_of(value: Any, reach: Reach) -> Members | None:
         return Members("module", _attributes(value), inside)
     if isinstance(value, Generator):
         return Members("generator", [("state", value.state)])
+    if isinstance(value, Table):
+        return Members("table", value._state.items()) if value._is_in_checkpoints else None
     if isinstance(value, (Holder, Optimizer, GlobalRandomState)):
         return _members_of_training(value) if reach > Reach.CLOSURE else None
     if isinstance(value, (set, frozenset)):

@@ -233,7 +233,7 @@ def listed(labels: Iterable[str]) -> str:
 def _is_watched(value: object) -> bool:
     """Any other object is searched as a part of the one that holds it."""
     members = members_of(value, Reach.OBJECT)
-    kinds = ("variable", "module", "object", "optimizer", "generator")
+    kinds = ("variable", "module", "object", "optimizer", "generator", "table")
     return bool(members and members.kind in kinds and type(value).__weakrefoffset__)
 
 

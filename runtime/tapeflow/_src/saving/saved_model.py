@@ -30,6 +30,7 @@ from tapeflow._src.saving.signatures import signature_to_plain
 from tapeflow._src.saving.tensors import is_data
 from tapeflow._src.values.arrays import fingerprint
 from tapeflow._src.values.module import Module
+from tapeflow._src.values.table import Table
 from tapeflow._src.values.tensor_spec import TensorSpec
 
 FORMAT = Format("tapeflow.saved_model", 2)
@@ -89,6 +90,8 @@ def _members_of(value: Any, reach: Reach) -> Members | None:
     """Besides state: a module's functions, as attributes or as methods."""
     if isinstance(value, (Function, ConcreteFunction)):
         return Members("function") if reach >= Reach.MODULE else None
+    if isinstance(value, Table):
+        return Members("table", value._state.items())
     members = members_of(value, reach)
     # Loading leaves the random state alone, and a graph holds what it uses of the others.
     if members is None or members.kind in ("random_state", "closure"):
@@ -133,6 +136,10 @@ def _record(item: Item, writer: Writer) -> dict[str, Any]:
     record, value = records.to_plain(item), item.value
     if item.kind == "function":
         return record | functions.function_to_plain(value, writer)
+    if item.kind == "table":
+        from tapeflow._src.saving.tables import table_to_plain
+
+        return record | table_to_plain(value, writer)
     if item.kind == "dict":
         keys = [key for key in value if isinstance(key, (str, int)) and str(key) in item.children]
         members = [item.children[str(key)].number for key in keys]

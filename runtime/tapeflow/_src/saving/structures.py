@@ -13,8 +13,7 @@ from tapeflow._src.io import fields
 from tapeflow._src.io.fields import Malformed, field, items, require
 from tapeflow._src.plain.reader import Reader, read_kind
 from tapeflow._src.plain.writer import Writer, plain_kind
-from tapeflow._src.ragged.spec import RaggedTensorSpec
-from tapeflow._src.sparse.tensor import SparseTensorSpec
+from tapeflow._src.values.composite import spec_of
 from tapeflow._src.values.tensor_spec import TensorSpec
 from tapeflow._src.values.variable import Variable
 
@@ -42,12 +41,6 @@ def encode(value: Any, writer: Writer, depth: int = 0) -> Any:
         case TensorSpec():
             kind = plain_kind((value.dtype, value.shape._dims))
             return {"type": "spec", "kind": kind, "name": value.name}
-        case SparseTensorSpec():
-            return {"type": "sparse_spec", "kind": plain_kind((value.dtype, value.shape._dims))}
-        case RaggedTensorSpec():
-            kind = plain_kind((value.dtype, value.shape._dims))
-            rows = {"ragged_rank": value.ragged_rank, "splits": value.row_splits_dtype.name}
-            return {"type": "ragged_spec", "kind": kind, **rows}
         case Variable():
             return {"type": "variable", "number": writer.variable(value)}
         case Tensor() | np.ndarray() | np.number():
@@ -67,6 +60,8 @@ def encode(value: Any, writer: Writer, depth: int = 0) -> Any:
             return {"type": "list" if isinstance(value, list) else "tuple", "items": each_of(value)}
         case Mapping() if _are_keys(list(value)):
             return {"type": "dict", "keys": list(value), "items": each_of(value.values())}
+        case _ if spec_of(value) is value:
+            return _spec_to_plain(value)
     raise Unstorable("an object" if value is Unstorable else f"a {type(value).__name__}")
 
 
@@ -111,13 +106,8 @@ def _leaf(kind: str, record: dict[str, Any], reader: Reader) -> Any:
         case "spec":
             dtype, shape = read_kind(record.get("kind"))
             return TensorSpec(shape, dtype, fields.optional(record, "name", str))
-        case "sparse_spec":
-            dtype, shape = read_kind(record.get("kind"))
-            return SparseTensorSpec(shape, dtype)
-        case "ragged_spec":
-            rows = field(record, "ragged_rank", int), field(record, "splits", str)
-            dtype, shape = read_kind(record.get("kind"))
-            return RaggedTensorSpec(shape, dtype, *rows)
+        case "sparse_spec" | "ragged_spec":
+            return _spec_from_plain(kind, record)
         case "variable":
             return reader.variable(record.get("number"))
         case "constant":
@@ -131,3 +121,25 @@ def _leaf(kind: str, record: dict[str, Any], reader: Reader) -> Any:
         case "range":
             return range(*items(record, "items", int))
     raise Malformed(f"no value is of type {kind!r:.40}")
+
+
+def _spec_to_plain(spec: Any) -> dict[str, Any]:
+    from tapeflow._src.ragged.spec import RaggedTensorSpec  # Most models need none of it.
+
+    kind = plain_kind((spec.dtype, spec.shape._dims))
+    if not isinstance(spec, RaggedTensorSpec):
+        return {"type": "sparse_spec", "kind": kind}
+    rows = {"ragged_rank": spec.ragged_rank, "splits": spec.row_splits_dtype.name}
+    return {"type": "ragged_spec", "kind": kind, **rows}
+
+
+def _spec_from_plain(kind: str, record: dict[str, Any]) -> object:
+    from tapeflow._src.ragged.spec import RaggedTensorSpec
+    from tapeflow._src.sparse.tensor import SparseTensorSpec
+
+    dtype, shape = read_kind(record.get("kind"))
+    if kind == "sparse_spec":
+        return SparseTensorSpec(shape, dtype)
+    return RaggedTensorSpec(
+        shape, dtype, field(record, "ragged_rank", int), field(record, "splits", str)
+    )

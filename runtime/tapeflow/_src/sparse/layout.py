@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import IntLike, IntsLike, TensorLike
-from tapeflow._src.base.arguments import checked_axis, known_integers, zero
+from tapeflow._src.base.arguments import as_int, checked_axis, known_integers, zero
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.primitives import FAIL, p
 from tapeflow._src.export import export
+from tapeflow._src.graph.shapes.algebra import total
 from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.creation import count_to, full
 from tapeflow._src.ops.sizes import count_of, size_at, with_rank
@@ -124,10 +125,11 @@ def transpose(
 ) -> SparseTensor:
     """Permute the dimensions, by default reversing them."""
     rank, (indices, values, shape) = _rank_of(sp_input), parts_of(sp_input)
-    axes = count_to(rank)[::-1] if perm is None else longs(perm)
+    axes = longs(range(rank)[::-1] if perm is None else perm)
     require(taken(axes, indexing.order(axes[:, None])) == count_to(rank), "perm is no permutation")
     moved = SparseTensor(p.gather(indices, axes, 1, 0, False, FAIL), values, taken(shape, axes))
-    return reorder(moved)
+    known, dims = known_integers(axes) or (), list(sp_input.shape)
+    return shaped(reorder(moved), tuple(None if n is None else dims[n] for n in known))
 
 
 @export("sparse.slice")
@@ -161,7 +163,13 @@ def concat(
     offsets = p.select(is_joined, p.cumsum(sizes, 0, True, False), 0)
     moved = [each + offsets[place] for place, each in enumerate(indices)]
     shape = p.select(is_joined, p.reduce_sum(sizes, False, 0), largest)
-    return reorder(SparseTensor(p.concat(moved, 0), p.concat(values, 0), shape))
+    result = reorder(SparseTensor(p.concat(moved, 0), p.concat(values, 0), shape))
+    known = [each.shape._dims for each in sp_inputs]
+    if None in known or expand_nonconcat_dims:
+        return result
+    columns, at = list(zip(*known, strict=True)), as_int(axis) % len(sp_inputs[0].shape)
+    dims = [next((size for size in column if size is not None), None) for column in columns]
+    return shaped(result, (*dims[:at], total(columns[at]), *dims[at + 1 :]))
 
 
 def with_rows_filled(

@@ -17,7 +17,7 @@ from tapeflow._src.ragged.making import maybe_ragged
 from tapeflow._src.ragged.operators import elementwise
 from tapeflow._src.ragged.tensor import MaybeRagged
 from tapeflow._src.strings.kernels import mapped, on_each, require_strings
-from tapeflow._src.tracing.effects import _format as formatted
+from tapeflow._src.tracing.effects import formatted
 from tapeflow._src.tracing.host import host_primitive
 from tapeflow._src.values.arrays import Array
 

@@ -86,8 +86,6 @@ def defaults_in(signature_def: Message) -> dict[str, Tensor]:
 
 
 def restore_table(model: Model, handle: Any, saved: Trackable, bundle: TensorBundle) -> None:
-    """One key in the checkpoint's graph may stand for both of a table's tensors."""
-    stems = {key.removesuffix("-keys").removesuffix("-values") for key in saved.keys.values()}
-    for stem in stems:
+    for stem in saved.table_stems():
         if (row := model.row("LookupTableImportV2")) and f"{stem}-keys" in bundle.entries:
             row.function(handle, bundle.tensor(f"{stem}-keys"), bundle.tensor(f"{stem}-values"))

@@ -184,19 +184,19 @@ def _filled(message: Message, data: list[Tensor]) -> str:
     is_alone = len(data) == 1 and not "".join(message.pieces).strip()
     if is_alone and data[0].dtype is dtypes.string and data[0].ndim == 0:  # Only then, no quotes.
         return str(data[0].numpy(), errors="backslashreplace").join(message.pieces)
-    texts = [_format(np.asarray(each), message.summarize) for each in data]
+    texts = [formatted(np.asarray(each), message.summarize) for each in data]
     return "".join(piece + text for piece, text in zip(message.pieces, [*texts, ""], strict=True))
 
 
-def _format(array: Any, edge: int, depth: int = 1) -> str:
+def formatted(array: Any, edge: int, depth: int = 1) -> str:
     """Like TensorFlow: bools as numbers, floats to full precision, and `edge` items at each end."""
     if isinstance(array, bytes):
         return json.dumps(array.decode(errors="backslashreplace"), ensure_ascii=False)
     if array.ndim == 0:
         if array.dtype.kind == "O":
-            return _format(array.item(), edge)
+            return formatted(array.item(), edge)
         if array.dtype.kind == "c":
-            return f"({_format(array.real, edge)},{_format(array.imag, edge)})"
+            return f"({formatted(array.real, edge)},{formatted(array.imag, edge)})"
         if array.dtype.kind in "biu":
             return str(int(array))
         for digits in (15, 17) if array.dtype == np.float64 else (6, 9):
@@ -207,7 +207,7 @@ def _format(array: Any, edge: int, depth: int = 1) -> str:
     is_cut = 0 <= 2 * edge < len(array)
     rows = [*array[:edge], None, *array[len(array) - edge :]] if is_cut else list(array)
     gap = "\n" * (array.ndim - 1) + " " * (depth if array.ndim > 1 else 1)
-    parts = ("..." if row is None else _format(row, edge, depth + 1) for row in rows)
+    parts = ("..." if row is None else formatted(row, edge, depth + 1) for row in rows)
     return f"[{gap.join(parts)}]"
 
 

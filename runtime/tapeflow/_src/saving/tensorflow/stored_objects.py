@@ -106,6 +106,12 @@ def _item(saved: Trackable, bundle: TensorBundle) -> Item:
     if saved.value_key:
         require(saved.value_key in bundle.entries, f"{saved.value_key!r:.200} is missing")
         item.kind, item.tensor = "variable", saved.value_key
+    for stem in saved.table_stems():
+        if {f"{stem}-keys", f"{stem}-values"} <= bundle.entries.keys():
+            item.kind = "table"
+            for part in ("keys", "values"):
+                item.children[part] = Item("variable")
+                item.children[part].tensor = f"{stem}-{part}"
     return item
 
 

@@ -23,6 +23,10 @@ class Trackable(NamedTuple):
         """If it is a variable."""
         return self.keys.get(_VALUE)
 
+    def table_stems(self) -> set[str]:
+        """One key in the graph may stand for both of a table's tensors, "-keys" and "-values"."""
+        return {key.removesuffix("-keys").removesuffix("-values") for key in self.keys.values()}
+
 
 def children_of(node: Message, count: int) -> dict[str, int]:
     """Of an object in a checkpoint or a SavedModel, which has `count` objects."""

@@ -7,7 +7,16 @@ from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.primitives import p
 from tapeflow._src.ops.sizes import with_rank
 from tapeflow._src.sparse.tensor import parts_of
-from tapeflow._src.strings import editing, hashing, joining, numbers, patterns, splitting, unicode
+from tapeflow._src.strings import (
+    editing,
+    hashing,
+    joining,
+    numbers,
+    patterns,
+    scripts,
+    splitting,
+    unicode,
+)
 from tapeflow._src.strings.kernels import Text, as_bytes
 from tapeflow._src.tensorflow_formats.table import implements, row
 from tapeflow._src.values.conversion import cast_tensor
@@ -16,6 +25,7 @@ _ERRORS = "errors='replace', replacement_char=65533, replace_control_characters=
 
 row("StringLower(input; encoding='') -> output", editing.lower)
 row("StringUpper(input; encoding='') -> output", editing.upper)
+row("UnicodeScript(input) -> output", scripts.unicode_script)
 row("StringStrip(input) -> output", editing.strip)
 row("StringLength(input; unit='BYTE') -> output", editing.length)
 row("Substr(input, pos:T, len:T; unit='BYTE') -> output", editing.substr)

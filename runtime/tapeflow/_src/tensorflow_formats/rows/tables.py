@@ -3,9 +3,11 @@
 from typing import Any
 
 from tapeflow._native import Tensor
+from tapeflow._src.base.aliases import TensorLike
 from tapeflow._src.base.arguments import zero
 from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.errors import error
+from tapeflow._src.base.primitives import p
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.lookup.initializers import KeyValueTensorInitializer, TextFileInitializer
 from tapeflow._src.lookup.tables import (
@@ -34,9 +36,25 @@ def _static(key_dtype: DType, value_dtype: DType) -> StaticHashTable:
 
 
 def _mutable(key_dtype: DType, value_dtype: DType, shape: Any = None) -> MutableHashTable:
-    return MutableHashTable(
-        key_dtype, value_dtype, full(TensorShape(shape)._dims or (), 0, value_dtype)
-    )
+    return MutableHashTable(key_dtype, value_dtype, _zeros(shape, value_dtype))
+
+
+class _DenseTable(MutableHashTable):
+    """TensorFlow stores its buckets, in which two keys mark those that hold nothing."""
+
+    def __init__(self, empty_key: Tensor, deleted_key: Tensor, dtype: DType, shape: Any) -> None:
+        empty_key.shape.assert_has_rank(0)
+        super().__init__(empty_key.dtype, dtype, _zeros(shape, dtype))
+        self._marks = empty_key, deleted_key
+
+    def _replace(self, keys: TensorLike, values: TensorLike) -> None:
+        rows = p.reshape(values, (-1, *self._default._dims))
+        super()._replace(p.reshape(keys, (-1,)), rows)
+        self.remove(self._marks)
+
+
+def _zeros(shape: Any, dtype: DType) -> Tensor:
+    return full(TensorShape(shape)._dims or (), 0, dtype)
 
 
 def _find(table: _Table, keys: Tensor, default: Tensor) -> Tensor:
@@ -63,6 +81,11 @@ row(
     "MutableHashTableOfTensors MutableHashTableOfTensorsV2 AnonymousMutableHashTableOfTensors"
     f"(; {_DTYPES}, value_shape=() | {_NAMES}) {_MADE}",
     _mutable,
+)
+row(
+    "MutableDenseHashTableV2 AnonymousMutableDenseHashTable(empty_key:K, deleted_key:K;"
+    f" value_dtype:type, value_shape=() | {_NAMES}, initial_num_buckets, max_load_factor) {_MADE}",
+    _DenseTable,
 )
 row(
     "InitializeTable InitializeTableV2 LookupTableImport LookupTableImportV2"
