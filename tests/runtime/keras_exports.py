@@ -88,8 +88,7 @@ _ACTIVATIONS = """celu elu exponential gelu glu hard_shrink hard_sigmoid hard_si
 built(
     "Activation",
     ROW,
-    lambda k: k.layers.Identity(),
-    lambda _, x: [sys.modules["keras"].layers.Activation(f)(x) for f in _ACTIVATIONS.split()],
+    lambda k: k.layers.Lambda(lambda x: [k.layers.Activation(f)(x) for f in _ACTIVATIONS.split()]),
 )
 layer("Dense TernaryDense", SERIES, 3, activation="tanh")
 layer("EinsumDense", SERIES, "abc,cde->abde", (7, 2, 3), bias_axes="de")
@@ -238,10 +237,8 @@ def export(tf, keras, key, folder):
 
 
 def missing(root):
-    return [key for key in EXPORTS if not any((root / key / end).exists() for end in _ENDINGS)]
-
-
-_ENDINGS = ("call.npz", "failure.txt")
+    endings = "call.npz", "failure.txt"
+    return [key for key in EXPORTS if not any((root / key / end).exists() for end in endings)]
 
 
 def main(root):

@@ -65,6 +65,7 @@ if _typing.TYPE_CHECKING:
         yiq_to_rgb as yiq_to_rgb,
         yuv_to_rgb as yuv_to_rgb,
     )
+    from tapeflow._src.image.drawing import draw_bounding_boxes as draw_bounding_boxes
     from tapeflow._src.image.geometry import (
         central_crop as central_crop,
         crop_to_bounding_box as crop_to_bounding_box,
@@ -86,7 +87,10 @@ if _typing.TYPE_CHECKING:
         resize as resize,
         resize_with_pad as resize_with_pad,
     )
-    from tapeflow._src.image.warping import crop_and_resize as crop_and_resize
+    from tapeflow._src.image.warping import (
+        crop_and_resize as crop_and_resize,
+        extract_glimpse as extract_glimpse,
+    )
     from tapeflow._src.nn.patches import extract_patches as extract_patches
 
 __all__ = [
@@ -109,8 +113,10 @@ __all__ = [
     "decode_jpeg",
     "decode_png",
     "decode_webp",
+    "draw_bounding_boxes",
     "encode_jpeg",
     "encode_png",
+    "extract_glimpse",
     "extract_jpeg_shape",
     "extract_patches",
     "flip_left_right",
@@ -190,8 +196,10 @@ _namespace.install(
         "decode_jpeg": "tapeflow._src.image.codecs.decode_jpeg",
         "decode_png": "tapeflow._src.image.codecs.decode_png",
         "decode_webp": "tapeflow._src.image.codecs.decode_webp",
+        "draw_bounding_boxes": "tapeflow._src.image.drawing.draw_bounding_boxes",
         "encode_jpeg": "tapeflow._src.image.codecs.encode_jpeg",
         "encode_png": "tapeflow._src.image.codecs.encode_png",
+        "extract_glimpse": "tapeflow._src.image.warping.extract_glimpse",
         "extract_jpeg_shape": "tapeflow._src.image.codecs.extract_jpeg_shape",
         "extract_patches": "tapeflow._src.nn.patches.extract_patches",
         "flip_left_right": "tapeflow._src.image.geometry.flip_left_right",

@@ -104,3 +104,11 @@ def test_a_box_must_name_an_image_of_the_batch():
     for index in (-1, 2):
         with pytest.raises(tf.errors.InvalidArgumentError, match="box_indices"):
             tf.image.crop_and_resize(X, BOXES, [index], (2, 2))
+
+
+@pytest.mark.parametrize("noise", ["uniform", "gaussian"])
+def test_a_glimpse_outside_is_noise_within_the_range_of_each_image(noise):
+    tf.random.set_seed(0)
+    lows = np.float32([0, 10]).reshape(2, 1, 1, 1)
+    found = tf.image.extract_glimpse(X + lows, (5, 5), [[9, 9]] * 2, noise=noise).numpy() - lows
+    assert 0 <= found.min() < 0.2 < 0.8 < found.max() <= 1

@@ -149,6 +149,9 @@ for width in (7, 6, 4):
         case("DecodeJpeg DecodeImage", contents=strings(jpeg))
         case("DecodeJpeg", contents=strings(jpeg), channels=1)
 
+case("DecodeJpeg", contents=strings(files.file_of(files.SMOOTH, "JPEG", progressive=True)))
+case("DecodeJpeg", contents=strings(files.file_of(files.SMOOTH, "JPEG", "CMYK")), **_EXACT)
+
 # Encoders differ in their bytes, so these compare what the files hold.
 case("EncodePng", lambda tf, op: tf.io.decode_png(op(image=files.PIXELS, compression=3)))
 case("EncodePng", lambda tf, op: tf.io.decode_png(op(image=files.PIXELS[None, ..., :1])[0]))
@@ -163,3 +166,21 @@ case("DecodeWav", contents=strings(files.WAV), desired_channels=3, desired_sampl
 case("DecodeWav", contents=strings(files.WAV), desired_channels=1, desired_samples=2)
 case("EncodeWav", audio=floats(5, 2), sample_rate=8000)
 case("ReadFile", filename=strings(__file__.encode()))
+
+for centered in (False, True):
+    for normalized in (False, True):
+        case(
+            "ExtractGlimpseV2",
+            input=X,
+            size=np.int32([4, 5]),
+            offsets=np.float32([[0.63, -0.21], [-0.9, 0.47]]) * (1 if normalized else 5),
+            centered=centered,
+            normalized=normalized,
+            noise="zero",
+            uniform_noise=False,
+        )
+_OUTLINES = np.sort(uniform(2, 12, 4, low=-0.4, high=1.4))
+_OUTLINES[:, 3] = _OUTLINES[:, 3, ::-1]
+for channels in (1, 3, 4):
+    case("DrawBoundingBoxes", images=floats(2, 17, 19, channels), boxes=_OUTLINES)
+case("DrawBoundingBoxesV2", images=X, boxes=_OUTLINES, colors=uniform(2, 4))

@@ -6,7 +6,7 @@ import importlib
 HOST_FAMILIES: dict[str, tuple[str, ...]] = {
     "audio": ("ops.wav",),
     "complex": ("ops.complex_parts", "complex_maths.arithmetic", "complex_maths.matrices"),
-    "image": ("image.boxes", "image.codecs"),
+    "image": ("image.boxes", "image.codecs", "image.drawing"),
     "linalg": ("linalg.factors", "linalg.functions", "linalg.tridiagonal"),
     "lookup": ("lookup.tables",),
     "parsing": ("parsing.csv", "parsing.encodings", "parsing.examples"),

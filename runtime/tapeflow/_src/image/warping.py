@@ -1,4 +1,4 @@
-"""Reading a batch at computed points: crops of boxes, and projective transforms."""
+"""Reading a batch at computed points: crops of boxes, glimpses and projective transforms."""
 
 from collections.abc import Callable
 
@@ -18,9 +18,12 @@ from tapeflow._src.image.batches import (
     places,
     real,
 )
+from tapeflow._src.nn.layers import moments
 from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.creation import range_
+from tapeflow._src.ops.reductions import reduce_max, reduce_min
 from tapeflow._src.ops.sizes import Size, larger, with_rank
+from tapeflow._src.random.seeded import normal, uniform
 from tapeflow._src.values.conversion import cast_tensor
 
 
@@ -35,6 +38,11 @@ def _reader(images: Tensor, chosen: Tensor) -> Callable[[Tensor, Tensor], Tensor
         return p.gather(pixels, found, 0, 0, False, FAIL)
 
     return read
+
+
+def _is_inside(images: Tensor, y: Tensor, x: Tensor) -> Tensor:
+    height, width = map(real, images._dims[1:3])
+    return ((y >= 0) & (y < height) & (x >= 0) & (x < width))[..., None]
 
 
 def _rounded(x: Tensor) -> Tensor:
@@ -138,8 +146,7 @@ def projective_transform(
     read, fill = _reader(source, range_(batch)), p.cast(fill_value, source.dtype)
 
     def filled(y: Tensor, x: Tensor) -> Tensor:
-        is_inside = (y >= 0) & (y < real(height)) & (x >= 0) & (x < real(width))
-        return p.select(is_inside[..., None], read(y, x), fill)
+        return p.select(_is_inside(source, y, x), read(y, x), fill)
 
     def blended(at: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
         low = p.floor(x)
@@ -150,3 +157,50 @@ def projective_transform(
     else:
         result = filled(_rounded(y), _rounded(x))
     return p.select(p.equal(depth, 0)[..., None], fill, cast_tensor(result, source.dtype))
+
+
+@export("image.extract_glimpse")
+def extract_glimpse(
+    input: TensorLike,
+    size: IntsLike,
+    offsets: TensorLike,
+    centered: bool = True,
+    normalized: bool = True,
+    noise: str = "uniform",
+    name: str | None = None,
+) -> Tensor:
+    """A window of `size` from each image of a batch, with noise for what lies outside it.
+
+    An offset [y, x] is the window's corner: in pixels or `normalized`, from the image's corner or
+    its centre. With both options it is the window's centre, and the image spans [-1, 1].
+    """
+    one_of("noise", noise, ("uniform", "gaussian", "zero"), InvalidArgumentError)
+    images, sizes, corners = (
+        batch_of(real(input)),
+        height_and_width(size),
+        with_rank(real(offsets), 2),
+    )
+    batch, height, width, _ = images._dims
+    fits = corners.ndim == 2 and (corners._dims[0] == batch) & (corners._dims[1] == 2)
+    require(fits, "offsets must be [batch, 2], not {kind}", corners)
+    extent = real((height, width))
+    if normalized:
+        corners *= extent
+    if centered:
+        corners = (corners + extent - real(sizes)) / 2 if normalized else corners + extent / 2
+    corners = real(p.cast(corners, dtypes.int64))
+    y = corners[:, 0, None, None] + places(sizes[0])[:, None]
+    x = corners[:, 1, None, None] + places(sizes[1])
+    found = _reader(images, range_(batch))(y, x)
+    return p.select(_is_inside(images, y, x), found, _noise(noise, images, found._dims))
+
+
+def _noise(kind: str, images: Tensor, shape: IntsLike) -> TensorLike:
+    """It has the range, or the moments, of each channel of each image."""
+    if kind == "zero":
+        return 0
+    low, high = (extreme(images, (1, 2), keepdims=True) for extreme in (reduce_min, reduce_max))
+    if kind == "uniform":
+        return uniform(shape, low, high)
+    mean, variance = moments(images, (1, 2), keepdims=True)
+    return clamped(normal(shape, mean, p.sqrt(variance)), low, high)

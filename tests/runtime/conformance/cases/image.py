@@ -192,6 +192,39 @@ def image_files(tf):
     )
 
 
+GIF = (
+    "47494638376102000200810000cfeb0f5f82c23b51deb6273b2c000000000200020000080700030018202020"
+    "0021f90401000004002c000000000200020081cfeb0f5f82c23b51deb6273b080700070808002020003b"
+)
+BMP = (
+    "424d460000000000000036000000280000000200000002000000010018000000000010000000c40e0000c40e"
+    "000000000000000000003b27b6de513b0000c2825f0febcf0000"
+)
+WEBP = (
+    "524946463c000000574542505650384c300000002f014000001f202420fe68baff671c1208103356f5c9b021"
+    "1020128cb8b62664fee3d8c2c840266d1b6abb6b11fd8f1d"
+)
+
+
+def image_other_files(tf):
+    gif, bmp, webp = map(bytes.fromhex, (GIF, BMP, WEBP))
+    jpeg = tf.io.encode_jpeg(picture(tf, 5, 6, 1, dtype="uint8"), quality=80)
+    return (
+        [tf.io.decode_gif(gif), tf.io.decode_bmp(bmp), tf.io.decode_webp(webp)],
+        [tf.io.decode_image(file) for file in (gif, bmp, webp)],
+        tf.io.decode_and_crop_jpeg(jpeg, [1, 2, 3, 2]),
+    )
+
+
+def image_glimpses_and_outlines(tf):
+    x = picture(tf, 1, 5, 6, 1)
+    return (
+        tf.image.extract_glimpse(x, (3, 2), [[0.9, -0.2]], noise="zero"),
+        tf.image.extract_glimpse(x, (2, 2), [[1, 2]], centered=False, normalized=False),
+        tf.image.draw_bounding_boxes(x, [[[0.3, 0.2, 1.5, 0.9]]], [[7.0]]),
+    )
+
+
 def image_convolutions(tf):
     x, filters, nn = mixed(tf, 1, 4, 3, 2), mixed(tf, 2, 2, 2, 2, seed=1), tf.nn
     return (

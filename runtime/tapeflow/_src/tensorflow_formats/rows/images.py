@@ -6,7 +6,7 @@ from typing import Any
 
 from tapeflow._native import Tensor
 from tapeflow._src.base.dtypes import DType
-from tapeflow._src.image import boxes, codecs, colours, resampling, warping
+from tapeflow._src.image import boxes, codecs, colours, drawing, resampling, warping
 from tapeflow._src.ops import files, wav
 from tapeflow._src.ops.creation import full
 from tapeflow._src.ops.shapes import size
@@ -63,6 +63,14 @@ def _crops_by_image(
 def _crops_by_boxes(g: Tensor, x: Tensor, corners: Tensor, chosen: Tensor) -> Tensor:
     return _by_images(lambda at, size: warping.crop_and_resize(x, at, chosen, size), g, corners)
 
+
+row(
+    "ExtractGlimpseV2(input, size, offsets; centered=True, normalized=True, noise='uniform'"
+    " | uniform_noise) -> glimpse",
+    warping.extract_glimpse,
+)
+row("DrawBoundingBoxesV2(images, boxes, colors) -> output", drawing.draw_bounding_boxes)
+row("DrawBoundingBoxes(images, boxes) -> output", partial(drawing.draw_bounding_boxes, colors=None))
 
 _WARP = "images, transforms:float32, output_shape"
 _FILL = "; interpolation, fill_mode='CONSTANT') -> transformed_images"
