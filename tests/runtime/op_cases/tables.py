@@ -61,7 +61,7 @@ def exported(tf, op):
 def imported_buckets(tf, op):
     named = {} if "anonymous" in op.__name__.lower() else {"shared_name": next(_names)}
     table = op(empty_key="<e>", deleted_key="<d>", value_dtype=tf.int64, **named)
-    keys, values = [["<e>"], ["<d>"]], tf.zeros([2, 1], tf.int64)
+    keys, values = [["<e>"]] * 3 + [["<d>"]], tf.zeros([4, 1], tf.int64)
     tf.raw_ops.LookupTableImportV2(table_handle=table, keys=keys, values=values)
     tf.raw_ops.LookupTableInsertV2(table_handle=table, keys=["a"], values=values[0] + 3)
     return found(tf, table), tf.raw_ops.LookupTableSizeV2(table_handle=table)

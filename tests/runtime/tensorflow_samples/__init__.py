@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from tensorflow_samples import first_generation, second_generation, training
+from tensorflow_samples import first_generation, second_generation, text, training
 
 ARCHIVE = Path(__file__).with_name("samples.zip")
 SAMPLES = {
     name: each
-    for module in (first_generation, second_generation, training)
+    for module in (first_generation, second_generation, text, training)
     for name, each in vars(module).items()
     if isinstance(each, type) and "save" in dir(each) and not name.startswith("_")
 }

@@ -11,7 +11,7 @@ from tapeflow._src.ops import segments
 from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.creation import full
 from tapeflow._src.ops.reductions import reduce_max
-from tapeflow._src.ops.sizes import size_at
+from tapeflow._src.ops.sizes import size_at, with_rank
 from tapeflow._src.ragged import making
 from tapeflow._src.ragged.tensor import RaggedTensor
 from tapeflow._src.sparse.layout import longs, taken, where_true, with_rows_filled
@@ -41,6 +41,8 @@ def _to_sparse(splits: list[Tensor], values: Tensor) -> tuple[Tensor, ...]:
 def _to_tensor(
     shape: Tensor, values: Tensor, default: Tensor, partitions: list[Tensor], kinds: Sequence[str]
 ) -> Tensor:
+    if shape.ndim and (rank := shape.shape[0]) is not None:
+        values = with_rank(values, rank - len(kinds) + kinds.count("FIRST_DIM_SIZE"))
     x: Any = values
     for place in reversed(range(len(kinds))):
         if kinds[place] == "ROW_SPLITS":
@@ -57,7 +59,7 @@ def _to_tensor(
             )
         elif place or kinds[place] != "FIRST_DIM_SIZE":
             raise ValueError(f"the row partition types {kinds} are not supported")
-    dense: Tensor = x.to_tensor(default, shape=shape if shape.ndim else None)
+    dense: Tensor = x.to_tensor(default, shape=None if shape.ndim == 0 else shape)
     return dense
 
 
