@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 LATER = ("graph", "tracing", "passes", "ops", "functions", "autograph", "devices", "io", "saving")
-SLOW = ("dataclasses", "json", "logging", "threading")
+SLOW = ("dataclasses", "json", "logging", "numpy.typing", "threading")
 
 
 def test_importing_loads_no_graphs_no_ops_and_no_slow_modules():

@@ -7,7 +7,13 @@ namespace(
     doc="TensorFlow 2's tensors, ops, gradient tape and traced functions, on the CPU.",
     imports=["tapeflow._src.setup"],
     lazy_functions=True,
-    lazy_classes=["RaggedTensor", "RaggedTensorSpec", "SparseTensor", "SparseTensorSpec"],
+    lazy_classes=[
+        "RaggedTensor",
+        "RaggedTensorSpec",
+        "SparseTensor",
+        "SparseTensorSpec",
+        "TensorArray",
+    ],
     explain="tapeflow._src.missing.explain",
 )
 namespace("audio", doc="WAV files.", lazy=True)

@@ -192,3 +192,8 @@ def test_uniform_draws_between_bounds_whose_distance_overflows():
     draws = tf.random.stateless_uniform([1000], [1, 2], -6e4, 6e4, tf.float16).numpy()
     assert -6e4 <= draws.min() < -5e4
     assert 5e4 < draws.max() <= 6e4
+
+
+def test_normalizing_by_a_norm_that_overflows():
+    direction, _ = tf.linalg.normalize(tf.constant([6e4, 6e4], tf.float16))
+    np.testing.assert_allclose(direction, 0.5**0.5, rtol=1e-3)

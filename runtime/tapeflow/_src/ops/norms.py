@@ -83,8 +83,9 @@ def normalize(
 ) -> tuple[Tensor, Tensor]:
     """The tensor divided by its `norm`, and that norm with its dimensions kept."""
     x = to_tensor(tensor)
-    length = cast_tensor(norm(x, ord, axis, keepdims=True), x.dtype)
-    return x / length, length
+    wide = widened(x)
+    length = cast_tensor(norm(wide, ord, axis, keepdims=True), wide.dtype)
+    return narrowed(wide / length, x), narrowed(length, x)
 
 
 @export("linalg.global_norm")

@@ -1,7 +1,5 @@
 """The sparse gradient of a lookup of rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
@@ -51,7 +49,7 @@ class IndexedSlices:
         """The dtype of the values."""
         return self._values.dtype
 
-    def __neg__(self) -> IndexedSlices:
+    def __neg__(self) -> "IndexedSlices":
         return with_values(self, -self._values)
 
     def __repr__(self) -> str:
