@@ -26,7 +26,8 @@ bool convert_pair(PyObject* x, PyObject* y, int slot, Role role, References& ope
   PyObject *leader = x_leads ? x : y, *other = x_leads ? y : x;
   const DType dtype = checked_fields(leader).value.dtype;
   const auto may_defer = [&] {
-    const bool is_data = PyNumber_Check(other) || PySequence_Check(other);
+    const bool has_items = PySequence_Check(other) && PyType_GetSlot(Py_TYPE(other), Py_sq_length);
+    const bool is_data = PyNumber_Check(other) || has_items;
     return x_leads && !is_data && PyType_GetSlot(Py_TYPE(other), slot);
   };
   try {

@@ -87,6 +87,12 @@ void call(PyObject* self, PyObject* const* arguments, size_t count, References& 
     read_arguments(primitive, {arguments, count}, operands, attributes, role_in(primitive));
   } catch (const Misfit& misfit) {
     return results.push_back(apply_widened(primitive, operands.to_list(), misfit));
+  } catch (nb::python_error& refusal) {
+    // That of a ragged or sparse operand knows what to do in the primitive's place.
+    if (!nb::hasattr(refusal.value(), "instead")) throw;
+    nb::list given;
+    for (size_t i = 0; i < count; ++i) given.append(nb::handle(arguments[i]));
+    return results.push_back(refusal.value().attr("instead")(nb::handle(self), *given));
   }
   dispatch(primitive, operands, attributes, results);
 }

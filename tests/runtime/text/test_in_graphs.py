@@ -137,7 +137,7 @@ def test_a_saved_function_takes_and_gives_them(tmp_path):
 
 def test_an_op_for_dense_tensors_says_what_to_do():
     with pytest.raises(ValueError, match=r"not a RaggedTensor; use tf\.ragged\.map_flat_values"):
-        tf.exp(rows([1]))
+        tf.sort(rows([1]))
     with pytest.raises(ValueError, match=r"not a SparseTensor.*tf\.sparse\.to_dense"):
         tf.reduce_sum(tf.sparse.from_dense([1]))
 

@@ -14,6 +14,7 @@ from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.sizes import have_same_shape
+from tapeflow._src.values.composite import NotDense
 from tapeflow._src.values.conversion import hinted
 from tapeflow._src.values.division import as_floats, true_divide
 from tapeflow._src.values.indexed_slices import IndexedSlices, with_values
@@ -22,7 +23,10 @@ from tapeflow._src.values.indexed_slices import IndexedSlices, with_values
 @export("math.add", "add")
 def add(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """x + y, where y takes the dtype of x if it can."""
-    first = to_tensor(x)
+    try:
+        first = to_tensor(x)
+    except NotDense:
+        return p.add(x, y)
     is_ready = isinstance(y, Operand) or first.dtype.is_floating
     return p.add(first, y if is_ready else hinted(y, first.dtype))
 

@@ -41,7 +41,6 @@ from tapeflow._src.ops.sizes import (
     with_rank,
 )
 from tapeflow._src.ops.slicing import NO_MASKS, along
-from tapeflow._src.values.composite import NotDense
 from tapeflow._src.values.conversion import cast_tensor, is_tensor, pack
 from tapeflow._src.values.nest import flatten, is_nested
 
@@ -52,12 +51,11 @@ _MOST_PIECES = 2**24
 def concat(values: Sequence[TensorLike] | Tensor, axis: IntLike, name: str = "concat") -> Tensor:
     """Join tensors along an axis that they have."""
     pieces = values if isinstance(values, (list, tuple)) else [values]
-    if len(pieces) > 1 and (unknown := computed_axes.computed(axis)) is not None:
+    if len(pieces) == 1:
+        return p.identity(pieces[0])
+    if pieces and (unknown := computed_axes.computed(axis)) is not None:
         return computed_axes.concatenated(same_dtype(*pieces), unknown)
-    try:
-        return p.identity(pieces[0]) if len(pieces) == 1 else p.concat(pieces, as_int(axis))
-    except NotDense as refusal:
-        return refusal.instead(concat, pieces, axis)
+    return p.concat(pieces, as_int(axis))
 
 
 @export("stack")

@@ -7,7 +7,6 @@ from tapeflow._src.base.arguments import describe
 from tapeflow._src.base.errors import error, wrong_dtype
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
-from tapeflow._src.values.composite import NotDense
 from tapeflow._src.values.conversion import cast_tensor
 
 
@@ -27,19 +26,13 @@ def _integers(x: Tensor) -> Tensor:
 @export("math.equal", "equal")
 def equal(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """x == y for each pair of elements."""
-    try:
-        return p.equal(x, y)
-    except NotDense as refusal:
-        return refusal.instead(equal, x, y)
+    return p.equal(x, y)
 
 
 @export("math.not_equal", "not_equal")
 def not_equal(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """x != y for each pair of elements."""
-    try:
-        return p.not_equal(x, y)
-    except NotDense as refusal:
-        return refusal.instead(not_equal, x, y)
+    return p.not_equal(x, y)
 
 
 @export("math.less", "less")
@@ -138,7 +131,4 @@ def where(
         return p.where(cast_tensor(to_tensor(condition), dtypes.bool))
     if x is None or y is None:
         raise error(ValueError, "pass both x and y, or neither")
-    try:
-        return p.select(condition, x, y)
-    except NotDense as refusal:
-        return refusal.instead(where, condition, x, y)
+    return p.select(condition, x, y)

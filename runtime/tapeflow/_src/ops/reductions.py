@@ -21,12 +21,12 @@ from tapeflow._src.values.conversion import cast_tensor
 def _reduce(
     primitive: Primitive, value: TensorLike, axis: IntsLike | None, keepdims: bool | None
 ) -> Tensor:
+    if type(axis) is int:
+        return primitive(value, bool(keepdims), axis)
     try:
-        if type(axis) is int:
-            return primitive(value, bool(keepdims), axis)
         x = to_tensor(value)
     except NotDense as refusal:
-        return refusal.instead(primitive, value, axis, keepdims)
+        return refusal.instead(primitive, value, keepdims, axis)
     if axis is None and x.ndim is not None:
         return primitive(x, bool(keepdims), tuple(range(x.ndim)))
     if (unknown := computed_axes.computed(axis)) is not None:

@@ -42,10 +42,7 @@ def identity(input: TensorLike, name: str | None = None) -> Any:
     """A tensor with the same value. IndexedSlices stay sparse."""
     if isinstance(input, IndexedSlices):
         return with_values(input, p.identity(input.values))
-    try:
-        return p.identity(input)
-    except NotDense as refusal:
-        return refusal.instead(identity, input)
+    return p.identity(input)
 
 
 @export("identity_n")

@@ -1,7 +1,7 @@
 """Serialized `tf.train.Example` messages as tensors."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,20 +69,29 @@ class RaggedFeature(NamedTuple):
     validate: bool = False
 
 
+def _having(known: Set[int], data: Bytes) -> Message:
+    """To pass over other fields would take a damaged feature for an absent one."""
+    message = Message(data)
+    if not known >= {*message}:
+        raise Malformed("it has an unknown field")
+    return message
+
+
 def _features_in(record: bytes) -> dict[bytes, Bytes]:
     """Examples may be joined end to end, and then the last of a name wins."""
-    entries = (entry for part in Message(record).messages(1) for entry in part.messages(1))
+    parts = [_having({1}, each) for each in Message(record).parts(1)]
+    entries = (_having({1, 2}, entry) for part in parts for entry in part.parts(1))
     return {bytes(entry.part(1)): entry.part(2) for entry in entries}
 
 
 def _values_in(data: Bytes, key: bytes, dtype: DType) -> list[Any] | None:
-    feature = Message(data)
-    field = next((number for number in feature if number in _LISTS), None)
+    feature = _having(_LISTS.keys(), data)
+    field = next(iter(feature), None)
     if field is None:
         return None
     if _LISTS[field] is not dtype:
         require(False, f"the feature {key!r} is {_LISTS[field].name}, not {dtype.name}")
-    items = feature.message(field)
+    items = _having({1}, feature.part(field))
     if dtype is dtypes.string:
         return [*map(bytes, items.parts(1))]
     return list((items.integers(1) if dtype.is_integer else items.floats(1, "<f4")).tolist())

@@ -127,7 +127,7 @@ def boolean_mask(data: MaybeRagged, mask: MaybeRagged, name: str | None = None) 
     return assembled(values, taken(kept_before, x.row_splits))
 
 
-@variant(RaggedTensor, joining.concat)
+@variant(RaggedTensor, p.concat)
 def concat(values: Sequence[MaybeRagged], axis: IntLike) -> MaybeRagged:
     dtype = next(each.dtype for each in values if isinstance(each, RaggedTensor))
     pieces = [maybe_ragged(each, dtype) for each in values]

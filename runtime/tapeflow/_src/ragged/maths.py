@@ -10,7 +10,7 @@ from tapeflow._src.base.aliases import IntsLike
 from tapeflow._src.base.arguments import as_ints, checked_axis
 from tapeflow._src.base.precision import narrowed, widened
 from tapeflow._src.base.primitives import p
-from tapeflow._src.ops import logic, reductions, segments, shapes
+from tapeflow._src.ops import reductions, segments
 from tapeflow._src.ops.creation import count_to, full
 from tapeflow._src.ops.sizes import Size
 from tapeflow._src.ragged import splits as partitions
@@ -74,7 +74,7 @@ _IN_SEGMENTS: dict[Primitive, tuple[_Dense, _Segments]] = {
 }
 
 
-def _reduce(primitive: Primitive, x: RaggedTensor, axis: IntsLike | None, keepdims: bool) -> Any:
+def _reduce(primitive: Primitive, x: RaggedTensor, keepdims: bool, axis: IntsLike | None) -> Any:
     return reduced(x, axis, keepdims, *_IN_SEGMENTS[primitive])
 
 
@@ -84,7 +84,7 @@ def _mean(x: RaggedTensor, axis: IntsLike | None, keepdims: bool) -> MaybeRagged
     flat = x.flat_values
     terms = cast_tensor(flat, dtypes.float64) if flat.dtype.is_integer else widened(flat)
     total, count = (
-        _reduce(p.reduce_sum, x.with_flat_values(each), axis, keepdims)
+        _reduce(p.reduce_sum, x.with_flat_values(each), keepdims, axis)
         for each in (terms, full(p.shape(terms), 1, terms.dtype))
     )
     mean = total / count
@@ -93,8 +93,7 @@ def _mean(x: RaggedTensor, axis: IntsLike | None, keepdims: bool) -> MaybeRagged
 
 for _primitive in _IN_SEGMENTS:
     variant(RaggedTensor, _primitive)(functools.partial(_reduce, _primitive))
-variant(RaggedTensor, logic.where)(functools.partial(elementwise, logic.where))
-variant(RaggedTensor, logic.equal)(functools.partial(elementwise, logic.equal))
-variant(RaggedTensor, logic.not_equal)(functools.partial(elementwise, logic.not_equal))
-variant(RaggedTensor, shapes.identity)(functools.partial(elementwise, p.identity))
+for _primitive in vars(p).values():
+    if _primitive is p.select or (_primitive.shape_class != "other" and not _primitive.attributes):
+        variant(RaggedTensor, _primitive)(functools.partial(elementwise, _primitive))
 variant(RaggedTensor, cast)(lambda x, dtype: x.with_flat_values(cast_tensor(x.flat_values, dtype)))

@@ -129,7 +129,11 @@ def _is_whole(part: slice) -> bool:
 
 def _add_operator(name: str, has_reflection: bool) -> None:
     op = getattr(operator, f"__{name}__")
-    setattr(RaggedTensor, f"__{name}__", lambda *operands: elementwise(op, *operands))
+
+    def apply(*operands: object) -> Any:
+        return NotImplemented if operands[-1] is None else elementwise(op, *operands)
+
+    setattr(RaggedTensor, f"__{name}__", apply)
     if has_reflection:
         setattr(RaggedTensor, f"__r{name}__", lambda x, other: elementwise(op, other, x))
 

@@ -143,5 +143,5 @@ def map_values(op: Callable[..., TensorLike], *args: Any, **kwargs: Any) -> Spar
 
 
 variant(SparseTensor, cast)(lambda x, dtype: x.with_values(cast_tensor(x.values, dtype)))
-variant(SparseTensor, shapes.identity)(lambda x: x.with_values(p.identity(x.values)))
+variant(SparseTensor, p.identity)(lambda x: x.with_values(p.identity(x.values)))
 variant(SparseTensor, shapes.shape_)(lambda x, dtype: cast_tensor(x.dense_shape, dtype))

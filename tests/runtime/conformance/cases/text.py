@@ -167,6 +167,14 @@ def text_ragged_maths(tf):
         *(tf.reduce_sum(deep, axis) for axis in (0, 1, 2, [1, 2])),
         *(tf.reduce_sum(x, 1, True), tf.reduce_any(x > 4, 1), tf.reduce_all(x > 1, 1)),
         tf.reduce_mean(deep, 2),
+        *(
+            tf.constant(2.0) * x,
+            tf.constant(3.0) < x,
+            tf.add(x, 1),
+            tf.maximum(2.0, x),
+            tf.exp(x - x),
+        ),
+        *(tf.nn.relu(x - 3), tf.logical_not(x > 2), tf.not_equal(tf.as_string(deep), "3")),
     ]
 
 
