@@ -12,6 +12,8 @@ SOLVERS = (
     "solve triangular_solve inv det slogdet logdet cholesky cholesky_solve qr svd eigh eigvalsh"
 )
 NO_BFLOAT16 = {f"linalg.{name}" for name in SOLVERS.split()}
+# No complex dtype has halves as its parts.
+THROUGH_COMPLEX = {"complex", "math.real", "math.imag", "math.angle", "math.conj"}
 
 
 def as_doubles(x):
@@ -40,7 +42,8 @@ def fits(arrays, dtype):
 def test_every_op_agrees_with_float64(key, scale, dtype):
     function, arrays = SAMPLES[key]
     xs = [tf.cast(x * scale, dtype) for x in arrays]
-    if dtype is tf.bfloat16 and key.split()[0] in NO_BFLOAT16:
+    name = key.split()[0]
+    if name in THROUGH_COMPLEX or (dtype is tf.bfloat16 and name in NO_BFLOAT16):
         with pytest.raises((tf.errors.InvalidArgumentError, TypeError)):
             function(*xs)
         return

@@ -109,7 +109,7 @@ def _is_tree_of_tensors(record: object) -> bool:
 
 def children_of(value: Any) -> list[Any] | None:
     """Those of a structure in an argument, in the order of the key. None for anything else."""
-    if type(value) in LITERALS:
+    if type(value) in LITERALS or type(value) is Tensor:
         return None
     children = nest.children_of(value, 0)
     return pieces[1] if children is None and (pieces := _pieces_of(value)) else children

@@ -7,7 +7,6 @@ A node's `op` names a primitive, whose inputs and attributes it has, or else its
 from __future__ import annotations
 
 import enum
-import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias, TypeVar
@@ -109,7 +108,6 @@ class _Input(NodeType):
 
 
 PRIMITIVE, INPUT = NodeType(), _Input()
-_kind_of_value = operator.attrgetter("dtype", "shape")
 
 
 class Value:
@@ -164,7 +162,10 @@ class Node:
         site: Site = None,
     ) -> None:
         """Makes the outputs, one for each of `kinds`. A string names a primitive."""
-        self.op, self.type = (op, PRIMITIVE) if isinstance(op, str) else (op.name, op)
+        if isinstance(op, str):
+            self.op, self.type = op, PRIMITIVE
+        else:
+            self.op, self.type = op.name, op
         self.inputs, self.attributes = tuple(inputs), attributes
         self.payload, self.graphs, self.name, self.site = payload, graphs, name or self.op, site
         self.device: Placement | None = None
@@ -179,11 +180,11 @@ class Node:
 
     def with_inputs(self, inputs: Sequence[Value]) -> Node:
         """A copy, with outputs of its own."""
-        kinds = map(_kind_of_value, self.outputs)
-        twin = Node(
-            self.op, inputs, kinds, self.attributes, self.payload, self.graphs, self.name, self.site
-        )
-        twin.type, twin.device = self.type, self.device
+        twin = object.__new__(Node)  # The optimizer copies every node, and `__init__` is slower.
+        twin.op, twin.type, twin.inputs = self.op, self.type, tuple(inputs)
+        twin.attributes, twin.payload, twin.graphs = self.attributes, self.payload, self.graphs
+        twin.name, twin.site, twin.device = self.name, self.site, self.device
+        twin.outputs = tuple([Value(twin, x.index, x.dtype, x.shape) for x in self.outputs])
         return twin
 
     def __repr__(self) -> str:
