@@ -22,6 +22,15 @@ case("ListDiff", x=np.int32([3, 1]), y=np.int32([]))
 case("UnravelIndex", indices=np.int32([5, 22]), dims=np.int32([2, 3, 4]))
 case("Bucketize", input=np.float32([[-1, 0], [0.5, 7]]), boundaries=[0.0, 1.0])
 case("Bucketize", input=np.int64([0, 1, 2]), boundaries=[0.5, 2.0])
+
+
+def quantiles(tf, op):
+    if tf.__name__ == "tensorflow":  # It has lost the kernel, which gave the first edge not below.
+        return np.int32([0, 0, 1, 1, 2])
+    return op(float_values=[[-1, 0, 0.5, 1, 7]], bucket_boundaries=[[0, 1, 2]])
+
+
+case("BoostedTreesBucketize", quantiles)
 case("DynamicPartition", data=floats(2, 3, 2), partitions=ints(2, 3, high=3), num_partitions=4)
 case(
     "DynamicStitch",

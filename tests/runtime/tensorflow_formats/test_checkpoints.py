@@ -9,6 +9,8 @@ from tensorflow_samples import writing as w
 
 import tapeflow as tf
 from tapeflow._native import crc32c
+from tapeflow._src.io.fields import Malformed
+from tapeflow._src.saving.tensorflow.snappy import decompressed
 
 RUN = SAMPLES["Keras3Adam"]
 
@@ -21,6 +23,17 @@ def directory(samples, tmp_path):
 def test_the_checksum_is_castagnolis(isa):
     text = b"123456789"
     assert crc32c(text, 0) == crc32c(text[2:], crc32c(text[:2], 0)) == 0xE3069283
+
+
+def test_snappy_is_undone():
+    literals = b"\x04ab" + b"\xf0\x45" + b"c" * 70
+    copies = b"\x05\x48" + b"\x16\x04\x00" + b"\x07\x53\x00\x00\x00"
+    whole = b"ab" + b"c" * 70 + b"abccc" + b"bcccbc" + b"ab"
+    packed = bytes([len(whole)]) + literals + copies
+    assert decompressed(packed) == whole
+    for damaged in (packed[:-1], packed + b"\0a", b"\x09\x05\x01", w.varint(1 << 40)):
+        with pytest.raises(Malformed):
+            decompressed(damaged)
 
 
 def test_a_manager_goes_on_in_tensorflows_directory_and_leaves_its_files(directory):

@@ -34,7 +34,7 @@ def test_it_needs_its_files_only_while_it_loads(samples, tmp_path):
 
 def test_an_asset_has_its_path(samples):
     path = tf.saved_model.load(samples / "Tables").file.asset_path.numpy()
-    assert (samples / "Tables/assets/words.txt").samefile(path)
+    assert (samples / "Tables/assets/words.txt").samefile(path.decode())
 
 
 def test_wrong_inputs_are_named(samples):
@@ -93,6 +93,14 @@ def test_a_frozen_graph_goes_from_its_placeholders_to_its_last_nodes(samples):
         graph.prune("net/input", "score")
     with pytest.raises(ValueError, match="'net/input' is needed"):
         graph.prune([], "scores")
+
+
+def test_a_graph_that_was_not_frozen_gives_no_zeros_for_its_weights(tmp_path):
+    weights = w.node("w", "VariableV2", dtype=(6, w.FLOAT), shape=(7, w.shape(2)))
+    (tmp_path / "g.pb").write_bytes(w.graph(weights, w.node("y", "Neg", "w")))
+    for fetched in ("w", "y"):
+        with pytest.raises(tf.errors.FailedPreconditionError, match="'w' has no value"):
+            tf.saved_model.load(tmp_path / "g.pb").prune([], fetched)()
 
 
 @pytest.mark.parametrize("name", ["Keras2", "Keras3", "ControlFlow", "OldControlFlow", "Tables"])

@@ -118,6 +118,33 @@ class OldControlFlow:
         return _run(tf, path, [("serving_default", {"x": x, "flag": flag}) for x, flag in inputs])
 
 
+class Resaved:
+    """As the models on TensorFlow Hub that began in TensorFlow 1."""
+
+    @staticmethod
+    def save(tf, path):
+        with _session(tf) as (v1, session):
+            words = v1.placeholder(tf.string, [None])
+            entries = tf.lookup.KeyValueTensorInitializer(["a", "b"], [1, 2])
+            ids = tf.lookup.StaticHashTable(entries, 0).lookup(words)
+            rows = tf.gather(v1.Variable(floats(3, 2)), ids)
+            session.run(v1.global_variables_initializer())
+            tables = v1.tables_initializer()
+            v1.saved_model.simple_save(session, f"{path}/1", {"words": words}, {"y": rows}, tables)
+        old = tf.saved_model.load(f"{path}/1")
+        root = tf.Module()
+        root.old, root.part = old, old.prune(words.name, [rows.name])
+        tf.saved_model.save(root, f"{path}/2", old.signatures["serving_default"])
+
+    @staticmethod
+    def use(tf, path):
+        words, (old, new) = (
+            tf.constant(["b", "z"]),
+            (tf.saved_model.load(f"{path}/{n}") for n in "12"),
+        )
+        return [x.signatures["serving_default"](words=words) for x in (old, new)], new.part(words)
+
+
 class Frozen:
     @staticmethod
     def save(tf, path):

@@ -12,8 +12,10 @@ from typing import Any
 
 from tapeflow._src.io.fields import Malformed, require
 from tapeflow._src.io.protobuf import Bytes, Message, first_part, text_of
+from tapeflow._src.saving.tensorflow.messages import dtype_of, partial_shape_of
 from tapeflow._src.tensorflow_formats import attributes
 from tapeflow._src.tensorflow_formats.table import REQUIRED
+from tapeflow._src.values.tensor_spec import TensorSpec
 
 
 def producer(reference: str) -> str:
@@ -74,7 +76,21 @@ class Function:
         require(results.keys() >= set(self.outputs), f"{self.name!r:.200} lacks a result")
         self.results = [text_of(results[name]) for name in self.outputs]
         self.effects = [f"^{text_of(name)}" for name in message.mapping(6).values()]
-        self.graph = Graph(message.messages(3), is_function=True)
+        self.graph, self._message = Graph(message.messages(3), is_function=True), message
+
+    def argument_specs(self, count: int) -> list[TensorSpec]:
+        """Of the first so many."""
+        noted = {each.integer(1): each.message(2) for each in self._message.messages(7)}
+        specs = []
+        for place, argument in zip(
+            range(count), self._message.message(1).messages(2), strict=False
+        ):
+            shapes = noted[place].mapping(1).get("_output_shapes") if place in noted else None
+            shape = Message(shapes).message(1).message(7) if shapes else None
+            specs.append(
+                TensorSpec(shape and partial_shape_of(shape), dtype_of(argument.integer(3)))
+            )
+        return specs
 
 
 class Library:

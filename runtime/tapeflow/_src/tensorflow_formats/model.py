@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from tapeflow._src.base.errors import UnimplementedError
+from tapeflow._src.base.errors import FailedPreconditionError, UnimplementedError
 from tapeflow._src.base.forking import ForkSafeLock
 from tapeflow._src.io.failures import file_error
 from tapeflow._src.io.fields import require
@@ -38,6 +38,7 @@ class Model:
         self.path, self.library = path, library
         self.assets: set[bytes] = set()  # The only files that its ops may read.
         self.resources: dict[object, Any] = {}
+        self.unassigned: dict[int, str] = {}  # The names of variables with no value yet, by id.
         self.own_rows: dict[str, table.Row] = {}
         self.custom_gradient: Callable[[str], CustomGradient | None] = lambda _: None
         self.lock = ForkSafeLock()  # Held while any of it is parsed or traced.
@@ -90,6 +91,14 @@ class Model:
                     yield from (self.survey_of(each.name, depth) for each in named)
         elif node.op in self.library:
             yield self.survey_of(node.op, depth)
+
+    def require_assigned(self, value: object) -> None:
+        if id(value) in self.unassigned:
+            reason = (
+                f"the variable {self.unassigned[id(value)]!r:.200} has no value; have TensorFlow "
+                "freeze the graph, or save it as a SavedModel"
+            )
+            raise file_error(FailedPreconditionError, self.path, reason)
 
     def refuse(self, what: str, missing: Iterable[str]) -> None:
         if ops := [f"{op} ({_NEVER[op]})" if op in _NEVER else op for op in sorted(missing)]:

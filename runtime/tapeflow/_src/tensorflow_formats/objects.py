@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import re
 from collections.abc import Iterator
@@ -168,6 +169,10 @@ class ObjectGraph:
         match structures.decoded(self._trace(name).message(3)):
             case [list() | tuple() as args, dict() as kwargs]:
                 return tuple(args), kwargs
+            case None:  # It was cut out of a graph of TensorFlow 1.
+                function = self._model.library.function(name)
+                count = len(function.arguments) - len(self._captures(name))
+                return tuple(function.argument_specs(count)), {}
         raise Malformed(f"the arguments of {name!r:.200} are wrong")
 
     def _body(self, label: str, name: str) -> Body:
@@ -219,8 +224,9 @@ class ObjectGraph:
             return function_of_traces(_label(names[0] if names else ""), signature, traces, None)
         if _CONCRETE in node:
             stored = node.message(_CONCRETE)
-            if 4 not in stored:
-                return self._signature(_label(stored.text(1)), node)
+            if 4 not in stored and stored.parts(2):
+                with contextlib.suppress(UnimplementedError):
+                    return self._signature(_label(stored.text(1)), node)
             return next(iter(self._function([stored.text(1)], stored.message(4))[1]), None)
         kind = node.message(_USER).text(1)
         is_list = kind in _LISTS and all(map(str.isdecimal, self._children[number]))

@@ -34,6 +34,7 @@ from tapeflow._src.tensorflow_formats.model import Model
 from tapeflow._src.tensorflow_formats.plans import Guard, Loop, Plan
 from tapeflow._src.tensorflow_formats.table import Argument, Row
 from tapeflow._src.tracing.symbols import get_static_value
+from tapeflow._src.values.variable import Variable
 
 # What an op raises for operands or attributes that TensorFlow would never have written.
 _MISFITS = (
@@ -45,7 +46,19 @@ _MISFITS = (
     TypeError,
     ValueError,
 )
+ASSIGNMENTS = ("Assign", "AssignVariableOp")
+_QUESTIONS = ("IsVariableInitialized", "VarIsInitializedOp")
 _ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # TensorFlow's name for a resource with none.
+
+
+class _Unfed:
+    """A placeholder with no value, which may be handed to functions that never use it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __tf_tensor__(self, dtype: object, name: None) -> Tensor:
+        raise ValueError(f"the placeholder {self.name!r:.200} is not among the inputs")
 
 
 class Callee(flow.Body):
@@ -144,7 +157,7 @@ class _Run:
             raise self._failure(DataLossError, node, reason, misfit) from misfit
 
     def _failure(self, kind: Any, node: Node, reason: str, cause: object) -> Exception:
-        detail = str(cause).partition("\n")[0]
+        detail = str(cause).partition("\n")[0].removeprefix(f"{caller()[0]}: ")
         text = f"the node {node.name!r:.200} ({node.op}) {reason}: {detail:.500}"
         return file_error(kind, self._model.path, text)
 
@@ -159,7 +172,7 @@ class _Run:
             self._store(node, "output_false", 0, inputs[:1])
             self._store(node, "output_true", 1, inputs[:1])
         elif node.op == "Placeholder":
-            raise ValueError("it is needed, and is not among the inputs")
+            self._store(node, "output", 0, [_Unfed(node.name)])
         elif row := self._model.row(node.op):
             place = 0
             for output, result in zip(row.outputs, self._applied(row, node, inputs), strict=True):
@@ -188,7 +201,9 @@ class _Run:
         if row.makes_resource:
             if (key := resource_key(node)) not in self._model.resources:
                 with init_scope():
-                    self._model.resources[key] = row.function(*arguments)
+                    made = self._model.resources[key] = row.function(*arguments)
+                if isinstance(made, Variable):
+                    self._model.unassigned[id(made)] = node.name
             return (self._model.resources[key],)
         if any(each.kind == "path" for each in row.inputs):
             with init_scope():  # So a graph holds what is in the asset, and not its path.
@@ -216,6 +231,10 @@ class _Run:
         return arguments
 
     def _operand(self, value: Any, argument: Argument, node: Node) -> Any:
+        if argument.kind == "resource" and node.op in ASSIGNMENTS:
+            self._model.unassigned.pop(id(value), None)
+        elif argument.kind != "any" and node.op not in _QUESTIONS:
+            self._model.require_assigned(value)
         if argument.kind in ("resource", "any"):
             return value
         tensor = to_tensor(value)  # As in TensorFlow 1, a variable is read where it is used.

@@ -26,16 +26,15 @@ from tapeflow._src.tensorflow_formats.functions import (
 )
 from tapeflow._src.tensorflow_formats.graphs import Node, in_graph, producer
 from tapeflow._src.tensorflow_formats.model import Model
-from tapeflow._src.tensorflow_formats.running import resource_key, run
+from tapeflow._src.tensorflow_formats.running import ASSIGNMENTS, resource_key, run
 from tapeflow._src.values import nest
 from tapeflow._src.values.tensor_spec import TensorSpec
 from tapeflow._src.values.variable import Variable
 
 _PLACEHOLDERS = ("Placeholder", "PlaceholderWithDefault")
 _VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
-_ASSIGNMENTS = ("Assign", "AssignVariableOp")
 _INIT_SIGNATURE, _PRIVATE = "__saved_model_init_op", "__saved_model_"
-_INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
+_INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
 _RESTORE = "(prefix, tensor_names, shape_and_slices; | dtypes) -> tensors*"
 _NO_RESULT = ("NoOp", "Const", "Assert", *_PLACEHOLDERS)
 _DTYPE_ATTRIBUTES = ("dtype", "DstT", "out_type", "Tparams", "T")
@@ -132,7 +131,10 @@ class Session:
             return surveys[0].missing | surveys[1].missing
 
         def called(inputs: list[Tensor]) -> list[Any]:
-            return run(model, plan, self._assets | dict(zip(fed, inputs, strict=True)))
+            results = run(model, plan, self._assets | dict(zip(fed, inputs, strict=True)))
+            for each in results:
+                model.require_assigned(each)
+            return results
 
         return Body(label, lambda: outputs, missing, called)
 
@@ -142,13 +144,28 @@ class Session:
 
     def _signature(self, key: str, stored: Message) -> SignatureFunction:
         (inputs, feeds), (outputs, fetches) = (_described(stored, field) for field in (1, 2))
+        if len(inputs) == len(feeds):
+            inputs = {
+                x: self._as_fed(inputs[x], name) for x, name in zip(inputs, feeds, strict=True)
+            }
         body = self._body(key, feeds, fetches, outputs)
         return SignatureFunction(self._model, body, inputs, files.defaults_in(stored))
+
+    def _as_fed(self, stated: TensorSpec, reference: str) -> TensorSpec:
+        """A session asks only the placeholder, so a signature that was written by hand may err."""
+        node = self._graph.nodes.get(producer(reference))
+        if node is None or node.op not in _PLACEHOLDERS or not node.has("dtype"):
+            return stated
+        own = self._spec_of(reference)
+        return TensorSpec(
+            stated.shape if own.shape.rank is None else own.shape, own.dtype, stated.name
+        )
 
     def _spec_of(self, reference: str) -> TensorSpec:
         node = self._graph.nodes[producer(reference)]
         dtype = next(filter(None, (node.attribute(x, None) for x in _DTYPE_ATTRIBUTES)), None)
         if not isinstance(dtype, DType):
+            require(node.op not in _PLACEHOLDERS, "a placeholder has no dtype")
             raise error(ValueError, f"the dtype of {reference!r} is not stated; feed a placeholder")
         shape = node.attribute("shape", None) if node.op in _PLACEHOLDERS else None
         require(shape is None or type(shape) is TensorShape, "a placeholder has no proper shape")
@@ -165,7 +182,7 @@ class Session:
         firsts = {
             node.name: (target, node.inputs[1])
             for node in whole.steps
-            if node.op in _ASSIGNMENTS and len(node.inputs) == 2
+            if node.op in ASSIGNMENTS and len(node.inputs) == 2
             if (target := nodes.get(producer(node.inputs[0]))) and target.op in _VARIABLES
         }
         values = run(

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from tapeflow._native import crc32c
-from tapeflow._src.base.errors import UnimplementedError
-from tapeflow._src.io.failures import file_error
 from tapeflow._src.io.fields import require
 from tapeflow._src.io.protobuf import MAX_FIELDS, Bytes, varint_at
 from tapeflow._src.saving.tensorflow.messages import Input
+from tapeflow._src.saving.tensorflow.snappy import decompressed
 
 MAGIC = bytes.fromhex("57fb808b247547db")
 _FOOTER_BYTES, _TRAILER_BYTES = 48, 5
-_MAX_BYTES = 256 << 20  # Of the file, and of its keys once their shared beginnings are written out.
+_SNAPPY = 1
+_MAX_BYTES = 256 << 20  # Of the file, and of its entries once they are unpacked.
 
 
 def masked(checksum: int) -> int:
@@ -31,15 +31,15 @@ def read_table(file: Input) -> dict[bytes, bytes]:
     *_, position = _place_at(footer, 0)
     start, length, _ = _place_at(footer, position)
     table: dict[bytes, bytes] = {}
-    key_bytes = end = 0
+    unpacked = end = 0
     for _, handle in _block(file, start, length):
         start, length, _ = _place_at(handle, 0)
         require(start >= end, "its blocks overlap")
         end = start + length + _TRAILER_BYTES
         for key, value in _block(file, start, length):
             table[key] = value
-            key_bytes += len(key)
-            require(key_bytes <= _MAX_BYTES, "its names take more than the limit of 256 MiB")
+            unpacked += len(key) + len(value)
+            require(unpacked <= _MAX_BYTES, "its entries take more than the limit of 256 MiB")
             require(len(table) <= MAX_FIELDS, "it has more than the limit of 2,000,000 values")
     return table
 
@@ -53,11 +53,10 @@ def _block(file: Input, start: int, length: int) -> Iterator[tuple[bytes, bytes]
     data = bytes(file.read(start, length + _TRAILER_BYTES))
     is_intact = masked(crc32c(data[:-4], 0)) == int.from_bytes(data[-4:], "little")
     require(is_intact and length >= 4, "its checksum is wrong")
-    if data[length]:
-        reason = "it is compressed, as only TensorFlow before 1.0 did; save it with a later one"
-        raise file_error(UnimplementedError, file.path, reason)
-    restarts = int.from_bytes(data[length - 4 : length], "little")
-    position, end, key = 0, length - 4 - 4 * restarts, b""
+    require(data[length] <= _SNAPPY, "its compression is unknown")
+    data = decompressed(data[:length]) if data[length] else data[:length]
+    restarts = int.from_bytes(data[-4:], "little")
+    position, end, key = 0, len(data) - 4 - 4 * restarts, b""
     while position < end:
         shared, own, position = _place_at(data, position)
         size, position = varint_at(data, position)

@@ -6,8 +6,9 @@ from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.arguments import as_ints, shape_of
 from tapeflow._src.base.primitives import FAIL, p
+from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.ops import creation, diagonals, joining, shapes, slicing
-from tapeflow._src.ops.sizes import as_shape, as_sizes, count_of, ranked, size_at
+from tapeflow._src.ops.sizes import as_shape, as_sizes, count_of, ranked, refined, size_at
 from tapeflow._src.tensorflow_formats.pullback import pullback
 from tapeflow._src.tensorflow_formats.table import implements, row
 from tapeflow._src.values.conversion import cast_tensor
@@ -52,7 +53,6 @@ row(
     "Split(split_dim, value; num_split) -> output*num_split",
     lambda axis, value, count: joining.split(value, count, axis),
 )
-row("Tile(input, multiples) -> output", joining.tile)
 row("ReverseV2(tensor, axis) -> output", joining.reverse)
 row("Roll(input, shift, axis) -> output", joining.roll)
 row("Pad(input, paddings) -> output", joining.pad)
@@ -61,12 +61,27 @@ row(
     "PadV2(input:T, paddings, constant_values:T) -> output",
     lambda x, paddings, value: joining.pad(x, paddings, constant_values=value),
 )
-row("Slice(input, begin, size) -> output", slicing.slice_)
 row(f"StridedSlice(input, begin, end, strides; {MASKS}) -> output", slicing.strided_slice)
 row("MatrixBandPart(input, num_lower, num_upper) -> band", diagonals.band_part)
 row("MatrixDiag(diagonal) -> output", diagonals.diag)
 row("MatrixDiagPart(input) -> diagonal", diagonals.diag_part)
 row("MatrixSetDiag(input:T, diagonal:T) -> output", diagonals.set_diag)
+
+
+@implements("Tile(input, multiples) -> output")
+def _tile(x: Tensor, multiples: Tensor) -> Tensor:
+    if multiples.shape.is_fully_defined():
+        return joining.tile(x, multiples)
+    sizes, counts = p.shape(x), cast_tensor(multiples, dtypes.int64)
+    lone, tiled = (p.reshape(joining.stack([n, sizes], 1), (-1,)) for n in (sizes * 0 + 1, counts))
+    return p.reshape(p.broadcast_to(p.reshape(x, lone), tiled), counts * sizes)
+
+
+@implements("Slice(input, begin, size) -> output")
+def _slice(x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
+    """Any of the three may be the one that tells the rank."""
+    rank = TensorShape([x.ndim]).merge_with(begin.shape).merge_with(size.shape).as_list()
+    return slicing.slice_(x, refined(begin, rank), refined(size, rank))
 
 
 @implements("ZerosLike(x) -> y")

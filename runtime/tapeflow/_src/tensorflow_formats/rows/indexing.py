@@ -13,6 +13,7 @@ from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.creation import full, ones_like
 from tapeflow._src.ops.logic import where
 from tapeflow._src.ops.reductions import reduce_max
+from tapeflow._src.ops.shapes import size
 from tapeflow._src.ops.sizes import as_size, branch_on, count_of, larger, ranked, size_at
 from tapeflow._src.ops.slicing import boolean_mask
 from tapeflow._src.tensorflow_formats.table import implements, row
@@ -84,6 +85,18 @@ def _bucketize(x: Tensor, boundaries: Sequence[float]) -> Tensor:
     values = x if x.dtype is dtypes.float64 else cast_tensor(x, dtypes.float32)
     edges = cast_tensor(to_tensor(boundaries, dtypes.float32), values.dtype)
     return p.reshape(search.searchsorted(edges, p.reshape(values, (-1,)), "right"), shape_of(x))
+
+
+@implements(
+    "BoostedTreesBucketize(float_values*num_features:float32,"
+    " bucket_boundaries*num_features:float32) -> buckets*num_features"
+)
+def _bucketize_each(features: list[Tensor], boundaries: list[Tensor]) -> list[Tensor]:
+    """TensorFlow Transform uses it for its quantiles."""
+    return [
+        p.minimum(search.searchsorted(edges, p.reshape(x, (-1,))), p.maximum(size(edges) - 1, 0))
+        for x, edges in zip(features, boundaries, strict=True)
+    ]
 
 
 @implements("DynamicPartition(data, partitions; num_partitions) -> outputs*num_partitions")
