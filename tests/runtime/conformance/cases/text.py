@@ -174,7 +174,7 @@ def text_ragged_maths(tf):
             tf.maximum(2.0, x),
             tf.exp(x - x),
         ),
-        *(tf.nn.relu(x - 3), tf.logical_not(x > 2), tf.not_equal(tf.as_string(deep), "3")),
+        *(tf.nn.relu(x - 3), ~(x > 2), tf.not_equal(tf.as_string(deep), "3")),
     ]
 
 

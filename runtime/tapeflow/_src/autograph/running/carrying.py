@@ -29,15 +29,7 @@ class Carried:
         self._changing: set[int] = set()
         if invariant is None:
             outline = values.leaves_of(nest.map_structure(lambda x: spec_of(x) or x, self._initial))
-            likes = zip(self.start, (outline[i] for i in self._places), strict=True)
-            shapes = [
-                like.shape
-                if isinstance(like, TensorSpec)
-                else x.shape
-                if isinstance(x, Operand)
-                else None
-                for x, like in likes
-            ]
+            shapes = list(map(_shape_kept, (outline[i] for i in self._places), self.start))
         else:
             is_whole = not (nest.is_nested(self._initial) or spec_of(invariant))
             given = [invariant] if is_whole else values.leaves_of(invariant)
@@ -101,3 +93,9 @@ class Carried:
         return error(
             kind, f"{self.slot} is {old} before the loop and {new} after an iteration; {advice}"
         )
+
+
+def _shape_kept(outline: object, data: object) -> TensorShape | None:
+    """A part of a ragged or sparse tensor has a spec, which lets the number of values change."""
+    like = outline if isinstance(outline, TensorSpec) else data
+    return like.shape if isinstance(like, (TensorSpec, Operand)) else None

@@ -11,7 +11,7 @@ from tapeflow._src.ops import segments
 from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.creation import full
 from tapeflow._src.ops.reductions import reduce_max
-from tapeflow._src.ops.sizes import size_at, with_rank
+from tapeflow._src.ops.sizes import Size, size_at, with_rank
 from tapeflow._src.ragged import making
 from tapeflow._src.ragged.tensor import RaggedTensor
 from tapeflow._src.sparse.layout import longs, taken, where_true, with_rows_filled
@@ -48,19 +48,18 @@ def _to_tensor(
         if kinds[place] == "ROW_SPLITS":
             x = RaggedTensor.from_row_splits(x, partitions[place])
         elif kinds[place] == "VALUE_ROWIDS" and place:
-            outer = partitions[place - 1]
-            counts = {
-                "FIRST_DIM_SIZE": lambda n: n,
-                "ROW_SPLITS": lambda n: n[-1],
-                "VALUE_ROWIDS": lambda n: size_at(n, 0),
-            }
-            x = RaggedTensor.from_value_rowids(
-                x, partitions[place], counts[kinds[place - 1]](outer)
-            )
+            count = _items_in(partitions[place - 1], kinds[place - 1])
+            x = RaggedTensor.from_value_rowids(x, partitions[place], count)
         elif place or kinds[place] != "FIRST_DIM_SIZE":
             raise ValueError(f"the row partition types {kinds} are not supported")
     dense: Tensor = x.to_tensor(default, shape=None if shape.ndim == 0 else shape)
     return dense
+
+
+def _items_in(partition: Tensor, kind: str) -> Size:
+    if kind == "VALUE_ROWIDS":
+        return size_at(partition, 0)
+    return partition[-1] if kind == "ROW_SPLITS" else partition
 
 
 @implements(
