@@ -82,11 +82,9 @@ class TextFileInitializer:
         if (vocab_size is not None and vocab_size <= 0) or len(as_bytes(delimiter)) != 1:
             raise error(ValueError, "vocab_size must be positive, and the delimiter one byte")
         self._path = os.fsdecode(filename.numpy() if isinstance(filename, Tensor) else filename)
-        self._count, self._delimiter, self._offset = (
-            vocab_size,
-            as_bytes(delimiter),
-            value_index_offset,
-        )
+        self._count = vocab_size
+        self._delimiter = as_bytes(delimiter)
+        self._offset = value_index_offset
 
     @property
     def key_dtype(self) -> DType:

@@ -288,10 +288,8 @@ class MutableHashTable:
             self._values.assign(values)
 
     def _distinct(self, keys: TensorLike, values: TensorLike) -> tuple[Tensor, Tensor]:
-        keys, values = (
-            _converted(keys, self.key_dtype, "keys"),
-            _converted(values, self.value_dtype, "values"),
-        )
+        keys = _converted(keys, self.key_dtype, "keys")
+        values = _converted(values, self.value_dtype, "values")
         each = self._default._dims
         fits = are_same_shape(p.shape(values), p.concat([p.shape(keys), p.shape(self._default)], 0))
         require(fits, "expected a value for each of {kind}, not {kind}", keys, values)

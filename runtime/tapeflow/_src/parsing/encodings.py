@@ -88,8 +88,6 @@ def decode_raw(
     name: str | None = None,
 ) -> Tensor:
     """The bytes of each string as a row of numbers, cut or padded to `fixed_length` bytes."""
-    x, length = (
-        to_tensor(input_bytes, dtypes.string),
-        [] if fixed_length is None else [longs(fixed_length)],
-    )
+    x = to_tensor(input_bytes, dtypes.string)
+    length = [] if fixed_length is None else [longs(fixed_length)]
     return _raw(x, *length, dtype=as_dtype(out_type), is_little_endian=bool(little_endian))

@@ -215,10 +215,7 @@ def _shaped(column: Column, feature: object) -> Any:
             return column.dense(
                 [None, *_known(feature.shape)], default_for(column.rows.values, padding)
             )
-    raise error(
-        ValueError,
-        f"{feature} needs allow_missing=True, or no partitions",
-    )
+    raise error(ValueError, f"{feature} needs allow_missing=True, or no partitions")
 
 
 def _known(shape: ShapeLike) -> tuple[int, ...]:
@@ -242,10 +239,8 @@ def parse_example(
         (isinstance(each, RaggedFeature) and each.value_key) or key
         for key, each in features.items()
     ]
-    records, kinds_of_values = (
-        to_tensor(serialized, dtypes.string),
-        [as_dtype(each.dtype) for each in features.values()],
-    )
+    records = to_tensor(serialized, dtypes.string)
+    kinds_of_values = [as_dtype(each.dtype) for each in features.values()]
     columns = columns_of(records, to_tensor(keys, dtypes.string), kinds_of_values)
     return dict(zip(features, map(_shaped, columns, features.values()), strict=True))
 

@@ -38,10 +38,8 @@ def _static(record: object, reader: Reader) -> _AnyTable:
     keys, values, default = (
         reader.constant(field(record, x, int)) for x in ("keys", "values", "default")
     )
-    entries, buckets = (
-        KeyValueTensorInitializer(keys, values),
-        fields.optional(record, "buckets", int),
-    )
+    entries = KeyValueTensorInitializer(keys, values)
+    buckets = fields.optional(record, "buckets", int)
     return (
         StaticHashTable(entries, default)
         if buckets is None
