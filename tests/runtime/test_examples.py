@@ -15,7 +15,9 @@ def test_digits_reach_96_percent():
     assert float(accuracy[1]) >= 96
 
 
-@pytest.mark.parametrize("page", ["README.md", *(f"docs/{each}.md" for each in PAGES)])
+@pytest.mark.parametrize(
+    "page", ["README.md", "runtime/README.md", *(f"docs/{each}.md" for each in PAGES)]
+)
 def test_the_python_in_the_docs_runs(page, tmp_path):
     text = (ROOT / page).read_text(encoding="utf-8")
     blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
