@@ -120,6 +120,22 @@ def test_a_real_release_never_falls_back(tiny, index, docker, failing):
     assert build(tiny.folder, tiny / "out").builder == "zig"
 
 
+@pytest.mark.parametrize(("builder", "refused"), [("auto", True), ("zig", False)])
+def test_a_real_index_takes_no_wheel_of_a_builder_that_stood_in(
+    tiny, index, docker, builder, refused
+):
+    docker("info")
+    tiny.append("pyproject.toml", f'targets = ["{HERE}"]')
+    tiny.commit()
+    build(tiny.folder, tiny / "dist", builder=builder)
+
+    options = ["--allow-not-run", *index.options]
+    result = tiny.wheelgate("publish", *options, env=LOGIN, expect=int(refused))
+
+    assert ("publish-stand-in" in result.stdout) == refused
+    assert bool(index.uploads) != refused
+
+
 def test_a_real_release_of_a_pure_project_with_c_files_needs_no_engine(tiny):
     (tiny / "setup.py").write_text("from setuptools import setup\nsetup()\n")
 

@@ -14,7 +14,7 @@ from wheelgate._src.base.report import FileResult, Report
 from wheelgate._src.base.state import exclusively, logs_folder, receipts_folder
 from wheelgate._src.build.outcome import Outcome, build_all
 from wheelgate._src.build.verify import differences
-from wheelgate._src.builders.choice import AUTO, check_name
+from wheelgate._src.builders.choice import AUTO, check_name, stands_in
 from wheelgate._src.builders.job import Built, Job, constraints_of
 from wheelgate._src.evidence.records import BuildRecord, write_record
 from wheelgate._src.project.folder import declared_python, project_settings
@@ -111,7 +111,7 @@ def build_project(
         files = []
         if outcome.ok:
             with exclusively(into):
-                _record(outcome, settings.project, given, receipts_folder(into, receipts))
+                _record(outcome, settings.project, given, builder, receipts_folder(into, receipts))
                 files = [_deliver(each, into) for each in outcome.files]
 
     left_out = [each for each in settings.targets if not outcome.covers(parse_target(each))]
@@ -137,7 +137,9 @@ def _find_sdist(path: Path) -> Path:
     return found[0].resolve()
 
 
-def _record(outcome: Outcome, project: Path, given: Path | None, receipts: Path) -> None:
+def _record(
+    outcome: Outcome, project: Path, given: Path | None, wanted: str, receipts: Path
+) -> None:
     def record(built: Built) -> BuildRecord:
         digest, tools = file_digest(built.path), built.tools
         return BuildRecord(file=built.path.name, sha256=digest, builder=built.builder, tools=tools)
@@ -152,7 +154,8 @@ def _record(outcome: Outcome, project: Path, given: Path | None, receipts: Path)
         write_record(receipts, own)
         source = own.sha256
     for wheel in outcome.wheels:
-        write_record(receipts, replace(record(wheel), sdist_sha256=source))
+        unasked = stands_in(wheel.builder, wanted)
+        write_record(receipts, replace(record(wheel), sdist_sha256=source, stands_in=unasked))
 
 
 def _deliver(built: Built, into: Path) -> FileResult:

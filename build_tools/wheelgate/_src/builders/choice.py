@@ -59,6 +59,10 @@ def choose_native(
     return choices
 
 
+def stands_in(builder: str, wanted: str) -> bool:
+    return wanted == AUTO and builder in _STAND_INS
+
+
 def check_name(wanted: str) -> None:
     if wanted not in NAMES:
         raise InputError(f"There is no builder {wanted!r}. {suggestion(wanted, NAMES)}")

@@ -18,6 +18,7 @@ class BuildRecord:
     builder: str
     tools: Mapping[str, str]
     sdist_sha256: str | None = None  # of a wheel
+    stands_in: bool = False  # `auto` fell back to this builder
     commit: str | None = None  # of an sdist
     uncommitted: tuple[str, ...] = ()
 
@@ -41,6 +42,7 @@ def read_record(receipts: Path, sha256: str) -> BuildRecord | None:
                 builder=stored["builder"],
                 tools=dict(stored["tools"]),
                 sdist_sha256=stored["sdist_sha256"],
+                stands_in=bool(stored.get("stands_in")),
                 commit=stored["commit"],
                 uncommitted=tuple(stored["uncommitted"]),
             )

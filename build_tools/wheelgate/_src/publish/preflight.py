@@ -57,6 +57,12 @@ def judge_lineage(files: Sequence[File], records: Mapping[str, BuildRecord]) -> 
             yield rules.OTHER_SOURCE.finding("was built from another sdist", name)
 
 
+def judge_builders(records: Mapping[str, BuildRecord]) -> Iterator[Finding]:
+    for name, record in records.items():
+        if record.stands_in:
+            yield rules.STAND_IN.finding(f"was built by falling back to {record.builder}", name)
+
+
 def judge_receipts(
     files: Sequence[File],
     verdicts: Mapping[str, Verdict],

@@ -20,6 +20,12 @@ OTHER_SOURCE = Rule(
     "A wheel was built from another sdist than the release's.",
     "Build the wheel again from the release's sdist.",
 )
+STAND_IN = Rule(
+    "publish-stand-in",
+    Severity.ERROR,
+    "A wheel for a real index was built by a builder that stood in for cibuildwheel unasked.",
+    "Build it with cibuildwheel, or name the other builder with --builder.",
+)
 SMOKE_FAILED = Rule(
     "publish-smoke-failed",
     Severity.ERROR,

@@ -160,6 +160,7 @@ def _judge_files(run: _Run, receipts: Path, manifest: Path, real: bool, not_run:
     run.judge(preflight.judge_receipts(run.files, smoke, records, not_run))
     checkout = read_checkout(project.settings.project) if real else None
     if real:
+        run.judge(preflight.judge_builders(records))
         scheme = tag_scheme(project.settings, project.name)
         run.judge(preflight.judge_source(run.files[0].release[1], scheme, checkout, sdist))
     if not _refused([run]):
