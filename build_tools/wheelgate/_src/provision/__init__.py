@@ -1,1 +1,1 @@
-"""Interpreters: those on this machine, and those fetched from conda-forge."""
+"""Interpreters and libraries: those on this machine, and those fetched from conda-forge."""

@@ -10,13 +10,12 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
-from wheelgate._src.base.cache import filling, locked
-from wheelgate._src.base.errors import InputError
+from wheelgate._src.base.errors import InputError, ToolError
 from wheelgate._src.base.output import write_atomically
 from wheelgate._src.base.wording import dotted
 from wheelgate._src.project.selection import default_target
 from wheelgate._src.project.targets import Target
-from wheelgate._src.provision.conda import install_packages
+from wheelgate._src.provision.conda import fill_prefix, provide_packages
 from wheelgate._src.provision.interpreters import (
     Interpreter,
     describe_interpreter,
@@ -46,6 +45,14 @@ def provide_interpreter(
     return describe_interpreter([str(prefix / ("python.exe" if os.name == "nt" else "bin/python"))])
 
 
+def provide_target_python(target: Target, *, runnable: bool = True) -> Path:
+    """The prefix of the target's own CPython. To build against, it needs no other package."""
+    abi = target.identifier.partition("-")[0]
+    specs = [f"python {dotted(target.python)}.*", f"python_abi * *_{abi}"]
+    only = ["*"] if runnable else ["python"]
+    return provide_packages(_name(target), specs, target.platform, only=only)
+
+
 def _fetch(abi: str, target: Target, allowed: SpecifierSet) -> Path:
     minor = dotted(target.python)
     releases = [f"{minor}.{micro}" for micro in range(_NEWEST_MICRO)]
@@ -55,13 +62,15 @@ def _fetch(abi: str, target: Target, allowed: SpecifierSet) -> Path:
     oldest, newest = fitting[0], fitting[-1]
     prefix = provisioned_folder() / (abi if fitting == releases else f"{abi}-{oldest}-{newest}")
     specs = [f"python >={oldest},<={newest}", f"python_abi * *_{abi}"]
-    with locked(prefix):
-        if not prefix.is_dir():
-            with filling(prefix) as folder:
-                what = f"CPython {minor}{'t' * target.free_threaded}"
-                install_packages(what, specs, folder, prefix)
-                _drop_conda_flags(folder, prefix)
+    try:
+        fill_prefix(prefix, _name(target), specs, finish=lambda it: _drop_conda_flags(it, prefix))
+    except ToolError as error:
+        raise ToolError(f"{error}\nInstall it yourself, and put it on PATH.") from error
     return prefix
+
+
+def _name(target: Target) -> str:
+    return f"CPython {dotted(target.python)}{'t' * target.free_threaded}"
 
 
 def _drop_conda_flags(folder: Path, prefix: Path) -> None:
