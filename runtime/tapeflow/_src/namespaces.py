@@ -42,7 +42,12 @@ namespace(
     lazy_functions=True,
 )
 namespace("nest", doc="Nested lists, tuples and dicts.", lazy=True)
-namespace("nn", doc="Activations, losses, convolutions, pooling and normalization.", lazy=True)
+namespace(
+    "nn",
+    doc="Activations, losses, convolutions, pooling and normalization.",
+    lazy=True,
+    lazy_functions=True,
+)
 namespace(
     "optimizers", doc="Gradient descent, with the arguments and updates of Keras 3.", lazy=True
 )

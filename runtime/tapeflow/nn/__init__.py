@@ -4,89 +4,93 @@
 # ruff: noqa
 """Activations, losses, convolutions, pooling and normalization."""
 
+import typing as _typing
+
 from tapeflow import _namespace
-from tapeflow._src.distribute.losses import (
-    compute_average_loss as compute_average_loss,
-    scale_regularization_loss as scale_regularization_loss,
-)
-from tapeflow._src.lookup.embeddings import (
-    embedding_lookup_sparse as embedding_lookup_sparse,
-    safe_embedding_lookup_sparse as safe_embedding_lookup_sparse,
-)
-from tapeflow._src.nn.activations import (
-    elu as elu,
-    gelu as gelu,
-    leaky_relu as leaky_relu,
-    log_softmax as log_softmax,
-    relu as relu,
-    relu6 as relu6,
-    selu as selu,
-    silu as silu,
-    softmax as softmax,
-    softplus as softplus,
-    softsign as softsign,
-    silu as swish,
-)
-from tapeflow._src.nn.blocks import (
-    depth_to_space as depth_to_space,
-    space_to_batch as space_to_batch,
-    space_to_depth as space_to_depth,
-)
-from tapeflow._src.nn.convolution import (
-    atrous_conv2d as atrous_conv2d,
-    atrous_conv2d_transpose as atrous_conv2d_transpose,
-    conv1d as conv1d,
-    conv1d_transpose as conv1d_transpose,
-    conv2d as conv2d,
-    conv2d_transpose as conv2d_transpose,
-    conv3d as conv3d,
-    conv3d_transpose as conv3d_transpose,
-    conv_transpose as conv_transpose,
-    convolution as convolution,
-    depthwise_conv2d as depthwise_conv2d,
-    separable_conv2d as separable_conv2d,
-)
-from tapeflow._src.nn.layers import (
-    batch_normalization as batch_normalization,
-    bias_add as bias_add,
-    dropout as dropout,
-    embedding_lookup as embedding_lookup,
-    local_response_normalization as local_response_normalization,
-    local_response_normalization as lrn,
-    moments as moments,
-)
-from tapeflow._src.nn.losses import (
-    l2_loss as l2_loss,
-    sigmoid_cross_entropy_with_logits as sigmoid_cross_entropy_with_logits,
-    softmax_cross_entropy_with_logits as softmax_cross_entropy_with_logits,
-    sparse_softmax_cross_entropy_with_logits as sparse_softmax_cross_entropy_with_logits,
-    weighted_cross_entropy_with_logits as weighted_cross_entropy_with_logits,
-)
-from tapeflow._src.nn.patches import (
-    dilation2d as dilation2d,
-    erosion2d as erosion2d,
-)
-from tapeflow._src.nn.pooling import (
-    avg_pool as avg_pool,
-    avg_pool1d as avg_pool1d,
-    avg_pool2d as avg_pool2d,
-    avg_pool3d as avg_pool3d,
-    max_pool as max_pool,
-    max_pool1d as max_pool1d,
-    max_pool2d as max_pool2d,
-    max_pool3d as max_pool3d,
-    max_pool_with_argmax as max_pool_with_argmax,
-    pool as pool,
-)
-from tapeflow._src.ops.norms import l2_normalize as l2_normalize
-from tapeflow._src.ops.search import (
-    in_top_k as in_top_k,
-    top_k as top_k,
-)
-from tapeflow._src.ops.unary import (
-    sigmoid as sigmoid,
-    tanh as tanh,
-)
+
+if _typing.TYPE_CHECKING:
+    from tapeflow._src.distribute.losses import (
+        compute_average_loss as compute_average_loss,
+        scale_regularization_loss as scale_regularization_loss,
+    )
+    from tapeflow._src.lookup.embeddings import (
+        embedding_lookup_sparse as embedding_lookup_sparse,
+        safe_embedding_lookup_sparse as safe_embedding_lookup_sparse,
+    )
+    from tapeflow._src.nn.activations import (
+        elu as elu,
+        gelu as gelu,
+        leaky_relu as leaky_relu,
+        log_softmax as log_softmax,
+        relu as relu,
+        relu6 as relu6,
+        selu as selu,
+        silu as silu,
+        softmax as softmax,
+        softplus as softplus,
+        softsign as softsign,
+        silu as swish,
+    )
+    from tapeflow._src.nn.blocks import (
+        depth_to_space as depth_to_space,
+        space_to_batch as space_to_batch,
+        space_to_depth as space_to_depth,
+    )
+    from tapeflow._src.nn.convolution import (
+        atrous_conv2d as atrous_conv2d,
+        atrous_conv2d_transpose as atrous_conv2d_transpose,
+        conv1d as conv1d,
+        conv1d_transpose as conv1d_transpose,
+        conv2d as conv2d,
+        conv2d_transpose as conv2d_transpose,
+        conv3d as conv3d,
+        conv3d_transpose as conv3d_transpose,
+        conv_transpose as conv_transpose,
+        convolution as convolution,
+        depthwise_conv2d as depthwise_conv2d,
+        separable_conv2d as separable_conv2d,
+    )
+    from tapeflow._src.nn.layers import (
+        batch_normalization as batch_normalization,
+        bias_add as bias_add,
+        dropout as dropout,
+        embedding_lookup as embedding_lookup,
+        local_response_normalization as local_response_normalization,
+        local_response_normalization as lrn,
+        moments as moments,
+    )
+    from tapeflow._src.nn.losses import (
+        l2_loss as l2_loss,
+        sigmoid_cross_entropy_with_logits as sigmoid_cross_entropy_with_logits,
+        softmax_cross_entropy_with_logits as softmax_cross_entropy_with_logits,
+        sparse_softmax_cross_entropy_with_logits as sparse_softmax_cross_entropy_with_logits,
+        weighted_cross_entropy_with_logits as weighted_cross_entropy_with_logits,
+    )
+    from tapeflow._src.nn.patches import (
+        dilation2d as dilation2d,
+        erosion2d as erosion2d,
+    )
+    from tapeflow._src.nn.pooling import (
+        avg_pool as avg_pool,
+        avg_pool1d as avg_pool1d,
+        avg_pool2d as avg_pool2d,
+        avg_pool3d as avg_pool3d,
+        max_pool as max_pool,
+        max_pool1d as max_pool1d,
+        max_pool2d as max_pool2d,
+        max_pool3d as max_pool3d,
+        max_pool_with_argmax as max_pool_with_argmax,
+        pool as pool,
+    )
+    from tapeflow._src.ops.norms import l2_normalize as l2_normalize
+    from tapeflow._src.ops.search import (
+        in_top_k as in_top_k,
+        top_k as top_k,
+    )
+    from tapeflow._src.ops.unary import (
+        sigmoid as sigmoid,
+        tanh as tanh,
+    )
 
 __all__ = [
     "atrous_conv2d",
@@ -163,5 +167,67 @@ _namespace.install(
         "swish": "tapeflow.nn.silu",
         "tanh": "tapeflow.math.tanh",
         "top_k": "tapeflow.math.top_k",
+    },
+    lazy_functions={
+        "atrous_conv2d": "tapeflow._src.nn.convolution.atrous_conv2d",
+        "atrous_conv2d_transpose": "tapeflow._src.nn.convolution.atrous_conv2d_transpose",
+        "avg_pool": "tapeflow._src.nn.pooling.avg_pool",
+        "avg_pool1d": "tapeflow._src.nn.pooling.avg_pool1d",
+        "avg_pool2d": "tapeflow._src.nn.pooling.avg_pool2d",
+        "avg_pool3d": "tapeflow._src.nn.pooling.avg_pool3d",
+        "batch_normalization": "tapeflow._src.nn.layers.batch_normalization",
+        "bias_add": "tapeflow._src.nn.layers.bias_add",
+        "compute_average_loss": "tapeflow._src.distribute.losses.compute_average_loss",
+        "conv1d": "tapeflow._src.nn.convolution.conv1d",
+        "conv1d_transpose": "tapeflow._src.nn.convolution.conv1d_transpose",
+        "conv2d": "tapeflow._src.nn.convolution.conv2d",
+        "conv2d_transpose": "tapeflow._src.nn.convolution.conv2d_transpose",
+        "conv3d": "tapeflow._src.nn.convolution.conv3d",
+        "conv3d_transpose": "tapeflow._src.nn.convolution.conv3d_transpose",
+        "conv_transpose": "tapeflow._src.nn.convolution.conv_transpose",
+        "convolution": "tapeflow._src.nn.convolution.convolution",
+        "depth_to_space": "tapeflow._src.nn.blocks.depth_to_space",
+        "depthwise_conv2d": "tapeflow._src.nn.convolution.depthwise_conv2d",
+        "dilation2d": "tapeflow._src.nn.patches.dilation2d",
+        "dropout": "tapeflow._src.nn.layers.dropout",
+        "elu": "tapeflow._src.nn.activations.elu",
+        "embedding_lookup": "tapeflow._src.nn.layers.embedding_lookup",
+        "embedding_lookup_sparse": "tapeflow._src.lookup.embeddings.embedding_lookup_sparse",
+        "erosion2d": "tapeflow._src.nn.patches.erosion2d",
+        "gelu": "tapeflow._src.nn.activations.gelu",
+        "in_top_k": "tapeflow._src.ops.search.in_top_k",
+        "l2_loss": "tapeflow._src.nn.losses.l2_loss",
+        "l2_normalize": "tapeflow._src.ops.norms.l2_normalize",
+        "leaky_relu": "tapeflow._src.nn.activations.leaky_relu",
+        "local_response_normalization": "tapeflow._src.nn.layers.local_response_normalization",
+        "log_softmax": "tapeflow._src.nn.activations.log_softmax",
+        "lrn": "tapeflow._src.nn.layers.local_response_normalization",
+        "max_pool": "tapeflow._src.nn.pooling.max_pool",
+        "max_pool1d": "tapeflow._src.nn.pooling.max_pool1d",
+        "max_pool2d": "tapeflow._src.nn.pooling.max_pool2d",
+        "max_pool3d": "tapeflow._src.nn.pooling.max_pool3d",
+        "max_pool_with_argmax": "tapeflow._src.nn.pooling.max_pool_with_argmax",
+        "moments": "tapeflow._src.nn.layers.moments",
+        "pool": "tapeflow._src.nn.pooling.pool",
+        "relu": "tapeflow._src.nn.activations.relu",
+        "relu6": "tapeflow._src.nn.activations.relu6",
+        "safe_embedding_lookup_sparse": "tapeflow._src.lookup.embeddings.safe_embedding_lookup_sparse",
+        "scale_regularization_loss": "tapeflow._src.distribute.losses.scale_regularization_loss",
+        "selu": "tapeflow._src.nn.activations.selu",
+        "separable_conv2d": "tapeflow._src.nn.convolution.separable_conv2d",
+        "sigmoid": "tapeflow._src.ops.unary.sigmoid",
+        "sigmoid_cross_entropy_with_logits": "tapeflow._src.nn.losses.sigmoid_cross_entropy_with_logits",
+        "silu": "tapeflow._src.nn.activations.silu",
+        "softmax": "tapeflow._src.nn.activations.softmax",
+        "softmax_cross_entropy_with_logits": "tapeflow._src.nn.losses.softmax_cross_entropy_with_logits",
+        "softplus": "tapeflow._src.nn.activations.softplus",
+        "softsign": "tapeflow._src.nn.activations.softsign",
+        "space_to_batch": "tapeflow._src.nn.blocks.space_to_batch",
+        "space_to_depth": "tapeflow._src.nn.blocks.space_to_depth",
+        "sparse_softmax_cross_entropy_with_logits": "tapeflow._src.nn.losses.sparse_softmax_cross_entropy_with_logits",
+        "swish": "tapeflow._src.nn.activations.silu",
+        "tanh": "tapeflow._src.ops.unary.tanh",
+        "top_k": "tapeflow._src.ops.search.top_k",
+        "weighted_cross_entropy_with_logits": "tapeflow._src.nn.losses.weighted_cross_entropy_with_logits",
     },
 )

@@ -64,7 +64,10 @@ def imported_buckets(tf, op):
     keys, values = [["<e>"]] * 3 + [["<d>"]], tf.zeros([4, 1], tf.int64)
     tf.raw_ops.LookupTableImportV2(table_handle=table, keys=keys, values=values)
     tf.raw_ops.LookupTableInsertV2(table_handle=table, keys=["a"], values=values[0] + 3)
-    return found(tf, table), tf.raw_ops.LookupTableSizeV2(table_handle=table)
+    ids = tf.raw_ops.LookupTableFindV2(
+        table_handle=table, keys=["b", "a"], default_value=values[0, 0]
+    )
+    return ids, tf.raw_ops.LookupTableSizeV2(table_handle=table)
 
 
 def read(tf, op):
