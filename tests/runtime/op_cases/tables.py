@@ -65,7 +65,7 @@ def imported_buckets(tf, op):
     tf.raw_ops.LookupTableImportV2(table_handle=table, keys=keys, values=values)
     tf.raw_ops.LookupTableInsertV2(table_handle=table, keys=["a"], values=values[0] + 3)
     ids = tf.raw_ops.LookupTableFindV2(
-        table_handle=table, keys=["b", "a"], default_value=values[0, 0]
+        table_handle=table, keys=["b", "a"], default_value=tf.constant(-1, tf.int64)
     )
     return ids, tf.raw_ops.LookupTableSizeV2(table_handle=table)
 
