@@ -76,12 +76,12 @@ jobs:
           path: source-artifact
       - run: python ci/collect_wheels.py source-artifact --into wheelhouse
       - if: ${{ !matrix.alpine }}
-        run: python ci/smoke_wheels.py wheelhouse --project "$PROJECT"
+        run: python ci/smoke_wheels.py wheelhouse --project "$PROJECT" --previous latest
       - if: ${{ matrix.alpine }}
         run: |
           for version in $ALPINE; do
             docker run --rm --volume "$PWD:/project" --workdir /project "python:$version-alpine" \
-              python ci/smoke_wheels.py wheelhouse --project "$PROJECT"
+              python ci/smoke_wheels.py wheelhouse --project "$PROJECT" --previous latest
           done
         env:
           ALPINE: ${{ matrix.alpine }}

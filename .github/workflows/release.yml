@@ -78,12 +78,12 @@ jobs:
         env:
           TARGETS: ${{ matrix.targets }}
       - if: ${{ !matrix.alpine }}
-        run: python ci/smoke_wheels.py wheelhouse --project "$PROJECT"
+        run: python ci/smoke_wheels.py wheelhouse --project "$PROJECT" --previous latest
       - if: ${{ matrix.alpine }}
         run: |
           for version in $ALPINE; do
             docker run --rm --volume "$PWD:/project" --workdir /project "python:$version-alpine" \
-              python ci/smoke_wheels.py wheelhouse --project "$PROJECT"
+              python ci/smoke_wheels.py wheelhouse --project "$PROJECT" --previous latest
           done
         env:
           ALPINE: ${{ matrix.alpine }}

@@ -13,6 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from wheelgate._src.api.accept import accept_api
     from wheelgate._src.api.check import check_api
+    from wheelgate._src.api.diff import ApiChange, ApiDiff, diff_api
     from wheelgate._src.api.generate import generate_api
     from wheelgate._src.base.errors import InputError, SettingsError, ToolError, WheelgateError
     from wheelgate._src.base.progress import progress_to
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     from wheelgate._src.smoke.stage import smoke
 
 __all__ = [
+    "ApiChange",
+    "ApiDiff",
     "BuildReport",
     "FileResult",
     "Finding",
@@ -50,6 +53,7 @@ __all__ = [
     "check_api",
     "clean",
     "collect",
+    "diff_api",
     "generate_api",
     "init",
     "load_settings",
@@ -64,6 +68,7 @@ __all__ = [
 _NAMES_BY_MODULE = {
     "api.accept": ["accept_api"],
     "api.check": ["check_api"],
+    "api.diff": ["ApiChange", "ApiDiff", "diff_api"],
     "api.generate": ["generate_api"],
     "build.stage": ["BuildReport", "build"],
     "check.stage": ["check"],

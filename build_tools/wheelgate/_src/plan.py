@@ -15,8 +15,8 @@ from wheelgate._src.build.identity import identify
 from wheelgate._src.build.sources import judge_submodules
 from wheelgate._src.builders.choice import Choice, choose
 from wheelgate._src.builders.failure import BuildFailure
-from wheelgate._src.check.rules.history import planned_losses
-from wheelgate._src.indexes.client import Held, read_index
+from wheelgate._src.check.rules.history import closure, planned_losses
+from wheelgate._src.indexes.client import Held, Listing, read_index
 from wheelgate._src.indexes.repository import Repository, index_to_read, login_source
 from wheelgate._src.project.folder import declared_python, looks_native, project_settings
 from wheelgate._src.project.git import read_checkout
@@ -108,6 +108,8 @@ def plan(
         *judge_source(version, scheme, checkout, None),
         *planned_losses(last_files, settings.targets, declared_python(settings.project)),
     ]
+    if held is not None and held.is_closed:
+        stops.append(closure(name))
     if taken and not resumes:
         stops.append(rules.VERSION_TAKEN.finding(f"{index.index_url} has {name} {version}"))
     if not credentials:
@@ -154,9 +156,7 @@ def _left_out_steps(project: Path, tests: Sequence[Tests]) -> Iterator[str]:
                 yield f"smoke leaves out a step that is written for a container's system: {step}"
 
 
-def _read(
-    index: Repository, name: str, real: bool, dist: Path, notes: list[str]
-) -> dict[str, Held] | None:
+def _read(index: Repository, name: str, real: bool, dist: Path, notes: list[str]) -> Listing | None:
     progress(f"reading {index.index_url}")
     if real:
         return read_index(index, name, [each.name for each in dist.glob("*")], _REAL_PATIENCE)

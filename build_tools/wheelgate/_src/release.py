@@ -9,6 +9,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from wheelgate._src.api.hooks import check_source
+from wheelgate._src.api.releases import as_baseline
 from wheelgate._src.base.errors import WheelgateError
 from wheelgate._src.base.output import set_aside, write_atomically
 from wheelgate._src.base.progress import progress
@@ -17,10 +18,11 @@ from wheelgate._src.base.state import exclusively, logs_folder, receipts_folder
 from wheelgate._src.build.stage import build_project
 from wheelgate._src.check.stage import check
 from wheelgate._src.collect.stage import collect
+from wheelgate._src.indexes.repository import find_repository
 from wheelgate._src.plan import plan
 from wheelgate._src.project.folder import project_settings
 from wheelgate._src.project.settings import Settings
-from wheelgate._src.publish.mode import rehearsal_settings, require_targets
+from wheelgate._src.publish.mode import real_baseline, rehearsal_settings, require_targets
 from wheelgate._src.publish.stage import DEFAULT_PATIENCE, PublishReport, publish
 from wheelgate._src.smoke import rules as smoke_rules
 from wheelgate._src.smoke.stage import smoke
@@ -55,7 +57,8 @@ def release(
     """Release a project through its dist/ folder.
 
     With no `repository` this is a rehearsal on loopback, for `targets` or else the running
-    CPython alone. A real release builds every one of `settings.targets`, and reuses nothing.
+    CPython alone. A real release builds every one of `settings.targets`, reuses nothing, and is
+    compared with `previous`, by default the last release on its index.
     """
     own = project_settings(project, settings)
     dist, real = own.project / "dist", repository is not None
@@ -97,11 +100,16 @@ def release(
         yield collect([scratch / "built"], dist)
 
         required = own if real else rehearsal_settings(own, targets, Version(str(planned.version)))
-        yield check(dist, required, previous=before, index_url=index_url or planned.index_url)
+        baseline = as_baseline(before, index_url or planned.index_url)
+        if repository is not None:
+            baseline = real_baseline(before, find_repository(repository, index_url), patience)
+        yield check(dist, required, previous=baseline)
         silenced = (*own.ignore, smoke_rules.NOT_RUN.name) if allow_not_run else own.ignore
         tried = replace(own, targets=built.targets or own.targets, ignore=silenced)
         # The sdist is proven by the wheels that were built from it.
-        yield smoke(dist, tried, pythons=pythons, also_pythons=also_pythons, sdist=False)
+        yield smoke(
+            dist, tried, pythons=pythons, also_pythons=also_pythons, sdist=False, previous=baseline
+        )
         yield publish(
             dist,
             own,
@@ -110,6 +118,7 @@ def release(
             targets=targets,
             allow_not_run=allow_not_run,
             patience=patience,
+            previous=before if real else None,
         )
 
     with exclusively(dist), tempfile.TemporaryDirectory(prefix="wheelgate-") as scratch:

@@ -1,13 +1,14 @@
 """How one API differs from another, and which of the differences break callers."""
 
 import builtins
+import collections.abc
 import re
 from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from wheelgate._src.api.signatures import signature_breaks
+from wheelgate._src.api.signatures import UNSTATED, signature_breaks
 from wheelgate._src.api.sources import is_generated
 from wheelgate._src.api.surface import Entries, Entry, Kind, Surface
 
@@ -25,6 +26,14 @@ _SUCCESSORS = {
 }
 _OPAQUE = {Kind.OBJECT, Kind.VALUE, Kind.MODULE_ALIAS}
 _CALLED_WITH_KEYWORDS = (".__init__", ".__new__", ".__call__", ".__dlpack__", ".__array__")
+# A native class with `==` shows `<` too, and one with `a + b` or `a[b] = c` their counterparts.
+_COMES_WITH_A_SLOT = re.compile(r"__([lg][te]|r(?!shift|epr|ound|eversed)\w+|delitem|delete)__")
+_HOMES_OF_BASES = {
+    "": builtins,
+    "collections": collections,
+    "collections.abc": collections.abc,
+    "typing": collections.abc,
+}
 _NO_ARGUMENTS = Entry(Kind.METHOD, ("()",))
 
 
@@ -80,6 +89,10 @@ def _removed(path: str, old: Entries, current: Entries, new: Surface) -> Iterato
             return
         other = current.get(f"{owner}.__init__") or current.get(f"{owner}.__new__")
         yield from _changed(path, old[path], other or _NO_ARGUMENTS, current)
+    elif UNSTATED in old[path].signatures and _COMES_WITH_A_SLOT.fullmatch(name):
+        yield Difference(path, "is no longer defined, and may never have worked", False)
+    elif owner in current and _is_inherited(name, current[owner]):
+        yield Difference(path, "is now inherited from another package", False)
     elif owner in modules and _may_be_served(name, owner, new):
         yield Difference(path, "is no longer defined; check that __getattr__ serves it", False)
     elif owner in modules and modules[owner].stub is None and new.scopes.of(owner).has_native_star:
@@ -129,6 +142,13 @@ def _derives(base: str, wanted: str, current: Entries) -> bool:
 
 def _has_only_own_bases(path: str, entries: Entries) -> bool:
     return path in entries and all(base in entries for base in entries[path].bases)
+
+
+def _is_inherited(name: str, owner: Entry) -> bool:
+    """From one of Python's own classes. `Generic` is never listed as a base."""
+    parts = (base.rpartition(".") for base in owner.bases)
+    bases = [getattr(_HOMES_OF_BASES.get(module), last, None) for module, _, last in parts]
+    return name == "__class_getitem__" or any(base and name in dir(base) for base in bases)
 
 
 def _is_unreadable(name: str, surface: Surface) -> bool:

@@ -6,6 +6,7 @@ Each imports the rest only when it has work to do, as griffe is slow to load.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wheelgate._src.api import rules
 from wheelgate._src.api.settings import api_settings
@@ -13,12 +14,15 @@ from wheelgate._src.base.process import Completed
 from wheelgate._src.base.report import Finding, Report, Severity
 from wheelgate._src.project.settings import Settings
 
+if TYPE_CHECKING:
+    from wheelgate._src.runners.environment import Environment
+
 
 def check_release(
     wheels: Sequence[Path], previous: Sequence[Path], settings: Settings
 ) -> Iterator[Finding]:
     """Only where there is an API to keep, as reading every module would slow `check` down."""
-    if wheels and (previous or settings.api or api_settings(settings).has_snapshot):
+    if wheels and (previous or has_api_to_keep(settings)):
         from wheelgate._src.api.check import judge
 
         findings = _asked_for(judge(wheels, previous, settings).findings, settings)
@@ -32,6 +36,19 @@ def check_installed(
     from wheelgate._src.api.installed import installed_faults
 
     return _asked_for(installed_faults(wheel, python, settings), settings)
+
+
+def check_extensions(
+    wheel: Path, previous: Path | None, environment: "Environment", settings: Settings
+) -> Iterator[Finding]:
+    """`environment` has the wheel installed. The previous one gets another."""
+    from wheelgate._src.api.native_faults import native_faults
+
+    return native_faults(wheel, previous, environment, settings)
+
+
+def has_api_to_keep(settings: Settings) -> bool:
+    return bool(settings.api) or api_settings(settings).has_snapshot
 
 
 def check_source(settings: Settings) -> Report:

@@ -46,6 +46,20 @@ DIFFERS = Rule(
     "The wheels of one release export different APIs.",
     "Build every wheel from the same sdist.",
 )
+STUB = Rule(
+    "api-stub",
+    Severity.WARNING,
+    "A stub has a function or a class that the imported extension lacks, or allows a call that it "
+    "refuses. A note for one that the stub lacks.",
+    "Correct the stub, or the extension.",
+)
+NOT_COMPARED = Rule(
+    "api-not-compared",
+    Severity.WARNING,
+    "The previous release's wheel cannot be read, installed or imported here, so a break may have "
+    "gone unseen.",
+    "To compare with another release, name it with --previous.",
+)
 UNREADABLE = Rule(
     "api-unreadable",
     Severity.WARNING,

@@ -114,7 +114,8 @@ class _Walk:
         for statement in _GLOBAL_STATEMENT.findall(source):
             for name in statement.decode().replace(",", " ").split():
                 scope.names.setdefault(name, Binding(Bound.DEFINITION, certain=False))
-        opaque = survivors is None or self._module.source is None or _HIDES_NAMES.search(source)
+        is_partial = self._module.source is None and not self._module.is_imported
+        opaque = survivors is None or is_partial or _HIDES_NAMES.search(source)
         scope.may_have_more |= bool(
             opaque or "__getattr__" in scope.names or _ADDS_NAMES.search(source)
         )
@@ -243,7 +244,7 @@ class _Walk:
     def _import_star(self, home: str, names: Names) -> None:
         other = self._scopes.of(home)
         self._scope.has_native_star |= other.has_native_star or (
-            self._is_native(home) and not other.names
+            self._is_native(home) and not other.names and other.may_have_more
         )
         if other.exports is not None:
             certainty = {n: n in other.names and other.names[n].certain for n in other.exports}

@@ -13,6 +13,8 @@ from wheelgate._src.api.definitions import Definitions
 _PREFIXES = {ParameterKind.var_positional: "*", ParameterKind.var_keyword: "**"}
 _POSITIONAL = (ParameterKind.positional_only, ParameterKind.positional_or_keyword)
 LONGEST_INLINED_DEFAULT = 80
+UNSTATED = "(*_unstated)"  # of a native function that does not tell its parameters
+_SENTINEL = "object()"  # it stands for "not given", whatever takes its place
 _HIDDEN_DEFAULT = "..."  # all that a stub may say
 
 
@@ -48,7 +50,7 @@ def signature_breaks(old: str, new: str, *, by_position: bool = False) -> list[s
 
     `by_position` is for a function whose callers never name an argument.
     """
-    if not (is_signature(old) and is_signature(new)):
+    if UNSTATED in (old, new) or not (is_signature(old) and is_signature(new)):
         return []
     before, after = (griffe.visit("api", Path(), f"def f{each}: ...") for each in (old, new))
     for parameter in [*before["f"].parameters, *after["f"].parameters] if by_position else []:
@@ -152,5 +154,5 @@ def _explain(breakage: griffe.Breakage) -> Iterator[str]:
             yield f"parameter {name} became {new.kind.value}"
         case griffe.ParameterChangedDefaultBreakage():
             defaults = _expression(old.default), _expression(new.default)
-            if len({*defaults} - {_HIDDEN_DEFAULT}) == 2:
+            if len({*defaults} - {_HIDDEN_DEFAULT}) == 2 and defaults[0] != _SENTINEL:
                 yield f"the default of {name} changed from {defaults[0]} to {defaults[1]}"

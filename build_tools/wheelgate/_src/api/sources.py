@@ -43,6 +43,7 @@ class Module:
     source: bytes | None = None
     stub: bytes | None = None
     is_extension: bool = False
+    is_imported: bool = False  # its stub was written from an import, and so leaves nothing out
 
     @property
     def is_package(self) -> bool:

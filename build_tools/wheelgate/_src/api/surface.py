@@ -65,7 +65,7 @@ class Surface:
         self.scopes = scopes
         self._reader = _Reader(scopes)
         entries = self._reader.read()
-        if (stubs := _stubs_instead(scopes.sources)) is not None:
+        if (stubs := stubs_instead(scopes.sources)) is not None:
             for path, entry in _Reader(Scopes(stubs)).read().items():
                 if self._is_left_open(path, entries):
                     entries[path] = entry
@@ -89,7 +89,7 @@ class Surface:
         return scope.may_have_more and scope.exports is None
 
 
-def _stubs_instead(sources: Sources) -> Sources | None:
+def stubs_instead(sources: Sources) -> Sources | None:
     doubled = {n: m for n, m in sources.modules.items() if None not in (m.source, m.stub)}
     stubs = {n: replace(m, source=None, is_extension=True) for n, m in doubled.items()}
     return replace(sources, modules={**sources.modules, **stubs}) if stubs else None

@@ -30,8 +30,23 @@ def next_breaking(old: Version) -> Version:
     if _is_calendar(old):
         year = date.today().year
         parts = max(parts, [year if old.major > 99 else year % 100, min(old.minor, 1)])
-    parts += [0] * (len(old.release) - len(parts))
-    return Version(f"{old.epoch}!{'.'.join(map(str, parts))}")
+    return _padded(parts, old)
+
+
+def least_version(old: Version, *, breaks: bool, adds: bool) -> Version:
+    """Additions raise the second number only where the first alone carries the promise."""
+    if old.is_prerelease:
+        return Version(old.base_version)
+    if breaks:
+        return next_breaking(old)
+    is_minor = adds and _promising_parts(old) == 1 and old.major
+    *kept, last = _parts(old, 2 if is_minor else max(3, len(old.release)))
+    return _padded([*kept, last + 1], old)
+
+
+def _padded(parts: list[int], like: Version) -> Version:
+    zeros = [0] * (len(like.release) - len(parts))
+    return Version(f"{like.epoch}!{'.'.join(map(str, parts + zeros))}")
 
 
 def _promising_parts(version: Version) -> int:

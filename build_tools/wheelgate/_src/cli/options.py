@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import argparse
+import os
 from pathlib import Path
 
 from wheelgate._src.project.settings import Settings, load_settings
@@ -44,6 +45,25 @@ def add_dist_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         metavar="DIR",
         help="the folder whose pyproject.toml has the settings (default: found from the files)",
+    )
+
+
+def add_previous_option(parser: argparse.ArgumentParser, default: str = "none") -> None:
+    parser.add_argument(
+        "--previous",
+        metavar="DIR|VERSION",
+        help="the release to compare with: a folder, or a version or `latest` on the index "
+        f"(default: {default})",
+    )
+
+
+def add_index_url_option(parser: argparse.ArgumentParser) -> None:
+    """For a command that only reads."""
+    parser.add_argument(
+        "--index-url",
+        metavar="URL",
+        default=os.environ.get("WHEELGATE_INDEX_URL"),
+        help="the simple index of earlier releases (default: $WHEELGATE_INDEX_URL, or else PyPI)",
     )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wheelgate._src.base.errors import InputError
 from wheelgate._src.cli import text
-from wheelgate._src.cli.options import add_dist_arguments, named_settings
+from wheelgate._src.cli.options import add_dist_arguments, add_previous_option, named_settings
 from wheelgate._src.cli.outputs import set_step_outputs
 from wheelgate._src.publish.stage import DEFAULT_PATIENCE, PublishReport, publish, read_back
 
@@ -57,6 +57,7 @@ def add_index_options(parser: argparse.ArgumentParser) -> None:
 def add_repository_options(parser: argparse.ArgumentParser) -> None:
     """Those that `release` has too."""
     add_index_options(parser)
+    add_previous_option(parser, "with --repository, the last release there")
     add = parser.add_argument
     add("--allow-not-run", action="store_true", help="publish wheels that nobody has run")
     add(
@@ -92,6 +93,7 @@ def run(options: argparse.Namespace) -> PublishReport:
         dry_run=options.dry_run,
         stage_into=options.stage,
         receipts=options.receipts,
+        previous=options.previous,
         patience=options.patience,
     )
     if options.stage and report.ok:

@@ -17,11 +17,6 @@ _COLUMNS = ("file", "size", "tags", "checks", "where it ran", "index")
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_build_options(parser)
-    parser.add_argument(
-        "--previous",
-        metavar="DIR|VERSION",
-        help="the release to compare with: a folder, or a version or `latest` on the index",
-    )
     add_python_options(parser)
     add_repository_options(parser)
 

@@ -5,13 +5,20 @@ import shlex
 from pathlib import Path
 
 from wheelgate._src.base.report import Report
-from wheelgate._src.cli.options import add_dist_arguments, named_settings
+from wheelgate._src.cli.options import (
+    add_dist_arguments,
+    add_index_url_option,
+    add_previous_option,
+    named_settings,
+)
 from wheelgate._src.smoke.stage import smoke
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_dist_arguments(parser)
     add_python_options(parser)
+    add_previous_option(parser)
+    add_index_url_option(parser)
     parser.add_argument("--no-sdist", action="store_true", help="do not build and run the sdist")
     parser.add_argument("--extras", action="store_true", help="try each extra too")
     parser.add_argument("--lowest", action="store_true", help="try the lowest dependencies too")
@@ -48,6 +55,8 @@ def run(options: argparse.Namespace) -> Report:
         lowest=options.lowest,
         receipts=options.receipts,
         logs=options.logs,
+        previous=options.previous,
+        index_url=options.index_url,
     )
 
 

@@ -18,7 +18,7 @@ from pypi_simple import (
     UnsupportedRepoVersionError,
 )
 
-from wheelgate._src.base.errors import ToolError
+from wheelgate._src.base.errors import InputError, ToolError
 from wheelgate._src.base.files import file_digest
 from wheelgate._src.base.secrets import mask
 from wheelgate._src.indexes.patience import attempts, is_transient
@@ -37,7 +37,12 @@ class Held:
     uploaded: datetime | None
     is_yanked: bool = False
     url: str = field(default="", repr=False)
-    is_closed: bool = False  # its project is archived or in quarantine, and takes no upload
+
+
+class Listing(dict[str, Held]):
+    """A project's files by name. One in quarantine lists none."""
+
+    is_closed = False  # the project is archived or in quarantine, and takes no upload
 
 
 def read_index(
@@ -46,8 +51,8 @@ def read_index(
     ours: Collection[str],
     patience: float,
     reply_seconds: float = _REPLY_SECONDS,
-) -> dict[str, Held]:
-    """The project's files by name. Those among `ours` always have a digest."""
+) -> Listing:
+    """The files among `ours` always have a digest."""
     for _ in attempts(patience):
         try:
             return _read(repository, project, ours, reply_seconds)
@@ -65,15 +70,21 @@ def read_index(
     ) from failure
 
 
-def download(repository: Repository, file: Held, path: Path) -> None:
-    try:
-        with path.open("wb") as stream:
-            stream.writelines(_chunks(repository, file.url))
-    except requests.RequestException as error:
-        cause = mask(str(error).partition("\n")[0], repository.secrets)
-        raise ToolError(f"Cannot download {path.name}: {cause}") from error
-    if file.sha256 and file.sha256 != file_digest(path):
-        raise ToolError(f"The download of {path.name} lacks the hash that the index gives for it.")
+def download(repository: Repository, file: Held, path: Path, patience: float) -> None:
+    """Raises InputError if the file is not to be had, and ToolError if a later try may get it."""
+    for _ in attempts(patience):
+        try:
+            with path.open("wb") as stream:
+                stream.writelines(_chunks(repository, file.url))
+        except requests.RequestException as error:
+            cause = mask(str(error).partition("\n")[0], repository.secrets)
+            if not _may_pass(error):
+                raise InputError(f"Cannot download {path.name}: {cause}") from error
+            continue
+        if file.sha256 and file.sha256 != file_digest(path):
+            raise InputError(f"The download of {path.name} lacks the hash that the index gives.")
+        return
+    raise ToolError(f"Cannot download {path.name}: {cause}\nRun the same command again.")
 
 
 class _Session(requests.Session):
@@ -95,27 +106,21 @@ class _Session(requests.Session):
 
 def _read(
     repository: Repository, project: str, ours: Collection[str], reply_seconds: float
-) -> dict[str, Held]:
+) -> Listing:
     with _Session(repository) as session:
         client = PyPISimple(repository.index_url, repository.index_login, session)
         try:
             page = client.get_project_page(project, timeout=reply_seconds)
         except NoSuchProjectError:
-            return {}
-        held = {}
-        is_closed = page.status in (ProjectStatus.ARCHIVED, ProjectStatus.QUARANTINED)
+            return Listing()
+        held = Listing()
+        held.is_closed = page.status in (ProjectStatus.ARCHIVED, ProjectStatus.QUARANTINED)
         for each in page.packages:
             digest = each.digests.get("sha256", "").lower() or None
             if not digest and each.filename in ours:
                 digest = _download_digest(repository, each.url)
             held[each.filename] = Held(
-                digest,
-                _version(each),
-                each.size,
-                each.upload_time,
-                each.is_yanked,
-                each.url,
-                is_closed,
+                digest, _version(each), each.size, each.upload_time, each.is_yanked, each.url
             )
         return held
 

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from packaging.version import Version
 
+from wheelgate._src.api.releases import LATEST, Baseline
 from wheelgate._src.base.errors import InputError, SettingsError
 from wheelgate._src.indexes.repository import Repository, find_repository
 from wheelgate._src.project.selection import select_targets
@@ -13,6 +15,7 @@ from wheelgate._src.project.settings import Settings, declared
 
 # What setuptools-scm, hatch-vcs, versioneer and their like put after the + of an untagged commit.
 _FROM_GIT = re.compile(r"(?:^|\.)(?:g[0-9a-f]{4,}|[0-9a-f]{7,}|d\d{8}|dirty|untagged)(?:\.|$)")
+FIRST_READ_PATIENCE = 15  # an index that is down before anything was sent is not waited for
 
 
 def real_repository(
@@ -24,6 +27,12 @@ def real_repository(
     if targets:
         raise InputError("A real release needs every target. Drop --targets, or --repository.")
     return find_repository(name, index_url)
+
+
+def real_baseline(previous: Path | str | None, repository: Repository, patience: float) -> Baseline:
+    """Unless another is named, a real release compares with the last one."""
+    patience = min(patience, FIRST_READ_PATIENCE)
+    return Baseline(previous or LATEST, repository, is_implied=not previous, patience=patience)
 
 
 def require_targets(settings: Settings, file_names: Sequence[str]) -> None:

@@ -9,11 +9,13 @@ from pathlib import Path
 
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
+from wheelgate._src.api.releases import Baseline
 from wheelgate._src.base.errors import InputError
 from wheelgate._src.base.files import release_files
 from wheelgate._src.base.output import copy_into
 from wheelgate._src.base.report import FileResult, Finding, Report, Severity
 from wheelgate._src.base.state import exclusively, logs_folder, receipts_folder, state_folder
+from wheelgate._src.check.rules.history import closure
 from wheelgate._src.check.stage import check_project
 from wheelgate._src.evidence.receipts import verdicts
 from wheelgate._src.evidence.records import read_record
@@ -25,11 +27,16 @@ from wheelgate._src.project.tags import tag_scheme
 from wheelgate._src.publish import loopback, preflight
 from wheelgate._src.publish.files import File, pin_files
 from wheelgate._src.publish.manifest import write_manifest
-from wheelgate._src.publish.mode import real_repository, rehearsal_settings, require_targets
+from wheelgate._src.publish.mode import (
+    FIRST_READ_PATIENCE,
+    real_baseline,
+    real_repository,
+    rehearsal_settings,
+    require_targets,
+)
 from wheelgate._src.publish.transfer import Transfer
 
 DEFAULT_PATIENCE = 660  # PyPI's pages may be cached for ten minutes
-_FIRST_READ_PATIENCE = 15  # an index that is down before anything was sent is not waited for
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,18 +74,22 @@ def publish(
     stage_into: Path | str | None = None,
     receipts: Path | None = None,
     patience: float = DEFAULT_PATIENCE,
+    previous: Path | str | None = None,
 ) -> PublishReport:
     """Check a release, upload what the index lacks, and read it back.
 
     With no `repository` this is a rehearsal on loopback, which requires only `targets` (by default
     the running CPython's). `stage_into` copies the missing files there, for another uploader. Of a
-    workspace's projects, none is uploaded unless all pass.
+    workspace's projects, none is uploaded unless all pass. A real release is compared with
+    `previous`, by default the last one on its index.
     """
     dist, stage_into = Path(dist), Path(stage_into) if stage_into else None
     release_files(dist)  # before the lock leaves a folder beside a mistyped one
     _check_folders(stage_into, receipts)
     if index_url and not repository:
         raise InputError("--index-url goes with --repository. A rehearsal has its own index.")
+    if previous and not repository:
+        raise InputError("--previous goes with --repository. `wheelgate check` takes it alone.")
     real = real_repository(repository, index_url, targets)
     not_run = Severity.ERROR if real and not allow_not_run else Severity.WARNING
     with exclusively(dist):
@@ -95,8 +106,9 @@ def publish(
         log.unlink(missing_ok=True)
         with nullcontext(real) if real else loopback.loopback_index() as destination:
             transfer = Transfer(destination, patience, log)
+            baseline = real_baseline(previous, real, patience) if real else None
             for run in runs:
-                _judge_index(run, transfer)
+                _judge_index(run, transfer, baseline)
             if _refused(runs):
                 return _report(runs, real)
             if dry_run or stage_into:
@@ -169,8 +181,14 @@ def _judge_files(run: _Run, receipts: Path, manifest: Path, real: bool, not_run:
         run.notes.append(f"SHA256SUMS and manifest.json are in {manifest}.")
 
 
-def _judge_index(run: _Run, transfer: Transfer) -> None:
-    held = transfer.held(run.files, min(transfer.patience, _FIRST_READ_PATIENCE))
+def _judge_index(run: _Run, transfer: Transfer, baseline: Baseline | None) -> None:
+    held = transfer.held(run.files, min(transfer.patience, FIRST_READ_PATIENCE))
+    if held.is_closed:
+        run.judge([closure(run.project.name)])
+    if baseline and (held or not baseline.is_implied):
+        known = set(run.findings)
+        compared = check_project(run.project, replace(baseline, listing=held))
+        run.findings += [each for each in compared.findings if each not in known]
     quota = run.project.settings.index.max_project_size
     run.findings += preflight.judge_names(run.files, held)
     run.judge(preflight.judge_room(run.files, held, quota, transfer.repository.is_pypi))

@@ -11,7 +11,7 @@ from wheelgate._src.base.process import Completed, run
 from wheelgate._src.base.progress import progress
 from wheelgate._src.base.report import Finding
 from wheelgate._src.base.tools import tool_python
-from wheelgate._src.indexes.client import Held, read_index
+from wheelgate._src.indexes.client import Held, Listing, read_index
 from wheelgate._src.indexes.patience import attempts, is_transient
 from wheelgate._src.indexes.repository import Repository
 from wheelgate._src.publish import rules
@@ -35,7 +35,7 @@ class Transfer:
     patience: float
     log: Path
 
-    def held(self, files: Sequence[File], patience: float = 0) -> dict[str, Held]:
+    def held(self, files: Sequence[File], patience: float = 0) -> Listing:
         names = {each.name for each in files}
         return read_index(self.repository, files[0].release[0], names, patience)
 

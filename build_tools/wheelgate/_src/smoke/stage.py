@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from wheelgate._src.api.releases import Baseline, as_baseline
 from wheelgate._src.archives import Archive, Distribution, Wheel, read_archives
 from wheelgate._src.base.errors import InputError
 from wheelgate._src.base.parallel import parallel_map
@@ -24,6 +26,7 @@ from wheelgate._src.project.settings import Settings
 from wheelgate._src.smoke import rules
 from wheelgate._src.smoke.interpreters import Interpreters
 from wheelgate._src.smoke.old_cpu import CpuTooOld
+from wheelgate._src.smoke.previous import find_last_release
 from wheelgate._src.smoke.steps import NotRunError, run_trial
 from wheelgate._src.smoke.trials import Trial, Wishes, list_trials
 
@@ -46,12 +49,15 @@ def smoke(
     lowest: bool = False,
     receipts: Path | None = None,
     logs: Path | None = None,
+    previous: Baseline | Path | str | None = None,
+    index_url: str | None = None,
 ) -> Report:
     """Run each wheel in the folder `dist` on the project's targets, and the sdist on one.
 
     With no targets, every CPython here that fits is used. `pythons` replaces those, and
     `also_pythons` adds to them. Each is a command, so it may start with an emulator. `extras` and
-    `lowest` add a run for each extra and one with the lowest declared dependencies.
+    `lowest` add a run for each extra and one with the lowest declared dependencies. Extensions are
+    compared with those of `previous`, which is named as for `check`, and whose code runs too.
     """
     dist = Path(dist)
     projects = find_projects(dist, settings)
@@ -67,7 +73,11 @@ def smoke(
         for project in projects
         for trial in list_trials(project, archives[project.name], wheels, interpreters, wishes)
     ]
-    outcomes = parallel_map(lambda trial: _attempt(trial, receipts, logs), trials)
+    baseline = as_baseline(previous, index_url)
+    with ExitStack() as downloads:
+        last = {name: find_last_release(own, baseline, downloads) for name, own in archives.items()}
+        trials = [replace(each, last_release=last[each.project.name]) for each in trials]
+        outcomes = parallel_map(lambda trial: _attempt(trial, receipts, logs), trials)
 
     findings = [*interpreters.findings]
     for project in projects:

@@ -24,6 +24,7 @@ from wheelgate._src.smoke.cibuildwheel_tests import CibuildwheelTests
 from wheelgate._src.smoke.command import run_smoke_command
 from wheelgate._src.smoke.imports import try_imports
 from wheelgate._src.smoke.old_cpu import illegal_instructions
+from wheelgate._src.smoke.previous import compare_extensions
 from wheelgate._src.smoke.programs import start_programs
 from wheelgate._src.smoke.trials import Trial
 
@@ -78,6 +79,8 @@ class _Steps:
         yield start_programs(self.wheel, self.file, self.environment, self.trial.extra)
         if self.trial.confirms_api:
             yield check_installed(self.path, self._python, self.settings)
+            last = self.trial.last_release
+            yield compare_extensions(self.wheel, last, self.environment, self.settings)
         if self.trial.tests.words:
             yield self._smoke_command()
         if self.trial.tests.cibuildwheel:

@@ -12,6 +12,7 @@ from wheelgate._src.project.tests import Tests, find_tests
 from wheelgate._src.provision.interpreters import Interpreter
 from wheelgate._src.runners.old_cpus import on_old_cpus
 from wheelgate._src.smoke.interpreters import Interpreters, fits
+from wheelgate._src.smoke.previous import LastRelease
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +34,7 @@ class Trial:
     extra: str | None = None
     lowest: bool = False
     confirms_api: bool = False
+    last_release: LastRelease | None = None
     counterpart: Wheel | None = None  # of an sdist: the wheel that this interpreter would get
     old_cpus: tuple[Interpreter, ...] = ()  # to try in turn, where `interpreter` is the first
     siblings: tuple[Wheel, ...] = ()  # of the folder's other projects, for its dependencies

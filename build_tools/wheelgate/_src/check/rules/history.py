@@ -6,11 +6,11 @@ from contextlib import suppress
 from packaging.specifiers import SpecifierSet
 from packaging.tags import Tag
 
+from wheelgate._src.api.releases import likeness
 from wheelgate._src.api.versions import verdict_on_break
 from wheelgate._src.archives.names import FileName, is_public, is_sample, parse_file_name
 from wheelgate._src.base.report import Finding, Severity, format_size
 from wheelgate._src.check.platform_losses import worst_loss
-from wheelgate._src.check.previous import likeness
 from wheelgate._src.check.release import Release
 from wheelgate._src.check.rule import Fault, release_rule
 from wheelgate._src.project.targets import Target, parse_target
@@ -109,12 +109,17 @@ def version_order(release: Release) -> Iterator[Fault]:
 @release_rule(
     "project-closed",
     Severity.ERROR,
-    "The index that has the previous release takes no upload for this project.",
+    "The index takes no upload for this project. A note in a rehearsal.",
     "Unarchive the project in its settings on the index, or ask the index about its quarantine.",
 )
 def closed_project(release: Release) -> Iterator[Fault]:
     if release.previous and any(each.is_closed for each in release.previous.files):
-        yield Fault(f"{release.project} is archived or in quarantine")
+        yield Fault(closure(release.project).message)
+
+
+def closure(project: str) -> Finding:
+    """`project-closed`, for a stage that reads the index itself."""
+    return closed_project.finding(f"{project} is archived or in quarantine")
 
 
 def _native_wheels(files: Iterable[str]) -> Iterator[tuple[str, FileName]]:
