@@ -1,4 +1,4 @@
-"""`python -m tapeflow show MODEL` and `python -m tapeflow run MODEL`."""
+"""`python -m tapeflow`, which shows and runs saved models."""
 
 import argparse
 import io
@@ -6,6 +6,7 @@ import itertools
 import math
 import re
 import sys
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tokenize import TokenError
@@ -21,7 +22,7 @@ from tapeflow._src.saving.loaded_module import DEFAULT_SIGNATURE
 from tapeflow._src.saving.tensorflow.messages import known_dtype
 from tapeflow._src.saving.tensorflow.tensor_bundle import TensorBundle
 from tapeflow._src.saving.tensorflow.trackables import GRAPH_KEY
-from tapeflow._src.tensorflow_formats import loading
+from tapeflow._src.tensorflow_formats import loading, table
 from tapeflow._src.tensorflow_formats.functions import SignatureFunction
 from tapeflow._src.values import nest
 from tapeflow._src.values.tensor_spec import TensorSpec
@@ -33,7 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """0 if all went well, 1 if the model lacks ops or cannot run, and 2 for wrong usage."""
     options = _parser().parse_args(arguments)
     try:
-        return _show(options) if options.command == "show" else _run(options)
+        return {"show": _show, "run": _run, "ops": _list_ops}[options.command](options)
     except _FAILURES as failure:
         message = str(failure).partition("\n  at ")[0].removeprefix("main: ")
         print(f"error: {_printable(message or type(failure).__name__)}", file=sys.stderr)
@@ -45,6 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     show = commands.add_parser("show", help="print its signatures, sizes and any missing ops")
     run = commands.add_parser("run", help="call a signature on .npy files")
+    commands.add_parser("ops", help="list the ops of TensorFlow that a model may use")
     for command in (show, run):
         command.add_argument("model", help="a saved model's directory, or a frozen graph's file")
         command.add_argument("--tags", help="those of a TensorFlow 1 graph, such as serve,gpu")
@@ -56,6 +58,17 @@ def _parser() -> argparse.ArgumentParser:
 
 def _tags(options: argparse.Namespace) -> list[str] | None:
     return None if options.tags is None else list(filter(None, options.tags.split(",")))
+
+
+def _list_ops(options: argparse.Namespace) -> int:
+    names = table.names()
+    print(
+        f"# TensorFlow's ops\n\n`python -m tapeflow ops` writes this page. These {len(names)} ops"
+    )
+    print("are in `tf.raw_ops`, and may be in [a model that TensorFlow saved](tensorflow.md).")
+    for _, alike in itertools.groupby(names, lambda name: name[0]):
+        print(f"\n{textwrap.fill(', '.join(alike), 100)}")
+    return 0
 
 
 def _show(options: argparse.Namespace) -> int:

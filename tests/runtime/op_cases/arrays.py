@@ -34,6 +34,10 @@ case("Unpack", value=floats(2, 3), num=3, axis=1)
 case("ConcatV2", values=[floats(2, 1), floats(2, 3)], axis=-1)
 case("Concat", concat_dim=0, values=[floats(1, 2), floats(3, 2)])
 case("ConcatOffset", concat_dim=1, shape=[np.int32([2, 3]), np.int32([2, 5]), np.int32([2, 1])])
+case(
+    "ParallelConcat",
+    lambda tf, op: tf.function(lambda: op(values=[[1], [2]], shape=[2]), [], False)(),
+)
 case("Split", axis=1, value=floats(2, 6), num_split=3)
 case("SplitV", value=floats(2, 6), size_splits=np.int32([1, -1, 2]), axis=1, num_split=3)
 case("Tile", input=floats(2, 3), multiples=np.int32([2, 1]))

@@ -15,6 +15,18 @@ case("TopKV2", input=floats(2, 5), k=2)
 case("InTopK InTopKV2", predictions=floats(4, 5), targets=ints(4, high=5), k=2)
 case("NthElement", input=floats(2, 5), n=1, reverse=True)
 case("Unique UniqueWithCounts", x=ints(9, high=4))
+case("UniqueV2 UniqueWithCountsV2", x=ints(2, 9, high=2), axis=[1])
+case(
+    "ApproxTopK",
+    lambda tf, op: tf.function(lambda: op(input=[[3.0, 1, 2]], k=2), [], False, True)(),
+)
+for _merges in (False, True):
+    case(
+        "CTCGreedyDecoder",
+        inputs=floats(9, 3, 3),
+        sequence_length=np.int32([9, 0, 6]),
+        merge_repeated=_merges,
+    )
 case("InvertPermutation", x=np.int64([2, 0, 3, 1]))
 case("LowerBound UpperBound", sorted_inputs=np.int32([[0, 2, 2, 5]]), values=np.int32([[2, 9, -1]]))
 case("ListDiff", x=np.int32([3, 1, 4, 1, 5]), y=np.int32([4, 9]))
@@ -54,6 +66,7 @@ for _kind in ("Sum", "Mean", "SqrtN"):
     case(f"SparseSegment{_kind}", data=floats(5, 2), **_chosen)
     case(f"SparseSegment{_kind}WithNumSegments", data=floats(5, 2), num_segments=4, **_chosen)
     case(f"SparseSegment{_kind}Grad", grad=floats(3, 2), output_dim0=5, **_chosen)
+    case(f"SparseSegment{_kind}GradV2", grad=floats(3, 2), dense_output_dim0=5, **_chosen)
 for _weights in (np.float32([]), floats(2, 4)):
     case("Bincount", arr=ints(2, 4, high=5), size=4, weights=_weights)
     case("DenseBincount", input=ints(2, 4, high=5), size=4, weights=_weights)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -27,6 +28,11 @@ def test_show_prints_sizes_and_signatures(samples):
         "  output count: int32[]",
         "  output rows: float32[?, 2]",
     ]
+
+
+def test_the_page_of_ops_is_current(command):
+    page = Path(__file__).parents[3] / "docs/tensorflow-ops.md"
+    assert command("ops") == (0, page.read_text("utf-8")), f"python -m tapeflow ops > {page}"
 
 
 def test_show_lists_missing_ops(command, samples):

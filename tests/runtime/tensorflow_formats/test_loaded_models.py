@@ -95,6 +95,14 @@ def test_a_frozen_graph_goes_from_its_placeholders_to_its_last_nodes(samples):
         graph.prune([], "scores")
 
 
+def test_an_op_that_needs_a_rank_gets_it_from_the_inputs(tmp_path):
+    nodes = w.node("x", "Placeholder", dtype=(6, w.FLOAT)), w.node("y", "MatrixDiag", "x")
+    (tmp_path / "g.pb").write_bytes(w.graph(*nodes))
+    function = tf.saved_model.load(tmp_path / "g.pb").prune("x", "y")
+    for x in map(tf.constant, (floats(2), floats(3), floats(3), floats(2, 3))):
+        np.testing.assert_array_equal(function(x), tf.linalg.diag(x))
+
+
 def test_a_graph_that_was_not_frozen_gives_no_zeros_for_its_weights(tmp_path):
     weights = w.node("w", "VariableV2", dtype=(6, w.FLOAT), shape=(7, w.shape(2)))
     (tmp_path / "g.pb").write_bytes(w.graph(weights, w.node("y", "Neg", "w")))

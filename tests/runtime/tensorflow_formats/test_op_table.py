@@ -12,7 +12,14 @@ from tapeflow._src.tensorflow_formats import table
 from tapeflow._src.tensorflow_formats.raw_calls import _keyword
 
 CASES = all_cases()
-each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.family}-{case.op}")
+SAVED = [case for case in CASES if not case.program and case.op != "ReadFile"]  # It is no asset.
+
+
+def name_of(case):
+    return f"{case.family}-{case.op}"
+
+
+each_case = pytest.mark.parametrize("case", CASES, ids=name_of)
 
 
 def is_array(value):
@@ -114,3 +121,23 @@ def test_the_signature_is_tensorflows(name, tensorflow):
             assert attribute.default.name == default.name
         else:
             assert attribute.default == pytest.approx(default)
+
+
+@pytest.fixture(scope="module")
+def saved_cases(tensorflow, tmp_path_factory):
+    """A function for each case that is one call, in a model that TensorFlow saved."""
+
+    def function_of(case):
+        constants = map(tensorflow.constant, arrays_of(case))
+        return tensorflow.function(lambda: called(tensorflow, case, constants), [], False)
+
+    root, path = tensorflow.Module(), tmp_path_factory.mktemp("cases")
+    root.functions = {str(id(case)): function_of(case) for case in SAVED}
+    tensorflow.saved_model.save(root, str(path), {})
+    return tapeflow.saved_model.load(path).functions
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize("case", SAVED, ids=name_of)
+def test_a_saved_node_gives_the_same(case, saved_cases):
+    assert_same(case, as_arrays(saved_cases[str(id(case))]()), eagerly(tapeflow, case))

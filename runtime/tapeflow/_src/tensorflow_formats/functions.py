@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import keyword
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from inspect import BoundArguments, Parameter, Signature
 from typing import Any, NamedTuple
 
-from tapeflow._native import Operand, Tensor, to_tensor
-from tapeflow._src.base.errors import error
+from tapeflow._native import Tensor, to_tensor
+from tapeflow._src.base import scope
+from tapeflow._src.base.arguments import is_operand
+from tapeflow._src.base.errors import DataLossError, error
 from tapeflow._src.base.executors import executing_on
+from tapeflow._src.control.calls import call_graph
 from tapeflow._src.functions import keys
 from tapeflow._src.functions.concrete import ConcreteFunction
 from tapeflow._src.functions.shortcuts import Shortcuts
+from tapeflow._src.graph.ir import Graph, Shape
 from tapeflow._src.io.fields import damage_in, require
 from tapeflow._src.tensorflow_formats.model import Model
 from tapeflow._src.tracing.layout import Layout
@@ -60,6 +65,7 @@ class LoadedFunction(ConcreteFunction):
         self._signature, self._arguments = bound.signature, dict(bound.arguments)
         self._call, self._captures = keys.take_apart(self._arguments), []
         self._shortcuts = Shortcuts()
+        self._by_ranks: dict[tuple[Shape, ...], tuple[Layout, Graph]] = {}
 
     @property
     def name(self) -> str:
@@ -71,23 +77,51 @@ class LoadedFunction(ConcreteFunction):
         with self._model.lock, executing_on(None, []), damage_in(self._model.path):
             if name not in vars(self):
                 self._model.refuse(f"{self.name}()", self._body.missing())
-                self._trace()
+                self._layout, self._graph = self._traced(self._call.shapes)
         return vars(self)[name]
 
-    def _trace(self) -> None:
+    def _traced(self, shapes: Sequence[Shape]) -> tuple[Layout, Graph]:
         trace, outputs = Trace(self.name), list[Tensor]()
         inputs = {
-            id(spec): trace.add_input((spec.dtype, spec.shape._dims), _name_of(spec, owner))
-            for spec, owner in zip(self._call.tensors, self._call.owners, strict=True)
+            id(spec): trace.add_input((spec.dtype, shape), _name_of(spec, owner))
+            for spec, shape, owner in zip(
+                self._call.tensors, shapes, self._call.owners, strict=True
+            )
         }
         try:
             with trace.active():
                 results = self._body.run([inputs[id(spec)] for spec in self._specs])
-                require(all(isinstance(x, Operand) for x in results), "a result is no tensor")
+                require(all(map(is_operand, results)), "a result is no tensor")
                 layout, outputs = Layout.of(filled(self._body.outputs(), results))
         finally:
             graph, _ = trace.finish(outputs)
-        self._layout, self._graph = layout, graph
+        return layout, graph
+
+    @property
+    def _can_have_shortcut(self) -> bool:
+        return self._has_one_graph()
+
+    def _has_one_graph(self) -> bool:
+        """Some of our ops must know a rank that TensorFlow's need not. Then the inputs tell it."""
+        if None not in self._call.shapes:
+            return True
+        if not self._by_ranks:
+            with contextlib.suppress(DataLossError):
+                return bool(self._graph)
+        return False
+
+    def _call_flat(self, inputs: list[Tensor]) -> Any:
+        if self._has_one_graph():
+            return super()._call_flat(inputs)
+        shapes = tuple(
+            (None,) * x.ndim if stated is None and x.ndim is not None else stated
+            for x, stated in zip(inputs, self._call.shapes, strict=True)
+        )
+        with self._model.lock, executing_on(None, []), damage_in(self._model.path):
+            if shapes not in self._by_ranks:
+                self._by_ranks[shapes] = self._traced(shapes)
+        layout, graph = self._by_ranks[shapes]
+        return layout.rebuild(call_graph(scope.adapted_to_replicas(graph), inputs))
 
     def stated_outputs(self) -> Any:
         """Without tracing, if the file tells them."""

@@ -4,11 +4,11 @@ from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
-from tapeflow._src.base.arguments import as_ints, shape_of
+from tapeflow._src.base.arguments import shape_of
 from tapeflow._src.base.primitives import FAIL, p
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.ops import creation, diagonals, joining, shapes, slicing
-from tapeflow._src.ops.sizes import as_shape, as_sizes, count_of, ranked, refined, size_at
+from tapeflow._src.ops.sizes import as_shape, as_size, as_sizes, count_of, ranked, refined, size_at
 from tapeflow._src.tensorflow_formats.pullback import pullback
 from tapeflow._src.tensorflow_formats.table import implements, row
 from tapeflow._src.values.conversion import cast_tensor
@@ -53,6 +53,7 @@ row(
     "Split(split_dim, value; num_split) -> output*num_split",
     lambda axis, value, count: joining.split(value, count, axis),
 )
+row("ParallelConcat(values*:T; | shape) -> output", lambda values: joining.concat(values, 0))
 row("ReverseV2(tensor, axis) -> output", joining.reverse)
 row("Roll(input, shift, axis) -> output", joining.roll)
 row("Pad(input, paddings) -> output", joining.pad)
@@ -173,5 +174,5 @@ def _broadcast_axes(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
 def _concat_offsets(axis: Tensor, sizes: list[Tensor]) -> list[Tensor]:
     stacked = joining.stack(sizes)
     rank = size_at(stacked, 1)
-    is_along = p.equal(creation.count_to(rank), as_ints(axis)[0] % rank)
+    is_along = p.equal(creation.count_to(rank), as_size(axis) % rank)
     return joining.unstack(p.select(is_along, p.cumsum(stacked, 0, True, False), 0))

@@ -5,16 +5,18 @@ from functools import partial
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
-from tapeflow._src.base.arguments import shape_of, zero
+from tapeflow._src.base.arguments import as_ints, shape_of, zero
 from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.primitives import FAIL, SKIP_NEGATIVE, p
+from tapeflow._src.control.folds import foldl
 from tapeflow._src.ops import lookup, search, segments
 from tapeflow._src.ops.checks import require
-from tapeflow._src.ops.creation import full, ones_like
+from tapeflow._src.ops.creation import count_to, full, ones_like, sequence_mask
+from tapeflow._src.ops.joining import stack
 from tapeflow._src.ops.logic import where
-from tapeflow._src.ops.reductions import reduce_max
-from tapeflow._src.ops.shapes import size
-from tapeflow._src.ops.sizes import as_size, branch_on, count_of, larger, ranked, size_at
+from tapeflow._src.ops.reductions import argmax, reduce_max
+from tapeflow._src.ops.shapes import size, swap_with_last
+from tapeflow._src.ops.sizes import as_size, branch_on, count_of, larger, ranked, size_at, with_rank
 from tapeflow._src.ops.slicing import boolean_mask
 from tapeflow._src.tensorflow_formats.table import implements, row
 from tapeflow._src.values.conversion import cast_tensor
@@ -63,6 +65,61 @@ def _in_top_k(predictions: Tensor, targets: Tensor, k: Tensor | int) -> Tensor:
 @implements("NthElement(input, n; reverse=False) -> values")
 def _nth_element(x: Tensor, n: Tensor, reverse: bool) -> Tensor:
     return search.sort(x, -1, "DESCENDING" if reverse else "ASCENDING")[..., n]
+
+
+@implements(
+    "ApproxTopK(input; k, reduction_dimension=-1, is_max_k=True | recall_target,"
+    " reduction_input_size_override, aggregate_to_topk) -> values, indices"
+)
+def _exact_top_k(x: Tensor, k: int, axis: int, is_largest: bool) -> list[Tensor]:
+    rows = swap_with_last(ranked(x), axis)
+    places = search.top_k(rows if is_largest else -rows, k).indices
+    return [swap_with_last(each, axis) for each in (search.take_along_last(rows, places), places)]
+
+
+@implements("UniqueWithCountsV2(x, axis; out_idx=int32) -> y, idx, count")
+def _unique_slices(x: Tensor, axis: Tensor, dtype: DType) -> tuple[Tensor, Tensor, Tensor]:
+    """Numbers the slices by their first elements, then by their first two, and so on."""
+    (position,) = as_ints(axis) or (0,)
+    length, columns = size_at(x, position), swap_with_last(ranked(x), position)
+    columns = p.reshape(columns, (count_of(columns._dims[:-1]), length))
+
+    def refine(numbers: Tensor, column: Tensor) -> Tensor:
+        pairs = numbers * length + search.unique(column, dtypes.int64).idx
+        return search.unique(pairs, dtypes.int64).idx
+
+    _, numbers, counts = search.unique_with_counts(
+        foldl(refine, columns, full((length,), 0, dtypes.int64)), dtype
+    )
+    firsts = segments.unsorted_segment_min(count_to(length), numbers, size(counts))
+    return lookup.gather(x, firsts, axis=position), numbers, counts
+
+
+row("UniqueV2(x, axis; out_idx=int32) -> y, idx", lambda *given: _unique_slices(*given)[:2])
+
+
+@implements(
+    "CTCGreedyDecoder(inputs, sequence_length; merge_repeated=False, blank_index=-1)"
+    " -> decoded_indices, decoded_values, decoded_shape, log_probability"
+)
+def _decode_greedily(logits: Tensor, lengths: Tensor, merges: bool, blank: int) -> list[Tensor]:
+    scores = p.transpose(with_rank(logits, 3), (1, 0, 2))
+    batch, steps, classes = scores._dims
+    best, is_inside = argmax(scores, 2), sequence_mask(lengths, steps)
+    is_kept = is_inside & p.not_equal(best, blank % classes)
+    if merges:
+        before = p.concat([full((batch, 1), -1, dtypes.int64), best], 1)[:, :-1]
+        is_kept &= p.not_equal(best, before)
+    kept = p.cast(is_kept, dtypes.int64)
+    places = [where(is_kept)[:, 0], boolean_mask(p.cumsum(kept, 1, True, False), is_kept)]
+    longest = p.maximum(reduce_max(p.reduce_sum(kept, False, 1)), 0)
+    costs = -p.reduce_sum(p.select(is_inside, reduce_max(scores, 2), 0), True, 1)
+    return [
+        stack(places, 1),
+        boolean_mask(best, is_kept),
+        to_tensor([batch, longest], dtypes.int64),
+        costs,
+    ]
 
 
 @implements("ListDiff(x:T, y:T; out_idx=int32) -> out, idx")
@@ -173,6 +230,13 @@ def _to_chosen_rows(power: float, g: Tensor, indices: Tensor, ids: Tensor, count
     )
 
 
+def _to_used_rows(
+    power: float, g: Tensor, indices: Tensor, ids: Tensor, _: Tensor
+) -> tuple[Tensor, Tensor]:
+    used = search.sort(search.unique(indices).y)
+    return _to_chosen_rows(power, g, search.searchsorted(used, indices), ids, size(used)), used
+
+
 for _name, _power in (("Sum", 0), ("SqrtN", 0.5), ("Mean", 1)):
     _name, _forward = f"SparseSegment{_name}", partial(_of_chosen_rows, _power)
     row(f"{_name}(data, indices, segment_ids; | sparse_gradient) -> output", _forward)
@@ -180,6 +244,11 @@ for _name, _power in (("Sum", 0), ("SqrtN", 0.5), ("Mean", 1)):
     row(f"{_name}WithNumSegments({_operands}) -> output", _forward)
     _operands = "grad, indices, segment_ids, output_dim0"
     row(f"{_name}Grad({_operands}) -> output", partial(_to_chosen_rows, _power))
+    _operands = "grad, indices, segment_ids, dense_output_dim0"
+    row(
+        f"{_name}GradV2({_operands}) -> output, sorted_unique_indices",
+        partial(_to_used_rows, _power),
+    )
 
 
 @implements("Bincount(arr, size, weights) -> bins")
