@@ -1,6 +1,7 @@
 """check against the previous release, in a folder or on an index."""
 
 import random
+import sys
 import threading
 from dataclasses import replace
 from datetime import date
@@ -9,11 +10,13 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 from binaries import LINUX, LINUX_ARM, MAC, WINDOWS
-from factory import Project, Release, Wheel, errors, packed, rules, write
+from factory import HOST, Project, Release, Wheel, errors, packed, rules, write
 
+from wheelgate._src.api.releases import Baseline
 from wheelgate._src.base.errors import InputError
 from wheelgate._src.check.rules.history import planned_losses
 from wheelgate._src.check.stage import check
+from wheelgate._src.smoke.stage import smoke
 
 OLDER = Project(version="1.9.0")
 
@@ -166,3 +169,37 @@ def test_an_unusable_previous_is_not_a_pass(tmp_path, release, monkeypatch):
         check(dist, previous="no such folder")
     with pytest.raises(InputError, match="whole http or https URL"):
         check(dist, previous="1.9.0", index_url="not a URL")
+
+
+def test_a_real_release_may_offer_more_on_one_platform(tmp_path, index):
+    folder, url = index
+    before, after = Release(OLDER, [LINUX, WINDOWS]), Release(platforms=[LINUX, WINDOWS])
+    for release in (before, after):
+        release.wheels[WINDOWS].members["pebble_math/registry.py"] = b"def read(): ..."
+    write(folder, before.files())
+    dist = write(tmp_path / "dist", after.files())
+    assert check(dist, previous=Baseline("latest", url, is_implied=True)).ok
+
+
+def test_a_wheel_that_the_index_has_lost_refuses_no_real_release(tmp_path, index):
+    folder, url = index
+    links = "".join(f'<a href="{name}">{name}</a>' for name in Release(OLDER, [LINUX]).files())
+    write(folder, {"index.html": links.encode()})
+    dist = write(tmp_path / "dist", Release(platforms=[LINUX]).files())
+    report = check(dist, previous=Baseline("latest", url, is_implied=True))
+    assert [(each.rule, each.severity) for each in report.findings] == [
+        ("api-not-compared", "warning")
+    ]
+    with pytest.raises(InputError, match="Cannot download"):
+        check(dist, previous="latest", index_url=url)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the sample runs on Linux only")
+def test_smoke_runs_no_wheel_of_a_stranger_who_holds_the_name(tmp_path, index):
+    folder, url = index
+    stranger = Wheel(OLDER, None)
+    stranger.edit("METADATA", "Summary: ", "Summary: Another. ")
+    write(folder, packed(stranger))
+    dist = write(tmp_path / "dist", packed(Wheel(Project(), HOST)))
+    [finding] = smoke(dist, pythons=[[sys.executable]], previous="latest", index_url=url).findings
+    assert (finding.severity, "somebody else's" in finding.message) == ("warning", True)

@@ -86,7 +86,9 @@ def test_with_no_targets_every_interpreter_that_fits_is_used(run):
     [result] = run(Wheel(Project(), HOST, abi3=True), pythons=()).files
     kind, _, places = result.detail.partition(": ")
     assert kind == "imports only"
-    assert set(places.split("; ")) == {each for each in versions if not each.endswith("t")}
+    assert set(places.partition(". ")[0].split("; ")) == {
+        each for each in versions if not each.endswith("t")
+    }
 
 
 def test_with_targets_another_python_of_the_machine_is_not_used(run, monkeypatch):
@@ -99,7 +101,7 @@ def test_with_targets_another_python_of_the_machine_is_not_used(run, monkeypatch
 
     [result] = run(Wheel(Project(), HOST, abi3=True), settings=settings, pythons=()).files
 
-    assert result.detail == f"imports only: {here.label}"
+    assert result.detail.partition(". ")[0] == f"imports only: {here.label}"  # qemu may follow
 
 
 @pytest.mark.parametrize(
