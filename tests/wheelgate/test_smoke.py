@@ -81,6 +81,12 @@ def test_running_nothing_is_no_pass(run):
     assert rules(run(Wheel(Project(), WINDOWS), Project(requires_python=">=3.99"))) == {"not-run"}
 
 
+def test_running_nothing_is_a_warning_where_that_is_allowed(run):
+    report = run(Wheel(Project(), WINDOWS), allow_not_run=True)
+    assert report.ok
+    assert [each.rule for each in report.findings] == ["not-run"]
+
+
 def test_with_no_targets_every_interpreter_that_fits_is_used(run):
     versions = {each.label for each in find_interpreters() if each.version >= sys.version_info[:2]}
     [result] = run(Wheel(Project(), HOST, abi3=True), pythons=()).files

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from wheelgate._src.base.files import file_digest
@@ -12,8 +13,12 @@ EXTRA_FOLDER = "extra_wheels"
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    """A link stays a link, and a file keeps its permissions."""
+    path = Path(os.path.realpath(path))
     partial = _partial(path)
     partial.write_bytes(content)
+    with suppress(FileNotFoundError):
+        shutil.copymode(path, partial)
     partial.replace(path)
 
 

@@ -14,7 +14,7 @@ from wheelgate._src.builders.job import UMASK, Built, Job, source_date_epoch
 from wheelgate._src.builders.lending import lend, strings_in
 from wheelgate._src.builders.sdist import unpack
 from wheelgate._src.builders.toolchain import path_with
-from wheelgate._src.project.cibuildwheel import cibw_options, system_of
+from wheelgate._src.project.cibuildwheel import cibw_options, every_group, system_of
 from wheelgate._src.project.folder import read_if_there
 from wheelgate._src.project.selection import running_target
 from wheelgate._src.project.settings import tool_table
@@ -22,6 +22,7 @@ from wheelgate._src.project.targets import Target
 
 _MAC_PYTHONS = Path("/Library/Frameworks")
 _NEEDED_SYSTEM = {"macos": "macos", "ios": "macos", "windows": "windows"}
+_ENGINE_CPUS = {"x86_64": "amd64", "aarch64": "arm64", "i686": "386", "armv7l": "arm/v7"}
 _PURE_WHEEL_EXIT = 5
 _SECONDS = 6 * 3600  # what GitHub gives a job
 # The engine prints the ID of the container that it has made.
@@ -59,7 +60,7 @@ def build(sdist: Path, targets: Sequence[Target], job: Job) -> list[Built]:
     source = unpack(sdist, folder)
     options = cibw_options(source, _in_containers(targets), with_images=True).values()
     images = {each.image: each.engine for each in options}
-    tools = {image: _pulled(engine, image) for image, engine in images.items()}
+    tools = {image: _pulled(engine, image, targets[0]) for image, engine in images.items()}
     tools["cibuildwheel"] = tool_version("cibuildwheel")
     settings = [value for name, value in os.environ.items() if name.startswith("CIBW_")]
     settings += strings_in(tool_table(source, "cibuildwheel"))
@@ -76,7 +77,7 @@ def build(sdist: Path, targets: Sequence[Target], job: Job) -> list[Built]:
     variables = {
         "CIBW_BUILD": identifiers,
         "CIBW_SKIP": "",
-        "CIBW_ENABLE": "all",
+        **every_group(),
         "PATH": path_with(tool_scripts("cibuildwheel"), os.environ),
         "SOURCE_DATE_EPOCH": str(source_date_epoch()),
     }
@@ -109,12 +110,14 @@ def _in_containers(targets: Sequence[Target]) -> list[Target]:
     return [each for each in targets if system_of(each) == "linux"]
 
 
-def _pulled(engine: str, image: str) -> str:
+def _pulled(engine: str, image: str, target: Target) -> str:
     """The image's ID."""
     inspect = [engine, "image", "inspect", "--format={{.Id}}", image]
     if not run(inspect, check=False, timeout=60).ok:
         progress(f"pulling {image}")
-        if not (pull := run([engine, "pull", image], check=False, timeout=900)).ok:
+        cpu = _ENGINE_CPUS.get(target.platform.architecture, target.platform.architecture)
+        command = [engine, "pull", f"--platform=linux/{cpu}", image]
+        if not (pull := run(command, check=False, timeout=900)).ok:
             raise Unavailable(f"{engine} cannot pull {image} ({pull.tail(1)})")
     return run(inspect, timeout=60, split_stderr=True).output.strip()
 

@@ -22,6 +22,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="what a rehearsal requires (default: the running CPython's); a real release needs all",
     )
     add(
+        "--allow-no-targets",
+        action="store_true",
+        help="of a project with no `targets`, require only the last release's platforms",
+    )
+    add(
         "--receipts",
         type=Path,
         metavar="DIR",
@@ -90,6 +95,7 @@ def run(options: argparse.Namespace) -> PublishReport:
         index_url=inherited_index_url(options) if options.repository else options.index_url,
         targets=options.targets,
         allow_not_run=options.allow_not_run,
+        allow_no_targets=options.allow_no_targets,
         dry_run=options.dry_run,
         stage_into=options.stage,
         receipts=options.receipts,

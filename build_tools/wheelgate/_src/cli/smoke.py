@@ -23,6 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--extras", action="store_true", help="try each extra too")
     parser.add_argument("--lowest", action="store_true", help="try the lowest dependencies too")
     parser.add_argument(
+        "--allow-not-run", action="store_true", help="only warn if no wheel runs on this machine"
+    )
+    parser.add_argument(
         "--receipts", type=Path, metavar="DIR", help="default: .wheelgate/receipts beside DIST"
     )
     parser.add_argument(
@@ -53,6 +56,7 @@ def run(options: argparse.Namespace) -> Report:
         sdist=not options.no_sdist,
         extras=options.extras,
         lowest=options.lowest,
+        allow_not_run=options.allow_not_run,
         receipts=options.receipts,
         logs=options.logs,
         previous=options.previous,

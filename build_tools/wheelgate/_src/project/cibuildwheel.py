@@ -50,6 +50,12 @@ def system_of(target: Target) -> str:
     return _SYSTEMS.get(target.platform.family, target.platform.family)
 
 
+def every_group() -> dict[str, str]:
+    """Variables that enable every Python, even where `enable` names a group that is gone."""
+    rules = filter(None, [os.environ.get("CIBW_INHERIT", "").strip(" ;"), "enable: none"])
+    return {"CIBW_ENABLE": "all", "CIBW_INHERIT": "; ".join(rules)}
+
+
 def cibw_options(
     source: Path, targets: Sequence[Target], *, with_images: bool = False
 ) -> dict[Target, CibwOptions]:
@@ -84,7 +90,9 @@ def _ask(
         "targets": [(each.identifier, system_of(each)) for each in targets],
         "evaluate": evaluate,
     }
-    reply = ask_tool("cibuildwheel", _SCRIPT, question, env=env, cwd=source)
+    reply = ask_tool(
+        "cibuildwheel", _SCRIPT, question, env={**every_group(), **(env or {})}, cwd=source
+    )
     if "error" in reply:
         raise SettingsError(f"cibuildwheel's settings in {source}: {mask(reply['error'])}")
     return list(reply["answers"])

@@ -1,5 +1,6 @@
 """What git knows about a project's folder. A copy with no git has no commit, which is allowed."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +37,13 @@ def all_tags(project: Path) -> list[str]:
     if not find_program("git") or not repository_root(project):
         return []
     return _git(project, "tag", "--sort=-creatordate").split()
+
+
+def pushed_tag() -> str | None:
+    """The tag that GitHub or GitLab runs this job for."""
+    if os.environ.get("GITHUB_REF_TYPE") == "tag":
+        return os.environ.get("GITHUB_REF_NAME")
+    return os.environ.get("CI_COMMIT_TAG")
 
 
 def repository_root(folder: Path) -> Path | None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from packaging.version import InvalidVersion, Version
 
-from wheelgate._src.project.git import all_tags, repository_root
+from wheelgate._src.project.git import all_tags, pushed_tag, repository_root
 from wheelgate._src.project.settings import Settings
 
 _USUAL_PREFIX = "v"
@@ -34,8 +34,9 @@ def tag_scheme(settings: Settings, name: str | None) -> TagScheme:
     """`tag-prefix`, or else what the repository's tags show."""
     if settings.tag_prefix is not None:
         return TagScheme((settings.tag_prefix,))
-    is_at_top = repository_root(settings.project) == settings.project.resolve()
-    return infer_scheme(all_tags(settings.project), name or settings.project.name, is_at_top)
+    is_at_top = repository_root(settings.project) in (None, settings.project.resolve())
+    tags = all_tags(settings.project) or [*filter(None, [pushed_tag()])]  # a job with no checkout
+    return infer_scheme(tags, name or settings.project.name, is_at_top)
 
 
 def infer_scheme(tags: Sequence[str], name: str, is_at_top: bool) -> TagScheme:

@@ -1,6 +1,5 @@
 """All that is judged before the first upload, beyond `check`."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
@@ -11,7 +10,7 @@ from wheelgate._src.base.wording import listing
 from wheelgate._src.evidence.receipts import Verdict
 from wheelgate._src.evidence.records import BuildRecord
 from wheelgate._src.indexes.client import Held
-from wheelgate._src.project.git import Checkout
+from wheelgate._src.project.git import Checkout, pushed_tag
 from wheelgate._src.project.tags import TagScheme
 from wheelgate._src.publish import rules
 from wheelgate._src.publish.files import File
@@ -37,8 +36,8 @@ def judge_source(
     elif sdist:
         yield from judge_uncommitted(sdist.uncommitted, "was built with")
 
-    if os.environ.get("GITHUB_REF_TYPE") == "tag":
-        tags = [os.environ.get("GITHUB_REF_NAME", "")]
+    if pushed := pushed_tag():
+        tags = [pushed]
     else:
         tags = [each for each in checkout.tags if scheme.version_of(each)] if checkout else []
     if tags and version not in map(scheme.version_of, tags):

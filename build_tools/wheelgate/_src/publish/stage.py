@@ -70,6 +70,7 @@ def publish(
     index_url: str | None = None,
     targets: Sequence[str] = (),
     allow_not_run: bool = False,
+    allow_no_targets: bool = False,
     dry_run: bool = False,
     stage_into: Path | str | None = None,
     receipts: Path | None = None,
@@ -81,7 +82,8 @@ def publish(
     With no `repository` this is a rehearsal on loopback, which requires only `targets` (by default
     the running CPython's). `stage_into` copies the missing files there, for another uploader. Of a
     workspace's projects, none is uploaded unless all pass. A real release is compared with
-    `previous`, by default the last one on its index.
+    `previous`, by default the last one on its index. With `allow_no_targets`, that alone tells
+    which platforms a project without `targets` needs.
     """
     dist, stage_into = Path(dist), Path(stage_into) if stage_into else None
     release_files(dist)  # before the lock leaves a folder beside a mistyped one
@@ -95,6 +97,8 @@ def publish(
     with exclusively(dist):
         runs = [_Run(each, pin_files(each.files)) for each in find_projects(dist, settings)]
         for run in runs:
+            if real and not allow_no_targets:
+                require_targets(run.project.settings, [each.name for each in run.files])
             _check(run, bool(real), targets)
         for run in [] if _refused(runs) else runs:
             manifest = state_folder(dist) / "manifest" / (run.project.name * (len(runs) > 1))
@@ -152,9 +156,7 @@ def _check_folders(stage_into: Path | None, receipts: Path | None) -> None:
 
 def _check(run: _Run, real: bool, targets: Sequence[str]) -> None:
     settings = run.project.settings
-    if real:
-        require_targets(settings, [each.name for each in run.files])
-    else:
+    if not real:
         with suppress(ValueError):  # a name that `check` is about to refuse
             settings = rehearsal_settings(settings, targets, run.files[0].release[1])
     report = check_project(replace(run.project, settings=settings))

@@ -47,6 +47,7 @@ def smoke(
     sdist: bool = True,
     extras: bool = False,
     lowest: bool = False,
+    allow_not_run: bool = False,
     receipts: Path | None = None,
     logs: Path | None = None,
     previous: Baseline | Path | str | None = None,
@@ -58,6 +59,7 @@ def smoke(
     `also_pythons` adds to them. Each is a command, so it may start with an emulator. `extras` and
     `lowest` add a run for each extra and one with the lowest declared dependencies. Extensions are
     compared with those of `previous`, which is named as for `check`, and whose code runs too.
+    If no wheel runs here, that refuses the release unless `allow_not_run`.
     """
     dist = Path(dist)
     projects = find_projects(dist, settings)
@@ -80,9 +82,10 @@ def smoke(
         outcomes = parallel_map(lambda trial: _attempt(trial, receipts, logs), trials)
 
     findings = [*interpreters.findings]
+    not_run = Severity.WARNING if allow_not_run else Severity.ERROR
     for project in projects:
         own = [each for each in outcomes if each.trial.project is project]
-        findings += _findings(project, archives[project.name], own)
+        findings += _findings(project, archives[project.name], own, not_run)
     notes = [each.note for each in projects]
     notes += [f"The full logs are in {logs}."] * any(each.status == FAILED for each in outcomes)
     return Report(
@@ -124,7 +127,9 @@ def _attempt(trial: Trial, receipts: Path, logs: Path) -> _Outcome:
     return _Outcome(trial, PASSED if passed else FAILED, findings)
 
 
-def _findings(project: Project, archives: list[Archive], outcomes: list[_Outcome]) -> list[Finding]:
+def _findings(
+    project: Project, archives: list[Archive], outcomes: list[_Outcome], not_run: Severity
+) -> list[Finding]:
     found = [
         fault for each in archives if not isinstance(each, Distribution) for fault in each.faults
     ]
@@ -133,7 +138,8 @@ def _findings(project: Project, archives: list[Archive], outcomes: list[_Outcome
     ran = [each.trial for each in outcomes if each.status != NOT_RUN]
     if not found and not any(each.file in wanted for each in ran):
         kind = "wheel" if isinstance(wanted[0], Wheel) else "file"
-        found.append(rules.NOT_RUN.finding(f"no {kind} of {project.name} ran on this machine"))
+        cause = f"no {kind} of {project.name} ran on this machine"
+        found.append(rules.NOT_RUN.finding(cause, severity=not_run))
     return [each for each in [*found, *_merged(outcomes)] if not project.settings.ignores(each)]
 
 
