@@ -20,7 +20,7 @@ def test_no_lacking_name_is_taken_for_another():
         (module, name)
         for path, names in tensorflow_names().items()
         if (module := namespace_in(tf, path))
-        for name in set(names) - set(dir(module))
+        for name in set(names) - {*dir(module), "keras"}
     ]
     assert len(lacking) > 100
     for module, name in lacking:
@@ -31,9 +31,9 @@ def test_no_lacking_name_is_taken_for_another():
 @pytest.mark.parametrize(
     ("path", "ending"),
     [
-        ("math.igamma", "TensorFlow's tf.math.igamma is missing from tapeflow."),
-        ("igamma", "TensorFlow's tf.math.igamma is missing from tapeflow too."),
-        ("math.igamaa", "TensorFlow's tf.math.igamma is missing from tapeflow too."),
+        ("math.betainc", "TensorFlow's tf.math.betainc is missing from tapeflow."),
+        ("betainc", "TensorFlow's tf.math.betainc is missing from tapeflow too."),
+        ("math.betaimc", "TensorFlow's tf.math.betainc is missing from tapeflow too."),
         ("math.diggamma", "Did you mean tapeflow.math.digamma?"),
         ("linalg.choleski", "Did you mean tapeflow.linalg.cholesky?"),
         ("conv2d", "Did you mean tapeflow.nn.conv2d?"),
@@ -61,10 +61,10 @@ def test_python_offers_a_member_only_for_a_slip(expression, ending):
 
 def test_a_lacking_member_does_not_show_and_may_be_added():
     variable = tf.Variable(1.0)
-    assert not hasattr(variable, "handle")
-    assert "handle" not in dir(variable)
-    variable.handle = 3
-    assert variable.handle == 3
+    assert not hasattr(variable, "graph")
+    assert "graph" not in dir(variable)
+    variable.graph = 3
+    assert variable.graph == 3
 
 
 @pytest.mark.peer

@@ -57,10 +57,9 @@ def test_a_misspelt_name_suggests_the_right_one():
         _ = tf.relu
 
 
-@pytest.mark.parametrize("name", ["keras", "compat"])
-def test_a_name_that_is_out_of_scope_says_so(name):
-    with pytest.raises(AttributeError, match=rf"tapeflow\.{name} is not supported: \w"):
-        getattr(tf, name)
+def test_a_name_that_is_out_of_scope_says_so():
+    with pytest.raises(AttributeError, match=r"tapeflow\.compat\.v1 is not supported: \w"):
+        _ = tf.compat.v1
 
 
 @pytest.mark.parametrize("name", ["py.typed", "_native.pyi"])

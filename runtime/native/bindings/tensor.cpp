@@ -15,16 +15,23 @@ PyTypeObject *operand_type, *tensor_type;
 
 namespace {
 
+// A tensor has one more word, for the dict that is made when it is first given an attribute.
+constexpr size_t kTensorSize = sizeof(TensorObject) + sizeof(PyObject*);
+
+PyObject*& attributes_of(TensorObject& tensor) {
+  return *reinterpret_cast<PyObject**>(&tensor + 1);
+}
+
 void deallocate(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   TensorObject& tensor = fields(self);
   if (tensor.weak_references) PyObject_ClearWeakRefs(self);
-  if (type != tensor_type) tensor.lock.dismiss_from_forks();
+  type == tensor_type ? Py_XDECREF(attributes_of(tensor)) : tensor.lock.dismiss_from_forks();
   std::destroy_at(&tensor.value);
   std::destroy_at(&tensor.origins);
   Py_XDECREF(tensor.handle);
   // A Python subclass of Variable takes part in garbage collection, and is freed to match.
-  type == tensor_type ? give_block(self, sizeof(TensorObject))
+  type == tensor_type ? give_block(self, kTensorSize)
                       : reinterpret_cast<freefunc>(PyType_GetSlot(type, Py_tp_free))(self);
   Py_DECREF(reinterpret_cast<PyObject*>(type));
 }
@@ -96,6 +103,7 @@ PyGetSetDef operand_properties[] = {
 
 PyGetSetDef tensor_properties[] = {
     {"ndim", get_rank, nullptr, "The number of dimensions.", nullptr},
+    {"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr},
     {},
 };
 
@@ -104,6 +112,8 @@ PyMethodDef operand_methods[] = {{"_item", get_item, METH_NOARGS, nullptr}, {}};
 // Spelled out, since offsetof is not promised for a struct with C++ members.
 PyMemberDef operand_members[] = {
     {"__weaklistoffset__", T_PYSSIZET, sizeof(PyObject), READONLY, nullptr}, {}};
+PyMemberDef tensor_members[] = {
+    {"__dictoffset__", T_PYSSIZET, sizeof(TensorObject), READONLY, nullptr}, {}};
 
 constexpr const char* kOperandDoc = "A Tensor or a Variable, for annotations and isinstance.";
 constexpr const char* kTensorDoc =
@@ -113,8 +123,8 @@ PyTypeObject* add_tensor_type(nb::module_& module, const char* qualified_name, P
                               unsigned flags, std::vector<PyType_Slot> slots) {
   slots.push_back({Py_tp_dealloc, as_slot(deallocate)});
   slots.push_back({});
-  PyType_Spec spec = {qualified_name, sizeof(TensorObject), 0,
-                      static_cast<unsigned>(Py_TPFLAGS_DEFAULT) | flags, slots.data()};
+  PyType_Spec spec = {qualified_name, static_cast<int>(base ? kTensorSize : sizeof(TensorObject)),
+                      0, static_cast<unsigned>(Py_TPFLAGS_DEFAULT) | flags, slots.data()};
   nb::object type = checked(PyType_FromSpecWithBases(&spec, reinterpret_cast<PyObject*>(base)));
   module.attr(std::strrchr(qualified_name, '.') + 1) = type;
   return reinterpret_cast<PyTypeObject*>(type.release().ptr());
@@ -170,14 +180,14 @@ TensorObject& checked_fields(nb::handle object) {
 
 nb::object make_tensor(Array&& value, PyTypeObject* type) {
   const nb::handle object =
-      type == tensor_type
-          ? PyObject_Init(static_cast<PyObject*>(take_block(sizeof(TensorObject))), type)
-          : checked(PyType_GenericAlloc(type, 0)).release();
+      type == tensor_type ? PyObject_Init(static_cast<PyObject*>(take_block(kTensorSize)), type)
+                          : checked(PyType_GenericAlloc(type, 0)).release();
   TensorObject& tensor = fields(object);
   std::construct_at(&tensor.value, std::move(value));
   std::construct_at(&tensor.origins);
   std::construct_at(&tensor.lock);
   tensor.weak_references = tensor.handle = nullptr;
+  if (type == tensor_type) attributes_of(tensor) = nullptr;
   tensor.has_open_shape = tensor.is_trainable = tensor.reports_next_use = false;
   return nb::steal(object);
 }
@@ -204,6 +214,7 @@ void bind_tensor(nb::module_& module) {
       add_tensor_type(module, "tapeflow.Tensor", operand_type, Py_TPFLAGS_DISALLOW_INSTANTIATION,
                       {{Py_tp_doc, const_cast<char*>(kTensorDoc)},
                        {Py_tp_getset, tensor_properties},
+                       {Py_tp_members, tensor_members},
                        {Py_bf_getbuffer, as_slot(export_buffer)},
                        {Py_bf_releasebuffer, as_slot(release_buffer)}});
   using namespace nb::literals;

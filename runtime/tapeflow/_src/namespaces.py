@@ -14,6 +14,7 @@ namespace(
         "SparseTensorSpec",
         "TensorArray",
     ],
+    unlisted_modules=["keras"],
     explain="tapeflow._src.missing.explain",
 )
 namespace("audio", doc="WAV files.", lazy=True)
@@ -48,17 +49,20 @@ namespace(
     lazy=True,
     lazy_functions=True,
 )
+namespace("nn.experimental", doc="Names that TensorFlow keeps under `experimental`.")
 namespace(
     "optimizers", doc="Gradient descent, with the arguments and updates of Keras 3.", lazy=True
 )
-namespace("random", doc="Seeded, stateless and generator-based random numbers.", lazy=True)
+namespace(
+    "random",
+    doc="Seeded, stateless and generator-based random numbers.",
+    lazy=True,
+    lazy_functions=True,
+)
 namespace("random.experimental", doc="Older names.")
 namespace("signal", doc="Fourier transforms, windows and spectral features.", lazy=True)
 namespace("test", doc="Checking gradients against finite differences.", lazy=True)
 namespace("types", doc="The types of values that tapeflow returns, for annotations.", lazy=True)
 
-unsupported("keras", reason="Keras is out of scope; build models from tf.Module and tf.optimizers")
 unsupported("data", reason="tf.data is out of scope; batch with NumPy or with tf.gather")
-unsupported("gradients", reason="use tf.GradientTape, which also works inside tf.function")
-unsupported("vectorized_map", reason="use tf.map_fn, or ops that broadcast over the batch")
-unsupported("compat", reason="tapeflow follows TensorFlow 2 only")
+unsupported("compat.v1", reason="tapeflow follows TensorFlow 2 only")

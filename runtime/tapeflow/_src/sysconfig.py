@@ -24,3 +24,9 @@ def get_compile_flags() -> list[str]:
 def get_link_flags() -> list[str]:
     """The linker's flags for a plugin: none, as it links against nothing of tapeflow's."""
     return []
+
+
+@export("sysconfig.get_build_info")
+def get_build_info() -> dict[str, bool]:
+    """That it was built for no GPU."""
+    return dict.fromkeys(("is_cuda_build", "is_rocm_build", "is_tensorrt_build"), False)

@@ -7,6 +7,7 @@
 from tapeflow import _namespace
 from tapeflow._src.devices.collectives import ReduceOp as ReduceOp
 from tapeflow._src.devices.parallel import ParallelDevice as ParallelDevice
+from tapeflow._src.distribute.extended import StrategyExtended as StrategyExtended
 from tapeflow._src.distribute.replica_context import (
     ReplicaContext as ReplicaContext,
     get_replica_context as get_replica_context,
@@ -18,15 +19,18 @@ from tapeflow._src.distribute.strategy import (
     has_strategy as has_strategy,
     in_cross_replica_context as in_cross_replica_context,
 )
+from tapeflow._src.distribute.values import DistributedValues as DistributedValues
 
 from tapeflow.distribute import experimental as experimental
 
 __all__ = [
+    "DistributedValues",
     "MirroredStrategy",
     "ParallelDevice",
     "ReduceOp",
     "ReplicaContext",
     "Strategy",
+    "StrategyExtended",
     "experimental",
     "get_replica_context",
     "get_strategy",

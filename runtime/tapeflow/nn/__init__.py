@@ -8,7 +8,14 @@ import typing as _typing
 
 from tapeflow import _namespace
 
+from tapeflow.nn import experimental as experimental
+
 if _typing.TYPE_CHECKING:
+    from tapeflow._src.ctc import (
+        ctc_beam_search_decoder as ctc_beam_search_decoder,
+        ctc_greedy_decoder as ctc_greedy_decoder,
+        ctc_loss as ctc_loss,
+    )
     from tapeflow._src.distribute.losses import (
         compute_average_loss as compute_average_loss,
         scale_regularization_loss as scale_regularization_loss,
@@ -110,6 +117,9 @@ __all__ = [
     "conv3d_transpose",
     "conv_transpose",
     "convolution",
+    "ctc_beam_search_decoder",
+    "ctc_greedy_decoder",
+    "ctc_loss",
     "depth_to_space",
     "depthwise_conv2d",
     "dilation2d",
@@ -118,6 +128,7 @@ __all__ = [
     "embedding_lookup",
     "embedding_lookup_sparse",
     "erosion2d",
+    "experimental",
     "gelu",
     "in_top_k",
     "l2_loss",
@@ -186,6 +197,9 @@ _namespace.install(
         "conv3d_transpose": "tapeflow._src.nn.convolution.conv3d_transpose",
         "conv_transpose": "tapeflow._src.nn.convolution.conv_transpose",
         "convolution": "tapeflow._src.nn.convolution.convolution",
+        "ctc_beam_search_decoder": "tapeflow._src.ctc.ctc_beam_search_decoder",
+        "ctc_greedy_decoder": "tapeflow._src.ctc.ctc_greedy_decoder",
+        "ctc_loss": "tapeflow._src.ctc.ctc_loss",
         "depth_to_space": "tapeflow._src.nn.blocks.depth_to_space",
         "depthwise_conv2d": "tapeflow._src.nn.convolution.depthwise_conv2d",
         "dilation2d": "tapeflow._src.nn.patches.dilation2d",

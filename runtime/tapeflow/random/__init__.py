@@ -4,26 +4,32 @@
 # ruff: noqa
 """Seeded, stateless and generator-based random numbers."""
 
+import typing as _typing
+
 from tapeflow import _namespace
 from tapeflow._src.random.generator import Generator as Generator
-from tapeflow._src.random.seeded import (
-    categorical as categorical,
-    normal as normal,
-    shuffle as shuffle,
-    truncated_normal as truncated_normal,
-    uniform as uniform,
-)
-from tapeflow._src.random.stateless import (
-    fold_in as fold_in,
-    split as split,
-    stateless_categorical as stateless_categorical,
-    stateless_normal as stateless_normal,
-    stateless_truncated_normal as stateless_truncated_normal,
-    stateless_uniform as stateless_uniform,
-)
-from tapeflow._src.random.streams import set_seed as set_seed
 
 from tapeflow.random import experimental as experimental
+
+if _typing.TYPE_CHECKING:
+    from tapeflow._src.random.binomial import stateless_binomial as stateless_binomial
+    from tapeflow._src.random.gamma import stateless_gamma as stateless_gamma
+    from tapeflow._src.random.seeded import (
+        categorical as categorical,
+        normal as normal,
+        shuffle as shuffle,
+        truncated_normal as truncated_normal,
+        uniform as uniform,
+    )
+    from tapeflow._src.random.stateless import (
+        fold_in as fold_in,
+        split as split,
+        stateless_categorical as stateless_categorical,
+        stateless_normal as stateless_normal,
+        stateless_truncated_normal as stateless_truncated_normal,
+        stateless_uniform as stateless_uniform,
+    )
+    from tapeflow._src.random.streams import set_seed as set_seed
 
 __all__ = [
     "Generator",
@@ -34,7 +40,9 @@ __all__ = [
     "set_seed",
     "shuffle",
     "split",
+    "stateless_binomial",
     "stateless_categorical",
+    "stateless_gamma",
     "stateless_normal",
     "stateless_truncated_normal",
     "stateless_uniform",
@@ -42,4 +50,22 @@ __all__ = [
     "uniform",
 ]
 
-_namespace.install(__name__)
+_namespace.install(
+    __name__,
+    lazy_functions={
+        "categorical": "tapeflow._src.random.seeded.categorical",
+        "fold_in": "tapeflow._src.random.stateless.fold_in",
+        "normal": "tapeflow._src.random.seeded.normal",
+        "set_seed": "tapeflow._src.random.streams.set_seed",
+        "shuffle": "tapeflow._src.random.seeded.shuffle",
+        "split": "tapeflow._src.random.stateless.split",
+        "stateless_binomial": "tapeflow._src.random.binomial.stateless_binomial",
+        "stateless_categorical": "tapeflow._src.random.stateless.stateless_categorical",
+        "stateless_gamma": "tapeflow._src.random.gamma.stateless_gamma",
+        "stateless_normal": "tapeflow._src.random.stateless.stateless_normal",
+        "stateless_truncated_normal": "tapeflow._src.random.stateless.stateless_truncated_normal",
+        "stateless_uniform": "tapeflow._src.random.stateless.stateless_uniform",
+        "truncated_normal": "tapeflow._src.random.seeded.truncated_normal",
+        "uniform": "tapeflow._src.random.seeded.uniform",
+    },
+)

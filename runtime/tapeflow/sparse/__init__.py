@@ -10,6 +10,7 @@ from tapeflow import _namespace
 from tapeflow._src.sparse.tensor import SparseTensor as SparseTensor
 
 if _typing.TYPE_CHECKING:
+    from tapeflow._src.sparse.counting import bincount as bincount
     from tapeflow._src.sparse.layout import (
         concat as concat,
         expand_dims as expand_dims,
@@ -26,6 +27,8 @@ if _typing.TYPE_CHECKING:
     from tapeflow._src.sparse.maths import (
         add as add,
         map_values as map_values,
+        maximum as maximum,
+        minimum as minimum,
         reduce_max as reduce_max,
         reduce_sum as reduce_sum,
         sparse_dense_matmul as sparse_dense_matmul,
@@ -38,6 +41,7 @@ if _typing.TYPE_CHECKING:
 __all__ = [
     "SparseTensor",
     "add",
+    "bincount",
     "concat",
     "cross",
     "cross_hashed",
@@ -45,6 +49,8 @@ __all__ = [
     "fill_empty_rows",
     "from_dense",
     "map_values",
+    "maximum",
+    "minimum",
     "reduce_max",
     "reduce_sum",
     "reorder",
@@ -64,6 +70,7 @@ _namespace.install(
     },
     lazy_functions={
         "add": "tapeflow._src.sparse.maths.add",
+        "bincount": "tapeflow._src.sparse.counting.bincount",
         "concat": "tapeflow._src.sparse.layout.concat",
         "cross": "tapeflow._src.strings.hashing.sparse_cross",
         "cross_hashed": "tapeflow._src.strings.hashing.sparse_cross_hashed",
@@ -71,6 +78,8 @@ _namespace.install(
         "fill_empty_rows": "tapeflow._src.sparse.layout.fill_empty_rows",
         "from_dense": "tapeflow._src.sparse.layout.from_dense",
         "map_values": "tapeflow._src.sparse.maths.map_values",
+        "maximum": "tapeflow._src.sparse.maths.maximum",
+        "minimum": "tapeflow._src.sparse.maths.minimum",
         "reduce_max": "tapeflow._src.sparse.maths.reduce_max",
         "reduce_sum": "tapeflow._src.sparse.maths.reduce_sum",
         "reorder": "tapeflow._src.sparse.layout.reorder",

@@ -6,12 +6,14 @@
 
 from tapeflow import _namespace
 from tapeflow._src.sysconfig import (
+    get_build_info as get_build_info,
     get_compile_flags as get_compile_flags,
     get_include as get_include,
     get_link_flags as get_link_flags,
 )
 
 __all__ = [
+    "get_build_info",
     "get_compile_flags",
     "get_include",
     "get_link_flags",

@@ -42,6 +42,7 @@ class Description:
     lazy: bool = False
     lazy_functions: bool = False
     lazy_classes: tuple[str, ...] = ()
+    unlisted_modules: tuple[str, ...] = ()
     imports: tuple[str, ...] = ()
     explain: str = ""
 

@@ -95,6 +95,9 @@ class Namespaces:
         for module in description.imports:
             if module not in sources.modules:
                 self.marks.refuse(place, f"`imports` names {module!r}, which is not a module here")
+        for name in description.unlisted_modules:
+            if self._reserve(f"{path}.{name}", place) and f"{path}.{name}" not in sources.modules:
+                self.marks.refuse(place, f"`unlisted_modules` names {name!r}, no module of {path}")
         if description.explain and description.explain.rpartition(".")[0] not in sources.modules:
             self.marks.refuse(place, f"`explain` names {description.explain!r}, in no module here")
         if path not in self.by_name:

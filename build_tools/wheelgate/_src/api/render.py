@@ -30,6 +30,7 @@ def render_namespace(namespace: Namespace, namespaces: Namespaces) -> str:
     } | namespace.deprecated
     lazy = sorted(name for name, child in namespace.children.items() if child.description.lazy)
     eager = sorted(namespace.children.keys() - lazy)
+    lazy += description.unlisted_modules
 
     # A name outside __all__ is only public to type checkers if it is assigned or keeps its name.
     imports = {name: each.target for name, each in marked.items() if name in namespace.listed}

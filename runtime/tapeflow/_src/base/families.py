@@ -6,14 +6,16 @@ import importlib
 HOST_FAMILIES: dict[str, tuple[str, ...]] = {
     "audio": ("ops.wav",),
     "complex": ("ops.complex_parts", "complex_maths.arithmetic", "complex_maths.matrices"),
+    "ctc": ("ctc",),
     "image": ("image.boxes", "image.codecs", "image.drawing"),
     "linalg": ("linalg.factors", "linalg.functions", "linalg.tridiagonal"),
     "lookup": ("lookup.tables",),
     "parsing": ("parsing.csv", "parsing.encodings", "parsing.examples"),
     "ragged": ("ragged.maths", "sparse.maths"),  # No primitive, but the variants of ops.
-    "random": ("random.gamma",),
+    "random": ("random.gamma", "random.binomial"),
     "signal": ("signal.fourier", "signal.windows"),
     "sparse": ("sparse.indices",),
+    "special": ("ops.special",),
     "string": ("ops.string_overloads",),
     "strings": (
         "strings.editing",

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from tapeflow._native import Tensor, to_tensor
+from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import IntsLike, TensorLike
 from tapeflow._src.base.arguments import describe
 from tapeflow._src.base.errors import invalid
@@ -13,6 +14,7 @@ from tapeflow._src.nn.windows import Layout
 from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.joining import pad
 from tapeflow._src.ops.sizes import Size, Sizes, all_of, as_sizes, may_have_shape, ranked, refined
+from tapeflow._src.values.conversion import pack
 
 
 def _divided(size: Size, by: Size, what: str) -> Size:
@@ -99,6 +101,21 @@ def space_to_batch(
         (*range(2, 2 * end - 1, 2), 0, *range(1, 2 * end, 2)),
         (batch * math.prod(blocks), *counts, *rest),
     )
+
+
+@export("required_space_to_batch_paddings")
+def required_space_to_batch_paddings(
+    input_shape: TensorLike,
+    block_shape: TensorLike,
+    base_paddings: TensorLike | None = None,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """The paddings that make each size a multiple of its block's, and the crops that undo them."""
+    sizes, blocks = (to_tensor(each, dtypes.int32) for each in (input_shape, block_shape))
+    none = pack([sizes * 0] * 2, 1)
+    base = none if base_paddings is None else to_tensor(base_paddings, dtypes.int32)
+    crops = pack([sizes * 0, -(sizes + base[:, 0] + base[:, 1]) % blocks], 1)
+    return base + crops, crops
 
 
 @export("batch_to_space")

@@ -1,6 +1,7 @@
 """Biases, normalization, embeddings and dropout."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
@@ -20,6 +21,7 @@ from tapeflow._src.ops.lookup import gather
 from tapeflow._src.ops.reductions import reduce_mean
 from tapeflow._src.ops.sizes import as_shape, count_of, ranked, size_at, with_rank
 from tapeflow._src.random.seeded import uniform
+from tapeflow._src.random.stateless import stateless_uniform
 from tapeflow._src.values.conversion import cast_tensor, convert_to_tensor
 
 
@@ -153,6 +155,26 @@ def dropout(
 
     The decisions have `noise_shape` and are broadcast; None in it stands for the size in x.
     """
+    return _dropped(x, rate, noise_shape, partial(uniform, seed=seed))
+
+
+@export("nn.experimental.stateless_dropout")
+def stateless_dropout(
+    x: TensorLike,
+    rate: TensorLike,
+    seed: TensorLike,
+    rng_alg: str | None = None,
+    noise_shape: ShapeLike = None,
+    name: str | None = None,
+) -> Tensor:
+    """`dropout` whose decisions depend only on the seed, which is two integers."""
+    draw = partial(stateless_uniform, seed=seed, alg=rng_alg or "auto_select")
+    return _dropped(x, rate, noise_shape, draw)
+
+
+def _dropped(
+    x: TensorLike, rate: TensorLike, noise_shape: ShapeLike, draw: Callable[..., Tensor]
+) -> Tensor:
     values = floats(x, ValueError)
     wide = widened(values)  # A draw of halves has too few levels to meet most rates.
     threshold = convert_to_tensor(widened(rate), wide.dtype)
@@ -162,9 +184,9 @@ def dropout(
     is_valid = not given.ndim and (number >= 0) & (number < 1)
     require(is_valid, "rate must be a scalar in [0, 1), not {}", number, kind=ValueError)
     if not is_operand(rate) and not number:
-        uniform((0,), seed=seed)  # TensorFlow takes a seed here too, which later draws depend on.
+        draw((0,))  # TensorFlow takes a seed here too, which later draws depend on.
         return values
-    is_kept = uniform(_noise_shape(values, noise_shape), dtype=wide.dtype, seed=seed) >= threshold
+    is_kept = draw(_noise_shape(values, noise_shape), dtype=wide.dtype) >= threshold
     return narrowed(p.select(is_kept, wide / (1 - threshold), 0), values)
 
 

@@ -66,6 +66,28 @@ def floormod(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     return p.floor_mod(x, y)
 
 
+@export("truncatemod")
+def truncatemod(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """The remainder of `truncatediv`, which has the sign of x."""
+    a, b = same_dtype(x, y)
+    if a.dtype.is_unsigned:
+        return a % b
+    if a.dtype.is_floating:
+        return p.sign(a) * (abs(a) % abs(b))
+    floored = a % b
+    return p.select(p.not_equal(floored, 0) & p.not_equal(a < 0, b < 0), floored - b, floored)
+
+
+@export("truncatediv")
+def truncatediv(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """The quotient, rounded toward zero."""
+    a, b = same_dtype(x, y)
+    if a.dtype.is_integer:
+        return (a - truncatemod(a, b)) // b
+    quotient = a / b
+    return p.select(quotient < 0, p.ceil(quotient), p.floor(quotient))
+
+
 @export("math.pow", "pow")
 def pow_(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """x to the power of y."""

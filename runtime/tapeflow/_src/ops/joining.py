@@ -26,7 +26,7 @@ from tapeflow._src.export import export
 from tapeflow._src.ops import computed_axes
 from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.creation import count_to
-from tapeflow._src.ops.shapes import expand_dims, squeeze
+from tapeflow._src.ops.shapes import expand_dims, permute, squeeze
 from tapeflow._src.ops.sizes import (
     Size,
     all_of,
@@ -169,6 +169,28 @@ def reverse(tensor: TensorLike, axis: IntsLike, name: str | None = None) -> Tens
             x = along(x, each, slice(None, None, -1))
         return x
     return x[tuple(slice(None, None, -1 if i in axes else 1) for i in range(x.ndim))]
+
+
+@export("reverse_sequence")
+def reverse_sequence(
+    input: TensorLike,
+    seq_lengths: TensorLike,
+    seq_axis: int | None = None,
+    batch_axis: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Reverse the first `seq_lengths[i]` steps of each item of the batch."""
+    x = ranked(input)
+    axes = range(x.ndim)
+    first = [axes[checked_axis(axis, x.ndim)] for axis in (batch_axis or 0, seq_axis)]
+    require(first[0] != first[1], "seq_axis and batch_axis must differ")
+    order = first + [axis for axis in axes if axis not in first]
+    length, ends = size_at(x, first[1]), cast_tensor(to_tensor(seq_lengths), dtypes.int64)[:, None]
+    require((ends >= 0) & (ends <= length), "seq_lengths must be from 0 to {}", length)
+    steps = count_to(length)
+    sources = p.select(steps < ends, ends - 1 - steps, steps)
+    turned = p.gather(permute(x, order), sources, 1, 1, False, FAIL)
+    return permute(turned, [order.index(axis) for axis in axes])
 
 
 @export("roll")

@@ -11,7 +11,7 @@ from tapeflow._src.base.dtypes import as_dtype
 from tapeflow._src.base.primitives import FAIL, SKIP, WHOLE_AXIS, p
 from tapeflow._src.export import export
 from tapeflow._src.ops.checks import require
-from tapeflow._src.ops.creation import full
+from tapeflow._src.ops.creation import count_to, full
 from tapeflow._src.ops.shapes import along_last
 from tapeflow._src.ops.sizes import (
     all_of,
@@ -94,6 +94,17 @@ def argsort(
 ) -> Tensor:
     """The int32 indices that sort the values along an axis. The sort is always stable."""
     return p.cast(along_last(_sorter(direction), to_tensor(values), axis), dtypes.int32)
+
+
+@export("math.invert_permutation")
+def invert_permutation(x: TensorLike, name: str | None = None) -> Tensor:
+    """The vector y for which `y[x[i]] == i`."""
+    order = with_rank(to_tensor(x), 1)
+    require(order.ndim == 1 and order.dtype.is_integer, "expected integers, not {kind}", order)
+    inverse = ordering(order, descending=False)
+    sorted_ = cast_tensor(take_along_last(order, inverse), dtypes.int64)
+    require(sorted_ == count_to(size_at(order, 0)), "{} is not a permutation", order)
+    return cast_tensor(inverse, order.dtype)
 
 
 @export("math.top_k", "nn.top_k")

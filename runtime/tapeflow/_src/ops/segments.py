@@ -96,6 +96,21 @@ def unsorted_segment_min(
     return _combine(p.scatter_min, x.dtype.max, x, segment_ids, num_segments)
 
 
+@export("math.unsorted_segment_prod")
+def unsorted_segment_prod(
+    data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, name: str | None = None
+) -> Tensor:
+    """The product of each segment, or 1 if it is empty."""
+    return _combine(p.scatter_multiply, 1, to_tensor(data), segment_ids, num_segments)
+
+
+@export("math.segment_prod")
+def segment_prod(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
+    """The product of each segment, or 1 if it is empty. The ids must be sorted."""
+    x = to_tensor(data)
+    return unsorted_segment_prod(x, segment_ids, _sorted_count(x, segment_ids))
+
+
 @export("math.segment_sum")
 def segment_sum(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
     """The sum of each segment, or 0 if it is empty. The ids must be sorted."""

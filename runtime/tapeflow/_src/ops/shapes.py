@@ -1,6 +1,7 @@
 """Ops that ask for or change the shape of one tensor."""
 
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
@@ -207,6 +208,21 @@ def broadcast_shapes(a: Sizes, b: Sizes) -> Sizes:
     fits = all_of((m == n) | (m == 1) | (n == 1) for m, n in pairs)
     require(fits, "shapes {} and {} do not broadcast", a, b)
     return tuple(either(m == 1, n, m) for m, n in pairs)
+
+
+@export("broadcast_static_shape")
+def broadcast_static_shape(shape_x: ShapeLike, shape_y: ShapeLike) -> TensorShape:
+    """What can be told of the shape that tensors of these two shapes broadcast to."""
+    x, y = TensorShape(shape_x), TensorShape(shape_y)
+    if x._dims is None or y._dims is None:
+        return TensorShape(None)
+    sizes = []
+    for pair in zip_longest(x._dims[::-1], y._dims[::-1], fillvalue=1):
+        known = set(pair) - {1, None}
+        if len(known) > 1:
+            raise error(ValueError, f"shapes {x} and {y} do not broadcast")
+        sizes.append(known.pop() if known else None if None in pair else 1)
+    return TensorShape(sizes[::-1])
 
 
 @export("broadcast_dynamic_shape")

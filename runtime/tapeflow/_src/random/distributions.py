@@ -9,9 +9,10 @@ from tapeflow._src.base.arguments import floats, index_dtype
 from tapeflow._src.base.dtypes import DType, as_dtype
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.precision import narrowed, widened
-from tapeflow._src.base.primitives import p
+from tapeflow._src.base.primitives import FAIL, p
 from tapeflow._src.ops.checks import require
-from tapeflow._src.ops.sizes import Sizes, as_size, count_of, with_rank
+from tapeflow._src.ops.search import ordering
+from tapeflow._src.ops.sizes import Sizes, as_size, count_of, size_at, with_rank
 from tapeflow._src.ops.unary import is_finite
 from tapeflow._src.values.conversion import cast_tensor, convert_to_tensor
 
@@ -105,3 +106,8 @@ def categorical(
     draws = p.random_uniform(state, (scores._dims[0], as_size(num_samples)), dtypes.float64)
     classes = p.search_sorted(cumulative, draws * cumulative[:, -1:], True)
     return cast_tensor(classes, dtypes.int64 if dtype is None else index_dtype(dtype))
+
+
+def shuffled(x: Tensor, state: Tensor) -> Tensor:
+    order = ordering(p.random_uniform(state, (size_at(x, 0),), dtypes.uint64), descending=False)
+    return p.gather(x, order, 0, 0, False, FAIL)

@@ -8,12 +8,19 @@ import numpy as np
 
 from tapeflow._native import Tensor
 from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import DTypeLike, IntsLike, TensorLike
+from tapeflow._src.base.arguments import shape_of
 from tapeflow._src.base.primitives import p
+from tapeflow._src.export import export
 from tapeflow._src.graph.ir import Kind, Value
 from tapeflow._src.graph.shapes.algebra import require, same_shape
+from tapeflow._src.ops.shapes import broadcast_dynamic_shape
+from tapeflow._src.ops.sizes import Sizes, as_shape, count_of, larger
 from tapeflow._src.random.distributions import STEPS_PER_NUMBER, state_of
+from tapeflow._src.random.stateless import state_of_seed
 from tapeflow._src.tracing.host import host_primitive, require_dtype
 from tapeflow._src.values.arrays import Array
+from tapeflow._src.values.conversion import convert_to_tensor
 
 
 def _draw(alpha: float, states: Iterator[Tensor]) -> float:
@@ -50,3 +57,28 @@ def gamma(state: Array, alphas: Array) -> Array:
         counters = itertools.count(low + i * STEPS_PER_NUMBER)
         draws.append(_draw(alpha, (state_of(n, high + (n >> 64), key) for n in counters)))
     return np.reshape(draws, alphas.shape)
+
+
+def gamma_of_shape(state: Tensor, shape: Sizes | Tensor, alpha: Tensor) -> Tensor:
+    """The shape ends with that of `alpha`. All the draws for one alpha are made in a row."""
+    alphas = p.reshape(p.broadcast_to(alpha, shape), (-1, larger(count_of(shape_of(alpha)), 1)))
+    return p.reshape(p.transpose(gamma(state, p.transpose(alphas, (1, 0))), (1, 0)), shape)
+
+
+@export("random.stateless_gamma")
+def stateless_gamma(
+    shape: IntsLike,
+    seed: TensorLike,
+    alpha: TensorLike,
+    beta: TensorLike | None = None,
+    dtype: DTypeLike = dtypes.float32,
+    name: str | None = None,
+) -> Tensor:
+    """Gamma distributed, with shape `alpha` and rate `beta`. It has no gradient by `alpha`."""
+    alphas, rates = (convert_to_tensor(x, dtype) for x in (alpha, 1 if beta is None else beta))
+    alphas = p.broadcast_to(alphas, broadcast_dynamic_shape(p.shape(alphas), p.shape(rates)))
+    draws = gamma_of_shape(state_of_seed(seed, "philox"), as_shape(shape), alphas)
+    smallest = float(
+        np.finfo(np.float32 if draws.dtype is dtypes.bfloat16 else draws.dtype.name).tiny
+    )
+    return p.maximum(draws / rates, smallest)

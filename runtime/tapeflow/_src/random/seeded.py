@@ -6,9 +6,7 @@ from tapeflow._src.base.aliases import DTypeLike, IntLike, IntsLike, TensorLike
 from tapeflow._src.base.arguments import refuse_scalar
 from tapeflow._src.base.dtypes import as_dtype
 from tapeflow._src.base.errors import error
-from tapeflow._src.base.primitives import FAIL, p
 from tapeflow._src.export import export
-from tapeflow._src.ops.search import ordering
 from tapeflow._src.ops.sizes import as_shape, as_size, size_at
 from tapeflow._src.random import distributions, streams
 
@@ -67,10 +65,7 @@ def shuffle(value: TensorLike, seed: int | None = None, name: str | None = None)
     x = to_tensor(value)
     length = () if x.ndim == 0 else (size_at(x, 0),)
     state = streams.reserve("shuffle", seed, length)
-    if not length:
-        return x
-    order = ordering(p.random_uniform(state, length, dtypes.uint64), descending=False)
-    return p.gather(x, order, 0, 0, False, FAIL)
+    return distributions.shuffled(x, state) if length else x
 
 
 @export("random.categorical")

@@ -23,7 +23,7 @@ def check_algorithm(alg: Any) -> None:
         raise error(ValueError, f"alg must be 'auto_select' or 'philox', not {alg!r}")
 
 
-def _state(seed: TensorLike, alg: str) -> Tensor:
+def state_of_seed(seed: TensorLike, alg: str) -> Tensor:
     """Scrambles the seed, so that neighbouring seeds give unrelated streams."""
     check_algorithm(alg)
     words = to_tensor(seed)
@@ -45,7 +45,7 @@ def stateless_uniform(
     alg: str = "auto_select",
 ) -> Tensor:
     """Uniform in [minval, maxval). Integers with both bounds None cover their whole range."""
-    return distributions.uniform(_state(seed, alg), as_shape(shape), minval, maxval, dtype)
+    return distributions.uniform(state_of_seed(seed, alg), as_shape(shape), minval, maxval, dtype)
 
 
 @export("random.stateless_normal")
@@ -60,7 +60,7 @@ def stateless_normal(
 ) -> Tensor:
     """Normally distributed."""
     return distributions.normal(
-        _state(seed, alg), as_shape(shape), mean, stddev, dtype, truncated=False
+        state_of_seed(seed, alg), as_shape(shape), mean, stddev, dtype, truncated=False
     )
 
 
@@ -76,7 +76,7 @@ def stateless_truncated_normal(
 ) -> Tensor:
     """Normally distributed within two standard deviations."""
     return distributions.normal(
-        _state(seed, alg), as_shape(shape), mean, stddev, dtype, truncated=True
+        state_of_seed(seed, alg), as_shape(shape), mean, stddev, dtype, truncated=True
     )
 
 
@@ -90,8 +90,17 @@ def stateless_categorical(
 ) -> Tensor:
     """For each row of unnormalized log-probabilities, so many draws of a class."""
     return distributions.categorical(
-        _state(seed, "philox"), distributions.class_scores(logits), num_samples, dtype
+        state_of_seed(seed, "philox"), distributions.class_scores(logits), num_samples, dtype
     )
+
+
+@export("random.experimental.stateless_shuffle")
+def stateless_shuffle(
+    tensor: TensorLike, seed: TensorLike, alg: str = "auto_select", name: str | None = None
+) -> Tensor:
+    """The items along the first axis in random order."""
+    x, state = to_tensor(tensor), state_of_seed(seed, alg)
+    return x if x.ndim == 0 else distributions.shuffled(x, state)
 
 
 @export("random.split", "random.experimental.stateless_split")

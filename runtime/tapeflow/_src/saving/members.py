@@ -27,6 +27,7 @@ from tapeflow._src.values.plain_objects import (
 )
 from tapeflow._src.values.table import Table
 from tapeflow._src.values.tensor import Reference
+from tapeflow._src.values.trackable import Trackable
 from tapeflow._src.values.variable import Variable
 
 CONTAINERS = ("list", "tuple", "dict")
@@ -37,10 +38,11 @@ class Reach(enum.IntEnum):
     """What counts as state in a place. Each takes in all that the one before it does."""
 
     CLOSURE = 0  # Variables, but not the training that goes on around a function.
-    OBJECT = 1  # Also optimizers and checkpoints.
-    ATTRIBUTE = 2  # Also a tensor, but none further in, where a data set may be.
-    MODULE = 3  # Also arrays, and all that containers hold. These may be mere constants or caches.
-    CHECKPOINT = 4  # Also Python's numbers. All of it was handed over to be saved.
+    TRACKED = 1  # Also optimizers and checkpoints, but nothing in plain objects and closures.
+    OBJECT = 2  # In those too.
+    ATTRIBUTE = 3  # Also a tensor, but none further in, where a data set may be.
+    MODULE = 4  # Also arrays, and all that containers hold. These may be mere constants or caches.
+    CHECKPOINT = 5  # Also Python's numbers. All of it was handed over to be saved.
 
 
 class Members(NamedTuple):
@@ -80,6 +82,9 @@ def members_of(value: Any, reach: Reach) -> Members | None:
     if isinstance(value, Module):
         inside = Reach.MODULE if reach > Reach.CLOSURE else reach
         return Members("module", _attributes(value), inside)
+    if isinstance(value, Trackable):
+        held = sorted(value._trackable_children().items())
+        return Members("module", held, min(reach, Reach.TRACKED))
     if isinstance(value, Generator):
         return Members("generator", [("state", value.state)])
     if isinstance(value, Table):
@@ -89,6 +94,8 @@ def members_of(value: Any, reach: Reach) -> Members | None:
     if isinstance(value, (set, frozenset)):
         held = [each.deref() if isinstance(each, Reference) else each for each in value]
         return Members("set", enumerate(held), min(reach, Reach.OBJECT))
+    if reach is Reach.TRACKED and not isinstance(value, BUILT_IN_CONTAINERS):
+        return None
     if is_record(type(value)):
         return Members("object", sorted(attributes_of(value).items()), reach)
     if isinstance(value, BUILT_IN_CONTAINERS) or (reach >= Reach.MODULE and nest.is_nested(value)):

@@ -12,6 +12,7 @@ from tapeflow._src.base.errors import error
 from tapeflow._src.saving import tensors
 from tapeflow._src.saving.members import CONTAINERS, FindMembers, Members, Reach, members_of
 from tapeflow._src.saving.tensor_file import METADATA
+from tapeflow._src.values.wrappers import as_state
 
 MAX_DEPTH = 200
 # These are kept only if they lead to state.
@@ -76,7 +77,8 @@ def _reachable(root: Any, find: FindMembers) -> list[Item]:
     known, pending = {id(root): items[0]}, [(0, 0, described)]
     while pending:
         _, number, (_, held, reach) = heapq.heappop(pending)
-        for key, value in held:
+        for key, given in held:
+            value = as_state(given)
             member = known.get(id(value))
             if member is None and (members := find(value, reach)):
                 heapq.heappush(pending, (-members.reach, len(items), members))

@@ -32,6 +32,7 @@ from tapeflow._src.values.arrays import fingerprint
 from tapeflow._src.values.module import Module
 from tapeflow._src.values.table import Table
 from tapeflow._src.values.tensor_spec import TensorSpec
+from tapeflow._src.values.trackable import Trackable
 
 FORMAT = Format("tapeflow.saved_model", 2)
 _MOST_ELEMENTS_COMPARED = 64
@@ -89,13 +90,15 @@ def save(obj: Any, export_dir: PathLike, signatures: Any = None, options: None =
 def _members_of(value: Any, reach: Reach) -> Members | None:
     """Besides state: a module's functions, as attributes or as methods."""
     if isinstance(value, (Function, ConcreteFunction)):
-        return Members("function") if reach >= Reach.MODULE else None
+        return Members("function") if reach >= Reach.MODULE or reach is Reach.TRACKED else None
     if isinstance(value, Table):
         return Members("table", value._state.items())
     members = members_of(value, reach)
     # Loading leaves the random state alone, and a graph holds what it uses of the others.
     if members is None or members.kind in ("random_state", "closure"):
         return None
+    if isinstance(value, Trackable):
+        members = members._replace(held=value._trackable_children("savedmodel").items())
     if isinstance(value, Module) or members.reach is Reach.ATTRIBUTE:
         held = [(name, x) for name, x in members.held if not is_data(x, was_asked_for=False)]
         members = members._replace(held=held)
@@ -125,6 +128,8 @@ def _default_signatures(items: list[Item]) -> dict[str, Any]:
     root = items[0].value
     if isinstance(root, LoadedModule):
         return dict(root.signatures)
+    if isinstance(root, Trackable) and (own := getattr(root, "_default_save_signature", None)):
+        return {DEFAULT_SIGNATURE: own}
     held = [child.value for child in items[0].children.values()]
     fixed = [
         each for each in held if isinstance(each, Function) and each.input_signature is not None

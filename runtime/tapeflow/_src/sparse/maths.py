@@ -50,6 +50,28 @@ def add(
     return p.scatter_add(dense, a.indices, a.values, 0, 0, True, FAIL)
 
 
+def _paired(op: Callable[..., Tensor], a: SparseTensor, b: SparseTensor) -> SparseTensor:
+    """At each index that either has. The other counts as 0 there."""
+    require(are_same_shape(a.dense_shape, b.dense_shape), "the shapes must be the same")
+    distinct, numbers = indexing.distinct.many(p.concat([a.indices, b.indices], 0))
+    count, split = size_at(distinct, 0), size_at(a.values, 0)
+    first = segments.unsorted_segment_sum(a.values, numbers[:split], count)
+    second = segments.unsorted_segment_sum(b.values, numbers[split:], count)
+    return shaped(SparseTensor(distinct, op(first, second), a.dense_shape), a._dims)
+
+
+@export("sparse.maximum")
+def maximum(sp_a: SparseTensor, sp_b: SparseTensor, name: str | None = None) -> SparseTensor:
+    """The larger of each pair of elements."""
+    return _paired(p.maximum, sp_a, sp_b)
+
+
+@export("sparse.minimum")
+def minimum(sp_a: SparseTensor, sp_b: SparseTensor, name: str | None = None) -> SparseTensor:
+    """The smaller of each pair of elements."""
+    return _paired(p.minimum, sp_a, sp_b)
+
+
 def _reduced(
     combine: Combine, x: SparseTensor, axis: IntsLike | None, keepdims: bool | None, is_sparse: bool
 ) -> Any:

@@ -1,12 +1,12 @@
 """Making tensors of other values. Native code reads numbers, lists of them and plain arrays."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeGuard
 
 import numpy as np
 
-from tapeflow._native import Tensor, to_tensor
+from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import DTypeLike, IntsLike, TensorLike
 from tapeflow._src.base.arguments import (
@@ -30,6 +30,8 @@ from tapeflow._src.values.indexed_slices import IndexedSlices, to_dense, with_va
 
 _MAX_DEPTH = 64
 _WHOLE_IN_FLOAT32 = 2**24
+# With its priority and the classes that it takes, in the order in which they are tried.
+_converters: list[tuple[int, Any, Callable[..., Any]]] = []
 
 
 @export("constant")
@@ -69,6 +71,40 @@ def convert_to_tensor(
     if tensor.dtype is not wanted:
         raise error(ValueError, f"expected {wanted.name}, not {describe(tensor)}; use tf.cast")
     return tensor
+
+
+@export("register_tensor_conversion_function")
+def register_tensor_conversion_function(
+    base_type: type | tuple[type, ...], conversion_func: Callable[..., Any], priority: int = 100
+) -> None:
+    """Let ops take objects of these classes, as `conversion_func(value, dtype, name, as_ref)`.
+
+    It returns a tensor, or NotImplemented to leave the value to those of a higher `priority`.
+    """
+    kinds = base_type if isinstance(base_type, tuple) else (base_type,)
+    if not all(isinstance(kind, type) for kind in kinds) or not callable(conversion_func):
+        raise error(TypeError, "expected a class or a tuple of classes, and a function")
+    for kind in kinds:
+        if kind in (list, tuple) or issubclass(kind, (int, float, np.generic, np.ndarray, Operand)):
+            raise error(TypeError, f"the conversion of {kind.__name__} cannot be replaced")
+    _converters.append((priority, kinds, conversion_func))
+    _converters.sort(key=lambda entry: entry[0])
+
+
+def _is_registered(value: object) -> bool:
+    return any(isinstance(value, kinds) for _, kinds, _ in _converters)
+
+
+def _convert_registered(value: object, dtype: DType | None) -> Tensor | None:
+    for _, kinds, convert in _converters:
+        if isinstance(value, kinds):
+            given = convert(value, dtype=dtype, name=None, as_ref=False)
+            if is_tensor(given):
+                return to_tensor(given)
+            if given is not NotImplemented:
+                reason = f"must return a tensor, not a {type(given).__name__}"
+                raise error(TypeError, f"the conversion of {type(value).__name__} {reason}")
+    return None
 
 
 def hinted(value: TensorLike, dtype: DType) -> Tensor:
@@ -139,6 +175,8 @@ def _with_new_axis(x: Tensor, axis: int) -> Tensor:
 
 def convert_unusual(value: Any, dtype: DType | None) -> Tensor:
     """Convert what native code has passed over."""
+    if _converters and (converted := _convert_registered(value, dtype)) is not None:
+        return converted
     if is_operand(value):
         return _convert_wrapper(value, dtype)
     if isinstance(value, IndexedSlices):
@@ -253,6 +291,8 @@ def _convert_nested(value: Sequence[Any], dtype: DType | None) -> Tensor:
     if any(leaf is None for leaf in leaves):
         raise none_as_size()
     first = next((x for x in leaves if is_operand(x) or isinstance(x, IndexedSlices)), None)
+    if first is None and _converters:
+        first = next(filter(_is_registered, leaves), None)
     if first is not None:
         own = dtype or (first if isinstance(first, IndexedSlices) else to_tensor(first)).dtype
         items = [to_tensor(item, own) for item in value]

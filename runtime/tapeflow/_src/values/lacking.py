@@ -10,7 +10,7 @@ _LACKING = {
         backing_device consumers cpu eval experimental_ref gpu graph is_packed op value_index
     """,
     Variable: """
-        batch_scatter_update count_up_to create eval experimental_ref from_proto graph handle
+        batch_scatter_update count_up_to create eval experimental_ref from_proto graph
         initial_value initialized_value initializer is_initialized load op read_value_no_copy
         scatter_div scatter_nd_max scatter_nd_min set_shape to_proto
     """,

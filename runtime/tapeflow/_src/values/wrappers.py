@@ -6,6 +6,7 @@ from tapeflow._native import Operand, Tensor, proxy, to_tensor
 from tapeflow._src.base.arguments import is_operand
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.executors import Handle, executing_on
+from tapeflow._src.values.trackable import is_variable_wrapper
 
 
 class _ComputedError(Exception):
@@ -32,17 +33,28 @@ class _OnlyReads:
     execute = convert = assign = update = call = _refuse
 
 
+def _behind(wrapper: Any) -> Operand | None:
+    try:
+        with executing_on(_OnlyReads(), []):
+            tensor = to_tensor(wrapper)
+    except _ComputedError:
+        return None
+    return tensor._handle.variable if isinstance(tensor._handle, _Read) else tensor
+
+
+def as_state(value: Any) -> Any:
+    """The variable of a trackable wrapper, or None if it has none yet. Anything else as it is."""
+    return _behind(value) if is_variable_wrapper(value) else value
+
+
 def unwrapped(value: Any) -> Any:
     """What a wrapper holds, for uses where identity counts. Anything else is returned as it is."""
     if isinstance(value, Operand) or not is_operand(value):
         return value
-    try:
-        with executing_on(_OnlyReads(), []):
-            tensor = to_tensor(value)
-    except _ComputedError:
+    if (held := _behind(value)) is None:
         raise error(
             TypeError,
             f"a {type(value).__name__} gives a new tensor at each use, so no tape can follow it; "
             "pass the variables that it is computed from, or convert it once and use that tensor",
-        ) from None
-    return tensor._handle.variable if isinstance(tensor._handle, _Read) else tensor
+        )
+    return held

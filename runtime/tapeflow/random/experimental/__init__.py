@@ -8,12 +8,14 @@ from tapeflow import _namespace
 from tapeflow._src.random.generator import Generator as Generator
 from tapeflow._src.random.stateless import (
     fold_in as stateless_fold_in,
+    stateless_shuffle as stateless_shuffle,
     split as stateless_split,
 )
 
 __all__ = [
     "Generator",
     "stateless_fold_in",
+    "stateless_shuffle",
     "stateless_split",
 ]
 

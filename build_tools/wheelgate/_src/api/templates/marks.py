@@ -29,6 +29,7 @@ def namespace(
     lazy: bool = False,
     lazy_functions: bool = False,
     lazy_classes: Sequence[str] = (),
+    unlisted_modules: Sequence[str] = (),
     imports: Sequence[str] = (),
     explain: str = "",
 ) -> None:
@@ -36,6 +37,8 @@ def namespace(
 
     A `lazy` one loads on first use; with `lazy_functions`, each of its functions does, and so
     do the `lazy_classes`. It first loads the modules in `imports`, for their effects.
+    The `unlisted_modules` are hand-written modules in it that load on first use, and that neither
+    `import *` nor a walk over `dir()` loads.
 
     `explain` is the dotted name of a function that is given the path of each name that is not found
     here or below. What it returns, unless empty, is said in place of a guess at the name meant.

@@ -30,7 +30,8 @@ from tapeflow._src.autograph.rewrite.compiling import HELPERS
 from tapeflow._src.values.module import Module
 
 # None of these branches on a tensor, and converting them would only cost time.
-_LIBRARIES = sys.stdlib_module_names | {
+_LIBRARIES = {
+    *sys.stdlib_module_names,
     *("tapeflow", "numpy", "scipy", "pandas", "matplotlib", "PIL", "tqdm", "fsspec", "ray"),
     *("IPython", "ipykernel", "pytest", "_pytest"),
 }
@@ -49,6 +50,11 @@ _WRAPPERS = (*_METHODS, *VIEWS, functools.partial, property)
 _REFLECTION = frozenset({"getattr", "vars", "__dict__", "submodules"})
 # These name every attribute, and seldom matter.
 _DESCRIBING = frozenset({"__init__", "__post_init__", "__repr__", "__eq__", "__hash__"})
+
+
+def leave_alone(package: str) -> None:
+    """Its code is neither converted nor searched from now on."""
+    _LIBRARIES.add(package)
 
 
 def is_library(module_name: object) -> bool:

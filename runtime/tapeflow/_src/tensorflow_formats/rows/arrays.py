@@ -5,10 +5,10 @@ from typing import Any
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.arguments import shape_of
-from tapeflow._src.base.primitives import FAIL, p
+from tapeflow._src.base.primitives import p
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.ops import creation, diagonals, joining, shapes, slicing
-from tapeflow._src.ops.sizes import as_shape, as_size, as_sizes, count_of, ranked, refined, size_at
+from tapeflow._src.ops.sizes import as_shape, as_size, as_sizes, count_of, refined, size_at
 from tapeflow._src.tensorflow_formats.pullback import pullback
 from tapeflow._src.tensorflow_formats.table import implements, row
 from tapeflow._src.values.conversion import cast_tensor
@@ -123,16 +123,7 @@ def _tensor_diag_part(x: Tensor) -> Tensor:
     return p.reshape(diagonals.diag_part(p.reshape(x, (count_of(half),) * 2)), half)
 
 
-@implements("ReverseSequence(input, seq_lengths; seq_dim, batch_dim=0) -> output")
-def _reverse_sequence(x: Tensor, lengths: Tensor, seq_dim: int, batch_dim: int) -> Tensor:
-    axes = range(ranked(x).ndim)
-    first = [axes[batch_dim], axes[seq_dim]]
-    order = first + [axis for axis in axes if axis not in first]
-    steps = creation.count_to(size_at(x, seq_dim))
-    ends = cast_tensor(lengths, dtypes.int64)[:, None]
-    sources = p.select(steps < ends, ends - 1 - steps, steps)
-    turned = p.gather(shapes.permute(x, order), sources, 1, 1, False, FAIL)
-    return shapes.permute(turned, [order.index(axis) for axis in axes])
+row("ReverseSequence(input, seq_lengths; seq_dim, batch_dim=0) -> output", joining.reverse_sequence)
 
 
 @implements(f"TensorStridedSliceUpdate(input:T, begin, end, strides, value:T; {MASKS}) -> output")

@@ -7,7 +7,7 @@ from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.arguments import as_ints, shape_of, zero
 from tapeflow._src.base.dtypes import DType
-from tapeflow._src.base.primitives import FAIL, SKIP_NEGATIVE, p
+from tapeflow._src.base.primitives import FAIL, p
 from tapeflow._src.control.folds import foldl
 from tapeflow._src.ops import lookup, search, segments
 from tapeflow._src.ops.checks import require
@@ -18,6 +18,7 @@ from tapeflow._src.ops.reductions import argmax, reduce_max
 from tapeflow._src.ops.shapes import size, swap_with_last
 from tapeflow._src.ops.sizes import as_size, branch_on, count_of, larger, ranked, size_at, with_rank
 from tapeflow._src.ops.slicing import boolean_mask
+from tapeflow._src.sparse.indices import distinct
 from tapeflow._src.tensorflow_formats.table import implements, row
 from tapeflow._src.values.conversion import cast_tensor
 
@@ -48,12 +49,28 @@ row("Where(input) -> index", where)
 row("TopKV2(input, k; sorted=True, index_type=int32) -> values, indices", search.top_k)
 row("Unique(x; out_idx=int32) -> y, idx", search.unique)
 row("UniqueWithCounts(x; out_idx=int32) -> y, idx, count", search.unique_with_counts)
-row("InvertPermutation(x) -> y", lambda x: cast_tensor(search.argsort(x), x.dtype))
+row("InvertPermutation(x) -> y", search.invert_permutation)
+row(
+    "UniqueV2(x, axis; out_idx=int32) -> y, idx",
+    lambda *arguments: _unique_slices(*arguments)[:2],
+)
 for _name, _side in (("LowerBound", "left"), ("UpperBound", "right")):
     row(
         f"{_name}(sorted_inputs:T, values:T; out_type=int32) -> output",
         lambda rows, values, dtype, side=_side: search.searchsorted(rows, values, side, dtype),
     )
+
+
+@implements("UniqueWithCountsV2(x, axis; out_idx=int32) -> y, idx, count")
+def _unique_slices(x: Tensor, axis: Tensor, dtype: DType) -> tuple[Tensor, ...]:
+    """Equal elements get one number, and equal slices are then equal rows of numbers."""
+    (along,) = as_ints(axis) or (0,)
+    slices = swap_with_last(x, along)
+    numbers = search.unique(p.reshape(slices, (-1,)), dtypes.int64).idx
+    table = p.reshape(numbers, (count_of(slices._dims[:-1]), size_at(slices, -1)))
+    firsts, groups = p.unique.many(distinct.many(p.transpose(table, (1, 0)))[1])
+    _, idx, counts = search.unique_with_counts(groups, dtype)
+    return p.gather(x, firsts, along, 0, False, FAIL), idx, counts
 
 
 @implements("InTopK(predictions, targets; k) -> precision")
@@ -185,22 +202,12 @@ def _filled_rows(count: Tensor, like: Tensor, value: Tensor) -> Tensor:
     return p.broadcast_to(value, p.concat([[as_size(count)], p.shape(like)[1:]], 0))
 
 
-@implements("UnsortedSegmentProd(data, segment_ids, num_segments) -> output")
-def _segment_product(data: Tensor, ids: Tensor, count: Tensor) -> Tensor:
-    rows = _rows(data, ids)
-    ones = _filled_rows(count, rows, to_tensor(1, data.dtype))
-    return p.scatter_multiply(ones, p.reshape(ids, (-1,)), rows, 0, 0, False, SKIP_NEGATIVE)
-
-
-row(
-    "SegmentProd(data, segment_ids) -> output",
-    lambda data, ids: _segment_product(data, ids, _count_up_to(ids)),
-)
 row("SegmentMean(data, segment_ids) -> output", segments.segment_mean)
 for _name, _sorted, _unsorted in (
     ("Sum", segments.segment_sum, segments.unsorted_segment_sum),
     ("Max", segments.segment_max, segments.unsorted_segment_max),
     ("Min", segments.segment_min, segments.unsorted_segment_min),
+    ("Prod", segments.segment_prod, segments.unsorted_segment_prod),
 ):
     row(f"Segment{_name}(data, segment_ids) -> output", _sorted)
     _operands = "data, segment_ids, num_segments"

@@ -7,7 +7,7 @@ from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.primitives import p
-from tapeflow._src.ops import binary, logic, reductions, unary
+from tapeflow._src.ops import binary, logic, reductions, special, unary
 from tapeflow._src.ops.clipping import clip_by_value
 from tapeflow._src.ops.einsum import einsum
 from tapeflow._src.ops.products import cross, matmul
@@ -24,7 +24,8 @@ _UNARY: dict[str, Callable[[Tensor], Tensor]] = {
     "Log1p": unary.log1p, "LogicalNot": logic.logical_not, "Neg": unary.negative,
     "Rint": unary.rint, "Round": unary.round_, "Rsqrt": unary.rsqrt, "Sigmoid": unary.sigmoid,
     "Sign": unary.sign, "Sin": unary.sin, "Sinh": unary.sinh, "Sqrt": unary.sqrt,
-    "Square": unary.square, "Tan": unary.tan, "Tanh": unary.tanh,
+    "Square": unary.square, "Tan": unary.tan, "Tanh": unary.tanh, "Erfinv": special.erfinv,
+    "BesselI0": special.bessel_i0, "BesselI1": special.bessel_i1,
 }  # fmt: skip
 _BINARY: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "Add AddV2": binary.add, "BitwiseAnd": logic.bitwise_and, "BitwiseOr": logic.bitwise_or,
@@ -35,7 +36,8 @@ _BINARY: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "Minimum": binary.minimum, "Mul": binary.multiply, "MulNoNan": binary.multiply_no_nan,
     "Pow": binary.pow_, "RightShift": logic.right_shift, "Sub": binary.subtract,
     "SquaredDifference": binary.squared_difference, "Xdivy": binary.xdivy,
-    "Xlog1py": binary.xlog1py, "Xlogy": binary.xlogy,
+    "Xlog1py": binary.xlog1py, "Xlogy": binary.xlogy, "Mod TruncateMod": binary.truncatemod,
+    "TruncateDiv": binary.truncatediv,
 }  # fmt: skip
 _REDUCTIONS: dict[str, Callable[..., Tensor]] = {
     "All": reductions.reduce_all, "Any": reductions.reduce_any, "Max": reductions.reduce_max,
@@ -52,6 +54,9 @@ for _name, _reduce in _REDUCTIONS.items():
 
 row("Cross(a:T, b:T) -> product", cross)
 row("Atan2(y:T, x:T) -> z", binary.atan2)
+row("Igamma(a:T, x:T) -> z", special.igamma)
+row("Igammac(a:T, x:T) -> z", special.igammac)
+row("NextAfter(x1:T, x2:T) -> output", special.nextafter)
 row("Polygamma(a:T, x:T) -> z", binary.polygamma)
 row("Cast(x; DstT:type | Truncate) -> y", cast)
 row("Bitcast(input; type:type) -> output", bitcast)
@@ -79,27 +84,9 @@ def _add_n(inputs: list[Tensor]) -> Any:
     return total
 
 
-@implements("Mod TruncateMod(x:T, y:T) -> z")
-def _truncated_remainder(x: Tensor, y: Tensor) -> Tensor:
-    if x.dtype.is_unsigned:
-        return x % y
-    if x.dtype.is_floating:
-        return p.sign(x) * (abs(x) % abs(y))
-    floored = x % y
-    return p.select(p.not_equal(floored, 0) & p.not_equal(x < 0, y < 0), floored - y, floored)
-
-
-@implements("TruncateDiv(x:T, y:T) -> z")
-def _truncated_quotient(x: Tensor, y: Tensor) -> Tensor:
-    if x.dtype.is_integer:
-        return (x - _truncated_remainder(x, y)) // y
-    quotient = x / y
-    return p.select(quotient < 0, p.ceil(quotient), p.floor(quotient))
-
-
 @implements("Div RealDiv(x:T, y:T) -> z")
 def _divide(x: Tensor, y: Tensor) -> Tensor:
-    return _truncated_quotient(x, y) if x.dtype.is_integer else binary.divide(x, y)
+    return binary.truncatediv(x, y) if x.dtype.is_integer else binary.divide(x, y)
 
 
 def _comparison(compare: Callable[[Tensor, Tensor], Tensor], if_unlike: bool) -> Any:

@@ -4,18 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from tapeflow._native import Tensor
-from tapeflow._src.base import dtypes
 from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.primitives import SKIP, p
-from tapeflow._src.ops import segments
-from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.creation import full
-from tapeflow._src.ops.reductions import reduce_max
 from tapeflow._src.ops.sizes import Size, size_at, with_rank
 from tapeflow._src.ragged import making
 from tapeflow._src.ragged.tensor import RaggedTensor
-from tapeflow._src.sparse.layout import longs, taken, where_true, with_rows_filled
-from tapeflow._src.sparse.maths import merged
+from tapeflow._src.sparse.counting import counted, entries_of, terms_of
+from tapeflow._src.sparse.layout import longs, with_rows_filled
 from tapeflow._src.sparse.tensor import SparseTensor, parts_of
 from tapeflow._src.strings import hashing
 from tapeflow._src.tensorflow_formats.table import implements, row
@@ -108,18 +104,6 @@ def _cross(*arguments: Any) -> tuple[Tensor, Tensor]:
     return rows.flat_values, rows.with_row_splits_dtype(dtype).row_splits
 
 
-def _terms(values: Tensor, weights: Tensor, is_binary: bool) -> Tensor:
-    """An empty tensor of weights stands for ones."""
-    flat, count = p.reshape(weights, (-1,)), size_at(values, 0)
-    require(values >= 0, "the values must not be negative")
-    require(
-        (size_at(flat, 0) == 0) | (size_at(flat, 0) == count),
-        "there must be one weight for each value",
-    )
-    ones = full((count,), 1, weights.dtype)
-    return ones if is_binary else p.concat([flat, ones], 0)[:count]
-
-
 def _bincount(
     outer: Tensor, shape: Tensor, values: Tensor, size: Tensor, weights: Tensor, is_binary: bool
 ) -> Tensor:
@@ -127,30 +111,7 @@ def _bincount(
     zeros = full(p.concat([shape, p.reshape(longs(size), (1,))], 0), 0, weights.dtype)
     places = p.concat([outer, longs(values)[:, None]], 1)
     scatter = p.scatter_max if is_binary else p.scatter_add
-    return scatter(zeros, places, _terms(values, weights, is_binary), 0, 0, True, SKIP)
-
-
-def _counted(
-    outer: Tensor,
-    shape: Tensor,
-    values: Tensor,
-    weights: Tensor,
-    is_binary: bool,
-    least: int,
-    most: int,
-) -> tuple[Tensor, ...]:
-    ids, terms = longs(values), _terms(values, weights, is_binary)
-    size = most if most >= 0 else p.maximum(p.maximum(reduce_max(ids), 0) + 1, least)
-    places, kept = p.concat([outer, ids[:, None]], 1), where_true(ids < size)
-    combine = segments.unsorted_segment_max if is_binary else segments.unsorted_segment_sum
-    return parts_of(
-        merged(
-            taken(places, kept),
-            taken(terms, kept),
-            p.concat([shape, longs(size)[None]], 0),
-            combine,
-        )
-    )
+    return scatter(zeros, places, terms_of(values, weights, is_binary), 0, 0, True, SKIP)
 
 
 def _rows_of_ragged(splits: Tensor, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -158,12 +119,10 @@ def _rows_of_ragged(splits: Tensor, values: Tensor) -> tuple[Tensor, Tensor, Ten
     return rows.value_rowids()[:, None], rows.nrows()[None], values
 
 
-@implements(f"DenseCountSparseOutput(values, weights; {_COUNTS}")
-def _count_dense(values: Tensor, *rest: Any) -> tuple[Tensor, ...]:
-    indices = p.where(full(p.shape(values), 1, dtypes.bool))
-    return _counted(indices[:, :-1], p.shape(values)[:-1], p.reshape(values, (-1,)), *rest)
-
-
+row(
+    f"DenseCountSparseOutput(values, weights; {_COUNTS}",
+    lambda values, *rest: counted(*entries_of(values), *rest),
+)
 row(
     "SparseBincount(indices:int64, values:I, dense_shape:int64, size:I, weights;"
     " binary_output=False) -> output",
@@ -175,9 +134,9 @@ row(
 )
 row(
     f"SparseCountSparseOutput(indices:int64, values, dense_shape:int64, weights; {_COUNTS}",
-    lambda indices, values, shape, *rest: _counted(indices[:, :-1], shape[:-1], values, *rest),
+    lambda indices, values, shape, *rest: counted(indices[:, :-1], shape[:-1], values, *rest),
 )
 row(
     f"RaggedCountSparseOutput(splits:int64, values, weights; {_COUNTS}",
-    lambda splits, values, *rest: _counted(*_rows_of_ragged(splits, values), *rest),
+    lambda splits, values, *rest: counted(*_rows_of_ragged(splits, values), *rest),
 )

@@ -6,14 +6,12 @@ from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
-from tapeflow._src.base.arguments import shape_of
 from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.executors import executing_eagerly, init_scope
-from tapeflow._src.base.primitives import FAIL, p
-from tapeflow._src.ops.search import ordering
-from tapeflow._src.ops.sizes import as_shape, as_size, count_of, larger, size_at
+from tapeflow._src.base.primitives import p
+from tapeflow._src.ops.sizes import as_shape, as_size, count_of, size_at
 from tapeflow._src.random import distributions, stateless, streams
-from tapeflow._src.random.gamma import gamma
+from tapeflow._src.random.gamma import gamma_of_shape
 from tapeflow._src.random.generator import Generator
 from tapeflow._src.tensorflow_formats.table import implements, row
 from tapeflow._src.tracing.symbols import get_static_value
@@ -55,7 +53,7 @@ def _seeded(draw: _Draw, shape: Tensor, *options: Any) -> Tensor:
 
 
 def _from_seed(draw: _Draw, shape: Tensor, seed: Tensor, *settings: Any) -> Tensor:
-    return draw(stateless._state(seed, "philox"), as_shape(shape), *settings)
+    return draw(stateless.state_of_seed(seed, "philox"), as_shape(shape), *settings)
 
 
 def _state_of(key: Tensor, counter: Tensor, algorithm: Tensor) -> Tensor:
@@ -99,7 +97,7 @@ row(
 
 @implements("StatelessRandomGetKeyCounter(seed) -> key, counter")
 def _key_and_counter(seed: Tensor) -> tuple[Tensor, Tensor]:
-    words = p.bitcast(stateless._state(seed, "philox"), dtypes.uint64)
+    words = p.bitcast(stateless.state_of_seed(seed, "philox"), dtypes.uint64)
     return words[2:], words[:2]
 
 
@@ -125,23 +123,17 @@ def _categorical(logits: Tensor, count: Tensor, seed: int, seed2: int, dtype: DT
     return distributions.categorical(state, scores, count, dtype)
 
 
-def _shuffled(x: Tensor, state: Tensor) -> Tensor:
-    order = ordering(p.random_uniform(state, (size_at(x, 0),), dtypes.uint64), descending=False)
-    return p.gather(x, order, 0, 0, False, FAIL)
-
-
 row(
     f"RandomShuffle(value; {_SEEDS}) -> output",
-    lambda x, *seeds: _shuffled(x, _next_state(_shuffled, (size_at(x, 0),), *seeds)),
+    lambda x, *seeds: distributions.shuffled(
+        x, _next_state(distributions.shuffled, (size_at(x, 0),), *seeds)
+    ),
 )
-row(f"StatelessShuffle(value, {_KEY}) -> output", lambda x, *key: _shuffled(x, _state_of(*key)))
+row(
+    f"StatelessShuffle(value, {_KEY}) -> output",
+    lambda x, *key: distributions.shuffled(x, _state_of(*key)),
+)
 
 
-def _gamma(state: Tensor, shape: Any, alpha: Tensor) -> Tensor:
-    """The shape ends with that of `alpha`. All the draws for one alpha are made in a row."""
-    alphas = p.reshape(p.broadcast_to(alpha, shape), (-1, larger(count_of(shape_of(alpha)), 1)))
-    return p.reshape(p.transpose(gamma(state, p.transpose(alphas, (1, 0))), (1, 0)), shape)
-
-
-row("StatelessRandomGammaV2(shape, seed, alpha) -> output", partial(_from_seed, _gamma))
-row(f"StatelessRandomGammaV3(shape, {_KEY}, alpha) -> output", partial(_from_key, _gamma))
+row("StatelessRandomGammaV2(shape, seed, alpha) -> output", partial(_from_seed, gamma_of_shape))
+row(f"StatelessRandomGammaV3(shape, {_KEY}, alpha) -> output", partial(_from_key, gamma_of_shape))

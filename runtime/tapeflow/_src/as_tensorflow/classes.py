@@ -1,0 +1,107 @@
+"""TensorFlow's private classes, as far as Keras derives from them or tests for them."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+from tapeflow._native import Tensor
+from tapeflow._src.base.aliases import IntLike, TensorLike
+from tapeflow._src.base.executors import executing_eagerly
+from tapeflow._src.distribute.values import is_distributed
+from tapeflow._src.ragged.tensor import RaggedTensor
+from tapeflow._src.tracing.symbols import Symbol
+from tapeflow._src.values.composite import is_irregular
+from tapeflow._src.values.indexed_slices import IndexedSlices
+from tapeflow._src.values.plain_objects import BUILT_IN_CONTAINERS
+from tapeflow._src.values.trackable import Trackable, is_variable_wrapper
+
+
+class TensorBase:
+    """TensorFlow tells a wrapper by this base. tapeflow looks for its `__tf_tensor__`."""
+
+
+class AutoTrackable(Trackable):
+    """Its attributes are searched when it is saved, so nothing is noted as they are set."""
+
+    def _track_trackable(self, trackable: object, name: str, overwrite: bool = False) -> object:
+        return trackable
+
+
+class TrackableView:
+    def __init__(self, root: object) -> None:
+        self.root = root
+
+    @classmethod
+    def children(cls, obj: Any, save_type: str = "checkpoint", **options: Any) -> dict[Any, Any]:
+        if isinstance(obj, Trackable) and not is_variable_wrapper(obj):
+            return obj._trackable_children(save_type, **options)
+        if isinstance(obj, BUILT_IN_CONTAINERS):
+            return dict(obj.items() if isinstance(obj, dict) else enumerate(obj))
+        return {}
+
+    def descendants(self) -> Iterator[object]:
+        found, seen = [self.root], {id(self.root)}
+        for each in found:
+            new = {id(x): x for x in self.children(each).values() if id(x) not in seen}
+            seen.update(new)
+            found += new.values()
+            yield each
+
+
+class ListWrapper(list[Any]):
+    """tapeflow wraps no list, so only those who import this make one."""
+
+
+class _DictWrapper(dict[Any, Any]):
+    """Nor any dict."""
+
+
+class _Eager(type):
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, Tensor) and type(value._handle) is not Symbol
+
+
+class EagerTensor(metaclass=_Eager):
+    pass
+
+
+class _Composite(type):
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, IndexedSlices) or is_irregular(value) or is_distributed(value)
+
+
+class CompositeTensor(metaclass=_Composite):
+    pass
+
+
+class TPUStrategy:
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        raise NotImplementedError("tapeflow runs on CPUs; use tf.distribute.MirroredStrategy")
+
+
+class MultiWorkerMirroredStrategy:
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        raise NotImplementedError(
+            "in tapeflow one program drives all the workers; connect to them with "
+            "tf.config.experimental_connect_to_cluster, and use tf.distribute.MirroredStrategy"
+        )
+
+
+class Context:
+    """What `context.context()` gives."""
+
+    executing_eagerly = staticmethod(executing_eagerly)
+
+    def clear_kernel_cache(self) -> None:
+        """There is none: an op's kernel is a line of a table."""
+
+
+class RowPartition:
+    def __init__(self, splits: Tensor) -> None:
+        self._splits = splits
+
+    @classmethod
+    def from_value_rowids(cls, value_rowids: TensorLike, nrows: IntLike | None = None) -> Self:
+        return cls(RaggedTensor.from_value_rowids(value_rowids, value_rowids, nrows).row_splits)
+
+    def row_splits(self) -> Tensor:
+        return self._splits

@@ -1,0 +1,48 @@
+"""Binomial draws, by NumPy. They are not the numbers that TensorFlow draws from the same seed."""
+
+from typing import Any
+
+import numpy as np
+
+from tapeflow._native import Tensor, to_tensor
+from tapeflow._src.base import dtypes
+from tapeflow._src.base.aliases import DTypeLike, IntsLike, TensorLike
+from tapeflow._src.base.primitives import p
+from tapeflow._src.export import export
+from tapeflow._src.graph.ir import Kind, Value
+from tapeflow._src.graph.shapes.algebra import same_shape
+from tapeflow._src.ops.sizes import as_shape
+from tapeflow._src.random.stateless import state_of_seed
+from tapeflow._src.tracing.host import host_primitive, require_dtype
+from tapeflow._src.values.arrays import Array
+from tapeflow._src.values.conversion import cast
+
+
+def _rule(state: Value, counts: Value, probs: Value) -> Kind:
+    require_dtype(state, dtypes.int64)
+    require_dtype(counts, dtypes.int64)
+    require_dtype(probs, dtypes.float64)
+    return dtypes.int64, same_shape(counts.shape, probs.shape)
+
+
+@host_primitive("random.binomial", _rule)
+def _binomial(state: Array, counts: Array, probs: Array) -> Any:
+    # Unlike NumPy's Generator, RandomState promises the same numbers in every version.
+    return np.random.RandomState(state.reshape(-1).view(np.uint32)).binomial(counts, probs)
+
+
+@export("random.stateless_binomial")
+def stateless_binomial(
+    shape: IntsLike,
+    seed: TensorLike,
+    counts: TensorLike,
+    probs: TensorLike,
+    output_dtype: DTypeLike = dtypes.int32,
+    name: str | None = None,
+) -> Tensor:
+    """The number of successes in `counts` trials, each with the probability `probs`."""
+    trials, chances = (
+        p.broadcast_to(p.stop_gradient(cast(x, dtype)), as_shape(shape))
+        for x, dtype in ((counts, dtypes.int64), (probs, dtypes.float64))
+    )
+    return to_tensor(cast(_binomial(state_of_seed(seed, "philox"), trials, chances), output_dtype))
