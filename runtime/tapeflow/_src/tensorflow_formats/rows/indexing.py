@@ -9,16 +9,16 @@ from tapeflow._src.base.arguments import as_ints, shape_of, zero
 from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.primitives import FAIL, p
 from tapeflow._src.control.folds import foldl
+from tapeflow._src.ctc import ctc_greedy_decoder
 from tapeflow._src.ops import lookup, search, segments
 from tapeflow._src.ops.checks import require
-from tapeflow._src.ops.creation import count_to, full, ones_like, sequence_mask
-from tapeflow._src.ops.joining import stack
+from tapeflow._src.ops.creation import count_to, full, ones_like
 from tapeflow._src.ops.logic import where
-from tapeflow._src.ops.reductions import argmax, reduce_max
+from tapeflow._src.ops.reductions import reduce_max
 from tapeflow._src.ops.shapes import size, swap_with_last
-from tapeflow._src.ops.sizes import as_size, branch_on, count_of, larger, ranked, size_at, with_rank
+from tapeflow._src.ops.sizes import as_size, branch_on, count_of, larger, ranked, size_at
 from tapeflow._src.ops.slicing import boolean_mask
-from tapeflow._src.sparse.indices import distinct
+from tapeflow._src.sparse.tensor import parts_of
 from tapeflow._src.tensorflow_formats.table import implements, row
 from tapeflow._src.values.conversion import cast_tensor
 
@@ -50,27 +50,11 @@ row("TopKV2(input, k; sorted=True, index_type=int32) -> values, indices", search
 row("Unique(x; out_idx=int32) -> y, idx", search.unique)
 row("UniqueWithCounts(x; out_idx=int32) -> y, idx, count", search.unique_with_counts)
 row("InvertPermutation(x) -> y", search.invert_permutation)
-row(
-    "UniqueV2(x, axis; out_idx=int32) -> y, idx",
-    lambda *arguments: _unique_slices(*arguments)[:2],
-)
 for _name, _side in (("LowerBound", "left"), ("UpperBound", "right")):
     row(
         f"{_name}(sorted_inputs:T, values:T; out_type=int32) -> output",
         lambda rows, values, dtype, side=_side: search.searchsorted(rows, values, side, dtype),
     )
-
-
-@implements("UniqueWithCountsV2(x, axis; out_idx=int32) -> y, idx, count")
-def _unique_slices(x: Tensor, axis: Tensor, dtype: DType) -> tuple[Tensor, ...]:
-    """Equal elements get one number, and equal slices are then equal rows of numbers."""
-    (along,) = as_ints(axis) or (0,)
-    slices = swap_with_last(x, along)
-    numbers = search.unique(p.reshape(slices, (-1,)), dtypes.int64).idx
-    table = p.reshape(numbers, (count_of(slices._dims[:-1]), size_at(slices, -1)))
-    firsts, groups = p.unique.many(distinct.many(p.transpose(table, (1, 0)))[1])
-    _, idx, counts = search.unique_with_counts(groups, dtype)
-    return p.gather(x, firsts, along, 0, False, FAIL), idx, counts
 
 
 @implements("InTopK(predictions, targets; k) -> precision")
@@ -120,23 +104,8 @@ row("UniqueV2(x, axis; out_idx=int32) -> y, idx", lambda *given: _unique_slices(
     " -> decoded_indices, decoded_values, decoded_shape, log_probability"
 )
 def _decode_greedily(logits: Tensor, lengths: Tensor, merges: bool, blank: int) -> list[Tensor]:
-    scores = p.transpose(with_rank(logits, 3), (1, 0, 2))
-    batch, steps, classes = scores._dims
-    best, is_inside = argmax(scores, 2), sequence_mask(lengths, steps)
-    is_kept = is_inside & p.not_equal(best, blank % classes)
-    if merges:
-        before = p.concat([full((batch, 1), -1, dtypes.int64), best], 1)[:, :-1]
-        is_kept &= p.not_equal(best, before)
-    kept = p.cast(is_kept, dtypes.int64)
-    places = [where(is_kept)[:, 0], boolean_mask(p.cumsum(kept, 1, True, False), is_kept)]
-    longest = p.maximum(reduce_max(p.reduce_sum(kept, False, 1)), 0)
-    costs = -p.reduce_sum(p.select(is_inside, reduce_max(scores, 2), 0), True, 1)
-    return [
-        stack(places, 1),
-        boolean_mask(best, is_kept),
-        to_tensor([batch, longest], dtypes.int64),
-        costs,
-    ]
+    (labels,), costs = ctc_greedy_decoder(logits, lengths, merges, blank)
+    return [*parts_of(labels), costs]
 
 
 @implements("ListDiff(x:T, y:T; out_idx=int32) -> out, idx")
