@@ -10,6 +10,7 @@ namespace(
     lazy_classes=[
         "RaggedTensor",
         "RaggedTensorSpec",
+        "OptionalSpec",
         "SparseTensor",
         "SparseTensorSpec",
         "TensorArray",
@@ -64,5 +65,4 @@ namespace("signal", doc="Fourier transforms, windows and spectral features.", la
 namespace("test", doc="Checking gradients against finite differences.", lazy=True)
 namespace("types", doc="The types of values that tapeflow returns, for annotations.", lazy=True)
 
-unsupported("data", reason="tf.data is out of scope; batch with NumPy or with tf.gather")
 unsupported("compat.v1", reason="tapeflow follows TensorFlow 2 only")

@@ -7,6 +7,11 @@
 from tapeflow import _namespace
 from tapeflow._src.devices.collectives import ReduceOp as ReduceOp
 from tapeflow._src.devices.parallel import ParallelDevice as ParallelDevice
+from tapeflow._src.distribute.datasets import (
+    DistributedDataset as DistributedDataset,
+    DistributedIterator as DistributedIterator,
+    InputContext as InputContext,
+)
 from tapeflow._src.distribute.extended import StrategyExtended as StrategyExtended
 from tapeflow._src.distribute.replica_context import (
     ReplicaContext as ReplicaContext,
@@ -24,7 +29,10 @@ from tapeflow._src.distribute.values import DistributedValues as DistributedValu
 from tapeflow.distribute import experimental as experimental
 
 __all__ = [
+    "DistributedDataset",
+    "DistributedIterator",
     "DistributedValues",
+    "InputContext",
     "MirroredStrategy",
     "ParallelDevice",
     "ReduceOp",

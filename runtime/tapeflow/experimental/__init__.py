@@ -5,11 +5,13 @@
 """Names that TensorFlow keeps under `experimental`."""
 
 from tapeflow import _namespace
+from tapeflow._src.data.optional import Optional as Optional
 from tapeflow._src.devices.cluster import async_scope as async_scope
 
 from tapeflow.experimental import dlpack as dlpack
 
 __all__ = [
+    "Optional",
     "async_scope",
     "dlpack",
 ]

@@ -9,7 +9,7 @@ from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 from tapeflow._native import Operand, Tensor, is_tracked, to_tensor
-from tapeflow._src.autodiff.kept_calls import TICKET, PythonCall
+from tapeflow._src.autodiff.kept_calls import PythonCall
 from tapeflow._src.autodiff.tape import load_rules
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import TensorLike
@@ -19,6 +19,7 @@ from tapeflow._src.base.executors import executing_eagerly
 from tapeflow._src.export import export
 from tapeflow._src.tracing.effects import CALLBACK, effect
 from tapeflow._src.values.conversion import convert_to_tensor
+from tapeflow._src.values.tickets import TICKET
 from tapeflow._src.values.variable import Variable
 
 

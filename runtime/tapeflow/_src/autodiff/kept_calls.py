@@ -2,25 +2,18 @@
 
 from __future__ import annotations
 
-import itertools
-import weakref
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from tapeflow._native import Operand, Tape, Tensor, current_executor, recorders, to_tensor
-from tapeflow._src.base import dtypes
 from tapeflow._src.base.errors import FailedPreconditionError, error
 from tapeflow._src.base.executors import executing_on
 from tapeflow._src.base.primitives import p
-from tapeflow._src.graph.ir import Kind, kind_of
+from tapeflow._src.graph.ir import kind_of
 from tapeflow._src.ops.creation import zeros_like
 from tapeflow._src.tracing.effects import CALLBACK, Differentiable, effect
-from tapeflow._src.values.dlpack import from_dlpack
+from tapeflow._src.values.tickets import TICKET, held_by, ticket_for
 from tapeflow._src.values.variable import Variable, next_serial
-
-TICKET: Kind = (dtypes.int64, (1,))
 
 
 class _Call(NamedTuple):
@@ -29,17 +22,8 @@ class _Call(NamedTuple):
     results: list[Tensor]
 
 
-_calls: dict[int, _Call] = {}
-_numbers = itertools.count()
-
-
 def _with_ticket(call: _Call) -> list[Tensor]:
-    """The results, and the call's number in memory whose release forgets the call."""
-    number = next(_numbers)
-    memory = np.array([number], np.int64)
-    _calls[number] = call
-    weakref.finalize(memory, _calls.pop, number)
-    return [*call.results, from_dlpack(memory)]
+    return [*call.results, ticket_for(call)]
 
 
 class _KeepingItsTape(Differentiable):
@@ -102,7 +86,7 @@ class _Gradient(_KeepingItsTape):
 
     def __call__(self, inputs: list[Tensor]) -> list[Tensor]:
         ticket, *seeds = map(p.identity, inputs[-len(self._seeded) - 1 :])
-        if (call := _calls.get(int(ticket.numpy()[0]))) is None:
+        if (call := held_by(ticket)) is None:
             raise error(
                 FailedPreconditionError,
                 "the gradient of a py_function needs the call's tape, which was lost on the way "

@@ -14,6 +14,7 @@ from tapeflow._src.base import dtypes, scope
 from tapeflow._src.base.arguments import as_int
 from tapeflow._src.base.executors import executing_eagerly, executing_on
 from tapeflow._src.base.forking import ForkSafeLock, in_forked_child
+from tapeflow._src.base.primitives import p
 from tapeflow._src.base.runs import once
 from tapeflow._src.export import export
 from tapeflow._src.ops.sizes import Size, Sizes, count_of
@@ -90,6 +91,24 @@ def _advanced(variable: Variable, count: Size) -> Tensor:
     """The state before. A graph makes an update and the read after it one atomic step."""
     step = to_tensor([STEPS_PER_NUMBER, 0, 0], dtypes.int64) * count
     return variable.assign_add(step).read_value() - step  # type: ignore[no-any-return]
+
+
+def split_off() -> Tensor:
+    """A state that follows from the global seed, and takes no number away from eager ops."""
+    drawn = p.random_uniform(_advanced(_shared, 3), (3,), dtypes.uint64)
+    return p.bitcast(drawn, dtypes.int64)
+
+
+def is_shared(value: object) -> bool:
+    """Whether it is the variable of the traced ops that have no seed."""
+    return value is _shared
+
+
+def private_state() -> Variable:
+    """To take the place of that variable in a graph. `set_seed` leaves it alone."""
+    variable = scope.made_at(None, lambda: Variable(state_of(0, 0, 0), trainable=False))
+    variable._is_random_state = True
+    return variable
 
 
 @export("random.set_seed")

@@ -50,7 +50,7 @@ from tapeflow._src.io import fields
 from tapeflow._src.tracing.host_options import Option, from_json, frozen, to_json
 from tapeflow._src.tracing.prepared import Prepare, prepared_by
 from tapeflow._src.tracing.trace import Trace
-from tapeflow._src.values.arrays import array_of, strings_from
+from tapeflow._src.values.arrays import array_of, tensor_from
 
 Rule: TypeAlias = Callable[..., Kind | list[Kind]]
 _Options: TypeAlias = dict[str, Option]
@@ -266,12 +266,7 @@ def _value_of(tensor: Tensor) -> Value:
 
 def _tensor_of(result: object, kind: Kind) -> Tensor:
     dtype, shape = kind
-    if dtype is dtypes.string:
-        tensor = strings_from(result)
-    elif dtype is dtypes.bfloat16:
-        tensor = p.cast(np.asarray(result, np.float32), dtype)
-    else:
-        tensor = to_tensor(np.asarray(result, dtype.name))
+    tensor = tensor_from(result, dtype)
     if not is_within(tensor._dims, shape):
         raise MisfitError(f"the result has shape {list(tensor._dims)}, not {describe_kind(kind)}")
     return tensor

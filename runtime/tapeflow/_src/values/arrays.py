@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tapeflow._native import Tensor, string_tensor, texts_of
+from tapeflow._native import Tensor, string_tensor, texts_of, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.executors import executing_on
@@ -39,6 +39,15 @@ def strings_from(value: object) -> Tensor:
     array = np.asarray(value, object)
     items = array.reshape(-1).tolist()
     return string_tensor([x if type(x) is bytes else _encoded(x) for x in items], array.shape)
+
+
+def tensor_from(array: object, dtype: dtypes.DType) -> Tensor:
+    """The inverse of `array_of`. It also takes scalars and lists."""
+    if dtype is dtypes.string:
+        return strings_from(array)
+    if dtype is dtypes.bfloat16:
+        return p.cast(np.asarray(array, np.float32), dtype)
+    return to_tensor(np.asarray(array, dtype.name))
 
 
 def _encoded(item: object) -> bytes:

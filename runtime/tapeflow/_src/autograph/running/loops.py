@@ -4,6 +4,7 @@
 when the loop has run out. `stop` gives the flag that `break` and `return` set.
 """
 
+import functools
 import math
 from collections.abc import Callable, Collection, Sequence
 from types import FunctionType
@@ -15,7 +16,14 @@ from tapeflow._src.autograph.effects.snapshot import UNSET
 from tapeflow._src.autograph.rewrite.compiling import HELPERS
 from tapeflow._src.autograph.running.branches import Block, branch
 from tapeflow._src.autograph.running.carrying import Carried
-from tapeflow._src.autograph.running.rows import Rows, has_rows, rows_of
+from tapeflow._src.autograph.running.rows import (
+    Rows,
+    Stream,
+    has_rows,
+    is_stream,
+    rows_of,
+    stream_of,
+)
 from tapeflow._src.autograph.running.state import Changes, Slot, State
 from tapeflow._src.autograph.running.values import opaque, predicate
 from tapeflow._src.base import dtypes
@@ -60,14 +68,7 @@ def while_(
         body()
         count += 1
     loop = _Loop(changes().seen_from(body), carried, results, options())
-
-    def decide() -> None:
-        if is_symbolic(stop()):
-            blocks = lambda: loop.proceed_if(False), lambda: loop.proceed_if(test())
-            branch(stop(), *blocks, loop.state, lambda: carried, lambda: carried)
-        else:
-            loop.proceed_if(not stop() and test())
-
+    decide = functools.partial(loop.proceed_unless, stop, test)
     if loop.limit is not None:
         loop.start_counting(to_tensor(count, dtypes.int64))
     if is_symbolic(stop()):
@@ -90,6 +91,10 @@ def for_(
         loop = _Loop(changes().seen_from(body), carried, results, options())
         _trace_rows(loop, rows_of(iterable), body, stop)
         return
+    if is_stream(iterable):
+        loop = _Loop(changes().seen_from(body), carried, results, options())
+        _trace_stream(loop, stream_of(iterable), body, stop)
+        return
     for item in uses.iterated(iterable):
         body(item)
         if is_symbolic(stop()):
@@ -110,6 +115,13 @@ def _trace_rows(loop: "_Loop", rows: Rows, body: Callable[[Any], None], stop: Bl
     loop.start_counting(to_tensor(0, rows.length.dtype))
     decide()
     loop.trace(lambda: body(rows.at(loop.counter.get())), decide)
+
+
+def _trace_stream(loop: "_Loop", stream: Stream, body: Callable[[Any], None], stop: Block) -> None:
+    decide = functools.partial(loop.proceed_unless, stop, lambda: stream.has(loop.counter.get()))
+    loop.start_counting(to_tensor(0, dtypes.int64))
+    decide()
+    loop.trace(lambda: body(stream.at(loop.counter.get())), decide)
 
 
 def _lacks_value(slot: Slot) -> bool:
@@ -149,6 +161,14 @@ class _Loop:
         if self.limit is not None:
             proceeds &= cast_tensor(self.counter.get(), dtypes.int64) < self.limit
         self._proceeds.set(proceeds)
+
+    def proceed_unless(self, stop: Block, test: Block) -> None:
+        """The test is not evaluated after a jump."""
+        if is_symbolic(stop()):
+            blocks = lambda: self.proceed_if(False), lambda: self.proceed_if(test())
+            branch(stop(), *blocks, self.state, lambda: self._carried, lambda: self._carried)
+        else:
+            self.proceed_if(not stop() and test())
 
     def trace(self, body: Block, decide: Block) -> None:
         def step() -> None:

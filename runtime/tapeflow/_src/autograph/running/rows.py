@@ -1,5 +1,6 @@
 """What a traced `for` goes over, and the calls in its header that make it."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,6 +16,7 @@ from tapeflow._src.ops.shapes import shape_
 from tapeflow._src.ops.sizes import known_size
 from tapeflow._src.tracing.trace import is_symbolic
 from tapeflow._src.values.conversion import cast_tensor
+from tapeflow._src.values.feeds import Feed
 
 
 class Rows:
@@ -33,6 +35,32 @@ class Rows:
                 "make tensors of those too",
             )
         return (self.at(to_tensor(i, self.length.dtype)) for i in range(length))
+
+
+class Stream:
+    """Items whose number is not known. Both functions take the position, an int64."""
+
+    def __init__(self, has: Callable[[Tensor], Tensor], at: Callable[[Tensor], Any]) -> None:
+        self.has, self.at = has, at
+
+    def __iter__(self) -> Iterator[Any]:
+        """For when they are zipped with Python values, which then end the loop."""
+        return (self.at(to_tensor(i, dtypes.int64)) for i in itertools.count())
+
+
+def is_stream(value: object) -> bool:
+    return isinstance(value, (Stream, Feed)) and not executing_eagerly()
+
+
+def stream_of(iterable: Any) -> Stream:
+    if isinstance(iterable, Stream):
+        return iterable
+    if isinstance(iterable, Feed):
+        has_next, get_next = iterable._steps()
+        return Stream(lambda _: has_next(), lambda _: get_next())
+    rows = rows_of(iterable)
+    length = cast_tensor(rows.length, dtypes.int64)
+    return Stream(lambda i: i < length, lambda i: rows.at(cast_tensor(i, rows.length.dtype)))
 
 
 def has_rows(value: object) -> bool:
@@ -69,6 +97,9 @@ def range_(*bounds: Any) -> Any:
 
 
 def enumerate_(iterable: Any, start: Any = 0) -> Any:
+    if is_stream(iterable):
+        stream = stream_of(iterable)
+        return Stream(stream.has, lambda i: (i + start, stream.at(i)))
     if not has_rows(iterable):
         return enumerate(iterable, start)
     rows = rows_of(iterable)
@@ -84,6 +115,8 @@ def reversed_(iterable: Any) -> Any:
 
 
 def zip_(*iterables: Any, strict: bool = False) -> Any:
+    if any(map(is_stream, iterables)) and all(is_stream(x) or has_rows(x) for x in iterables):
+        return _zipped_streams(list(map(stream_of, iterables)), strict)
     sources = [rows_of(each) if has_rows(each) else each for each in iterables]
     if not sources or not all(isinstance(each, Rows) for each in sources):
         return zip(*sources, strict=strict)
@@ -92,3 +125,14 @@ def zip_(*iterables: Any, strict: bool = False) -> Any:
     if strict:
         require(p.equal(lengths, shortest), "the lengths {} of the zipped tensors differ", lengths)
     return Rows(shortest, lambda i: tuple(each.at(i) for each in sources))
+
+
+def _zipped_streams(streams: list[Stream], strict: bool) -> Stream:
+    def has(i: Tensor) -> Tensor:
+        each_has = to_tensor([each.has(i) for each in streams])
+        all_have = p.reduce_all(each_has, False, 0)
+        if strict:
+            require(p.equal(each_has, all_have), "the lengths of the zipped datasets differ")
+        return all_have
+
+    return Stream(has, lambda i: tuple(each.at(i) for each in streams))
