@@ -3,6 +3,7 @@
 import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -293,3 +294,17 @@ def test_a_step_in_a_merge_call_is_not_summed_again(local_strategy):
 
     local_strategy.run(step, args=(per_replica(local_strategy, [1.0, 3.0]),))
     assert local_lists(local_strategy, v) == [-4, -4]
+
+
+def test_a_step_in_the_first_format_is_refused_as_its_gradients_cannot_be_found(
+    local_strategy, tmp_path
+):
+    sample = Path(__file__).parents[1] / "files" / "samples" / "step-1"
+    tf.saved_model.save(tf.saved_model.load(sample), tmp_path)
+    for directory in (sample, tmp_path):
+        with local_strategy.scope():
+            loaded = tf.saved_model.load(directory)
+        with pytest.raises(ValueError, match="save the model again"):
+            local_strategy.run(loaded.step, args=(1.0,))
+        loaded.step(1.0)
+        assert local_lists(local_strategy, local_strategy.run(loaded.predict, (2.0,))) == [-2, -2]

@@ -102,3 +102,50 @@ def test_the_latest_is_the_newest_that_is_left(tmp_path):
     first, second = (checkpoint.save(tmp_path / "ckpt") for _ in range(2))
     gfile.remove(f"{second}.index")
     assert tf.train.latest_checkpoint(tmp_path) == first
+
+
+def test_going_back_to_an_older_checkpoint_replaces_no_later_one(tmp_path):
+    checkpoint = Checkpoint(weight=tf.Variable(0))
+    paths = []
+    for value in (1, 2):
+        checkpoint.weight.assign(value)
+        paths.append(checkpoint.save(tmp_path / "ckpt"))
+    checkpoint.restore(paths[0])
+    assert checkpoint.save(tmp_path / "ckpt") == tf.train.latest_checkpoint(tmp_path)
+    assert weights_in(tmp_path) == {"ckpt-1": 1, "ckpt-2": 2, "ckpt-3": 1}
+
+
+@pytest.mark.parametrize(("number", "name"), [(None, "ckpt-4"), (3, "ckpt-3.1")])
+@pytest.mark.parametrize("best_is_apart", [False, True])
+def test_nor_does_it_with_a_manager(tmp_path, number, name, best_is_apart):
+    manager = manager_of(tmp_path / "recent", 0, max_to_keep=2)
+    weight, best = manager.checkpoint.weight, None
+    for value in (1, 2, 3):
+        weight.assign(value)
+        path = manager.save()
+        if value == 2:
+            best = manager.checkpoint.write(tmp_path / "best") if best_is_apart else path
+    manager.checkpoint.restore(best)
+    assert manager.save(number) == manager.latest_checkpoint
+    assert weights_in(tmp_path / "recent") == {"ckpt-3": 3, name: 2}
+
+
+def test_a_manager_that_falls_back_leaves_the_damaged_checkpoint(tmp_path):
+    earlier = manager_of(tmp_path, 7, max_to_keep=3)
+    earlier.save(), earlier.save()
+    (tmp_path / "ckpt-2.index").write_text("torn")
+    manager = manager_of(tmp_path, 0, max_to_keep=3)
+    with pytest.raises(tf.errors.DataLossError):
+        manager.restore_or_initialize()
+    manager.checkpoint.restore(manager.checkpoints[-2])
+    assert manager.save().endswith("ckpt-3")
+    assert (tmp_path / "ckpt-2.index").read_text() == "torn"
+
+
+def test_a_run_may_save_again_under_the_number_that_it_goes_on_from(tmp_path):
+    manager_of(tmp_path, 7, max_to_keep=2).save(0)
+    manager = manager_of(tmp_path, 0, max_to_keep=2)
+    manager.restore_or_initialize()
+    for number in (0, 1, 0, 1):
+        manager.save(number)
+    assert weights_in(tmp_path) == {"ckpt-0": 7, "ckpt-1": 7}

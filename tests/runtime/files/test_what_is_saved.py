@@ -194,3 +194,19 @@ def test_a_variable_beside_the_items_of_a_list_is_refused(tmp_path):
 def test_an_object_with_no_state_is_refused():
     with pytest.raises(ValueError, match="cannot save model, a Plain"):
         Checkpoint(model=Plain(1.0))
+
+
+@pytest.mark.parametrize("key", [lambda x: x.ref(), lambda x: (x.ref(), 1), lambda x: holding(x=x)])
+@pytest.mark.parametrize("holder", [holding, types.SimpleNamespace])
+def test_a_variable_that_only_a_key_holds_is_refused(tmp_path, key, holder):
+    weight = tf.Variable(1.0)
+    model = holder(rates={key(weight): "fast"})
+    with pytest.raises(ValueError, match="only a key of model/rates"):
+        Checkpoint(model=model).write(tmp_path / "c")
+    model.weight = weight
+    checkpoint = Checkpoint(model=model)
+    path = checkpoint.write(tmp_path / "c")
+    weight.assign(0.0)
+    checkpoint.restore(path).assert_consumed()
+    tf.saved_model.save(checkpoint, tmp_path / "model")
+    assert weight == tf.saved_model.load(tmp_path / "model").model.weight == 1

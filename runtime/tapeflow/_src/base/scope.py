@@ -17,6 +17,8 @@ _AMPLE_DRAW = 2**26
 # The name scopes of values that a graph, traced with no replicas, must sum if it is run on some.
 SUM_OVER_REPLICAS = "sum_over_replicas"
 DENSE_GRADIENT, SPARSE_GRADIENT = "dense_gradient_to_sum", "sparse_gradient_to_sum"
+# That of an optimizer's step whose gradients were stored with no mark.
+UNMARKED_STEP = "step_with_unmarked_gradients"
 
 
 class _Scope(_local):

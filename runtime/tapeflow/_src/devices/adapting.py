@@ -6,7 +6,12 @@ from collections.abc import Callable
 
 from tapeflow._native import Tensor
 from tapeflow._src.base.errors import error
-from tapeflow._src.base.scope import DENSE_GRADIENT, SPARSE_GRADIENT, SUM_OVER_REPLICAS
+from tapeflow._src.base.scope import (
+    DENSE_GRADIENT,
+    SPARSE_GRADIENT,
+    SUM_OVER_REPLICAS,
+    UNMARKED_STEP,
+)
 from tapeflow._src.graph.ir import Graph, Node, Value, all_nodes
 from tapeflow._src.graph.replay import retrace_node
 from tapeflow._src.tracing.trace import Trace
@@ -48,6 +53,13 @@ def _has_mark(node: Node, marks: list[str]) -> bool:
 def _require_summable(graph: Graph) -> None:
     """Joining rows would change the graph's shapes, and aggregation would sum a second time."""
     nodes = list(all_nodes(graph))
+    if any(node.name.startswith(UNMARKED_STEP) for node in nodes):
+        raise error(
+            ValueError,
+            f"{graph.name}() was saved in a format that does not show its optimizer's gradients, "
+            "so they cannot be summed over the replicas; save the model again from its Python "
+            "code, or compute and apply the gradients outside this function",
+        )
     written = (x for node in nodes if node.type.writes and (x := node.variable) is not None)
     is_summed = any(x.trainable and x.aggregation is VariableAggregation.SUM for x in written)
     marks = [SPARSE_GRADIENT, DENSE_GRADIENT] if is_summed else [SPARSE_GRADIENT]

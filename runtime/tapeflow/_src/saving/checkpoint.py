@@ -107,24 +107,24 @@ class Checkpoint:
         content = {"objects": [records.to_plain(item) for item in items]}
         bundle_at(prefix).write(content, objects.values_of(items))
         if (stem := ledger.stem_of(prefix)) != prefix:
-            lineage.note_save(stem, items)
+            lineage.note_save(stem, prefix, items)
         return prefix
 
     def save(self, file_prefix: PathLike, options: None = None) -> str:
         """Count the save, write to `file_prefix-COUNT`, and note that as the directory's latest.
 
-        If an earlier run saved there and was not restored, the count goes on from its highest.
+        It replaces nothing: the count goes on from the highest number there, if that is higher.
         """
         refuse("options", options)
         tensor_io.require_eager()
         stem = os.fsdecode(file_prefix)
         directory, name = split(stem)
         listing, count = Ledger.read(directory), int(self.save_counter) + 1
-        if not lineage.goes_on(stem, self._items()):
-            earlier = ledger.numbered(directory, name)
-            if count <= max(earlier.values(), default=0):
-                lineage.warn_of_new_run(join(directory, list(earlier)[-1]))
-                count = max(earlier.values()) + 1
+        present = ledger.numbered(directory, name)
+        if count <= max(present.values(), default=0):
+            if not lineage.goes_on(stem, self._items()):
+                lineage.warn_of_new_run(join(directory, list(present)[-1]))
+            count = max(present.values()) + 1
         prefix = self._write_counted(f"{stem}-{count}", count)
         listing.latest = split(prefix)[1]
         listing.write()
@@ -220,7 +220,7 @@ Holder.register(Checkpoint)
 def _can_be_saved(value: object) -> bool:
     members = members_of(value, Reach.CHECKPOINT)
     if members and members.kind in ("object", "closure", "set"):
-        return len(objects.collect(value)) > 1
+        return objects.leads_to_state(value)
     return members is not None and members.kind != "tensor"
 
 

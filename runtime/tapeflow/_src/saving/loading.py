@@ -11,8 +11,9 @@ from tapeflow._native import Tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.executors import init_scope
+from tapeflow._src.base.scope import UNMARKED_STEP
 from tapeflow._src.base.tensor_shape import TensorShape
-from tapeflow._src.graph.ir import kind_of
+from tapeflow._src.graph.ir import Graph, kind_of
 from tapeflow._src.io import fields
 from tapeflow._src.io.fields import damage_in, field, require
 from tapeflow._src.plain.reader import Reader
@@ -37,10 +38,10 @@ def load_own(directory: str) -> Any:
     with bundle.tensors(content) as file, init_scope():
         bundle.verify(content, file, {name: name for name in file.entries})
         with damage_in(bundle.manifest_path):
-            return _built(content, file)
+            return _built(content, file, bundle.version)
 
 
-def _built(content: dict[str, Any], file: TensorFile) -> Any:
+def _built(content: dict[str, Any], file: TensorFile, version: int) -> Any:
     plain = field(content, "objects", list)
     items = records.from_plain(plain, file.entries)
     for item, record in zip(items, plain, strict=True):
@@ -49,7 +50,9 @@ def _built(content: dict[str, Any], file: TensorFile) -> Any:
         elif item.kind == "tensor":
             item.value = tensors.in_form(file.tensor(item.tensor), field(record, "form", str))
     reader = Reader(_constants(content, file), _captured_variables(content, items))
-    reader.read(field(content, "graphs", list))
+    graphs = reader.read(field(content, "graphs", list))
+    if version == 1:
+        _mark_steps(graphs)
     for item, record in zip(items, plain, strict=True):
         if item.kind == "variable" and (constraint := fields.optional(record, "constraint", dict)):
             item.value._constraint = _constraint(constraint, reader)
@@ -58,6 +61,14 @@ def _built(content: dict[str, Any], file: TensorFile) -> Any:
     if isinstance(root, LoadedModule):
         root._signatures = {key: signature_from_plain(stored[key], reader) for key in stored}
     return root
+
+
+def _mark_steps(graphs: list[Graph]) -> None:
+    """Version 1 shows an optimizer's step only by the write to its counter."""
+    for node in (node for graph in graphs for node in graph.nodes if node.type.writes):
+        x = node.variable
+        if x is not None and x.dtype is dtypes.int64 and x.name.split("/")[-1] == "iteration:0":
+            node.name = UNMARKED_STEP
 
 
 def _variable(record: dict[str, Any], tensor_name: str, file: TensorFile) -> Variable:

@@ -5,7 +5,7 @@ import itertools
 import os
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from tapeflow._native import Operand
 from tapeflow._src.base.aliases import IntLike
@@ -19,6 +19,7 @@ from tapeflow._src.saving import ledger, lineage, tensor_io
 from tapeflow._src.saving.bundle import DATA_SUFFIX
 from tapeflow._src.saving.checkpoint import Checkpoint, bundle_at
 from tapeflow._src.saving.ledger import INDEX, NUMBER, Ledger
+from tapeflow._src.saving.objects import Item
 
 _MILLISECONDS_PER_HOUR = 3_600_000
 
@@ -101,12 +102,22 @@ class CheckpointManager:
         listing = Ledger.read(self._directory)  # A manager of another name may have changed it.
         kept, count = self._kept_in(listing), int(self._checkpoint.save_counter) + 1
         present = ledger.numbered(self._directory, self._name)
-        if present and self._is_new_run(count if number is None else number, present):
-            lineage.warn_of_new_run(self._prefix(list(present)[-1]))
-            kept = []
-            if number is None:
-                count = max(count, max(present.values()) + 1)
-        name = self._free_name(count if number is None else number, present.keys() - set(kept))
+        items = self._checkpoint._items()
+        if present:
+            highest = list(present)[-1]
+            newest = kept[-1] if kept else highest
+            is_behind = lineage.went_back_from(self._prefix(newest), items)
+            if self._is_new_run(count if number is None else number, present[highest], items):
+                lineage.warn_of_new_run(self._prefix(highest))
+                kept, is_behind = [], True
+            if number is None and (is_behind or count in present.values()):
+                count = max(count, present[highest] + 1)
+        name = next(
+            each
+            for each in self._names_for(count if number is None else number)
+            if each not in present
+            or (each in kept and not lineage.went_back_from(self._prefix(each), items))
+        )
         if name not in kept:  # Listed first, or a crash would leave it looking like another run's.
             listing.latest, listing.managed[name] = listing.latest or name, ledger.now()
             self._write(listing, [*kept, name])
@@ -139,17 +150,15 @@ class CheckpointManager:
         own = (name for name in listing.managed if ledger.is_numbered(name, self._name))
         return [name for name in own if listing.exists(name)]
 
-    def _is_new_run(self, number: int, present: dict[str, int]) -> bool:
+    def _is_new_run(self, number: int, highest: int, items: list[Item]) -> bool:
         """A run that was restored from elsewhere shows by its numbers that it goes on."""
-        items = self._checkpoint._items()
         if lineage.goes_on(self._prefix(self._name), items):
             return False
-        return not (lineage.was_restored(items) and number > max(present.values()))
+        return not (lineage.was_restored(items) and number > highest)
 
-    def _free_name(self, number: int, taken: set[str]) -> str:
+    def _names_for(self, number: int) -> Iterator[str]:
         plain = f"{self._name}-{number}"
-        names = itertools.chain([plain], (f"{plain}.{second}" for second in itertools.count(1)))
-        return next(name for name in names if name not in taken)
+        return itertools.chain([plain], (f"{plain}.{second}" for second in itertools.count(1)))
 
     def _write(self, listing: Ledger, own: list[str]) -> None:
         others = [name for name in listing.managed if not ledger.is_numbered(name, self._name)]

@@ -4,7 +4,7 @@ import abc
 import contextlib
 import enum
 import functools
-from collections.abc import Callable, Iterable, Mapping, MutableMapping, MutableSequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, MutableSequence
 from itertools import chain
 from types import FunctionType, MethodType
 from typing import Any, NamedTuple
@@ -60,6 +60,9 @@ class _BesideItems(NamedTuple):
         return f"the attribute `{self.name}`"
 
 
+# In place of the key of what is itself a dict's key. It makes no name either.
+AS_KEY = object()
+
 FindMembers = Callable[[Any, Reach], Members | None]
 
 
@@ -92,8 +95,7 @@ def members_of(value: Any, reach: Reach) -> Members | None:
     if isinstance(value, (Holder, Optimizer, GlobalRandomState)):
         return _members_of_training(value) if reach > Reach.CLOSURE else None
     if isinstance(value, (set, frozenset)):
-        held = [each.deref() if isinstance(each, Reference) else each for each in value]
-        return Members("set", enumerate(held), min(reach, Reach.OBJECT))
+        return Members("set", enumerate(_held_by_keys(value)), min(reach, Reach.OBJECT))
     if reach is Reach.TRACKED and not isinstance(value, BUILT_IN_CONTAINERS):
         return None
     if is_record(type(value)):
@@ -108,7 +110,16 @@ def members_of(value: Any, reach: Reach) -> Members | None:
 
 def _is_mere_data(container: Any) -> bool:
     """A quick way past the many records of a data set or a replay buffer."""
-    return _DATA.issuperset(map(type, container.values() if type(container) is dict else container))
+    parts = chain(container, container.values()) if type(container) is dict else container
+    return _DATA.issuperset(map(type, parts))
+
+
+def _held_by_keys(keys: Iterable[Any]) -> Iterator[Any]:
+    for key in keys:
+        if isinstance(key, (tuple, frozenset)):
+            yield from _held_by_keys(key)
+        else:
+            yield key.deref() if isinstance(key, Reference) else key
 
 
 def _members_of_data(value: Any, reach: Reach) -> Members | None:
@@ -137,7 +148,9 @@ def _members_of_container(value: Any, reach: Reach) -> Members:
         if isinstance(each, (Variable, Module))
     ]
     if isinstance(value, Mapping):
-        return Members("dict", chain(value.items(), beside), reach)
+        in_keys = frozenset(key for key in value if type(key) not in _DATA)
+        as_keys = [(AS_KEY, in_keys)] if in_keys else []
+        return Members("dict", chain(value.items(), beside, as_keys), reach)
     kind = "tuple" if isinstance(value, tuple) else "list"
     return Members(kind, chain(enumerate(value), beside), reach)
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from tapeflow._native import Operand
 from tapeflow._src.base.errors import error
 from tapeflow._src.saving import tensors
-from tapeflow._src.saving.members import CONTAINERS, FindMembers, Members, Reach, members_of
+from tapeflow._src.saving.members import AS_KEY, CONTAINERS, FindMembers, Members, Reach, members_of
 from tapeflow._src.saving.tensor_file import METADATA
 from tapeflow._src.values.wrappers import as_state
 
@@ -68,6 +68,10 @@ def collect(
         if item in named and member not in named:
             _refuse_state_without_name(item, key, member, named)
     return items
+
+
+def leads_to_state(root: Any) -> bool:
+    return any(item.kind not in _PASSAGES for item in _reachable(root, members_of))
 
 
 def _reachable(root: Any, find: FindMembers) -> list[Item]:
@@ -130,6 +134,12 @@ def _refuse_state_without_name(holder: Item, key: object, member: Item, named: s
         )
         if is_wanted and item.reach > Reach.CLOSURE:
             where = holder.label or "the root"
+            if key is AS_KEY:
+                raise error(
+                    ValueError,
+                    f"only a key of {where} holds a variable, and gives it no name to be "
+                    "restored by; keep it in a list or an attribute too",
+                )
             reason = (
                 f"{where} is a set, which has no order to restore its variables by; use a list"
                 if holder.kind == "set"
