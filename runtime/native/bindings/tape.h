@@ -75,6 +75,7 @@ class Tape {
 
   bool records_ops() const { return records_ops_; }
   bool is_forward() const { return bool(derive_tangents_); }
+  nb::object derive_tangents() const { return is_forward() ? derive_tangents_ : nb::none(); }
 
   void watch(nb::handle operand, nb::handle tangent = {});
   void notice_read(nb::handle variable);

@@ -167,6 +167,7 @@ void bind_tape(nb::module_& module) {
       .def(nb::init<bool, bool, nb::object>(), "watches_variables"_a, "records_ops"_a = true,
            "derive_tangents"_a.none() = nb::none())
       .def_rw("is_single_use", &Tape::is_single_use)
+      .def_prop_ro("derive_tangents", &Tape::derive_tangents)
       .def_prop_rw(
           "run", [](const Tape& tape) { return tape.run ? tape.run : nb::none(); },
           [](Tape& tape, nb::object run) { tape.run = std::move(run); })

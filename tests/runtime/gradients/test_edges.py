@@ -215,12 +215,11 @@ def test_the_custom_gradient_of_a_constant_need_not_fit(mode):
         (tf.nn.silu, [0, INF], [0, 1]),
         (lambda x: tf.nn.gelu(x, approximate=True), [0, INF], [0, 1]),
         (tf.nn.softsign, [-1, 1], [0, 0]),
-        (tf.nn.gelu, [0, INF], None),
-        (lambda x: tf.nn.silu(x, 2.0), [0, INF], None),
+        (tf.nn.gelu, [0, INF], [0, 1]),
+        (lambda x: tf.nn.silu(x, 2.0), [0, INF], [0, 1]),
     ],
 )
 def test_activations_have_their_limits_at_infinity(function, values, slopes, dtype, mode):
     x = tf.constant([-INF, INF], dtype)
     assert_array_equal(in_mode(mode, function)(x), values)
-    if slopes:
-        assert_array_equal(in_mode(mode, derivative(function))(x), slopes)
+    assert_array_equal(in_mode(mode, derivative(function))(x), slopes)

@@ -402,6 +402,37 @@ def test_a_custom_gradient_drops_no_gradient_in_silence(way, scaled):
     assert way(lambda x: scaled(x, gain=abs(x) + 1), x) == (6, 1)
 
 
+@pytest.mark.parametrize("stage", [lambda f: f, tf.function])
+@pytest.mark.parametrize("scaled", [scaled_by_keyword, scaled_by_closure])
+def test_nor_a_tangent(stage, scaled):
+    def tangent(gain_of):
+        def run(x, gain):
+            with tf.autodiff.ForwardAccumulator([x, gain], [1.0, 1.0]) as accumulator:
+                x = x * 3
+                y = scaled(x, gain=gain_of(x, gain))
+            return accumulator.jvp(y)
+
+        return stage(run)(tf.constant(2.0), tf.constant(5.0))
+
+    for gain_of in (lambda x, gain: gain, lambda x, gain: gain * 2 + x):
+        with pytest.raises(ValueError, match="pass that as a positional argument"):
+            tangent(gain_of)
+    assert tangent(lambda x, gain: tf.stop_gradient(gain)) == 3
+    assert tangent(lambda x, gain: abs(x) + 1) == 3
+
+
+def test_a_long_function_with_a_custom_gradient_has_a_tangent():
+    @tf.custom_gradient
+    def long(x):
+        for _ in range(1100):
+            x = -x
+        return x, lambda upstream: 2 * upstream
+
+    x = tf.constant(1.0)
+    with tf.autodiff.ForwardAccumulator(x, 1.0) as accumulator:
+        assert accumulator.jvp(long(x)) == 2
+
+
 def test_a_custom_gradient_may_use_a_watched_value_whose_gradient_is_not_asked_for():
     x, gain = tf.Variable(2.0), tf.Variable(5.0)
     with tf.GradientTape(persistent=True) as tape:

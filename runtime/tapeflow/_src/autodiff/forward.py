@@ -7,6 +7,7 @@ from typing import Any, Self
 from tapeflow._native import Operand, Primitive, Tape, Tensor, to_tensor
 from tapeflow._src.autodiff.tape import UnconnectedGradients, load_rules, operands_in, wants_zeros
 from tapeflow._src.base.arguments import describe, static_dims
+from tapeflow._src.base.bypasses import History
 from tapeflow._src.base.dtypes import LIST
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.primitives import p
@@ -57,6 +58,19 @@ def _derive_tangents(
     return [None if tangent is None else to_tensor(tangent) for tangent in tangents]
 
 
+class _Deriver(History):
+    def __call__(
+        self,
+        tape: Tape,
+        primitive: Primitive | None,
+        attributes: tuple[int, ...],
+        operands: list[Operand],
+        results: list[Tensor],
+    ) -> list[Tensor | None]:
+        self.note([each for each in operands if tape.tangent_of(each) is not None], results)
+        return _derive_tangents(tape, primitive, attributes, operands, results)
+
+
 @export("autodiff.ForwardAccumulator")
 class ForwardAccumulator:
     """Carries a tangent along with each value of a `with` block, and keeps no history."""
@@ -64,7 +78,7 @@ class ForwardAccumulator:
     def __init__(self, primals: Any, tangents: Any) -> None:
         """The two are nested alike: tensors or variables, and the direction in which each moves."""
         load_rules()
-        self._tape = Tape(watches_variables=False, derive_tangents=_derive_tangents)
+        self._tape = Tape(watches_variables=False, derive_tangents=_Deriver())
         self._is_recording = False
         if nest.is_nested(primals):
             nest.assert_same_structure(primals, tangents, check_types=False)

@@ -19,6 +19,7 @@ from tapeflow._src.autodiff.reruns import FirstRun, Output, SecondRun
 from tapeflow._src.autodiff.tape import load_rules
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.arguments import user_code
+from tapeflow._src.base.bypasses import keeping_history
 from tapeflow._src.base.dtypes import is_inexact
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.executors import executing_on, inside_function
@@ -127,6 +128,7 @@ class _Recipe(Run):
         return tensor
 
 
+@keeping_history()
 def _traced(call: Callable[[], Any]) -> Any:
     """Python runs once. The gradient repeats the primitives, on the same reads and draws."""
     recipe = _Recipe()

@@ -73,7 +73,9 @@ def silu(features: TensorLike, beta: TensorLike = 1.0) -> Tensor:
     if isinstance(beta, (int, float)) and beta == 1:
         return p.silu(x)
     wide = widened(x)
-    return narrowed(p.multiply_no_nan(wide, p.sigmoid(wide * _through_float32(beta, wide))), x)
+    # Beyond these bounds the gate is flat, and an infinite x would make its slope NaN.
+    logits = p.maximum(p.minimum(wide * _through_float32(beta, wide), 1000), -1000)
+    return narrowed(p.multiply_no_nan(wide, p.sigmoid(logits)), x)
 
 
 @export("math.softplus", "nn.softplus")

@@ -158,7 +158,7 @@ def softsign(g: Tensor, x: Tensor) -> Tensor:
 
 @gradient(p.erf)
 def erf(g: Tensor, x: Tensor) -> Tensor:
-    return g * (2 / math.sqrt(math.pi)) * p.exp(-p.square(x))
+    return p.multiply_no_nan(g * (2 / math.sqrt(math.pi)), p.exp(-p.square(x)))
 
 
 @gradient(p.erfc)
