@@ -1,5 +1,7 @@
 """What the objects among a call's arguments hold, as far as the function's code names it."""
 
+import hashlib
+import marshal
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from enum import Enum
@@ -15,8 +17,10 @@ from tapeflow._src.functions.identity import LITERALS, Identity, literal_key
 from tapeflow._src.tracing.symbols import Symbol
 from tapeflow._src.values.module import Module
 
-# Each call compares the contents, so of larger ones it compares only the identity and the length.
+# Larger contents are compared by a digest, so that a trace keeps no copy of them.
 _MOST_ITEMS, _MOST_BYTES = 1000, 2**16
+_BULK_TYPES = (LITERALS - {range}) | {list, tuple, dict, set, frozenset}
+_DEEPEST_DATA = 6
 # Code that has one of these names may read any attribute of a record.
 _READING_ALL = frozenset({"getattr", "vars", "__dict__", "asdict", "astuple", "replace"})
 
@@ -58,7 +62,31 @@ def _is_frozen(value: object) -> bool:
 
 def _fingerprint(buffer: Any) -> object:
     x = np.asarray(buffer)
-    return x.dtype, x.shape, x.tobytes()
+    if x.nbytes <= _MOST_BYTES or x.dtype.hasobject:
+        return x.dtype, x.shape, x.tobytes()
+    return x.dtype, x.shape, x.flags.writeable and _digest(x.ravel().view(np.uint8).data)
+
+
+def _digest(data: bytes | memoryview) -> bytes:
+    return hashlib.sha1(data, usedforsecurity=False).digest()
+
+
+def _is_bulk_data(items: Any) -> bool:
+    """Whether it is large, and all that it holds at any depth is literals."""
+    if len(items) <= _MOST_ITEMS:
+        return False
+    level = [items]
+    for _ in range(_DEEPEST_DATA):
+        if not _BULK_TYPES.issuperset(map(type, level)):
+            return False
+        holders = {id(each): each for each in level if type(each) not in LITERALS}.values()
+        level = [x for each in holders for x in (each.items() if type(each) is dict else each)]
+    return not level
+
+
+def _digest_of_items(items: Any) -> bytes:
+    """Later versions of the format also tell which objects are shared."""
+    return _digest(marshal.dumps(items, 2))
 
 
 class Contents:
@@ -89,7 +117,7 @@ class Contents:
         try:
             objects.extend(map(call, self._getters, map(objects.__getitem__, self._parents)))
             return self._facts_in(objects) == self._facts
-        except (AttributeError, LookupError, TypeError):
+        except (AttributeError, LookupError, TypeError, ValueError):
             return False
 
     def _facts_in(self, found: list[Any]) -> list[Any]:
@@ -108,9 +136,9 @@ class Contents:
 
     def _key_at(self, index: int, is_argument: bool) -> object:
         value = self._found[index]
-        is_small = issubclass(type(value), reach.COLLECTIONS) and len(value) <= _MOST_ITEMS
+        is_collection = issubclass(type(value), reach.COLLECTIONS)
         if self._can_change[index]:
-            self._probe(index, type if is_small else id)
+            self._probe(index, type if is_collection else id)
         if type(value) in LITERALS:
             self._literals.append(value)
             return literal_key(value)
@@ -118,7 +146,7 @@ class Contents:
             return Symbol  # An earlier trace left it, or one around this one has it.
         if (first := self._seen.setdefault(id(value), index)) != index:
             return first
-        if is_small:
+        if is_collection:
             return type(value), self._items_key(index, value)
         is_open = has_contents(value) and (self._has_models or not _is_model(value))
         inner = self._inner_key(index, value) if is_open else None
@@ -128,6 +156,9 @@ class Contents:
         return self.identities[-1], inner
 
     def _items_key(self, index: int, items: Collection[Any]) -> object:
+        if _is_bulk_data(items):
+            self._probe(index, _digest_of_items)
+            return _digest_of_items(items)
         if isinstance(items, (list, tuple, deque)):
             keys: Collection[Any] = range(len(items))
         else:
@@ -142,11 +173,9 @@ class Contents:
         if isinstance(value, MethodType):
             self._follow(index, attrgetter("__self__"))
             return None
-        if isinstance(value, reach.BUFFERS + reach.COLLECTIONS):
-            is_small = isinstance(value, reach.BUFFERS) and np.asarray(value).nbytes <= _MOST_BYTES
-            probe: _Getter = _fingerprint if is_small else len
-            self._probe(index, probe)
-            return probe(value)
+        if isinstance(value, reach.BUFFERS):
+            self._probe(index, _fingerprint)
+            return _fingerprint(value)
         own = reach.attributes_of(value)
         reads_all = not _is_model(value) and not _READING_ALL.isdisjoint(self._names)
         # Frozen values are told apart by equality, to which 1, 1.0 and True are all one.
