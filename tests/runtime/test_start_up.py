@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 LATER = ("graph", "tracing", "passes", "ops", "functions", "autograph", "devices", "io", "saving")
+LATER += ("autodiff", "base.families", "base.precision", "values.nest", "values.tensor_spec")
 SLOW = ("dataclasses", "json", "logging", "numpy.typing", "threading")
 
 

@@ -22,6 +22,24 @@ PyObject*& attributes_of(TensorObject& tensor) {
   return *reinterpret_cast<PyObject**>(&tensor + 1);
 }
 
+// Most ops free a tensor and make one. The GIL guards this, so it needs no thread's own storage.
+#ifdef TAPEFLOW_SANITIZE
+constexpr bool kKeepsSpare = false;
+#else
+constexpr bool kKeepsSpare = true;
+#endif
+void* spare_tensor = nullptr;
+
+PyObject* take_tensor() {
+  void* block = std::exchange(spare_tensor, nullptr);
+  return static_cast<PyObject*>(block ? block : take_block(kTensorSize));
+}
+
+void give_tensor(void* block) {
+  if (kKeepsSpare) std::swap(block, spare_tensor);
+  if (block) give_block(block, kTensorSize);
+}
+
 void deallocate(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   TensorObject& tensor = fields(self);
@@ -31,7 +49,7 @@ void deallocate(PyObject* self) {
   std::destroy_at(&tensor.origins);
   Py_XDECREF(tensor.handle);
   // A Python subclass of Variable takes part in garbage collection, and is freed to match.
-  type == tensor_type ? give_block(self, kTensorSize)
+  type == tensor_type ? give_tensor(self)
                       : reinterpret_cast<freefunc>(PyType_GetSlot(type, Py_tp_free))(self);
   Py_DECREF(reinterpret_cast<PyObject*>(type));
 }
@@ -179,9 +197,8 @@ TensorObject& checked_fields(nb::handle object) {
 }
 
 nb::object make_tensor(Array&& value, PyTypeObject* type) {
-  const nb::handle object =
-      type == tensor_type ? PyObject_Init(static_cast<PyObject*>(take_block(kTensorSize)), type)
-                          : checked(PyType_GenericAlloc(type, 0)).release();
+  const nb::handle object = type == tensor_type ? PyObject_Init(take_tensor(), type)
+                                                : checked(PyType_GenericAlloc(type, 0)).release();
   TensorObject& tensor = fields(object);
   std::construct_at(&tensor.value, std::move(value));
   std::construct_at(&tensor.origins);

@@ -184,7 +184,10 @@ class Node:
         twin.op, twin.type, twin.inputs = self.op, self.type, tuple(inputs)
         twin.attributes, twin.payload, twin.graphs = self.attributes, self.payload, self.graphs
         twin.name, twin.site, twin.device = self.name, self.site, self.device
-        twin.outputs = tuple([Value(twin, x.index, x.dtype, x.shape) for x in self.outputs])
+        if len(outputs := self.outputs) == 1:
+            twin.outputs = (Value(twin, 0, outputs[0].dtype, outputs[0].shape),)
+        else:
+            twin.outputs = tuple([Value(twin, x.index, x.dtype, x.shape) for x in outputs])
         return twin
 
     def __repr__(self) -> str:
@@ -242,7 +245,7 @@ def joined(a: Shape, b: Shape) -> Shape:
 
 def is_within(shape: Shape, general: Shape) -> bool:
     """Whether `shape` says all that `general` does."""
-    return joined(shape, general) == general
+    return shape == general or joined(shape, general) == general
 
 
 def describe_kind(kind: Kind) -> str:

@@ -110,8 +110,8 @@ class Rewriter:
                 twin.name = prefix + node.name
             will_fail = refined and not refined.isdisjoint(node.inputs) and not _refine(twin)
             results = self.keep(twin) if will_fail else self.add(twin)
-            for old, value in zip(node.outputs, results, strict=True):
-                new[old] = value
+            for old in node.outputs:  # A strict zip is slow to make.
+                value = new[old] = results[old.index]
                 if value.shape != old.shape:
                     refined.add(old)
         return [new[value] for value in graph.outputs]
@@ -147,9 +147,9 @@ class Rewriter:
             if not options.common_subgraph_elimination:
                 return self._primitive(node)
             key = (op, repr(node.payload) if node.payload else node.attributes, node.inputs)
-            if key not in self._computed:
-                self._computed[key] = self._primitive(node)
-            return self._computed[key]
+            if (outputs := self._computed.get(key)) is None:
+                outputs = self._computed[key] = self._primitive(node)
+            return outputs
         if node.type is READ and options.common_subgraph_elimination:
             if id(node.payload) not in self._reads:
                 self._reads[id(node.payload)] = self.keep(node)

@@ -1,7 +1,7 @@
 """The sparse gradient of a lookup of rows."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base.aliases import IntsLike, TensorLike
@@ -57,10 +57,8 @@ class IndexedSlices:
         return f"IndexedSlices({parts})"
 
 
-class _Form(NamedTuple):
-    has_shape: bool
-    kind: type = IndexedSlices
-    is_tensor: bool = True
+class _Form:
+    kind, is_tensor = IndexedSlices, True
 
     def rebuilt(self, parts: Sequence[Any]) -> IndexedSlices:
         return IndexedSlices(*parts)
@@ -69,13 +67,16 @@ class _Form(NamedTuple):
         return tuple(parts)
 
     def merged(self, other: Self) -> Self | None:
-        return self if self == other else None
+        return self if self is other else None
+
+
+_WITH_SHAPE, _WITHOUT_SHAPE = _Form(), _Form()
 
 
 @taken_apart.register(IndexedSlices)
 def _pieces(slices: IndexedSlices) -> Pieces:
     shape = [] if slices.dense_shape is None else [slices.dense_shape]
-    return _Form(bool(shape)), [slices.values, slices.indices, *shape]
+    return _WITH_SHAPE if shape else _WITHOUT_SHAPE, [slices.values, slices.indices, *shape]
 
 
 def with_values(slices: IndexedSlices, values: Tensor) -> IndexedSlices:

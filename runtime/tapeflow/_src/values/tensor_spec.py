@@ -15,6 +15,7 @@ from tapeflow._src.export import export
 class TensorSpec:
     """The shape and dtype of a tensor. A size, or the whole shape, may be None for unknown."""
 
+    __module__ = "tapeflow"  # For pickles, as one may be made before its name is first used.
     __slots__ = ("_dtype", "_name", "_shape")
 
     def __init__(

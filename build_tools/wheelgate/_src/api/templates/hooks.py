@@ -14,6 +14,7 @@ _PACKAGE = __name__.partition(".")[0]
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
 _names_by_namespace: dict[str, Sequence[str]] = {}
 _explainers: dict[str, str] = {}
+_visited_classes: set[int] = set()
 _adopted_methods: set[int] = set()  # one that is exported too takes its exported name
 
 
@@ -83,7 +84,9 @@ def _adopt(value: Any, public_path: str) -> None:
             value.__name__ = value.__qualname__ = name
     if isinstance(value, type):
         for owner in value.__mro__[:-1]:
-            _adopt_methods(owner)
+            if id(owner) not in _visited_classes and owner.__module__.startswith(_PACKAGE):
+                _visited_classes.add(id(owner))
+                _adopt_methods(owner)
 
 
 def _adopt_methods(owner: type) -> None:
