@@ -1,4 +1,4 @@
-from op_cases import case, floats, uniform
+from op_cases import case, floats
 
 _START, _ROWS = floats(3, 2), floats(2, 2)
 
@@ -38,15 +38,6 @@ def made(tf, op):
     return tf.raw_ops.ReadVariableOp(resource=handle, dtype=tf.float32)
 
 
-def optimizing(*slots, **arguments):
-    def program(tf, op):
-        variables = {name: tf.Variable(abs(_START)) for name in ("var", *slots)}
-        op(**{name: each.handle for name, each in variables.items()}, **arguments)
-        return [each.read_value() for each in variables.values()]
-
-    return program
-
-
 case("VarHandleOp", made)
 case(
     "Variable VariableV2",
@@ -71,12 +62,3 @@ for _kind in ("Update", "Add", "Sub", "Max", "Min", "Mul"):
     if _kind != "Mul":
         case(f"ResourceScatterNd{_kind}", on_variable("ref", indices=[[2], [0]], updates=_ROWS))
 case("ResourceStridedSliceAssign", on_variable("ref", begin=[1], end=[3], strides=[1], value=_ROWS))
-case("ResourceApplyGradientDescent", optimizing(alpha=0.1, delta=floats(3, 2)))
-for _nesterov in (False, True):
-    _step = {"lr": 0.1, "grad": floats(3, 2), "use_nesterov": _nesterov}
-    case(
-        "ResourceApplyMomentum ResourceApplyKerasMomentum",
-        optimizing("accum", momentum=0.9, **_step),
-    )
-    _betas = {"beta1": 0.9, "beta2": 0.99, "beta1_power": uniform(), "beta2_power": uniform()}
-    case("ResourceApplyAdam", optimizing("m", "v", epsilon=1e-7, **_betas, **_step))

@@ -45,6 +45,7 @@ class Objects:
             lone = [tf.constant(3, kind, [2]) for kind in kinds]
             return lone, tf.constant([1.5, -2], tf.float16), -5, [True, False], [b"\xff", b""]
 
+        root.slices = tf.function(lambda x: tf.IndexedSlices(x, tf.range(2), tf.shape(x)), [vector])
         root.nested, root.constants = nested, constants
         root.__call__ = tf.function(lambda x: x * root.child.scale, [tf.TensorSpec(None)])
         root.concrete = tf.function(lambda a, b: a - b).get_concrete_function(vector, vector)
@@ -64,6 +65,7 @@ class Objects:
             root.nested(inputs, power=-3)["pair"][0],
             root.nested(inputs, True, x, a=tf.constant(4), z=2 * x)["more"],
             root.constants(),
+            root.slices(x),
             root(floats(2, 2)),
             root.concrete(x, b=x * x),
             root.signatures["one"](x),

@@ -121,6 +121,31 @@ class _Run:
         return variables, run.save_counter.read_value()
 
 
+class OnlyOptimizerAndTable:
+    @staticmethod
+    def parts(tf):
+        table = tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, 0.0)
+        run = tf.train.Checkpoint(optimizer=_optimizers(tf).SGD(0.1, momentum=0.9), table=table)
+        variables = [tf.Variable([0.0]), tf.Variable([0.0])]
+        run.optimizer.build(variables)
+        return run, variables
+
+    @classmethod
+    def save(cls, tf, path):
+        run, variables = cls.parts(tf)
+        run.optimizer.apply([tf.constant([1.0]), tf.constant([5.0])], variables)
+        run.table.insert(["a"], [2.0])
+        run.write(f"{path}/state")
+
+    @classmethod
+    def use(cls, tf, path):
+        run, variables = cls.parts(tf)
+        run.read(f"{path}/state").assert_consumed()
+        before = tf.stack(variables)
+        run.optimizer.apply([tf.constant([0.0])] * 2, variables)
+        return tf.stack(variables) - before, run.table.lookup(tf.constant(["a", "b"]))
+
+
 def _run(package, name, **settings):
     class Run(_Run):
         @staticmethod

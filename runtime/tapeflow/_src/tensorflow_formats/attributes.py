@@ -75,14 +75,16 @@ def _text(data: Bytes) -> str | bytes:
         return bytes(data)
 
 
-def tensor_of(message: Message) -> Tensor:
-    """Decode each message only once, as a large tensor is moved within it."""
+def tensor_of(message: Message, *, is_in_graph: bool = False) -> Tensor:
+    """Decode each message only once, as a large tensor is moved within it.
+
+    Only a graph's constants may be far larger than what is stored, so that loading stays small.
+    """
     dtype, shape = dtype_of(message.integer(1)), shape_of(message.message(2))
     count = math.prod(shape)
     require(dtype is not dtypes.LIST, "a constant is no ordinary tensor")
     if dtype is dtypes.string:
         texts = list(map(bytes, message.parts(_STRINGS)))
-        check_unstored([count - len(texts)], dtype)
         given = string_tensor(texts or [b""], (len(texts) or 1,))
     elif content := message.part(_CONTENT):
         require(len(content) == count * dtype.size, "the size of a constant does not fit its shape")
@@ -92,8 +94,9 @@ def tensor_of(message: Message) -> Tensor:
         data = _listed_elements(message, dtype) or bytes(dtype.size)
         if len(data) == count * dtype.size:
             return _copied(data, dtype, shape)
-        check_unstored(shape, dtype)
         given = _copied(data, dtype, (len(data) // dtype.size,))
+    require(is_in_graph or count <= len(message.data), "a constant lacks elements")
+    check_unstored([count - len(given)], dtype)
     with executing_on(None, []):  # The last element stands for all that follow.
         if len(given) == 1:
             return p.broadcast_to(given[0], shape)
@@ -136,6 +139,6 @@ _FROM_NUMBER: dict[int, Callable[[int], Any]] = {_INT: int, _BOOL: bool, _TYPE: 
 _FROM_BYTES: dict[int, Callable[[Bytes], Any]] = {
     _TEXT: _text,
     _SHAPE: lambda data: TensorShape(partial_shape_of(Message(data))),
-    _TENSOR: lambda data: tensor_of(Message(data)),
+    _TENSOR: lambda data: tensor_of(Message(data), is_in_graph=True),
     _FUNCTION: lambda data: FunctionName(Message(data).text(1)),
 }

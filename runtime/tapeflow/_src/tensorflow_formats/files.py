@@ -16,11 +16,8 @@ from tapeflow._src.io.local import LocalStorage
 from tapeflow._src.io.protobuf import Message
 from tapeflow._src.io.schemes import join, locate
 from tapeflow._src.saving.tensorflow.messages import Input
-from tapeflow._src.saving.tensorflow.tensor_bundle import TensorBundle
-from tapeflow._src.saving.tensorflow.trackables import Trackable
 from tapeflow._src.tensorflow_formats.attributes import tensor_of
 from tapeflow._src.tensorflow_formats.limits import MAX_FILE_BYTES
-from tapeflow._src.tensorflow_formats.model import Model
 from tapeflow._src.values.variable import Variable
 
 GRAPH_FILE = "saved_model.pb"
@@ -83,9 +80,3 @@ def variable_holding(value: Tensor, shape: TensorShape, **options: Any) -> Varia
 
 def defaults_in(signature_def: Message) -> dict[str, Tensor]:
     return {name: tensor_of(Message(data)) for name, data in signature_def.mapping(4).items()}
-
-
-def restore_table(model: Model, handle: Any, saved: Trackable, bundle: TensorBundle) -> None:
-    for stem in saved.table_stems():
-        if (row := model.row("LookupTableImportV2")) and f"{stem}-keys" in bundle.entries:
-            row.function(handle, bundle.tensor(f"{stem}-keys"), bundle.tensor(f"{stem}-values"))

@@ -10,6 +10,7 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
+from tapeflow._native import Tensor
 from tapeflow._src.io.fields import Malformed, require
 from tapeflow._src.io.protobuf import Bytes, Message, first_part, text_of
 from tapeflow._src.saving.tensorflow.messages import dtype_of, partial_shape_of
@@ -86,10 +87,8 @@ class Function:
             range(count), self._message.message(1).messages(2), strict=False
         ):
             shapes = noted[place].mapping(1).get("_output_shapes") if place in noted else None
-            shape = Message(shapes).message(1).message(7) if shapes else None
-            specs.append(
-                TensorSpec(shape and partial_shape_of(shape), dtype_of(argument.integer(3)))
-            )
+            shape = partial_shape_of(Message(shapes).message(1).message(7)) if shapes else None
+            specs.append(TensorSpec(shape, dtype_of(argument.integer(3))))
         return specs
 
 
@@ -110,10 +109,11 @@ class Library:
     def main(self) -> Graph:
         return Graph(self._graph_def.messages(1), is_function=False)
 
-    def constant(self, name: str) -> Any:
+    def constant(self, name: str) -> Tensor:
         """The value of a node of the main graph, without parsing the others."""
         require(name in self._main_nodes, f"the constant {name!r:.200} is missing")
-        return Node(name, "Const", [], Message(self._main_nodes.pop(name))).attribute("value")
+        value = Node(name, "Const", [], Message(self._main_nodes.pop(name)))._value("value")
+        return attributes.tensor_of(value.message(8))
 
     @functools.cached_property
     def _main_nodes(self) -> dict[str, Bytes]:

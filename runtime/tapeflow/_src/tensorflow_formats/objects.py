@@ -32,6 +32,7 @@ from tapeflow._src.tensorflow_formats.model import CustomGradient, Finder, Model
 from tapeflow._src.tensorflow_formats.running import Callee
 from tapeflow._src.values import nest
 from tapeflow._src.values.synchronization import VariableAggregation, VariableSynchronization
+from tapeflow._src.values.table import Table
 from tapeflow._src.values.variable import Variable
 
 # The fields of a SavedObject that say what it is.
@@ -40,20 +41,21 @@ _CAPTURED = 12
 _LISTS = ("trackable_list_wrapper", "trackable_tuple_wrapper")
 _DICTS = ("trackable_dict_wrapper", "signature_map")
 _LIFE_CYCLE = ("_create_resource", "_initialize", "_destroy_resource")
-_LONGEST_GAP = 1 << 16  # A list keeps only the items that TensorFlow could save.
+_MOST_GAPS = 1_000_000  # In all lists, which keep only the items that TensorFlow could save.
 
 
 class ObjectGraph:
     def __init__(self, model: Model, meta_graph: Message, directory: str) -> None:
         self._model, self._directory = model, directory
         stored = meta_graph.message(7)
-        self._nodes = list(stored.messages(1))
+        self._nodes = trackables.objects_in(stored)
         require(self._nodes, "it has no root object")
         self._children = [trackables.children_of(each, len(self._nodes)) for each in self._nodes]
         self._traces = stored.mapping(2)
         self._asset_names = [each.text(2) for each in meta_graph.messages(6)]
         self._signature_defs = meta_graph.mapping(5)
         self._handles: dict[int, Any] = {}  # What a function gets when it captures an object.
+        self._gaps = 0
         model.custom_gradient = self._custom_gradient
         holder = self._children[0].get("signatures")
         held = {} if holder is None else self._children[holder]
@@ -108,10 +110,7 @@ class ObjectGraph:
                 path := files.asset_path(self._directory, self._asset_names[place])
             )
             return to_tensor(path)
-        value = self._model.library.constant(node.message(_CONSTANT).text(1))
-        if not isinstance(value, Tensor):
-            raise Malformed("a constant is no tensor")
-        return value
+        return self._model.library.constant(node.message(_CONSTANT).text(1))
 
     def _make_resources(
         self, saved: dict[int, trackables.Trackable], bundle: TensorBundle | None
@@ -126,8 +125,17 @@ class ObjectGraph:
         for number in numbers:
             for name in self._steps(number, "_initialize"):
                 self._run(name, [])
-            if bundle and number in saved:
-                files.restore_table(self._model, self._handles[number], saved[number], bundle)
+            if bundle and number in saved and (stored := saved[number].table_keys):
+                self._restore_table(self._handles[number], *map(bundle.tensor, stored.values()))
+
+    def _restore_table(self, table: object, keys: Tensor, values: Tensor) -> None:
+        row = self._model.row("LookupTableImportV2")
+        if row is None or not isinstance(table, Table):
+            raise Malformed("the checkpoint has a table for what is none")
+        try:
+            row.function(table, keys, values)
+        except (TypeError, ValueError) as misfit:
+            raise Malformed(f"a table does not fit its values: {misfit}") from None
 
     def _steps(self, resource: int, role: str) -> list[str]:
         if role not in self._children[resource]:
@@ -219,7 +227,7 @@ class ObjectGraph:
         if _VARIABLE in node or _CONSTANT in node:
             return self._handles[number]
         if _FUNCTION in node:
-            names = node.message(_FUNCTION).texts(1)
+            names = list(dict.fromkeys(node.message(_FUNCTION).texts(1)))
             signature, traces = self._function(names, node.message(_FUNCTION).message(2))
             return function_of_traces(_label(names[0] if names else ""), signature, traces, None)
         if _CONCRETE in node:
@@ -239,7 +247,8 @@ class ObjectGraph:
         elif isinstance(holder, list):
             places = {int(name[:20]): each for name, each in held.items()}
             length = max(places, default=-1) + 1
-            require(length <= len(places) + _LONGEST_GAP, "a list has too many gaps")
+            self._gaps += length - len(places)
+            require(self._gaps <= _MOST_GAPS, "its lists have too many gaps")
             holder += map(places.get, range(length))
         elif isinstance(holder, LoadedModule):
             if _ASSET in self._nodes[number]:

@@ -15,7 +15,7 @@ from tapeflow._src.io.storage import CHUNK_BYTES
 from tapeflow._src.ops.reductions import reduce_any
 from tapeflow._src.ops.unary import is_finite
 from tapeflow._src.saving import records
-from tapeflow._src.saving.objects import Item, SlotGroup, in_order
+from tapeflow._src.saving.objects import Item, SlotGroup, in_order, reached_from
 from tapeflow._src.saving.source import FOREIGN, Source
 from tapeflow._src.saving.tensor_file import parts_of
 from tapeflow._src.saving.tensorflow.tensor_bundle import TensorBundle
@@ -40,6 +40,8 @@ _SLOT_LISTS = {
 }
 _OLD_SLOTS = {"m": "momentum", "v": "velocity", "vhat": "velocity_peak"}
 _OLD_SETTINGS = ("beta_1", "beta_2", "decay", "momentum")  # The program's own hold.
+_OWNERS = "_trainable_variables"
+_Groups = dict[Item | int, dict[str, Item]]  # By the variable, or else by its place.
 
 
 class BundleValues:
@@ -90,28 +92,33 @@ def source_of(bundle: TensorBundle) -> Source:
         for item, each in zip(items, saved, strict=True):
             item.children |= {name: items[number] for name, number in each.children.items()}
         names = {item: each.variable_name for item, each in zip(items, saved, strict=True)}
+        # Keras 3's optimizer holds its variables, even if the checkpoint was given only itself.
+        outside = reached_from(items[0], lambda holder, _: not _is_optimizer(holder))
         for item, each in zip(items, saved, strict=True):
             if "_state_var" in item.children:
                 item.kind, item.children["state"] = "generator", item.children["_state_var"]
             elif each.slots or _is_optimizer(item):
-                _make_optimizer(item, each, items, names)
+                _make_optimizer(item, _slot_groups(item, each, items, names), outside)
         source = Source(bundle.prefix, values, in_order(items[0]), _LIKE_VERSION)
     for optimizer in source.optimizers:
-        source.optional |= {optimizer.children[x] for x in _OLD_SETTINGS if x in optimizer.children}
+        held = optimizer.children
+        source.optional |= {held[name] for name in _OLD_SETTINGS if name in held}
+        source.optional |= {*_listed(optimizer, _OWNERS).values()} - outside
     return source
 
 
 def _item(saved: Trackable, bundle: TensorBundle) -> Item:
-    item = Item("module")
     if saved.value_key:
-        require(saved.value_key in bundle.entries, f"{saved.value_key!r:.200} is missing")
-        item.kind, item.tensor = "variable", saved.value_key
-    for stem in saved.table_stems():
-        if {f"{stem}-keys", f"{stem}-values"} <= bundle.entries.keys():
-            item.kind = "table"
-            for part in ("keys", "values"):
-                item.children[part] = Item("variable")
-                item.children[part].tensor = f"{stem}-{part}"
+        return _variable(saved.value_key, bundle)
+    item = Item("table" if saved.table_keys else "module")
+    item.children = {name: _variable(key, bundle) for name, key in saved.table_keys.items()}
+    return item
+
+
+def _variable(key: str, bundle: TensorBundle) -> Item:
+    require(key in bundle.entries, f"{key!r:.200} is missing")
+    item = Item("variable")
+    item.tensor = key
     return item
 
 
@@ -121,25 +128,31 @@ def _is_optimizer(item: Item) -> bool:
     return is_new or held >= {"iter", "decay"}
 
 
-def _make_optimizer(
-    item: Item, saved: Trackable, items: list[Item], names: dict[Item, str]
-) -> None:
+def _make_optimizer(item: Item, groups: _Groups, outside: set[Item]) -> None:
+    """The slots of a variable that is not `outside` the optimizers are matched by their order."""
     item.kind = "optimizer"
     for ours, theirs in _OWN.items():
         if found := [item.children[name] for name in theirs if name in item.children]:
             item.children[ours] = found[0]
-    groups: dict[Item | int, dict[str, Item]] = defaultdict(dict)
+    for key, group in groups.items():
+        require(all(slot.tensor for slot in group.values()), "a slot is no variable")
+        owner = key if isinstance(key, Item) and key in outside else None
+        item.slots.append(SlotGroup(owner, None, group))
+    item.slot_names = sorted({name for group in groups.values() for name in group})
+
+
+def _slot_groups(
+    item: Item, saved: Trackable, items: list[Item], names: dict[Item, str]
+) -> _Groups:
+    groups: _Groups = defaultdict(dict)
     for (owner, name), number in saved.slots.items():
         groups[items[owner]][_OLD_SLOTS.get(name, name)] = items[number]
     for attribute, name in _SLOT_LISTS.items():
         slots = _listed(item, attribute)
-        owners = _listed(item, "_trainable_variables") or _owners_by_name(slots, names)
-        for place, slot in slots.items():
+        owners = _listed(item, _OWNERS) or _owners_by_name(slots, names)
+        for place, slot in sorted(slots.items()):
             groups[owners.get(place, place)][name] = slot
-    for key, group in groups.items():
-        require(all(slot.tensor for slot in group.values()), "a slot is no variable")
-        item.slots.append(SlotGroup(key if isinstance(key, Item) else None, None, group))
-    item.slot_names = sorted({name for group in groups.values() for name in group})
+    return groups
 
 
 def _listed(item: Item, name: str) -> dict[int, Item]:
@@ -157,8 +170,8 @@ def _owners_by_name(slots: dict[int, Item], names: dict[Item, str]) -> dict[int,
         by_name[name].append(item)
     owners = {}
     for place, slot in slots.items():
-        endings = (names[slot].split("/", cut)[-1] for cut in (1, 2))
-        found = next((by_name[x] for x in endings if x != names[slot] and by_name[x]), [])
+        endings = (names.get(slot, "").split("/", cut)[-1] for cut in (1, 2))
+        found = next((by_name[x] for x in endings if x != names.get(slot, "") and by_name[x]), [])
         if len(found) == 1:
             owners[place] = found[0]
     return owners

@@ -9,7 +9,8 @@ from tapeflow._src.io.protobuf import Message
 from tapeflow._src.saving.tensorflow.tensor_bundle import TensorBundle
 
 GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
-_VALUE = "VARIABLE_VALUE"
+_VALUE, _TABLE = "VARIABLE_VALUE", ("table", "-keys", "-values")
+_MAX_OBJECTS = 200_000
 
 
 class Trackable(NamedTuple):
@@ -26,6 +27,19 @@ class Trackable(NamedTuple):
     def table_stems(self) -> set[str]:
         """One key in the graph may stand for both of a table's tensors, "-keys" and "-values"."""
         return {key.removesuffix("-keys").removesuffix("-values") for key in self.keys.values()}
+
+    @property
+    def table_keys(self) -> dict[str, str]:
+        """If it is a lookup table. One key may stand for both of its tensors."""
+        if not (names := [key for role, key in self.keys.items() if role.startswith(_TABLE)]):
+            return {}
+        stem = names[0].removesuffix("-keys").removesuffix("-values")
+        return {part: f"{stem}-{part}" for part in ("keys", "values")}
+
+
+def objects_in(graph: Message) -> list[Message]:
+    require(len(graph.parts(1)) <= _MAX_OBJECTS, f"it has more than {_MAX_OBJECTS:,} objects")
+    return list(graph.messages(1))
 
 
 def children_of(node: Message, count: int) -> dict[str, int]:
@@ -51,8 +65,8 @@ def trackables_in(bundle: TensorBundle) -> list[Trackable]:
     stored = bundle.tensor(GRAPH_KEY)
     with damage_in(bundle.index_path):
         require(stored.dtype is dtypes.string and not stored.ndim, "its objects are no text")
-        nodes = Message(stored.numpy()).parts(1)
-        return [_trackable(Message(node), len(nodes)) for node in nodes]
+        nodes = objects_in(Message(stored.numpy()))
+        return [_trackable(node, len(nodes)) for node in nodes]
 
 
 def _trackable(node: Message, count: int) -> Trackable:

@@ -25,24 +25,12 @@ def _erfc_inverse(tail: Tensor) -> Tensor:
     return p.select(tail > 0, y, p.select(tail < 0, to_tensor(math.nan, tail.dtype), math.inf))
 
 
-def _erf_inverse(x: Tensor, tail: Tensor) -> Tensor:
-    """`tail` is 1 - |x|, with the digits that it has. A last step restores those of a small x."""
-    y = p.sign(x) * _erfc_inverse(tail)
-    near = p.stop_gradient(p.select(tail > 0.5, y, 0))
-    polished = near - (p.erf(near) - x) * p.exp(near * near) * (math.sqrt(math.pi) / 2)
-    return p.select(tail > 0.5, polished, y)
-
-
-@implements("Erfinv(x) -> y")
-def _erfinv(x: Tensor) -> Tensor:
-    wide = p.cast(x, dtypes.float64)
-    return p.cast(_erf_inverse(wide, 1 - abs(wide)), x.dtype)
-
-
 @implements("Ndtri(x) -> y")
 def _ndtri(x: Tensor) -> Tensor:
+    """By way of `erfinv`, the tails would lose their digits."""
     twice = 2 * p.cast(x, dtypes.float64)
-    return p.cast(math.sqrt(2) * _erf_inverse(twice - 1, p.minimum(twice, 2 - twice)), x.dtype)
+    y = math.sqrt(2) * _erfc_inverse(p.select(twice < 1, twice, 2 - twice))
+    return p.cast(p.select(twice < 1, -y, y), x.dtype)
 
 
 @implements("CumulativeLogsumexp(x, axis; exclusive=False, reverse=False) -> out")
