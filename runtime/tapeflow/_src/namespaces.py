@@ -18,6 +18,7 @@ namespace(
         "TensorArray",
         "TensorSpec",
         "UnconnectedGradients",
+        "TypeSpec",
     ],
     unlisted_modules=["keras"],
     explain="tapeflow._src.missing.explain",

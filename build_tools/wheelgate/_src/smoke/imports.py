@@ -87,7 +87,8 @@ def try_imports(
         elif failed.isdisjoint([step.module, *parents(step.module)]):
             failed.add(step.module if not step.attribute else "")
             if step.kind is _Kind.MODULE and not _is_broken(wheel, step, answer):
-                doubtful.append((step, answer))
+                if not _lacks_an_extra(wheel, answer):
+                    doubtful.append((step, answer))
             else:
                 yield _failure(wheel, file, step, answer, extra)
     yield from _doubtful_modules(file, doubtful)
@@ -157,6 +158,13 @@ def _is_broken(wheel: Wheel, step: _Step, answer: _Answer) -> bool:
     missing = answer.about if answer.is_absent and answer.about else ""
     is_own = any(each in wheel.modules for each in parents(missing))
     return is_own and is_public(missing)
+
+
+def _lacks_an_extra(wheel: Wheel, answer: _Answer) -> bool:
+    """Whether a module only wants a package that the wheel declares for one of its extras."""
+    optional = (each for each in wheel.requirements if "extra" in str(each.marker))
+    missing = canonicalize_name(answer.about or "")
+    return answer.is_absent and any(canonicalize_name(each.name) == missing for each in optional)
 
 
 def _doubtful_modules(file: str, failures: list[tuple[_Step, _Answer]]) -> Iterator[Finding]:

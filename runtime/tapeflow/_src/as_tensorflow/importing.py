@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from tapeflow._src.as_tensorflow import names
+from tapeflow._src.as_tensorflow.disguises import disguise_classes
 from tapeflow._src.autograph.effects.reach import leave_alone
 
 _KERAS = "keras._tf_keras.keras"  # What TensorFlow's own `tf.keras` is.
@@ -100,6 +101,7 @@ def stand_in() -> None:
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
     leave_alone("keras")
+    disguise_classes()
 
 
 def keras_module() -> ModuleType:

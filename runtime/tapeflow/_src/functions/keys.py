@@ -158,10 +158,6 @@ def is_tensor(value: object) -> bool:
     return isinstance(value, _TENSORS) and not isinstance(value, str)
 
 
-def is_spec(value: object) -> bool:
-    return isinstance(value, TensorSpec) or (value is not None and spec_of(value) is value)
-
-
 def difference(old: Call, new: Call) -> str:
     """The first argument that keeps two calls from sharing a trace, and what to do about it."""
     old_keys = dict(old.keys)

@@ -77,6 +77,10 @@ class RaggedTensorSpec:
     def __hash__(self) -> int:
         return hash(self.__reduce__())
 
+    def _serialize(self) -> Any:
+        """The arguments that make it, under TensorFlow's name, which libraries use."""
+        return self.__reduce__()[1]
+
     def __reduce__(self) -> tuple[Any, ...]:
         return RaggedTensorSpec, (self._shape, self._dtype, self._ragged_rank, self._splits_dtype)
 

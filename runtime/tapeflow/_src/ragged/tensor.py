@@ -48,7 +48,6 @@ class RaggedTensor:
     """
 
     __module__ = "tapeflow"  # For pickles, as one may be made before its name is first used.
-    __slots__ = ("_splits", "_values", "_width")
     __array_ufunc__ = None  # So that NumPy's operators defer to ours.
 
     _values: RaggedTensor | Tensor

@@ -24,6 +24,7 @@ from tapeflow._src.values import nest
 from tapeflow._src.values.composite import DataclassForm, spec_of, taken_apart
 from tapeflow._src.values.indexed_slices import IndexedSlices
 from tapeflow._src.values.tensor_spec import TensorSpec
+from tapeflow._src.values.type_spec import is_spec
 
 _Parameter = inspect.Parameter
 _KINDS = {kind.name.lower(): kind for kind in inspect._ParameterKind}
@@ -167,7 +168,7 @@ def function_from_plain(record: object, reader: Reader) -> Function[Any] | Concr
     if field(record, "is_concrete", bool) and traces:
         return traces[0]
     specs = decode(fields.checked(record, dict, "a function").get("input_signature"), reader)
-    are_specs = type(specs) is tuple and all(map(keys.is_spec, nest.flatten(specs)))
+    are_specs = type(specs) is tuple and all(map(is_spec, nest.flatten(specs)))
     require(specs is None or are_specs, "an input_signature holds only specs")
     return function_of_traces(name, signature, traces, specs)
 

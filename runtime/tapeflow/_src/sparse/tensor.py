@@ -26,7 +26,6 @@ class SparseTensor:
     """A tensor of shape `dense_shape` that has `values[i]` at the coordinates `indices[i]`."""
 
     __module__ = "tapeflow"  # For pickles, as one may be made before its name is first used.
-    __slots__ = ("_dense_shape", "_dims", "_indices", "_values")
     __array_ufunc__ = None  # So that NumPy's operators defer to ours.
 
     def __init__(self, indices: TensorLike, values: TensorLike, dense_shape: IntsLike) -> None:
@@ -72,6 +71,10 @@ class SparseTensor:
     def get_shape(self) -> TensorShape:
         """`shape`."""
         return self.shape
+
+    def set_shape(self, shape: ShapeLike) -> None:
+        """Raise ValueError unless the tensor fits `shape`. Tracing then takes it to be so."""
+        self._dims = self.shape.merge_with(shape)._dims
 
     def with_values(self, new_values: TensorLike) -> SparseTensor:
         """The same indices with other values."""
@@ -123,6 +126,10 @@ class SparseTensorSpec:
 
     def __hash__(self) -> int:
         return hash(self.__reduce__())
+
+    def _serialize(self) -> Any:
+        """The arguments that make it, under TensorFlow's name, which libraries use."""
+        return self.__reduce__()[1]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SparseTensorSpec, (self._shape, self._dtype)

@@ -59,6 +59,10 @@ class TensorSpec:
     def __hash__(self) -> int:
         return hash((self._shape, self._dtype))
 
+    def _serialize(self) -> Any:
+        """The arguments that make it, under TensorFlow's name, which libraries use."""
+        return self.__reduce__()[1]
+
     def __reduce__(self) -> tuple[Any, ...]:
         return TensorSpec, (self._shape, self._dtype, self._name)
 
