@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from faulty_index import LOGIN
-from release_kit import BUILDER, HERE
+from release_kit import HERE
 
 from wheelgate import InputError, SettingsError, ToolError, load_settings
 from wheelgate._src.build.stage import build, build_project
@@ -21,7 +21,7 @@ MINOR = sys.version_info.minor
 
 
 def chosen(project, wanted="auto", *, real=False):
-    [choice] = choose(wanted, project.folder, [running_target()], real=real)
+    [choice] = choose(wanted, load_settings(project.folder), [running_target()], real=real)
     return choice
 
 
@@ -163,16 +163,34 @@ def test_commands_for_other_systems_do_not_stop_zig(tiny):
     assert chosen(tiny).builder == "zig"
 
 
-def test_rust_goes_to_the_host_builder(tiny):
-    (tiny / "Cargo.toml").touch()
-    assert chosen(tiny).builder == BUILDER
+@pytest.mark.parametrize(
+    ("old", "new", "target", "reason"),
+    [
+        ("setuptools>=77", "maturin>=1,<2", "cp312-win_amd64", "Microsoft's libraries"),
+        ("setuptools>=77", "setuptools_rust", "cp312-musllinux_x86_64", "no Rust for musl"),
+        ("smoke-", 'libraries = ["yaml"]\nsmoke-', "cp312-musllinux_x86_64", "no `libraries`"),
+    ],
+)
+def test_zig_says_why_a_project_has_no_route_to_a_target(tiny, old, new, target, reason):
+    tiny.edit("pyproject.toml", old, new)
+    settings = load_settings(tiny.folder)
+
+    with pytest.raises(InputError, match=reason):
+        choose("zig", settings, [parse_target(target)], real=False)
+    assert choose("zig", settings, [parse_target("cp312-macosx_universal2")], real=False)
+
+
+def test_libraries_stand_for_before_all_under_zig(tiny):
+    tiny.append("pyproject.toml", 'libraries = ["yaml"]\n[tool.cibuildwheel]\nbefore-all = "make"')
+    assert chosen(tiny).builder == "zig"
+    assert chosen(tiny, "zig").notes == ()
 
 
 @pytest.mark.parametrize(
     ("builder", "target"),
     [
-        ("auto", "cp312-macosx_arm64"),
-        ("zig", "cp312-win_amd64"),
+        ("auto", "cp312-win32"),
+        ("zig", "cp312-win32"),
         ("zig", "cp312-manylinux_i686"),
         ("zig", "pp311-manylinux_x86_64"),
         ("host", "cp312-manylinux_s390x"),
@@ -180,7 +198,7 @@ def test_rust_goes_to_the_host_builder(tiny):
 )
 def test_a_target_beyond_the_builder_is_named(tiny, builder, target):
     with pytest.raises(InputError, match=f"build {target} on this machine"):
-        choose(builder, tiny.folder, [parse_target(target)], real=False)
+        choose(builder, load_settings(tiny.folder), [parse_target(target)], real=False)
 
 
 def test_a_mistyped_cibuildwheel_setting_is_named(tiny):

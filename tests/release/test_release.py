@@ -219,8 +219,8 @@ def test_uncommitted_changes_stop_a_real_release_before_it_builds(releasable, in
 
 
 def test_an_error_names_its_stage(tiny):
-    result = tiny.wheelgate("release", "--builder", "zig", "--targets", "cp312-win_amd64", expect=2)
-    assert "in the plan stage: The zig builder cannot build cp312-win_amd64" in result.stderr
+    result = tiny.wheelgate("release", "--builder", "zig", "--targets", "cp312-win32", expect=2)
+    assert "in the plan stage: The zig builder cannot build cp312-win32" in result.stderr
 
 
 def test_a_lock_with_a_wrong_hash_installs_nothing_and_names_its_log(tiny):

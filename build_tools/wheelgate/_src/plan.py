@@ -89,7 +89,7 @@ def plan(
     chosen = select_targets(
         settings.targets if real else targets, settings.targets, declared_python(settings.project)
     )
-    choices = choose(builder, settings.project, chosen, real=bool(real))
+    choices = choose(builder, settings, chosen, real=bool(real))
     tests = find_tests(settings, settings.project, chosen)
     notes = [note for each in choices for note in each.notes]
     notes += _left_out_steps(settings.project, list(tests.values()))

@@ -20,6 +20,8 @@ from wheelgate._src.base.progress import progress
 # The extra `tools` lists the same, for those who lock them or work offline.
 TOOLS = {
     "cibuildwheel": "cibuildwheel>=4.4,<4.5",  # its private modules resolve its settings
+    "delocate": "delocate>=0.13,<1; sys_platform == 'darwin'",
+    "delvewheel": "delvewheel>=1.13,<2",
     "patchelf": "patchelf>=0.17; sys_platform == 'linux'",
     "pip": "pip>=24",
     "py-rattler": "py-rattler>=0.30,<0.31",

@@ -67,7 +67,7 @@ class Outcome:
             return (
                 f"The build did not find {listing(missing)}. Install the development package: in "
                 "`before-all` for cibuildwheel, or on this machine for the host builder. zig sees "
-                "none of the system's."
+                "none of the system's: name conda-forge's in `libraries`."
             )
         return None
 
@@ -94,12 +94,13 @@ def build_all(
     outcome.findings += judge_pointers(source, outcome.shipped, settings)
     outcome.targets = select(declared_python(source))
     if outcome.ok and outcome.targets:
-        _build_wheels(outcome, sdist, source, builder)
+        _build_wheels(outcome, sdist, replace(settings, project=source), builder)
     return outcome
 
 
-def _build_wheels(outcome: Outcome, sdist: Path, source: Path, builder: str) -> None:
-    job, targets = outcome.job, outcome.targets
+def _build_wheels(outcome: Outcome, sdist: Path, settings: Settings, builder: str) -> None:
+    """`settings.project` is the unpacked sdist."""
+    job, targets, source = outcome.job, outcome.targets, settings.project
     with outcome.attempt("the wheel"):
         if builder == PURE:
             outcome.wheels = pure.build(sdist, targets, job)
@@ -107,20 +108,21 @@ def _build_wheels(outcome: Outcome, sdist: Path, source: Path, builder: str) -> 
             outcome.wheels = pure.try_pure(sdist, source, targets[0], job)
     if outcome.wheels or not outcome.ok:
         return
-    for choice in choose_native(builder, source, targets, real=job.real):
+    for choice in choose_native(builder, settings, targets, real=job.real):
         for note in choice.notes:
             job.note(note)
-        for platform in dict.fromkeys(each.platform for each in choice.targets):
+        platforms = dict.fromkeys(each.platform for each in choice.targets)
+        for platform in sorted(platforms, key=lambda each: len(each.architectures)):
             own = (each for each in choice.targets if each.platform == platform)
             if group := tuple(each for each in own if not outcome.covers(each)):
                 with outcome.attempt(" ".join(map(str, group))):
                     may_improvise = builder == AUTO and not job.real
                     part = replace(choice, targets=group)
-                    outcome.wheels += _first_that_works(part, sdist, source, job, may_improvise)
+                    outcome.wheels += _first_that_works(part, sdist, settings, job, may_improvise)
 
 
 def _first_that_works(
-    choice: Choice, sdist: Path, source: Path, job: Job, may_improvise: bool
+    choice: Choice, sdist: Path, settings: Settings, job: Job, may_improvise: bool
 ) -> list[Built]:
     builder, targets = BUILDERS[choice.builder], choice.targets
     try:
@@ -128,21 +130,21 @@ def _first_that_works(
     except Unavailable as error:
         why = f"{choice.builder} cannot run, as {error}"
         if not choice.fallbacks:
-            raise ToolError(f"{why}. {advice(targets, job.real)}") from error
+            raise ToolError(f"{why}. {advice(settings, targets, job.real)}") from error
     except BuildFailure as failure:
         why = f"{choice.builder} failed ({_gist(failure)})"
         if choice.builder == USUAL:  # it would fail the real release too
             raise
         if not choice.fallbacks:
-            if not (may_improvise and has_steps(source, targets)):
+            if not (may_improvise and has_steps(settings.project, targets)):
                 raise
             job.note(f"{why}: building without cibuildwheel's settings, which need its container.")
             return builder.build(sdist, targets, replace(job, plain=True))
     name, *rest = choice.fallbacks
-    for note in [f"{why}: using the {name} builder.", *omission_notes(name, source, targets)]:
+    for note in [f"{why}: using the {name} builder.", *omission_notes(name, settings, targets)]:
         job.note(note)
     return _first_that_works(
-        Choice(name, targets, fallbacks=tuple(rest)), sdist, source, job, may_improvise
+        Choice(name, targets, fallbacks=tuple(rest)), sdist, settings, job, may_improvise
     )
 
 

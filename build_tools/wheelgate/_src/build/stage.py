@@ -100,11 +100,13 @@ def build_project(
             constraints=constraints_of(settings),
             reuse=reuse and not (verify or real),
             real=real,
+            libraries=settings.libraries,
         )
         outcome = build_all(settings, given, builder, select, job)
         if verify and outcome.ok:
             progress("building again, in another folder")
-            again = build_all(settings, given, builder, select, job)
+            apart = replace(job, scratch=job.new_folder())  # with none of the first one's objects
+            again = build_all(settings, given, builder, select, apart)
             outcome.findings += (
                 differences(outcome.files, again.files) if again.ok else again.findings
             )
@@ -141,8 +143,13 @@ def _record(
     outcome: Outcome, project: Path, given: Path | None, wanted: str, receipts: Path
 ) -> None:
     def record(built: Built) -> BuildRecord:
-        digest, tools = file_digest(built.path), built.tools
-        return BuildRecord(file=built.path.name, sha256=digest, builder=built.builder, tools=tools)
+        return BuildRecord(
+            file=built.path.name,
+            sha256=file_digest(built.path),
+            builder=built.builder,
+            tools=built.tools,
+            packages=built.packages,
+        )
 
     source = file_digest(given) if given else None
     if outcome.sdist:
@@ -154,7 +161,7 @@ def _record(
         write_record(receipts, own)
         source = own.sha256
     for wheel in outcome.wheels:
-        unasked = stands_in(wheel.builder, wanted)
+        unasked = wheel.stands_in or stands_in(wheel.builder, wanted)
         write_record(receipts, replace(record(wheel), sdist_sha256=source, stands_in=unasked))
 
 

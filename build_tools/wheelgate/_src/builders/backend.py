@@ -66,10 +66,16 @@ class Backend:
         found = metadata.distributions(path=[str(self.site)])
         return dict(sorted((canonicalize_name(each.name), each.version) for each in found))
 
-    def install(self, requirements: Iterable[str]) -> None:
-        install(
-            requirements, [f"--python={self._python}"], self.folder, self._constraints, self.log
-        )
+    def install(self, requirements: Iterable[str], options: Sequence[str] = ()) -> None:
+        destination = [f"--python={self._python}", *options]
+        install(requirements, destination, self.folder, self._constraints, self.log)
+
+    def start_with(self, script: Path, argument: str) -> None:
+        """Have each Python of the environment call the script's function of the same name."""
+        module = f"_wheelgate_{script.stem}"
+        shutil.copyfile(script, self.site / f"{module}.py")
+        start = f"import {module}; {module}.{script.stem}({argument!a})\n"
+        (self.site / f"{module}.pth").write_text(start, encoding="ascii")
 
     def install_requirements(self, kind: Kind) -> None:
         with self._failures():

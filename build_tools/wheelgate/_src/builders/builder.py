@@ -5,22 +5,23 @@ from pathlib import Path
 from typing import Protocol
 
 from wheelgate._src.builders.job import Built, Job
+from wheelgate._src.project.settings import Settings
 from wheelgate._src.project.targets import Target
 
 
 class Builder(Protocol):
-    """`source` is a checkout or an unpacked sdist, and `targets` are of one platform.
+    """`settings.project` is a checkout or an unpacked sdist. `targets` are of one platform.
 
     All but `build` answer at once, and fetch no image, compiler or interpreter.
     """
 
-    def can_build(self, target: Target) -> bool:
-        """Whether it has a way to the target from this kind of machine."""
+    def refusal(self, settings: Settings, target: Target) -> str | None:
+        """Why it has no way to the target from this kind of machine."""
 
-    def obstacle(self, source: Path, targets: Sequence[Target]) -> str | None:
+    def obstacle(self, settings: Settings, targets: Sequence[Target]) -> str | None:
         """Why it would not work here. `auto` then takes another, if there is one."""
 
-    def omissions(self, source: Path, targets: Sequence[Target]) -> list[str]:
+    def omissions(self, settings: Settings, targets: Sequence[Target]) -> list[str]:
         """The settings of cibuildwheel that the project uses and that it does not honour."""
 
     def build(self, sdist: Path, targets: Sequence[Target], job: Job) -> list[Built]:

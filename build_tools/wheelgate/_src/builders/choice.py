@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from wheelgate._src.base.errors import InputError, ToolError
 from wheelgate._src.builders.table import BUILDERS, PURE
 from wheelgate._src.project.folder import declares_native, looks_native
-from wheelgate._src.project.settings import suggestion
+from wheelgate._src.project.settings import Settings, suggestion
 from wheelgate._src.project.targets import Target
 
 AUTO = "auto"
@@ -25,37 +24,44 @@ class Choice:
     fallbacks: tuple[str, ...] = ()
 
 
-def choose(wanted: str, source: Path, targets: Sequence[Target], *, real: bool) -> list[Choice]:
+def choose(
+    wanted: str, settings: Settings, targets: Sequence[Target], *, real: bool
+) -> list[Choice]:
     """What a build will most likely do. Where purity is in doubt, nothing is refused yet."""
     check_name(wanted)
     pure = Choice(PURE, tuple(targets))
-    if wanted == PURE or not looks_native(source):
+    if wanted == PURE or not looks_native(settings.project):
         return [pure]
-    if declares_native(source):
-        return choose_native(wanted, source, targets, real=real)
+    if declares_native(settings.project):
+        return choose_native(wanted, settings, targets, real=real)
     doubt = "Unless the wheel turns out to be pure Python"
     try:
-        choices = choose_native(wanted, source, targets, real=real)
+        choices = choose_native(wanted, settings, targets, real=real)
     except (InputError, ToolError) as error:
         return [replace(pure, notes=(f"{doubt}, the build will stop: {error}",))]
     return [replace(each, notes=tuple(f"{doubt}: {it}" for it in each.notes)) for each in choices]
 
 
 def choose_native(
-    wanted: str, source: Path, targets: Sequence[Target], *, real: bool
+    wanted: str, settings: Settings, targets: Sequence[Target], *, real: bool
 ) -> list[Choice]:
     allowed = [wanted] if wanted != AUTO else [USUAL] if real else [USUAL, *_STAND_INS]
-    able = {each: [name for name in allowed if BUILDERS[name].can_build(each)] for each in targets}
-    if beyond := [str(each) for each in targets if not able[each]]:
+    refusals = {
+        it: {name: BUILDERS[name].refusal(settings, it) for name in allowed} for it in targets
+    }
+    able = {each: [name for name in allowed if not refusals[each][name]] for each in targets}
+    if beyond := {each: refusals[each] for each in targets if not able[each]}:
         who = "No builder can" if len(allowed) > 1 else f"The {allowed[0]} builder cannot"
+        reasons = (f"{name}: {why}" for each in beyond.values() for name, why in each.items())
         raise InputError(
-            f"{who} build {', '.join(beyond)} on this machine. Narrow --targets, or release "
-            "through the workflow that `wheelgate init` writes."
+            f"{who} build {', '.join(map(str, beyond))} on this machine "
+            f"({'; '.join(dict.fromkeys(reasons))}). Narrow --targets, or release through the "
+            "workflow that `wheelgate init` writes."
         )
     choices = []
     for names in dict.fromkeys(map(tuple, able.values())):
         group = tuple(each for each in targets if tuple(able[each]) == names)
-        choices.append(_choose_among(names, source, group, real))
+        choices.append(_choose_among(names, settings, group, real))
     return choices
 
 
@@ -68,14 +74,18 @@ def check_name(wanted: str) -> None:
         raise InputError(f"There is no builder {wanted!r}. {suggestion(wanted, NAMES)}")
 
 
-def omission_notes(builder: str, source: Path, targets: Sequence[Target]) -> list[str]:
-    omitted = " and ".join(BUILDERS[builder].omissions(source, targets))
+def omission_notes(builder: str, settings: Settings, targets: Sequence[Target]) -> list[str]:
+    omitted = " and ".join(BUILDERS[builder].omissions(settings, targets))
     return [f"The {builder} builder does not run cibuildwheel's {omitted}."] if omitted else []
 
 
-def advice(targets: Sequence[Target], real: bool) -> str:
+def advice(settings: Settings, targets: Sequence[Target], real: bool) -> str:
     """What to do when the usual builder cannot run."""
-    others = [name for name in _STAND_INS if all(map(BUILDERS[name].can_build, targets))]
+    others = [
+        name
+        for name in _STAND_INS
+        if not any(BUILDERS[name].refusal(settings, each) for each in targets)
+    ]
     if not others:
         return "Mend that, or narrow --targets."
     why = "A real release takes no other builder unless it is named. " if real else ""
@@ -83,18 +93,19 @@ def advice(targets: Sequence[Target], real: bool) -> str:
 
 
 def _choose_among(
-    names: Sequence[str], source: Path, targets: tuple[Target, ...], real: bool
+    names: Sequence[str], settings: Settings, targets: tuple[Target, ...], real: bool
 ) -> Choice:
-    obstacles = {name: BUILDERS[name].obstacle(source, targets) for name in names}
+    obstacles = {name: BUILDERS[name].obstacle(settings, targets) for name in names}
     # A stand-in's obstacle is only a doubt, so it is tried if nothing else is left.
     usable = [name for name in names if not obstacles[name]]
     usable = usable or [name for name in names if name != USUAL][:1]
     if not usable:
-        raise ToolError(f"{USUAL} cannot run, as {obstacles[USUAL]}. {advice(targets, real)}")
+        why = f"{USUAL} cannot run, as {obstacles[USUAL]}"
+        raise ToolError(f"{why}. {advice(settings, targets, real)}")
     chosen, *fallbacks = usable
     passed_over = [
         f"{name} cannot run, as {obstacles[name]}" for name in names[: names.index(chosen)]
     ]
     notes = [f"{'; '.join(passed_over)}: using the {chosen} builder."] if passed_over else []
-    notes += omission_notes(chosen, source, targets)
+    notes += omission_notes(chosen, settings, targets)
     return Choice(chosen, targets, tuple(notes), tuple(fallbacks))

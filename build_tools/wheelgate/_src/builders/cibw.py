@@ -12,12 +12,13 @@ from wheelgate._src.builders import pure
 from wheelgate._src.builders.failure import BuildFailure, Unavailable
 from wheelgate._src.builders.job import UMASK, Built, Job, source_date_epoch
 from wheelgate._src.builders.lending import lend, strings_in
+from wheelgate._src.builders.repair import visual_cpp_runtime
 from wheelgate._src.builders.sdist import unpack
 from wheelgate._src.builders.toolchain import path_with
 from wheelgate._src.project.cibuildwheel import cibw_options, every_group, system_of
 from wheelgate._src.project.folder import read_if_there
 from wheelgate._src.project.selection import running_target
-from wheelgate._src.project.settings import tool_table
+from wheelgate._src.project.settings import Settings, tool_table
 from wheelgate._src.project.targets import Target
 
 _MAC_PYTHONS = Path("/Library/Frameworks")
@@ -29,11 +30,12 @@ _SECONDS = 6 * 3600  # what GitHub gives a job
 _CONTAINER = re.compile(r"Starting container image.*?^([0-9a-f]{64})$", re.DOTALL | re.MULTILINE)
 
 
-def can_build(target: Target) -> bool:
-    return _NEEDED_SYSTEM.get(system_of(target)) in (None, system_of(running_target()))
+def refusal(settings: Settings, target: Target) -> str | None:
+    needed = _NEEDED_SYSTEM.get(system_of(target))
+    return None if needed in (None, system_of(running_target())) else f"it must run on {needed}"
 
 
-def obstacle(source: Path, targets: Sequence[Target]) -> str | None:
+def obstacle(settings: Settings, targets: Sequence[Target]) -> str | None:
     for target in targets:
         if system_of(target) == "macos" and "CI" not in os.environ:
             # Outside CI, cibuildwheel installs no Python for the whole system.
@@ -41,7 +43,7 @@ def obstacle(source: Path, targets: Sequence[Target]) -> str | None:
             release = f"3.{target.python[1]}"
             if not (_MAC_PYTHONS / f"{framework}.framework" / "Versions" / release).is_dir():
                 return f"Python {release} is not installed as a framework in {_MAC_PYTHONS}"
-    options = cibw_options(source, _in_containers(targets)).values()
+    options = cibw_options(settings.project, _in_containers(targets)).values()
     for engine in sorted({each.engine or "docker" for each in options}):
         if not find_program(engine):
             return f"{engine} is not installed"
@@ -50,7 +52,7 @@ def obstacle(source: Path, targets: Sequence[Target]) -> str | None:
     return None
 
 
-def omissions(source: Path, targets: Sequence[Target]) -> list[str]:
+def omissions(settings: Settings, targets: Sequence[Target]) -> list[str]:
     return []
 
 
@@ -81,6 +83,8 @@ def build(sdist: Path, targets: Sequence[Target], job: Job) -> list[Built]:
         "PATH": path_with(tool_scripts("cibuildwheel"), os.environ),
         "SOURCE_DATE_EPOCH": str(source_date_epoch()),
     }
+    if system_of(targets[0]) == "windows" and (runtime := visual_cpp_runtime(targets[0])):
+        variables["PATH"] = path_with(runtime, variables)  # from which delvewheel bundles
     progress(f"building {identifiers} with cibuildwheel")
     try:
         with heartbeat(lambda: "cibuildwheel is still at work"):

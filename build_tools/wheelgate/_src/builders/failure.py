@@ -34,7 +34,7 @@ class BuildFailure(WheelgateError):
 
     def __init__(self, cause: str, log: Path | None = None, output: str = "") -> None:
         super().__init__(f"{cause}\nFull log: {log}" if log else cause)
-        self.cause, self.output = cause, _COLOUR.sub("", output)
+        self.cause, self.log, self.output = cause, log, _COLOUR.sub("", output)
 
     @classmethod
     def of(

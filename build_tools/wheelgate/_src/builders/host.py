@@ -11,26 +11,32 @@ from wheelgate._src.builders import local
 from wheelgate._src.builders.job import Built, Job
 from wheelgate._src.builders.toolchain import Toolchain, prefix_map, program_version, wrap
 from wheelgate._src.project.selection import running_target
+from wheelgate._src.project.settings import Settings
 from wheelgate._src.project.targets import Target
 
 omissions = local.omissions
 
 
-def can_build(target: Target) -> bool:
-    return target.implementation == "cp" and target.platform == running_target().platform
+def refusal(settings: Settings, target: Target) -> str | None:
+    is_own = target.implementation == "cp" and target.platform == running_target().platform
+    return None if is_own else "it builds only for CPython on this machine's platform"
 
 
-def obstacle(source: Path, targets: Sequence[Target]) -> str | None:
+def obstacle(settings: Settings, targets: Sequence[Target]) -> str | None:
     if sys.platform == "linux" and not find_program(_compilers(os.environ)["CC"][0]):
         return "this machine has no C compiler"
     return None
 
 
 def build(sdist: Path, targets: Sequence[Target], job: Job) -> list[Built]:
-    return local.build_wheels("host", _toolchain, sdist, targets, job)
+    return local.build_each(
+        targets, lambda it: local.build_wheel("host", _toolchain, sdist, it, job)
+    )
 
 
-def _toolchain(target: Target, folder: Path, variables: Mapping[str, str]) -> Toolchain:
+def _toolchain(
+    target: Target, source: Path, folder: Path, variables: Mapping[str, str]
+) -> Toolchain:
     if sys.platform != "linux":
         return Toolchain()
     commands = _compilers(variables)

@@ -11,6 +11,7 @@ from packaging.utils import parse_wheel_filename
 
 from wheelgate._src.base.errors import InputError, SettingsError
 from wheelgate._src.base.progress import progress
+from wheelgate._src.evidence.records import Provisioned
 from wheelgate._src.project.settings import Settings
 
 # Backends, compilers and auditwheel write file modes into archives.
@@ -28,6 +29,7 @@ class Job:
     scratch: Path
     logs: Path
     constraints: Path | None
+    libraries: tuple[str, ...] = ()
     reuse: bool = False
     real: bool = False
     plain: bool = False  # without the project's settings for cibuildwheel
@@ -59,6 +61,8 @@ class Built:
     builder: str
     tools: Mapping[str, str]
     reused: bool = False
+    packages: tuple[Provisioned, ...] = ()
+    stands_in: bool = False  # made in a way that a real release would not take
 
 
 def constraints_of(settings: Settings) -> Path | None:

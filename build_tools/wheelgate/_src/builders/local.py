@@ -1,9 +1,10 @@
 """What the builders without a container share: the backend, a toolchain, then the repair."""
 
 import os
+import zipfile
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 
 from wheelgate._src.base.files import file_digest
@@ -14,18 +15,29 @@ from wheelgate._src.builders.failure import BuildFailure, first_errors, missing_
 from wheelgate._src.builders.job import Built, Job, is_pure, wheel_tags
 from wheelgate._src.builders.lending import Places, lend
 from wheelgate._src.builders.own_steps import repair_as_told, run_step
-from wheelgate._src.builders.repair import is_hollow, is_portable, repair
+from wheelgate._src.builders.repack import info_folder, read_members, write_wheel
+from wheelgate._src.builders.repair import is_hollow, is_portable, repair, repair_tools
 from wheelgate._src.builders.reuse import reuse_or_build, start_watching
 from wheelgate._src.builders.sdist import allowed_python, unpack
-from wheelgate._src.builders.toolchain import Toolchain, program_version
-from wheelgate._src.project.cibuildwheel import CibwOptions, cibw_options, cibw_variables
+from wheelgate._src.builders.toolchain import Toolchain, program_version, provisioned
+from wheelgate._src.evidence.records import Provisioned
+from wheelgate._src.project.cibuildwheel import (
+    CibwOptions,
+    ConfigSettings,
+    cibw_options,
+    cibw_variables,
+    system_of,
+)
 from wheelgate._src.project.folder import declared_python
+from wheelgate._src.project.selection import running_target
+from wheelgate._src.project.settings import Settings
 from wheelgate._src.project.targets import Target
 from wheelgate._src.provision.provide import provide_interpreter
 
-# From the target, a scratch folder and the build's variables.
-MakeToolchain = Callable[[Target, Path, Mapping[str, str]], Toolchain]
+# From the target, the project's folder, a scratch folder and the build's variables.
+MakeToolchain = Callable[[Target, Path, Path, Mapping[str, str]], Toolchain]
 
+_BY_PRODUCTS = (".dll.a", ".exp", ".ilk", ".lib")
 _DRIVERS = {"CMakeLists.txt": ["cmake"], "Cargo.toml": ["cargo", "rustc"]}
 
 
@@ -39,10 +51,11 @@ class Prepared:
     options: CibwOptions
     variables: Mapping[str, str]  # before the toolchain's
     tools: Mapping[str, str]
+    interpreter: Sequence[Provisioned]  # its packages, if it is conda's
 
 
-def omissions(source: Path, targets: Sequence[Target]) -> list[str]:
-    uses_it = any(each.before_all for each in cibw_options(source, targets).values())
+def omissions(settings: Settings, targets: Sequence[Target]) -> list[str]:
+    uses_it = any(each.before_all for each in cibw_options(settings.project, targets).values())
     return ["before-all"] if uses_it else []
 
 
@@ -52,14 +65,12 @@ def has_steps(source: Path, targets: Sequence[Target]) -> bool:
     return any(each.before_all or each.before_build for each in options)
 
 
-def build_wheels(
-    builder: str, make_toolchain: MakeToolchain, sdist: Path, targets: Sequence[Target], job: Job
-) -> list[Built]:
+def build_each(targets: Sequence[Target], build: Callable[[Target], Built]) -> list[Built]:
+    """Passing over those that an abi3 wheel serves."""
     built: list[Built] = []
     for target in targets:
         if not any(target.covered_by(wheel_tags(each.path)) for each in built):
-            prepared = prepare(sdist, target, make_toolchain, job)
-            built.append(_build(builder, prepared, sdist, target, job))
+            built.append(build(target))
     return built
 
 
@@ -82,7 +93,7 @@ def prepare(
         python = allowed_python(source, job)
     else:
         python = provide_interpreter(target, declared_python(source), headers=True)
-    toolchain = make_toolchain(target, folder, variables)
+    toolchain = make_toolchain(target, source, folder, variables)
     backend = Backend(
         source,
         python=python.executable,
@@ -90,7 +101,7 @@ def prepare(
         log=job.log("pure" if is_trial else target.identifier),
         constraints=job.constraints,
         variables={**variables, **toolchain.variables},
-        config_settings=options.config_settings,
+        config_settings=_merged(options.config_settings, toolchain.config_settings),
     )
     if toolchain.reads:
         start_watching(backend, toolchain.reads)
@@ -98,35 +109,79 @@ def prepare(
         run_step("before-build", options.before_build, backend, {"project": places.project}, job)
     backend.install_requirements("wheel")
     tools = {"python": f"Python {dotted(python.version)}", **backend.versions, **toolchain.versions}
-    return Prepared(backend, places, toolchain, options, variables, tools)
+    interpreter = provisioned(python.executable.resolve().parents[1], "interpreter")
+    return Prepared(backend, places, toolchain, options, variables, tools, interpreter)
 
 
-def _build(builder: str, prepared: Prepared, sdist: Path, target: Target, job: Job) -> Built:
+def build_wheel(
+    builder: str, make_toolchain: MakeToolchain, sdist: Path, target: Target, job: Job
+) -> Built:
+    prepared = prepare(sdist, target, make_toolchain, job)
     backend, toolchain, options = prepared.backend, prepared.toolchain, prepared.options
-    tools = {**_drivers(backend), **prepared.tools, "auditwheel": version("auditwheel")}
+    tools = {**_drivers(backend), **prepared.tools, **repair_tools(target, toolchain)}
 
     def build() -> Path:
         progress(f"building {target} ({builder})")
-        with heartbeat(lambda: _compiled_so_far(backend.folder, toolchain)):
+        with heartbeat(lambda: _compiled_so_far(backend.folder, toolchain)), ExitStack() as stack:
+            for part in toolchain.parts:
+                stack.enter_context(part.building(backend))
             wheel = backend.build("wheel")
-        _require_extension(wheel, backend)
+            _require_extension(wheel, backend)
         if missing := missing_parts(backend.output):
             job.note(f"{target} was built without {listing(missing)}, and may lack a feature.")
-        if options.repair_command and not is_pure(wheel):
-            root = prepared.places.project
-            told = repair_as_told(options.repair_command, wheel, backend, root, job)
-            if told and is_portable(told, toolchain):
-                return told
-            wheel = told or wheel
-        return repair(wheel, target, toolchain, backend.log)
+        return _finished(_repaired(wheel, prepared, target, job), toolchain)
 
     has_unknown_inputs = options.before_build or options.repair_command or prepared.places.lent
     if has_unknown_inputs or not toolchain.reads:
-        return Built(build(), builder, tools)
-    settings = repr(options.config_settings).replace(str(backend.folder), "")
-    inputs = [file_digest(sdist), target.identifier, builder, tools, settings]
-    wheel, reused = reuse_or_build(backend, prepared.variables, inputs, toolchain.reads, build)
-    return Built(wheel, builder, tools, reused)
+        wheel, reused = build(), False
+    else:
+        settings = repr(options.config_settings).replace(str(backend.folder), "")
+        given = [each.sha256 for part in toolchain.parts for each in part.packages([])]
+        inputs = [
+            file_digest(sdist),
+            str(target),
+            builder,
+            tools,
+            settings,
+            toolchain.variant,
+            given,
+        ]
+        wheel, reused = reuse_or_build(backend, prepared.variables, inputs, toolchain.reads, build)
+    with zipfile.ZipFile(wheel) as archive:
+        used = [each for part in toolchain.parts for each in part.packages(archive.namelist())]
+    return Built(wheel, builder, tools, reused, (*prepared.interpreter, *used))
+
+
+def _merged(own: ConfigSettings, added: ConfigSettings) -> ConfigSettings:
+    def as_list(value: str | Sequence[str]) -> list[str]:
+        return [value] if isinstance(value, str) else list(value)
+
+    return {**own, **{name: as_list(own.get(name, [])) + as_list(added[name]) for name in added}}
+
+
+def _repaired(wheel: Path, prepared: Prepared, target: Target, job: Job) -> Path:
+    """Another system's `repair-wheel-command` is for its shell and its tools."""
+    command, backend = prepared.options.repair_command, prepared.backend
+    if command and not is_pure(wheel) and system_of(target) == system_of(running_target()):
+        told = repair_as_told(command, wheel, backend, prepared.places.project, job)
+        if told and is_portable(told, prepared.toolchain):
+            return told
+        wheel = told or wheel
+    return repair(wheel, target, prepared.toolchain, backend.log)
+
+
+def _finished(wheel: Path, toolchain: Toolchain) -> Path:
+    """With the licences of what it has taken in, and without what the linker left."""
+    if not toolchain.parts:
+        return wheel
+    members = read_members(wheel)
+    modules = {each.removesuffix(".pyd") for each in members if each.endswith(".pyd")}
+    by_products = {module + suffix for module in modules for suffix in _BY_PRODUCTS}
+    kept = {name: members[name] for name in members if name not in by_products}
+    for part in toolchain.parts:
+        for name, file in part.licences(list(members)):
+            kept[f"{info_folder(members)}/licenses/bundled/{name}"] = 0, file.read_bytes()
+    return wheel if kept == members else write_wheel(wheel, kept)
 
 
 def _require_extension(wheel: Path, backend: Backend) -> None:
@@ -146,6 +201,8 @@ def _drivers(backend: Backend) -> dict[str, str]:
 
 def _compiled_so_far(folder: Path, toolchain: Toolchain) -> str:
     # os.walk, as it passes over the folders that a build removes meanwhile.
-    count = sum(name.endswith(".o") for _, _, names in os.walk(folder / "tmp") for name in names)
+    count = sum(
+        name.endswith((".o", ".obj")) for _, _, names in os.walk(folder / "tmp") for name in names
+    )
     detail = f"{count} files compiled" if count > 1 else toolchain.slow_start
     return f"still building; {detail}" if detail else "still building"

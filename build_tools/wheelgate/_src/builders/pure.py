@@ -12,7 +12,7 @@ from wheelgate._src.builders.job import Built, Job, is_pure
 from wheelgate._src.builders.local import has_steps, prepare
 from wheelgate._src.builders.toolchain import Toolchain, path_with, write_script
 from wheelgate._src.project.folder import looks_native
-from wheelgate._src.project.settings import tool_table
+from wheelgate._src.project.settings import Settings, tool_table
 from wheelgate._src.project.targets import Target
 
 _COMPILERS = ("c++", "cargo", "cc", "clang", "clang++", "g++", "gcc", "gfortran", "go", "rustc")
@@ -22,15 +22,15 @@ class NotPure(BuildFailure):
     """The project has something to compile."""
 
 
-def can_build(target: Target) -> bool:
-    return True
-
-
-def obstacle(source: Path, targets: Sequence[Target]) -> str | None:
+def refusal(settings: Settings, target: Target) -> str | None:
     return None
 
 
-def omissions(source: Path, targets: Sequence[Target]) -> list[str]:
+def obstacle(settings: Settings, targets: Sequence[Target]) -> str | None:
+    return None
+
+
+def omissions(settings: Settings, targets: Sequence[Target]) -> list[str]:
     return []
 
 
@@ -61,7 +61,9 @@ def try_pure(sdist: Path, source: Path, target: Target, job: Job) -> list[Built]
 
 
 def _build(sdist: Path, target: Target, job: Job, mark: Path) -> Built:
-    def no_compilers(_: Target, folder: Path, variables: Mapping[str, str]) -> Toolchain:
+    def no_compilers(
+        _: Target, source: Path, folder: Path, variables: Mapping[str, str]
+    ) -> Toolchain:
         if os.name == "nt":  # its compiler is not found through PATH, so the tag alone decides
             return Toolchain()
         for name in _COMPILERS:

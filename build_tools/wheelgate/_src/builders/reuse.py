@@ -15,7 +15,6 @@ from wheelgate._src.builders.backend import SESSION_VARIABLES, Backend
 from wheelgate._src.project.folder import read_if_there
 
 _BUILDS_KEPT = 64
-_WATCHER = "_wheelgate_watch"
 _WATCH = Path(__file__).with_name("watch.py")
 # In a list of headers, or in a compiler's arguments.
 _ABSOLUTE_PATH = re.compile(r"(?:^\.* ?|^-[\w-]+|^@|[=,])(/[^,\n]*)", re.MULTILINE)
@@ -25,9 +24,7 @@ _CMAKE_DOWNLOADS = re.compile(r"FetchContent|ExternalProject|CPMAddPackage|\bDOW
 
 def start_watching(backend: Backend, reads: Path) -> None:
     """Have each Python of the backend's environment list what it reads, as the compilers do."""
-    shutil.copyfile(_WATCH, backend.site / f"{_WATCHER}.py")
-    start = f"import {_WATCHER}; {_WATCHER}.watch({str(reads)!a})\n"
-    (backend.site / f"{_WATCHER}.pth").write_text(start, encoding="ascii")
+    backend.start_with(_WATCH, str(reads))
 
 
 def reuse_or_build(
@@ -47,7 +44,7 @@ def reuse_or_build(
     wheel = build()
     listed = os.fsdecode(reads.read_bytes())
     changes = _last_changes([*_outside(listed, backend.folder), *os.get_exec_path(variables)])
-    started = (backend.site / f"{_WATCHER}.pth").stat().st_ctime_ns
+    started = (backend.site / "_wheelgate_watch.pth").stat().st_ctime_ns
     is_settled = all(changed < started for _, changed in changes.values())
     if is_settled and "?" not in listed.splitlines() and not _downloads(backend.source):
         _keep(entry, wheel, changes)
@@ -55,7 +52,7 @@ def reuse_or_build(
 
 
 def _key(backend: Backend, variables: Mapping[str, str], inputs: object) -> str:
-    own_code = [file_digest(each) for each in sorted(Path(__file__).parent.glob("*.py"))]
+    own_code = [file_digest(each) for each in sorted(Path(__file__).parent.rglob("*.py"))]
     given = {name: variables[name] for name in variables.keys() - SESSION_VARIABLES}
     # The scripts, which RECORD names from above, hold the environment's folder.
     installed = [

@@ -2,11 +2,29 @@
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from wheelgate._src.base.process import find_program, run
+from wheelgate._src.builders.backend import Backend
+from wheelgate._src.evidence.records import Provisioned, Role
+from wheelgate._src.provision.conda import Package, installed_packages
+
+
+class Part:
+    """Something beside the compilers that a build is given. `members` are the wheel's."""
+
+    def building(self, backend: Backend) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def licences(self, members: Sequence[str]) -> Iterator[tuple[str, Path]]:
+        """The files that the wheel must carry, by their names in its folder of licences."""
+        return iter(())
+
+    def packages(self, members: Sequence[str]) -> list[Provisioned]:
+        return []
 
 
 @dataclass(frozen=True)
@@ -15,10 +33,30 @@ class Toolchain:
 
     variables: Mapping[str, str] = field(default_factory=dict)
     versions: Mapping[str, str] = field(default_factory=dict)
+    config_settings: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    parts: Sequence[Part] = ()
+    library_folder: Path | None = None  # from which the repair bundles
     system_libraries: Sequence[str] = ()  # of the target, which this machine lacks
     newest_glibc: tuple[int, int] | None = None  # a wheel that needs more has linked a stranger
     reads: Path | None = None  # where the compilers list all that they read, if they do
+    variant: object = None  # what else decides the result, as JSON
     slow_start: str = ""  # why a build may be long before its first file
+
+
+def provisioned(prefix: Path, role: Role) -> list[Provisioned]:
+    return [described(each, role) for each in installed_packages(prefix)]
+
+
+def described(package: Package, role: Role) -> Provisioned:
+    return Provisioned(
+        name=package.name,
+        version=package.version,
+        build=package.build,
+        subdir=package.subdir,
+        sha256=package.sha256,
+        license=package.license,
+        role=role,
+    )
 
 
 def wrap(

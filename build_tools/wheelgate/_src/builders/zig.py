@@ -1,55 +1,81 @@
-"""The zig builder: a C and C++ compiler for portable Linux wheels, of either architecture."""
+"""The zig builder: from Linux, wheels for Linux, macOS and Windows, on x86-64 and Arm."""
 
 import os
 import platform
-import shlex
-import shutil
 import sys
+import zipfile
 from collections.abc import Mapping, Sequence
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelgate._src.base.cache import cache_folder, filling, locked
 from wheelgate._src.base.progress import progress
+from wheelgate._src.base.wording import dotted
 from wheelgate._src.builders import local
 from wheelgate._src.builders.backend import install
+from wheelgate._src.builders.cross.build_files import cmake_toolchain, meson_cross_file
+from wheelgate._src.builders.cross.compilers import write_compilers
+from wheelgate._src.builders.cross.destination import CPUS, SYSTEMS, Destination
+from wheelgate._src.builders.cross.libraries import Libraries, provide_libraries
+from wheelgate._src.builders.cross.objects import prune
+from wheelgate._src.builders.cross.python import (
+    NeedsTwin,
+    OnItsOwnBranch,
+    TargetPython,
+    import_libraries,
+    provide_headers,
+)
+from wheelgate._src.builders.cross.rust import NO_ROUTE, provide_rust
+from wheelgate._src.builders.cross.universal import fuse
+from wheelgate._src.builders.failure import BuildFailure
 from wheelgate._src.builders.job import Built, Job
-from wheelgate._src.builders.toolchain import Toolchain, prefix_map, wrap
+from wheelgate._src.builders.toolchain import Toolchain
+from wheelgate._src.project.cibuildwheel import cibw_options
+from wheelgate._src.project.folder import builds_with
 from wheelgate._src.project.selection import running_target
-from wheelgate._src.project.settings import tool_table
+from wheelgate._src.project.settings import Settings
 from wheelgate._src.project.targets import Target
+from wheelgate._src.provision.conda import conda_subdir
 
 VERSION = "0.17.1"
-# A cross build takes the host's pyconfig.h, which holds for these two alike.
-_ARCHITECTURES = ("x86_64", "aarch64")
-_OLDEST_GLIBC = "2.17"
 _NEWEST_GLIBC = (2, 28)
-_LIST_READS = """printf '%s\\n' "$@" >> {0}
-export CC_PRINT_HEADERS=1 CC_PRINT_HEADERS_FILE={0}"""
-
-omissions = local.omissions
-
-
-def can_build(target: Target) -> bool:
-    return (
-        sys.platform == "linux"
-        and target.implementation == "cp"
-        and target.platform.is_linux
-        and {target.platform.architecture, platform.machine()} <= set(_ARCHITECTURES)
-    )
+_RUST_BACKENDS = ("maturin", "setuptools-rust")
+# What a project sets for a build on the platform itself, and this one must not have.
+_OF_OTHER_COMPILERS = ("ARCHFLAGS", "CMAKE_GENERATOR_PLATFORM", "CMAKE_GENERATOR_TOOLSET")
 
 
-def obstacle(source: Path, targets: Sequence[Target]) -> str | None:
-    if (source / "Cargo.toml").exists() or tool_table(source, "maturin") is not None:
-        return "it compiles no Rust"
-    if "before-all" in omissions(source, targets):
-        return "it sees no system library, and the project has a before-all"
+def refusal(settings: Settings, target: Target) -> str | None:
+    family = target.platform.family
+    if sys.platform != "linux" or platform.machine() not in CPUS:
+        return "it runs only on Linux, on x86-64 or aarch64"
+    if target.implementation != "cp":
+        return "it builds only for CPython"
+    if family not in SYSTEMS or not target.platform.architectures <= CPUS.keys():
+        return "it builds only for Linux, macOS and Windows, on x86-64 and 64-bit Arm"
+    if family in NO_ROUTE and builds_with(settings.project, _RUST_BACKENDS):
+        return NO_ROUTE[family]
+    if settings.libraries and not all(conda_subdir(each.platform) for each in target.halves):
+        return f"conda-forge has no `libraries` for {family}"
     return None
 
 
+def obstacle(settings: Settings, targets: Sequence[Target]) -> str | None:
+    if "before-all" in omissions(settings, targets):
+        return "it sees no system library, and the project has a before-all but no `libraries`"
+    return None
+
+
+def omissions(settings: Settings, targets: Sequence[Target]) -> list[str]:
+    foreign = [each for each in targets if not each.platform.is_linux]
+    repairs = any(each.repair_command for each in cibw_options(settings.project, foreign).values())
+    omitted = [] if settings.libraries else local.omissions(settings, targets)
+    return omitted + ["repair-wheel-command for macOS and Windows"] * repairs
+
+
 def build(sdist: Path, targets: Sequence[Target], job: Job) -> list[Built]:
-    toolchain = partial(_toolchain, constraints=job.constraints, lists_reads=job.reuse)
-    return local.build_wheels("zig", toolchain, sdist, targets, job)
+    built = local.build_each(targets, lambda target: _build(sdist, target, job))
+    prune(_objects(job))
+    return built
 
 
 def find_zig(constraints: Path | None = None) -> Path:
@@ -64,66 +90,116 @@ def find_zig(constraints: Path | None = None) -> Path:
     return home / "ziglang" / "zig"
 
 
-def _toolchain(
-    target: Target,
-    folder: Path,
-    variables: Mapping[str, str],
-    constraints: Path | None,
-    lists_reads: bool,
-) -> Toolchain:
-    zig = find_zig(constraints)
-    architecture = target.platform.architecture
-    libc = "musl" if target.platform.family == "musllinux" else "gnu"
-    triple = f"{architecture}-linux-{libc}"
-    # Without -O2 -s, CMake's probes make zig compile a second libc++, for debugging.
-    flags = ["-target", triple if libc == "musl" else f"{triple}.{_OLDEST_GLIBC}", "-O2", "-s"]
-    flags += [prefix_map(folder), prefix_map(zig.parent), "-idirafter", _debian_headers(folder)]
-    commands = {
-        "CC": [str(zig), "cc", *flags],
-        "CXX": [str(zig), "c++", *flags],
-        "AR": [str(zig), "ar"],
-        "RANLIB": [str(zig), "ranlib"],
-    }
-    reads = folder / "reads.txt"
-    listing = shlex.quote(str(reads))
-    preamble = _LIST_READS.format(listing) if lists_reads else ""
-    selected = wrap(commands, folder / "bin", variables, preamble)
-    selected["ZIG_LOCAL_CACHE_DIR"] = str(folder / "zig-cache")
-
-    cmake = [
-        f'set(CMAKE_{name} "${{CMAKE_CURRENT_LIST_DIR}}/bin/{selected[name]}" CACHE FILEPATH "")'
-        for name in ("AR", "RANLIB")
-    ]
-    if target.platform != running_target().platform:
-        abi = f"3{target.python[1]}{'t' * target.free_threaded}"
-        selected["SETUPTOOLS_EXT_SUFFIX"] = f".cpython-{abi}-{triple}.so"
-        selected["_PYTHON_HOST_PLATFORM"] = f"linux-{architecture}"
-        cmake += ["set(CMAKE_SYSTEM_NAME Linux)", f"set(CMAKE_SYSTEM_PROCESSOR {architecture})"]
-        # Lets CMake ask the host's Python for its paths. Foreign programs still cannot run.
-        cmake += ["set(CMAKE_CROSSCOMPILING_EMULATOR env)"]
-    (folder / "toolchain.cmake").write_text("\n".join([*cmake, ""]), encoding="utf-8")
-    selected["CMAKE_TOOLCHAIN_FILE"] = str(folder / "toolchain.cmake")
-    return Toolchain(
-        selected,
-        {"zig": VERSION},
-        system_libraries=["libc.so"] if libc == "musl" else [],  # zig's name for it
-        newest_glibc=_NEWEST_GLIBC,
-        reads=reads if lists_reads else None,
-        slow_start="zig compiles its own libraries once for each target",
-    )
-
-
 def zig_for_this_machine(folder: Path, constraints: Path | None = None) -> dict[str, str]:
     """The variables that make zig the compiler of an ordinary build, on a machine with none."""
-    toolchain = _toolchain(running_target(), folder, os.environ, constraints, lists_reads=False)
-    return dict(toolchain.variables)
+    destination = Destination.of(running_target(), {})
+    selected = write_compilers(find_zig(constraints), destination, folder, os.environ)
+    return {**selected, "CMAKE_TOOLCHAIN_FILE": str(cmake_toolchain(folder, None, None))}
 
 
-def _debian_headers(folder: Path) -> str:
-    """Debian's pyconfig.h includes <TRIPLE/python3.X/pyconfig.h>, where zig does not look."""
-    headers = folder / "include"
-    for found in Path("/usr/include", f"{platform.machine()}-linux-gnu").glob("python3*"):
-        for architecture in _ARCHITECTURES:
-            copy = headers / f"{architecture}-linux-gnu" / found.name
-            shutil.copytree(found, copy, dirs_exist_ok=True)
-    return str(headers)
+def _build(sdist: Path, target: Target, job: Job, tells_the_project: bool = True) -> Built:
+    if len(target.halves) > 1:
+        return _build_universal(sdist, target, job)
+    twin = job.scratch / f"twin-{target.identifier.partition('-')[0]}"
+    try:
+        make_toolchain = _Recipe(job, twin, tells_the_project).toolchain
+        return local.build_wheel("zig", make_toolchain, sdist, target, job)
+    except NeedsTwin:
+        own = target.on(running_target().platform)
+        job.note(f"The build imports its own extension, so {own} is built to stand in for it.")
+        with zipfile.ZipFile(_build(sdist, own, job).path) as archive:
+            archive.extractall(twin)
+        return _build(sdist, target, job, tells_the_project)
+    except OnItsOwnBranch as failure:
+        # That branch may call for Visual Studio. `smoke` runs the result, as it could not on macOS.
+        if job.real or target.platform.family != "win":
+            raise
+        try:
+            built = _build(sdist, target, job, tells_the_project=False)
+        except BuildFailure:
+            raise failure from None
+        job.note(
+            f"{target} does not build on the project's Windows branch, and was built on its Linux "
+            f"branch, which a real release would not do. The first failure is in {failure.log}."
+        )
+        return replace(built, stands_in=True)
+
+
+def _build_universal(sdist: Path, target: Target, job: Job) -> Built:
+    arm, intel = (_build(sdist, each, job) for each in target.halves)
+    packages = dict.fromkeys([*intel.packages, *arm.packages])
+    wheel = fuse(intel.path, arm.path, job.new_folder())
+    return replace(intel, path=wheel, packages=tuple(packages), reused=intel.reused and arm.reused)
+
+
+def _objects(job: Job) -> Path:
+    return (cache_folder() if job.reuse else job.scratch) / "objects"
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    job: Job
+    twin: Path
+    tells_the_project: bool
+
+    def toolchain(
+        self, target: Target, source: Path, folder: Path, variables: Mapping[str, str]
+    ) -> Toolchain:
+        job, destination = self.job, Destination.of(target, variables)
+        zig = find_zig(job.constraints)
+        python = None if destination.is_native else self._python(destination, zig)
+        libraries = provide_libraries(job.libraries, destination) if job.libraries else None
+        rust = None
+        if builds_with(source, _RUST_BACKENDS):
+            rust = provide_rust(destination, source, folder, variables, job)
+        reads = folder / "reads.txt" if job.reuse else None
+        selected = write_compilers(
+            zig,
+            destination,
+            folder,
+            {**variables, **(rust.variables if rust else {})},
+            python=python,
+            libraries=libraries,
+            objects=_objects(job),
+            reads=reads,
+        )
+        root = libraries.root if libraries else None
+        selected["CMAKE_TOOLCHAIN_FILE"] = str(cmake_toolchain(folder, python, root))
+        settings = {}
+        if python and builds_with(source, ["meson-python"]):
+            settings["setup-args"] = [f"--cross-file={meson_cross_file(folder, python)}"]
+        return Toolchain(
+            {
+                **(rust.variables if rust else {}),
+                **selected,
+                **_surroundings(destination, libraries),
+            },
+            {"zig": VERSION},
+            config_settings=settings,
+            parts=[each for each in (libraries, rust, python) if each],
+            library_folder=libraries.run_time_folder if libraries else None,
+            system_libraries=["libc.so"] * (target.platform.family == "musllinux"),  # zig's name
+            newest_glibc=_NEWEST_GLIBC,
+            reads=reads,
+            variant=[self.tells_the_project, *job.libraries],
+            slow_start="zig compiles its own libraries once for each target",
+        )
+
+    def _python(self, destination: Destination, zig: Path) -> TargetPython:
+        prefix = provide_headers(destination, self.job)
+        is_windows = destination.system == "Windows"
+        libraries = import_libraries(destination, prefix, zig) if prefix and is_windows else []
+        return TargetPython(destination, prefix, libraries, self.twin, self.tells_the_project)
+
+
+def _surroundings(destination: Destination, libraries: Libraries | None) -> dict[str, str]:
+    variables = {}
+    if libraries or not destination.is_native:  # this machine's packages must not be found
+        folders = [libraries.root / each for each in ("lib", "share")] if libraries else []
+        found = os.pathsep.join(str(each / "pkgconfig") for each in folders)
+        variables["PKG_CONFIG_LIBDIR"] = found or os.devnull
+    if not destination.platform.is_linux:
+        variables |= {**dict.fromkeys(_OF_OTHER_COMPILERS, ""), "CMAKE_GENERATOR": "Ninja"}
+    if destination.system == "Darwin":
+        variables["MACOSX_DEPLOYMENT_TARGET"] = dotted(destination.platform.version)
+    return variables

@@ -4,11 +4,27 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Literal
 
 from wheelgate._src.base.errors import InputError
 from wheelgate._src.base.output import write_atomically
 
-_FORMAT = 1
+_FORMAT = 2  # 1 had no packages
+
+Role = Literal["interpreter", "headers", "compiler", "library", "bundled"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provisioned:
+    """A package of conda-forge that a build used. The wheel holds code of a "bundled" one."""
+
+    name: str
+    version: str
+    build: str
+    subdir: str
+    sha256: str
+    license: str
+    role: Role
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,8 +33,9 @@ class BuildRecord:
     sha256: str
     builder: str
     tools: Mapping[str, str]
+    packages: tuple[Provisioned, ...] = ()
     sdist_sha256: str | None = None  # of a wheel
-    stands_in: bool = False  # `auto` fell back to this builder
+    stands_in: bool = False  # a rehearsal fell back to this builder, or this way of building
     commit: str | None = None  # of an sdist
     uncommitted: tuple[str, ...] = ()
 
@@ -41,6 +58,7 @@ def read_record(receipts: Path, sha256: str) -> BuildRecord | None:
                 sha256=sha256,
                 builder=stored["builder"],
                 tools=dict(stored["tools"]),
+                packages=tuple(Provisioned(**each) for each in stored.get("packages", ())),
                 sdist_sha256=stored["sdist_sha256"],
                 stands_in=bool(stored.get("stands_in")),
                 commit=stored["commit"],

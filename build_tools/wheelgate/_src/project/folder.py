@@ -3,6 +3,7 @@
 import ast
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -84,6 +85,12 @@ def declares_native(folder: Path) -> bool:
     is_set_up = tool_table(folder, "cibuildwheel") is not None and looks_native(folder)
     compiles = _build_system(folder)[0] in _COMPILING_BACKENDS and _has_native_sources(folder)
     return is_set_up or compiles or _lists_extensions(folder)
+
+
+def builds_with(folder: Path, packages: Sequence[str]) -> bool:
+    """Whether any of them is among the build requirements."""
+    names = {re.split(r"[^\w-]", each)[0] for each in _build_system(folder)[1]}
+    return not names.isdisjoint(packages)
 
 
 def _build_system(folder: Path) -> tuple[str, list[str]]:

@@ -21,6 +21,7 @@ from wheelgate._src.project.targets import expand_targets
 
 _OPERATORS = "&|;<>\n"
 _SHELL_WORDS = ("cd", "export", "set", "source")
+_LIBRARY = re.compile(r"\w[\w.+-]*([\s<>=!~][\w\s<>=!~.,*|+]*)?", re.ASCII)
 _SIZE = re.compile(r"(?P<number>\d+(?:\.\d+)?)\s*(?:(?P<prefix>[kmg])(?P<binary>i?))?b?")
 
 
@@ -49,6 +50,7 @@ class Settings:
     ignore: tuple[str, ...] = ()  # "rule" or "rule:pattern"
     tag_prefix: str | None = None  # None: as the repository's tags show
     build_constraints: str | None = None  # a path from the project's folder
+    libraries: tuple[str, ...] = ()  # conda-forge's packages, each perhaps with a version
     index: IndexProfile = IndexProfile()
     api: Mapping[str, Any] = field(default_factory=dict)  # parsed by the api stage
 
@@ -133,6 +135,11 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(choices)}."
 
 
+def library_name(entry: str) -> str:
+    """Of an entry of `libraries`, which may go on with a version."""
+    return re.split(r"[\s<>=!~]", entry)[0]
+
+
 def as_text(value: object) -> str:
     if not isinstance(value, str):
         raise ValueError(f"expected a string, not {value!r}")
@@ -191,6 +198,14 @@ def _as_requirements(value: object) -> tuple[str, ...]:
     return tuple(str(Requirement(each)) for each in as_texts(value))
 
 
+def _as_libraries(value: object) -> tuple[str, ...]:
+    entries = tuple(each.strip().lower() for each in as_texts(value))
+    for entry in entries:
+        if not _LIBRARY.fullmatch(entry):
+            raise ValueError(f'expected a package such as "yaml" or "zlib 1.3.*", not {entry!r}')
+    return entries
+
+
 def _as_ignore(value: object) -> tuple[str, ...]:
     entries = as_texts(value)
     known = {rule.name for rules in all_rules().values() for rule in rules}
@@ -226,6 +241,7 @@ _PARSERS: dict[str, Callable[[Any], object]] = {
     "ignore": _as_ignore,
     "tag-prefix": as_text,
     "build-constraints": as_text,
+    "libraries": _as_libraries,
     "index": _as_index,
     "api": _as_table,
 }

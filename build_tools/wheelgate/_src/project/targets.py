@@ -39,6 +39,17 @@ class Target:
     def __str__(self) -> str:
         return self.identifier
 
+    @property
+    def halves(self) -> list["Target"]:
+        """One for each CPU, in the order of their names: itself, unless it is universal2."""
+        cpus = sorted(self.platform.architectures)
+        return [self.on(Platform("macosx", each)) for each in cpus] if cpus[1:] else [self]
+
+    def on(self, platform: Platform) -> "Target":
+        """The same Python elsewhere."""
+        python = self.identifier.partition("-")[0]
+        return parse_target(f"{python}-{platform.family}_{platform.architecture}")
+
     def covered_by(self, tags: Iterable[Tag]) -> bool:
         """Whether a wheel with these tags installs there, on a system that is new enough."""
         return any(

@@ -52,19 +52,29 @@ def conda_subdir(platform: Platform) -> str | None:
 
 
 def provide_packages(
-    what: str, specs: Sequence[str], platform: Platform, *, only: Sequence[str] = ("*",)
+    what: str,
+    specs: Sequence[str],
+    platform: Platform,
+    *,
+    only: Sequence[str] = ("*",),
+    seen_as: str | None = None,
+    finish: Callable[[Path, Path], None] | None = None,
 ) -> Path:
     """The prefix that has these packages. It is fetched once, and must not be written to.
 
     They suit the platform's version, if it has one. Of the packages and their dependencies,
-    those whose names match a pattern of `only` are installed.
+    those whose names match a pattern of `only` are installed. Where a file names its own prefix,
+    it gets `seen_as`. `finish` is given the new files' folder and the prefix that it will become.
     """
     if not (subdir := conda_subdir(platform)):
         raise ToolError(f"conda-forge has no {what} for {platform.family} {platform.architecture}.")
-    key = hashlib.sha256(json.dumps([specs, only, platform.version]).encode()).hexdigest()[:12]
+    wanted = [specs, only, platform.version, *filter(None, [seen_as])]
+    key = hashlib.sha256(json.dumps(wanted).encode()).hexdigest()[:12]
     name = re.sub(r"[^\w.]+", "-", what).lower()
     prefix = cache_folder() / "prefixes" / f"{subdir}-{name[:40]}-{key}"
-    fill_prefix(prefix, f"{what} for {subdir}", specs, platform, only=only)
+    finish_here = finish and (lambda folder: finish(folder, prefix))
+    what = f"{what} for {subdir}"
+    fill_prefix(prefix, what, specs, platform, only=only, seen_as=seen_as, finish=finish_here)
     return prefix
 
 
@@ -75,6 +85,7 @@ def fill_prefix(
     platform: Platform | None = None,
     *,
     only: Sequence[str] = ("*",),
+    seen_as: str | None = None,
     finish: Callable[[Path], None] | None = None,
 ) -> None:
     """Unless it is there. `finish` may change the files, before they are moved into place."""
@@ -83,13 +94,14 @@ def fill_prefix(
             return
         progress(f"fetching {what} from conda-forge into {prefix}")
         with filling(prefix) as folder, heartbeat(lambda: f"still fetching {what}"):
-            places = {"folder": folder, "prefix": prefix, "cache": cache_folder() / "conda"}
             question = {
                 "specs": specs,
                 "only": only,
                 "subdir": platform and conda_subdir(platform),
                 "system": _describe(platform) if platform else {},
-                **{name: str(each) for name, each in places.items()},
+                "folder": str(folder),
+                "prefix": seen_as or str(prefix),
+                "cache": str(cache_folder() / "conda"),
             }
             if error := ask_tool("py-rattler", _SCRIPT, question)["error"]:
                 cause = "\n".join(error.strip().splitlines()[:_ERROR_LINES_SHOWN])
@@ -103,7 +115,10 @@ def installed_packages(prefix: Path) -> list[Package]:
     records = [json.loads(each.read_bytes()) for each in sorted(prefix.glob("conda-meta/*.json"))]
     return [
         Package(
-            *(each.get(key) or "" for key in ("name", "version", "build", "subdir")),
+            name=each["name"],
+            version=each["version"],
+            build=each["build"],
+            subdir=each.get("subdir") or "",
             sha256=each.get("sha256") or "",
             license=each.get("license") or "",
             files=tuple(each.get("files", ())),

@@ -1,0 +1,52 @@
+"""Change what a wheel holds."""
+
+import base64
+import csv
+import hashlib
+import io
+import time
+import zipfile
+from pathlib import Path
+
+from wheelgate._src.builders.job import source_date_epoch
+
+Members = dict[str, tuple[int, bytes]]  # by name, each file's mode and content
+
+_FIRST_ZIP_TIME = 315532800  # 1980
+
+
+def read_members(wheel: Path) -> Members:
+    """Without RECORD."""
+    with zipfile.ZipFile(wheel) as archive:
+        files = [each for each in archive.infolist() if not each.is_dir()]
+        members = {each.filename: (each.external_attr >> 16, archive.read(each)) for each in files}
+    members.pop(f"{info_folder(members)}/RECORD", None)
+    return members
+
+
+def info_folder(members: Members) -> str:
+    return next(top for each in members if (top := each.partition("/")[0]).endswith(".dist-info"))
+
+
+def write_wheel(wheel: Path, members: Members) -> Path:
+    """With a new RECORD. Its bytes depend on the members alone."""
+    info = info_folder(members)
+    names = sorted(members, key=lambda name: (name.startswith(f"{info}/"), name))
+    record = io.StringIO()
+    rows = [(name, _digest(members[name][1]), len(members[name][1])) for name in names]
+    csv.writer(record, lineterminator="\n").writerows([*rows, (f"{info}/RECORD", "", "")])
+    files = {name: members[name] for name in names}
+    files[f"{info}/RECORD"] = 0, record.getvalue().encode()
+    when = time.gmtime(max(source_date_epoch(), _FIRST_ZIP_TIME))[:6]
+    with zipfile.ZipFile(wheel, "w") as archive:
+        for name, (mode, content) in files.items():
+            entry = zipfile.ZipInfo(name, when)
+            entry.create_system = 3  # Unix, whose modes these are
+            entry.external_attr = (0o100755 if mode & 0o100 else 0o100644) << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    return wheel
+
+
+def _digest(content: bytes) -> str:
+    digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest())
+    return f"sha256={digest.rstrip(b'=').decode()}"
