@@ -142,7 +142,7 @@ def test_a_module_that_was_being_loaded_is_whole():
             load(loader, module)
 
         importlib.machinery.SourceFileLoader.exec_module = load_slowly
-        threading.Thread(target=lambda: tf.nn).start()
+        threading.Thread(target=lambda: tf.nn.relu).start()
         assert is_loading.wait(60)
         if not (child := os.fork()):
             signal.alarm(30)
