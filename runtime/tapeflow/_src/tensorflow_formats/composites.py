@@ -7,7 +7,7 @@ from tapeflow._src.base.errors import UnimplementedError, error
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.io.fields import Malformed
 from tapeflow._src.values.composite import Pieces, taken_apart
-from tapeflow._src.values.indexed_slices import _Form
+from tapeflow._src.values.indexed_slices import form_of
 from tapeflow._src.values.tensor_spec import TensorSpec
 
 _SPARSE, _SLICES, _RAGGED = 1, 2, 3  # Of TensorFlow's enum TypeSpecClass.
@@ -29,7 +29,7 @@ class _SlicesSpec:
 
 @taken_apart.register(_SlicesSpec)
 def _pieces(spec: _SlicesSpec) -> Pieces:
-    return _Form(has_shape=len(spec.parts) == 3), spec.parts
+    return form_of(spec.parts), spec.parts
 
 
 def outline(kind: int, name: str, state: Any) -> object:

@@ -73,10 +73,15 @@ class _Form:
 _WITH_SHAPE, _WITHOUT_SHAPE = _Form(), _Form()
 
 
+def form_of(parts: Sequence[object]) -> _Form:
+    return _WITH_SHAPE if len(parts) == 3 else _WITHOUT_SHAPE
+
+
 @taken_apart.register(IndexedSlices)
 def _pieces(slices: IndexedSlices) -> Pieces:
     shape = [] if slices.dense_shape is None else [slices.dense_shape]
-    return _WITH_SHAPE if shape else _WITHOUT_SHAPE, [slices.values, slices.indices, *shape]
+    parts = [slices.values, slices.indices, *shape]
+    return form_of(parts), parts
 
 
 def with_values(slices: IndexedSlices, values: Tensor) -> IndexedSlices:
