@@ -7,6 +7,7 @@ its name. "^node" stands for having run a node.
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -29,9 +30,12 @@ def in_graph(reference: str) -> str:
 
 
 class Node:
+    __slots__ = ("_decoded", "_encoded", "_entries", "inputs", "name", "op", "sources")
+
     def __init__(self, name: str, op: str, sources: list[str], message: Message | None) -> None:
-        self.name, self.op, self.sources, self._message = name, op, sources, message
+        self.name, self.op, self.sources = name, sys.intern(op), sources
         self.inputs = [each for each in sources if not each.startswith("^")]
+        self._entries = message.parts(5) if message else []
         self._encoded: dict[str, Bytes] | None = None
         self._decoded: dict[str, Any] = {}
 
@@ -54,7 +58,7 @@ class Node:
 
     def _attributes(self) -> dict[str, Bytes]:
         if self._encoded is None:
-            self._encoded = self._message.mapping(5) if self._message else {}
+            self._encoded = {x.text(1): x.part(2) for x in map(Message, self._entries)}
         return self._encoded
 
 
@@ -77,15 +81,14 @@ class Function:
         require(results.keys() >= set(self.outputs), f"{self.name!r:.200} lacks a result")
         self.results = [text_of(results[name]) for name in self.outputs]
         self.effects = [f"^{text_of(name)}" for name in message.mapping(6).values()]
-        self.graph, self._message = Graph(message.messages(3), is_function=True), message
+        self.graph = Graph(message.messages(3), is_function=True)
+        self._argument_defs, self._argument_notes = signature.parts(2), message.parts(7)
 
     def argument_specs(self, count: int) -> list[TensorSpec]:
         """Of the first so many."""
-        noted = {each.integer(1): each.message(2) for each in self._message.messages(7)}
+        noted = {each.integer(1): each.message(2) for each in map(Message, self._argument_notes)}
         specs = []
-        for place, argument in zip(
-            range(count), self._message.message(1).messages(2), strict=False
-        ):
+        for place, argument in enumerate(map(Message, self._argument_defs[: max(count, 0)])):
             shapes = noted[place].mapping(1).get("_output_shapes") if place in noted else None
             shape = partial_shape_of(Message(shapes).message(1).message(7)) if shapes else None
             specs.append(TensorSpec(shape, dtype_of(argument.integer(3))))
