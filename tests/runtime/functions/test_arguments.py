@@ -328,64 +328,11 @@ def test_a_change_in_a_large_collection_is_seen(make):
     assert (function(argument), traces(function)) == (5, 2)
 
 
-def rescale(x, y):
-    x *= 2
-    x -= 0.5 * y
-    return x + 1
+def test_an_array_argument_is_a_tensor_so_the_callers_data_stays():
+    @tf.function
+    def scaled(images):
+        images /= 255
+        return images
 
-
-def step_each(x, y):
-    for each in (x, y):
-        each += 1
-
-
-def add_a_tensor(x, y):
-    x += tf.sin(y)
-    x += 1
-    return x
-
-
-def convert_first(x, y):
-    x = tf.cast(x, tf.float64)
-    x /= 2
-    y = y + 1
-    y += 1
-    return x
-
-
-@pytest.mark.parametrize("change", [rescale, step_each, add_a_tensor, convert_first])
-@pytest.mark.parametrize("signature", [None, [tf.TensorSpec([2], tf.float64)] * 2])
-def test_an_array_is_changed_in_place_where_numpy_would(change, signature):
-    function = tf.function(change, signature)
-    for kinds in [(tf.constant, tf.constant), (np.copy, np.copy), (np.copy, tf.constant)] * 2:
-        eager, traced = ([kind(np.ones(2)) for kind in kinds] for _ in range(2))
-        for _ in range(2):
-            np.testing.assert_array_equal(function(*traced), change(*eager))
-        np.testing.assert_array_equal(traced, eager)
-    assert traces(function) == 1
-
-
-def add_in_a_branch(x):
-    if x[0] > 0:
-        x += 1
-    return x
-
-
-def add_in_a_loop(x):
-    for _ in tf.range(1):
-        x += 1
-    return x
-
-
-def add_by_another_name(x):
-    y = x
-    y += 1
-    return x + 1
-
-
-@pytest.mark.parametrize("change", [add_in_a_branch, add_in_a_loop, add_by_another_name])
-def test_a_change_to_an_array_that_no_graph_can_make_is_refused(change):
-    function = tf.function(change)
-    assert function(tf.ones(1)) == 2
-    with pytest.raises(ValueError, match="changes a NumPy array of `x` in place"):
-        function(np.ones(1, np.float32))
+    data = np.full(2, 255, np.float32)
+    assert [scaled(data[:1]).numpy().item() for _ in range(2)] == [1, 1]

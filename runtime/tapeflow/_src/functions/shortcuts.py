@@ -30,7 +30,8 @@ class _Concrete(Protocol):
     _graph: Graph
     _layout: Layout
 
-    def _can_have_shortcut(self, arguments: Arguments) -> bool: ...
+    @property
+    def _can_have_shortcut(self) -> bool: ...
 
     def _call_flat(self, inputs: list[Tensor]) -> Any: ...
 
@@ -68,7 +69,7 @@ class Shortcuts(dict[bytes, _Run | Program]):
         if (guarded := self._guarded.get(key)) and guarded[0]():
             return guarded[1](found)
         concrete, inputs, _ = resolve(*arguments)
-        is_plain = key is not None and concrete._can_have_shortcut(arguments)
+        is_plain = key is not None and concrete._can_have_shortcut
         is_unconverted = is_plain and _dtypes_of(found) == _dtypes_of(inputs)
         if key and is_unconverted and executor_within(concrete._graph) is None:
             self._add(resolve, arguments, key, found)

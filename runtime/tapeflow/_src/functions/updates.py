@@ -1,17 +1,12 @@
-"""A function's changes to the lists, dicts, records and arrays that it is given, on each call."""
+"""A function's changes to the lists, dicts and records that it is given, made on each call."""
 
-import itertools
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, MutableSequence
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
-from tapeflow._native import Operand, Tensor
+from tapeflow._native import Tensor
 from tapeflow._src.autograph.effects.reach import attributes_of
-from tapeflow._src.base.errors import error
 from tapeflow._src.functions import keys
 from tapeflow._src.functions.identity import LITERALS, literal_key
-from tapeflow._src.tracing.array_arguments import ArrayChange
 
 # A parameter, and the position of a child at each level below it.
 _Path: TypeAlias = tuple[str, tuple[int, ...]]
@@ -25,39 +20,7 @@ class Update(NamedTuple):
     values: list[_Recipe]
 
 
-class ArrayUpdates(NamedTuple):
-    paths: list[_Path]  # Of each input.
-    changes: list[ArrayChange]
-
-    def targets(self, arguments: Mapping[str, Any], function: str) -> dict[int, Any]:
-        """The arrays that NumPy would change, by their new values' places among `values`."""
-        given, targets = list(map(_finder(arguments), self.paths)), {}
-        places = itertools.count()
-        for change in self.changes:
-            array, place = given[change.place], None if change.obstacle else next(places)
-            if not isinstance(array, np.ndarray) or not array.flags.writeable:
-                continue
-            if any(isinstance(given[i], Operand) for i in change.needs):
-                continue
-            if place is None:
-                raise error(
-                    ValueError,
-                    f"{function}() changes a NumPy array of `{self.paths[change.place][0]}` in "
-                    f"place {change.obstacle}, which no graph can do; write `x = x + y` for "
-                    "`x += y` and return it, or pass a tensor or a tf.Variable",
-                )
-            targets[place] = array
-        return targets
-
-
-def write(array: Any, value: Tensor) -> None:
-    """Where NumPy would raise, the argument has been taken for a tensor."""
-    new = np.asarray(value)
-    if new.shape == array.shape and np.can_cast(new.dtype, array.dtype, "same_kind"):
-        array[...] = new
-
-
-def _finder(arguments: Mapping[str, Any]) -> Callable[[_Path], Any]:
+def apply(updates: list[Update], arguments: Mapping[str, Any], outputs: list[Tensor]) -> None:
     children: dict[int, Any] = {}
 
     def part_at(path: _Path) -> Any:
@@ -68,11 +31,6 @@ def _finder(arguments: Mapping[str, Any]) -> Callable[[_Path], Any]:
             value = children[id(value)][position]
         return value
 
-    return part_at
-
-
-def apply(updates: list[Update], arguments: Mapping[str, Any], outputs: list[Tensor]) -> None:
-    part_at = _finder(arguments)
     planned = [
         (part_at(path), dict(zip(names, [x(part_at, outputs) for x in values], strict=True)))
         for path, names, values in updates
@@ -92,9 +50,6 @@ class Containers:
             for path, part in self._parts
             if keys.children_of(part) is not None and not isinstance(part, tuple)
         ]
-
-    def path_of(self, part: object) -> _Path:
-        return self._paths[id(part)]
 
     def take_changes(self) -> tuple[list[Update], list[Tensor]]:
         """Undoes them. The updates make them again, of outputs that stand for these tensors."""

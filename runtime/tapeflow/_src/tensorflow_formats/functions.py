@@ -17,7 +17,7 @@ from tapeflow._src.base.executors import executing_on
 from tapeflow._src.control.calls import call_graph
 from tapeflow._src.functions import keys
 from tapeflow._src.functions.concrete import ConcreteFunction
-from tapeflow._src.functions.shortcuts import Arguments, Shortcuts
+from tapeflow._src.functions.shortcuts import Shortcuts
 from tapeflow._src.graph.ir import Graph, Shape
 from tapeflow._src.io.fields import damage_in, require
 from tapeflow._src.tensorflow_formats.model import Model
@@ -97,7 +97,8 @@ class LoadedFunction(ConcreteFunction):
             graph, _ = trace.finish(outputs)
         return layout, graph
 
-    def _can_have_shortcut(self, arguments: Arguments) -> bool:
+    @property
+    def _can_have_shortcut(self) -> bool:
         return self._has_one_graph()
 
     def _has_one_graph(self) -> bool:

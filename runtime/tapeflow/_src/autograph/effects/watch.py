@@ -18,7 +18,7 @@ from tapeflow._src.autograph.effects.block import (
     Site,
     Write,
 )
-from tapeflow._src.autograph.effects.reach import WHOLE, is_installed, is_stream, owner_of
+from tapeflow._src.autograph.effects.reach import WHOLE, is_stream, owner_of
 from tapeflow._src.autograph.effects.snapshot import Change
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.executors import executing_eagerly
@@ -44,8 +44,6 @@ class _State(threading.local):
         self.aliases: dict[int, list[Doubt]] = {}  # What changing an object casts doubt on.
         self.assertion_count = 0
         self.python_bools: dict[int, object] = {}  # Tensors that would be Python's bools, eagerly.
-        # Tensors that a tensor condition has made of Python's values, and all that each may be.
-        self.python_values: dict[int, tuple[object, list[Any]]] = {}
         # Raised when the function returns, in case the user's code has caught it.
         self.refusal: Exception | None = None
         self.raised: object = None  # By a `raise` of a block's, with no Python `if` around it.
@@ -208,11 +206,6 @@ def _site() -> Site:
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("tapeflow._src."):
         frame = frame.f_back
     return Site(frame.f_code.co_filename, frame.f_code.co_qualname, frame.f_lineno)
-
-
-def is_in_program() -> bool:
-    """Whether the running code is the user's own. A package's expects tensors to show as such."""
-    return not is_installed(_site().file)
 
 
 def _shown(site: Site) -> str:

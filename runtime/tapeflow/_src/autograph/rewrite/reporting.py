@@ -17,20 +17,6 @@ from tapeflow._src.autograph.rewrite.compiling import (
 
 # The arguments of these only describe a statement.
 _DESCRIBING = ("Changes", "needed_on", "LoopOptions")
-# The functions of `operator`.
-_OPERATORS: dict[type, str] = {
-    ast.Add: "add",
-    ast.Sub: "sub",
-    ast.Mult: "mul",
-    ast.Div: "truediv",
-    ast.Pow: "pow",
-    ast.FloorDiv: "floordiv",
-    ast.Mod: "mod",
-    ast.MatMult: "matmul",
-    ast.BitAnd: "and_",
-    ast.BitOr: "or_",
-    ast.BitXor: "xor",
-}
 
 
 def own_names(function: ast.FunctionDef) -> set[str]:
@@ -113,8 +99,7 @@ class _Reporting(ast.NodeTransformer):
                     prepared = ast.copy_location(helper_call(helper, *arguments), node)
                     prepared.keywords = [*map(self.visit, node.keywords)]
                     # The user's frame makes the call, so tracebacks and warnings point there.
-                    made = ast.copy_location(ast.Call(prepared, [], []), node)
-                    return _helper("returned", node, made) if helper == "call" else made
+                    return ast.copy_location(ast.Call(prepared, [], []), node)
         self.generic_visit(node)
         return node
 
@@ -142,30 +127,6 @@ class _Reporting(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         return _helper("used", node, self._handed_on(node))
-
-    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        self.generic_visit(node)
-        name = _OPERATORS.get(type(node.op))
-        if name is None:
-            return node
-        return _helper("operated", node, ast.Constant(name), node.left, node.right)
-
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
-        self.generic_visit(node)
-        if isinstance(node.op, ast.USub) and not isinstance(node.operand, ast.Constant):
-            return _helper("operated", node, ast.Constant("neg"), node.operand)
-        return node
-
-    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
-        template, fields = "", []
-        for part in node.values:
-            match part:
-                case ast.FormattedValue(value=value, conversion=conversion, format_spec=spec):
-                    template += "{:{}}" if conversion < 0 else f"{{!{chr(conversion)}:{{}}}}"
-                    fields += [self.visit(value), self.visit(spec) if spec else ast.Constant("")]
-                case ast.Constant(value=str(text)):
-                    template += text.replace("{", "{{").replace("}", "}}")
-        return _helper("formatted", node, ast.Constant(template), *fields)
 
     def visit_keyword(self, node: ast.keyword) -> ast.keyword:
         node.value = self._handed_on(node.value) if node.arg else self._spread(node.value)
@@ -218,12 +179,7 @@ class _Reporting(ast.NodeTransformer):
             return [node]
         report = ast.Expr(_helper("augmented", target, ast.copy_location(load(target.id), target)))
         after = self._rebindings(node, [target], replaces=False)
-        statement: ast.stmt = node
-        if name := _OPERATORS.get(type(node.op)):
-            in_place = ast.Constant(f"i{name.removesuffix('_')}")
-            value = _helper("operated", target, in_place, load(target.id), node.value)
-            statement = ast.copy_location(ast.Assign([target], value), node)
-        return [ast.copy_location(report, node), statement, *after]
+        return [ast.copy_location(report, node), node, *after]
 
     def _rebindings(
         self, node: ast.stmt, targets: list[ast.expr], replaces: bool

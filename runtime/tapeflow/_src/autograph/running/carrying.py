@@ -9,7 +9,6 @@ from tapeflow._src.autograph.running import values
 from tapeflow._src.autograph.running.state import Slot
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.tensor_shape import TensorShape
-from tapeflow._src.tracing.trace import required_trace
 from tapeflow._src.values import nest
 from tapeflow._src.values.composite import generalized, require_shape_kept, spec_of
 from tapeflow._src.values.tensor_spec import TensorSpec
@@ -43,9 +42,6 @@ class Carried:
         self._entered = data
         self._fill(dict(zip(self._places, data, strict=True)))
         uses.note_copy(self.slot.get(), self._original)
-        if arrays := required_trace().arrays:
-            for place, x in zip(self._places, data, strict=True):
-                arrays.note_carried(x, self._leaves[place])
 
     def finish(self, data: list[Any]) -> None:
         """What the body left alone is again what it was, so a Python number stays one."""

@@ -5,7 +5,7 @@ from itertools import compress
 from typing import Any
 
 from tapeflow._native import Tensor
-from tapeflow._src.autograph.effects import stand_ins, uses
+from tapeflow._src.autograph.effects import uses
 from tapeflow._src.autograph.effects.snapshot import UNSET, is_same
 from tapeflow._src.autograph.rewrite.flow import RESULT
 from tapeflow._src.autograph.running import values
@@ -61,7 +61,6 @@ class Merge:
             leaves = [next(outputs) if leaf is _OUTPUT else leaf for leaf in self._leaves]
             for leaf, origins in zip(leaves, self._origins, strict=False):
                 uses.note_stand_in(leaf, *origins)
-                stand_ins.note_choice(leaf, origins)
             merged = values.with_leaves(self._structure, leaves)
             self._slot.set(merged)
             if merged is not UNSET and merged is self._slot.get():
