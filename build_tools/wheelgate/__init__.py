@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from wheelgate._src.plan import PlannedTarget, PlanReport, plan
     from wheelgate._src.project.settings import IndexProfile, Settings, load_settings
     from wheelgate._src.publish.stage import PublishReport, publish, read_back
-    from wheelgate._src.release import ReleaseReport, release
-    from wheelgate._src.smoke.stage import smoke
+    from wheelgate._src.release import ReleaseReport, TargetResult, release
+    from wheelgate._src.smoke.stage import SmokeReport, TargetRun, smoke
 
 __all__ = [
     "ApiChange",
@@ -45,6 +45,9 @@ __all__ = [
     "Settings",
     "SettingsError",
     "Severity",
+    "SmokeReport",
+    "TargetResult",
+    "TargetRun",
     "ToolError",
     "WheelgateError",
     "accept_api",
@@ -79,10 +82,10 @@ _NAMES_BY_MODULE = {
     "publish.stage": ["PublishReport", "publish", "read_back"],
     "clean": ["clean"],
     "plan": ["PlanReport", "PlannedTarget", "plan"],
-    "release": ["ReleaseReport", "release"],
+    "release": ["ReleaseReport", "TargetResult", "release"],
     "base.report": ["FileResult", "Finding", "Report", "Severity"],
     "project.settings": ["IndexProfile", "Settings", "load_settings"],
-    "smoke.stage": ["smoke"],
+    "smoke.stage": ["SmokeReport", "TargetRun", "smoke"],
 }
 
 

@@ -39,7 +39,8 @@ def test_the_script_sets_itself_up_rehearses_and_releases_an_edit(tiny, tmp_path
 
     [wheel] = tiny.folder.glob("dist/*.whl")
     [row] = [line for line in first.stdout.splitlines() if line.startswith(wheel.name)]
-    assert all(word in row for word in ("kB", "manylinux_2_", "passed", "CPython 3.", "uploaded"))
+    assert all(word in row for word in ("kB", "manylinux_2_", "uploaded"))
+    assert re.search(rf"\n{HERE} +{BUILDER} +passed +smoke-command: CPython 3\.", first.stdout)
     assert "Left out 2 of 3 targets, which --targets adds: *-win_amd64" in first.stdout
     assert first.stdout.endswith(f"Install it with: pip install {shlex.quote(str(wheel))}\n")
     assert "Setting up" in first.stderr

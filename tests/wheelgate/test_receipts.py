@@ -93,7 +93,7 @@ def test_copying_a_pass_over_a_failure_keeps_the_failure(status, tmp_path, subfo
 
 @pytest.mark.parametrize(
     ("text", "clue"),
-    [(b'{"form', "not a whole"), (b"[]", "not a whole"), (b'{"format": 2}', "Upgrade")],
+    [(b'{"form', "not a whole"), (b"[]", "not a whole"), (b'{"format": 3}', "Upgrade")],
 )
 def test_an_unreadable_receipt_is_not_passed_over(tmp_path, text, clue):
     with pytest.raises(InputError, match=clue):

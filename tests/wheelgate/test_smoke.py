@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 
 import pytest
-from binaries import EXTENSION, WINDOWS, executable, extension, on_import
+from binaries import EXTENSION, MAC, executable, extension, on_import
 from factory import HOST, INIT, SERIES, Project, Release, Wheel, packed, rules, write
 
 from wheelgate._src.base.errors import InputError, ToolError
@@ -66,7 +66,7 @@ def with_init(text, **options):
 
 
 def test_a_foreign_wheel_is_not_run(run, tmp_path):
-    host, foreign = Wheel(Project(), HOST), Wheel(Project(), WINDOWS)
+    host, foreign = Wheel(Project(), HOST), Wheel(Project(), MAC)
     report = run(host, foreign, settings={"smoke_command": ADDS})
     expected = {host.filename: "passed", foreign.filename: "not run"}
     assert report.findings == ()
@@ -78,7 +78,7 @@ def test_a_foreign_wheel_is_not_run(run, tmp_path):
 
 
 def test_running_nothing_is_no_pass(run):
-    assert rules(run(Wheel(Project(), WINDOWS), Project(requires_python=">=3.99"))) == {"not-run"}
+    assert rules(run(Wheel(Project(), MAC), Project(requires_python=">=3.99"))) == {"not-run"}
 
 
 def test_running_nothing_is_a_warning_where_that_is_allowed(run):
@@ -306,7 +306,7 @@ def test_lowest_dependencies_on_request(run):
 
 
 def test_a_damaged_wheel_fails_even_if_foreign(tmp_path):
-    wheel = Wheel(Project(), WINDOWS)
+    wheel = Wheel(Project(), MAC)
     dist = write(tmp_path / "dist", {wheel.filename: wheel.pack()[:-50]})
     assert rules(smoke(dist, Settings(), pythons=[[sys.executable]])) == {"archive-damaged"}
 

@@ -6,28 +6,44 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from wheelgate._src.api.hooks import check_source
 from wheelgate._src.api.releases import as_baseline
 from wheelgate._src.base.errors import WheelgateError
+from wheelgate._src.base.files import file_digest
 from wheelgate._src.base.output import set_aside, write_atomically
 from wheelgate._src.base.progress import progress
-from wheelgate._src.base.report import Report
+from wheelgate._src.base.report import Report, Severity
 from wheelgate._src.base.state import exclusively, logs_folder, receipts_folder
 from wheelgate._src.build.stage import build_project
 from wheelgate._src.check.stage import check
 from wheelgate._src.collect.stage import collect
+from wheelgate._src.evidence.records import read_record
 from wheelgate._src.indexes.repository import find_repository
-from wheelgate._src.plan import plan
+from wheelgate._src.plan import PlanReport, plan
 from wheelgate._src.project.folder import project_settings
 from wheelgate._src.project.settings import Settings
+from wheelgate._src.project.targets import parse_target
 from wheelgate._src.publish.mode import real_baseline, rehearsal_settings, require_targets
 from wheelgate._src.publish.stage import DEFAULT_PATIENCE, PublishReport, publish
 from wheelgate._src.smoke import rules as smoke_rules
-from wheelgate._src.smoke.stage import smoke
+from wheelgate._src.smoke.stage import SmokeReport, smoke
 
 _STAGES = ("plan", "api", "build", "collect", "check", "smoke", "publish")
+
+
+@dataclass(frozen=True)
+class TargetResult:
+    """How far one target got. A text is empty, or None, where the run stopped before its stage."""
+
+    target: str
+    file: str | None = None
+    built_by: str | None = None
+    checked: str = ""
+    smoke: str = ""  # passed, failed or not run
+    ran_on: str = ""  # or why it did not run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +53,7 @@ class ReleaseReport(Report):
     stages: tuple[Report, ...] = ()
     logs: Path
     install: str | None = None
+    targets: tuple[TargetResult, ...] = ()
 
 
 def release(
@@ -132,6 +149,7 @@ def release(
             stages=reports,
             logs=logs,
             install=last.install if isinstance(last, PublishReport) else None,
+            targets=tuple(_target_results(reports, dist)),
         )
         write_atomically(logs / "release.json", json.dumps(report.to_json(), indent=2).encode())
     return report
@@ -147,3 +165,43 @@ def _until_refused(stages: Iterator[Report]) -> Iterator[Report]:
         yield report
         if not report.ok:
             return
+
+
+def _target_results(reports: Sequence[Report], dist: Path) -> Iterator[TargetResult]:
+    stages = {each.stage: each for each in reports}
+    planned, smoked = stages["plan"], stages.get("smoke")
+    assert isinstance(planned, PlanReport)
+    made = stages.get("collect") or stages.get("build")
+    wheels = [each.name for each in (made.files if made else ()) if each.name.endswith(".whl")]
+    runs = (
+        {(it.target, it.file): it for it in smoked.targets}
+        if isinstance(smoked, SmokeReport)
+        else {}
+    )
+    for each in planned.targets if made else ():
+        target = parse_target(each.target)
+        own = [name for name in wheels if target.covered_by(parse_wheel_filename(name)[3])]
+        if not own:
+            yield TargetResult(each.target)
+        for name in own:
+            path, run = dist / name, runs.get((each.target, name))
+            record = (
+                read_record(receipts_folder(dist), file_digest(path)) if path.exists() else None
+            )
+            yield TargetResult(
+                each.target,
+                name,
+                record.builder if record else each.builder,
+                _checked(name, stages.get("check")),
+                *((run.status, run.detail) if run else ()),
+            )
+
+
+def _checked(name: str, report: Report | None) -> str:
+    if not report:
+        return ""
+    severities = [each.severity for each in report.findings if each.file == name]
+    if Severity.ERROR in severities:
+        return "refused"
+    warnings = severities.count(Severity.WARNING)
+    return f"{warnings} warning{'s' * (warnings > 1)}" if warnings else "passed"

@@ -11,7 +11,7 @@ from wheelgate._src.api.subject import Subject
 from wheelgate._src.base.errors import ToolError
 from wheelgate._src.base.progress import progress
 from wheelgate._src.provision.interpreters import Interpreter
-from wheelgate._src.runners.environment import Environment
+from wheelgate._src.runners.environment import Environment, NotRunError
 from wheelgate._src.runners.table import runner_of
 
 _PROBE = Path(__file__).with_name("extension_probe.py")
@@ -104,7 +104,7 @@ def install_and_import(
         try:
             environment = runner_of(interpreter).environment(interpreter, scratch, scratch / "log")
             ended = environment.install([wheel.as_uri()])
-        except ToolError as error:
+        except (ToolError, NotRunError) as error:
             return _failed(subject, names, str(error))
         if not ended.ok:
             return _failed(subject, names, f"it cannot be installed here\n{ended.tail(3)}")

@@ -26,6 +26,7 @@ Environment = Mapping[str, str | None]
 
 _DEFAULT_SECONDS = 3600
 _POLL_SECONDS = 0.2
+_EXCEPTIONS = range(0x8000_0000, 0xF000_0000)  # above them is exit(-1) and the like
 _TRACEBACK = re.compile(
     r"^(.*?)(?:Exception Group )?Traceback \(most recent call last\):.*\n?(?:\1 .*\n)*",
     re.MULTILINE,
@@ -50,6 +51,13 @@ class Completed:
         return self.returncode == 0 and self.timed_out_after is None
 
     @property
+    def crashed(self) -> bool:
+        """Whether it died of a signal, or on Windows of an exception."""
+        return self.timed_out_after is None and (
+            self.returncode < 0 or self.returncode in _EXCEPTIONS
+        )
+
+    @property
     def ending(self) -> str:
         """How it ended, as the rest of a sentence about it."""
         if self.timed_out_after is not None:
@@ -57,7 +65,7 @@ class Completed:
         if self.returncode < 0:
             with suppress(ValueError):  # real-time signals have no name
                 return f"was killed by {signal.Signals(-self.returncode).name}"
-        if self.returncode > 255:  # Windows reports a crash as an NTSTATUS code
+        if self.returncode in _EXCEPTIONS:
             return f"crashed with status {self.returncode:#x}"
         return f"exited with {self.returncode}"
 

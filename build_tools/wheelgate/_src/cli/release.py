@@ -1,18 +1,19 @@
 """`wheelgate release`."""
 
 import argparse
-from collections import Counter
+from collections.abc import Sequence
 
 from packaging.utils import parse_wheel_filename
 
-from wheelgate._src.base.report import FileResult, Severity, format_size
+from wheelgate._src.base.report import FileResult, format_size
 from wheelgate._src.cli import text
 from wheelgate._src.cli.build import add_build_options
 from wheelgate._src.cli.publish import add_repository_options, inherited_index_url, install_line
 from wheelgate._src.cli.smoke import add_python_options
-from wheelgate._src.release import ReleaseReport, release
+from wheelgate._src.release import ReleaseReport, TargetResult, release
 
-_COLUMNS = ("file", "size", "tags", "checks", "where it ran", "index")
+_FILE_COLUMNS = ("file", "size", "tags", "index")
+_TARGET_COLUMNS = ("target", "built by", "checked", "run on")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -49,25 +50,26 @@ def render(report: ReleaseReport, *, verbose: bool = False) -> str:
     parts = [
         text.render_findings(report.findings, verbose=verbose),
         "\n".join(map(text.indented, report.notes)),
-        text.render_table(_COLUMNS, [_row(each, report, results) for each in files.values()]),
+        text.render_table(_FILE_COLUMNS, [_file_row(each, results) for each in files.values()]),
+        text.render_table(_TARGET_COLUMNS, sorted(map(_target_row, report.targets), key=_platform)),
         "\n".join(filter(None, ending)),
     ]
     return "\n\n".join(filter(None, parts))
 
 
-def _row(
-    file: FileResult, report: ReleaseReport, results: dict[tuple[str, str], FileResult]
-) -> list[str]:
-    smoke, upload = results.get(("smoke", file.name)), results.get(("publish", file.name))
-    if not file.name.endswith(".whl"):
-        where = "as the wheels' source"
-    elif smoke and smoke.status != "passed":
-        where = f"{smoke.status}: {smoke.detail}"
-    else:
-        where = smoke.detail if smoke else ""
+def _file_row(file: FileResult, results: dict[tuple[str, str], FileResult]) -> list[str]:
+    upload = results.get(("publish", file.name))
     size = format_size(file.size or 0)
-    checks = _checks(file.name, report)
-    return [file.name, size, _tags(file.name), checks, where, upload.status if upload else ""]
+    return [file.name, size, _tags(file.name), upload.status if upload else ""]
+
+
+def _target_row(result: TargetResult) -> list[str]:
+    where = result.ran_on if result.smoke in ("passed", "") else f"{result.smoke}: {result.ran_on}"
+    return [result.target, result.built_by or "not built", result.checked, where]
+
+
+def _platform(row: Sequence[str]) -> str:
+    return row[0].partition("-")[2]
 
 
 def _tags(name: str) -> str:
@@ -76,13 +78,3 @@ def _tags(name: str) -> str:
     # Of a platform's aliases, the modern one: manylinux_2_17, not manylinux2014.
     tags = parse_wheel_filename(name)[3]
     return str(max(tags, key=str))
-
-
-def _checks(name: str, report: ReleaseReport) -> str:
-    checked = [each for each in report.stages if each.stage == "check"]
-    counts = Counter(each.severity for it in checked for each in it.findings if each.file == name)
-    if counts[Severity.ERROR]:
-        return "refused"
-    if warnings := counts[Severity.WARNING]:
-        return f"{warnings} warning{'s' * (warnings > 1)}"
-    return "passed" if checked else ""

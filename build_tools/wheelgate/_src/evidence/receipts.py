@@ -15,13 +15,14 @@ from wheelgate._src.project.targets import Target, target_of
 from wheelgate._src.project.tests import find_tests
 
 PASSED, FAILED, NOT_RUN, CHANGED = "passed", "failed", "not run", "changed"
-_FORMAT = 1
+NATIVE, EMULATED = "native", "emulated"
+_FORMAT = 2
 _SUFFIX = ".receipt.json"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Receipt:
-    """All but `passed` is its key."""
+    """All but `passed` and `emulator` is its key."""
 
     file: str
     sha256: str
@@ -30,6 +31,7 @@ class Receipt:
     variant: str  # an extra or the lowest dependencies; empty for the plain run
     command: tuple[str, ...]  # the tests, before their placeholders expand
     passed: bool
+    emulator: str | None = None  # qemu, wine or node; None for a native run
 
     @property
     def where(self) -> str:
@@ -50,6 +52,12 @@ class Verdict:
 
     status: str
     where: tuple[str, ...] = ()
+    emulated: tuple[str, ...] = ()  # those of `where` that are not native
+
+    @property
+    def run(self) -> str | None:
+        """Native if any of its runs was."""
+        return None if not self.where else EMULATED if self.where == self.emulated else NATIVE
 
 
 def write_receipt(folder: Path, receipt: Receipt) -> None:
@@ -57,7 +65,8 @@ def write_receipt(folder: Path, receipt: Receipt) -> None:
 
     The outcome is part of the name, so copying another machine's pass cannot overwrite a failure.
     """
-    text = json.dumps({"format": _FORMAT, **asdict(receipt)}, indent=2)
+    run = EMULATED if receipt.emulator else NATIVE
+    text = json.dumps({"format": _FORMAT, **asdict(receipt), "run": run}, indent=2)
     write_atomically(_path(folder, receipt, receipt.passed), f"{text}\n".encode())
     _path(folder, receipt, not receipt.passed).unlink(missing_ok=True)
 
@@ -68,7 +77,9 @@ def withdraw_failure(folder: Path, receipt: Receipt) -> None:
 
 
 def _path(folder: Path, receipt: Receipt, passed: bool) -> Path:
-    key = json.dumps({**asdict(receipt), "passed": None}, sort_keys=True)
+    values = {**asdict(receipt), "passed": None}
+    del values["emulator"]  # a run replaces its receipt of format 1 too
+    key = json.dumps(values, sort_keys=True)
     stem = f"{receipt.file[:150]}.{hashlib.sha256(key.encode()).hexdigest()[:16]}"
     return folder / f"{stem}.{PASSED if passed else FAILED}{_SUFFIX}"
 
@@ -109,10 +120,9 @@ def _verdict(named: list[Receipt], digest: str, is_current: Callable[[Receipt], 
         or (each.where, each.command) in commands
         or each.where not in _places(passes)
     ]
-    if failures:
-        return Verdict(FAILED, _places(failures))
-    if passes:
-        return Verdict(PASSED, _places(passes))
+    if shown := failures or passes:
+        emulated = _places(each for each in shown if each.emulator)
+        return Verdict(FAILED if failures else PASSED, _places(shown), emulated)
     return Verdict(CHANGED if named and not own else NOT_RUN)
 
 
@@ -123,7 +133,9 @@ def _places(receipts: Iterable[Receipt]) -> tuple[str, ...]:
 def _read(path: Path) -> Receipt:
     try:
         stored = json.loads(path.read_bytes())
-        if stored["format"] != _FORMAT:
+        if stored["format"] == 1:
+            stored["emulator"] = "qemu" if "qemu" in stored["interpreter"] else None
+        elif stored["format"] != _FORMAT:
             raise InputError(
                 f"{path} is a receipt of format {stored['format']}. Upgrade wheelgate."
             )

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-import subprocess
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +36,9 @@ _SIMPLE_COMMAND = re.compile(
 )
 _SCRIPT_NAME = re.compile(r"[\w./-]+\.(?:sh|bash|ps1|bat|cmd)\b")
 _PLACEHOLDER = re.compile(r"""\\.|["']|(?<!\$)\{(\w+)\}""")
+_CMD_PLACEHOLDER = re.compile(r'"|\{(\w+)\}')
+_MEANS_MORE_TO_CMD = re.compile(r"[\s&|<>^(),;=]")
+_CALL_CMD = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1], shell=True))"
 
 
 @dataclass(frozen=True)
@@ -67,23 +70,29 @@ def simple_commands(command: str) -> list[str]:
 
 
 def shell_command(command: str, places: Mapping[str, Path | str]) -> list[str]:
-    """The arguments that run a step as cibuildwheel does, with each {placeholder} kept as text."""
-    quote = ""
+    """The arguments that run a step on this machine as cibuildwheel does."""
+    if os.name == "nt":  # cmd does not undo the quoting that an argument would get
+        return [sys.executable, "-I", "-c", _CALL_CMD, fill_places(command, places, for_cmd=True)]
+    return ["/bin/sh", "-c", fill_places(command, places, for_cmd=False)]
+
+
+def fill_places(command: str, places: Mapping[str, Path | str], *, for_cmd: bool) -> str:
+    """Each {placeholder} stays text, for sh or for Windows' cmd."""
+    quote, quotes = "", '"' if for_cmd else "\"'"
 
     def fill(match: re.Match[str]) -> str:
         nonlocal quote
-        if match[0] in "\"'" and quote in ("", match[0]):
+        if match[0] in quotes and quote in ("", match[0]):
             quote = "" if quote else match[0]
         if match[1] not in places:
             return match[0]
         text = str(places[match[1]])
-        if os.name == "nt":
-            return text if quote else subprocess.list2cmdline([text])
+        if for_cmd:
+            return f'"{text}"' if not quote and _MEANS_MORE_TO_CMD.search(text) else text
         plain = shlex.quote(text)
         return text if plain == text else f"{quote}{plain}{quote}"
 
-    shell = [os.environ.get("COMSPEC", "cmd"), "/c"] if os.name == "nt" else ["/bin/sh", "-c"]
-    return [*shell, _PLACEHOLDER.sub(fill, command)]
+    return (_CMD_PLACEHOLDER if for_cmd else _PLACEHOLDER).sub(fill, command)
 
 
 def write_guards(folder: Path) -> Path:

@@ -125,6 +125,7 @@ def is_pattern(word: str) -> bool:
 def target_of(abi: str, platform_tag: str) -> Target | None:
     """The target of an ABI such as cp313t on a wheel's platform, if cibuildwheel has one."""
     platform = parse_platform(platform_tag)
-    where = "win32" if platform_tag == "win32" else f"{platform.family}_{platform.architecture}"
+    family = {"pyemscripten": "pyodide", "linux": "manylinux"}.get(platform.family, platform.family)
+    where = "win32" if platform_tag == "win32" else f"{family}_{platform.architecture}"
     identifier = f"{abi}-{where}"
     return parse_target(identifier) if _IDENTIFIER.fullmatch(identifier) else None

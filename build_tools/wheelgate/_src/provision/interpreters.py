@@ -38,13 +38,14 @@ class Interpreter:
     platforms: tuple[str, ...]  # the tags that it takes, the best first
     launcher: tuple[str, ...] = ()
     has_headers: bool = False
+    emulator: str | None = None  # such as "qemu"; None where the wheel runs natively
+    through: str = ""  # the launcher, in a few words
 
     @property
     def label(self) -> str:
         """Such as "CPython 3.12.1"; receipts are keyed by it, so it holds no folder."""
         name = f"CPython {'.'.join(map(str, self.version))}{'t' * self.abi.endswith('t')}"
-        words = [Path(word).name for word in self.launcher if Path(word) != self.executable]
-        return f"{name} ({shlex.join(words)})" if words else name
+        return f"{name} ({self.through})" if self.through else name
 
     @property
     def platform(self) -> str:
@@ -99,15 +100,28 @@ def describe_interpreter(command: Sequence[str]) -> Interpreter:
     is_direct = len(words) == 1 and program.samefile(facts["executable"])
     if facts["implementation"] != "cpython" or version < _OLDEST:
         raise InputError(f"`{shlex.join(command)}` is not CPython 3.8 or later.")
-    if not is_direct and (version < _OLDEST_LAUNCHED or sys.platform == "win32"):
+    is_qemu = program.name.startswith("qemu-")
+    if not (is_direct or is_qemu) and (version < _OLDEST_LAUNCHED or sys.platform == "win32"):
         raise InputError(
             f"`{shlex.join(command)}` starts Python through another program, which needs CPython "
             f"3.11 or later, and not Windows. Name {facts['executable']} itself."
         )
     abi = f"cp{version[0]}{version[1]}{'t' * facts['free_threaded']}"
     launcher = () if is_direct else (str(program), *words[1:])
-    executable, platforms = Path(facts["executable"]), _platforms(facts)
-    return Interpreter(executable, version, abi, platforms, launcher, facts["has_headers"])
+    executable, cpu = Path(facts["executable"]), facts["cpu"][0]
+    through = shlex.join(Path(word).name for word in launcher if Path(word) != executable)
+    is_foreign = cpu != platform.machine() and sys.platform != "win32"
+    emulator = "qemu" if "qemu" in through else "another emulator" if is_foreign else None
+    return Interpreter(
+        executable,
+        version,
+        abi,
+        _platforms(facts),
+        launcher,
+        facts["has_headers"],
+        emulator,
+        through,
+    )
 
 
 def _describe_quietly(path: Path) -> Interpreter | None:

@@ -11,7 +11,7 @@ from wheelgate._src.evidence.receipts import Verdict
 from wheelgate._src.evidence.records import BuildRecord
 from wheelgate._src.publish.files import File
 
-_FORMAT = 1
+_FORMAT = 2
 
 
 def write_manifest(
@@ -31,6 +31,8 @@ def write_manifest(
             "tools": record.tools if record else {},
             "smoke": verdict.status,
             "ran_on": verdict.where,
+            "run": verdict.run,
+            "emulated_on": verdict.emulated,
         }
 
     project, release = files[0].release

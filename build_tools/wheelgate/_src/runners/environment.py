@@ -5,11 +5,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from wheelgate._src.base.errors import WheelgateError
 from wheelgate._src.base.process import Arguments, Completed, run
 from wheelgate._src.base.tools import python_of, uv
+from wheelgate._src.project.steps import shell_command
 from wheelgate._src.provision.interpreters import Interpreter
 
 _INHERITED_SETTINGS = ("PYTHON", "UV_PYTHON", "UV_SYSTEM", "UV_OVERRIDE", "UV_RESOLUTION", "CONDA_")
+
+
+class NotRunError(WheelgateError):
+    """The machine, not the file, is why it did not run."""
 
 
 class Environment(ABC):
@@ -43,6 +49,14 @@ class Environment(ABC):
         path = os.pathsep.join([str(self.scripts), os.environ.get("PATH", os.defpath)])
         return {**_unset(), "PATH": path, "VIRTUAL_ENV": str(self.folder)}
 
+    def shell_command(self, command: str, places: Mapping[str, Path]) -> Arguments:
+        """What `run` takes for one of cibuildwheel's steps."""
+        return shell_command(command, places)
+
+    def local_path(self, path: str) -> Path:
+        """Where a path that the interpreter has named is on this machine."""
+        return Path(path)
+
     def run(
         self,
         arguments: Arguments,
@@ -62,8 +76,13 @@ class Environment(ABC):
             split_stderr=split_stderr,
         )
 
-    def uv(self, *arguments: str | Path, check: bool = False) -> Completed:
-        changes = {**_unset(), "VIRTUAL_ENV": None}
+    def uv(
+        self,
+        *arguments: str | Path,
+        variables: Mapping[str, str] | None = None,
+        check: bool = False,
+    ) -> Completed:
+        changes = {**_unset(), "VIRTUAL_ENV": None, **(variables or {})}
         return uv(*arguments, cwd=self.scratch, env=changes, log=self.log, check=check)
 
 

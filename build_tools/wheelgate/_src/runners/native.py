@@ -23,6 +23,9 @@ class NativeRunner:
             return target == here
         return target.implementation == "cp" and target.platform.serves(here.platform)
 
+    def lacks(self, target: Target) -> None:
+        return None
+
     def interpreter_for(self, target: Target) -> Interpreter:
         return provide_interpreter(target)
 

@@ -15,10 +15,13 @@ class Runner(Protocol):
         """Whether the interpreter is of this runner's kind."""
 
     def reaches(self, target: Target) -> bool:
-        """Whether it can get the target's interpreter unasked. This fetches nothing."""
+        """Whether the target is of its kind. This fetches nothing."""
+
+    def lacks(self, target: Target) -> str | None:
+        """For a target that it reaches: what the user has to do first, if anything."""
 
     def interpreter_for(self, target: Target) -> Interpreter:
-        """For a target that it reaches. Raises ToolError if fetching fails."""
+        """For a target that it can run. Raises ToolError if fetching fails."""
 
     def environment(self, interpreter: Interpreter, scratch: Path, log: Path) -> Environment:
         """A fresh one, inside `scratch`."""

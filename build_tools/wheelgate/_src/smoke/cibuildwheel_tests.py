@@ -20,7 +20,6 @@ from wheelgate._src.project.steps import (
     for_this_machine,
     guarded_commands,
     script_texts,
-    shell_command,
     simple_commands,
     write_guards,
 )
@@ -129,7 +128,7 @@ class CibuildwheelTests:
             return
         seconds = self._trial.project.settings.smoke_timeout
         ended = self._environment.run(
-            shell_command(step.command, self._places),
+            self._environment.shell_command(step.command, self._places),
             _SUITE_SECONDS if seconds == Settings.smoke_timeout else seconds,
             cwd=folder,
             variables=self._variables,

@@ -16,11 +16,13 @@ from wheelgate._src.smoke import rules
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 
-def run_smoke_command(settings: Settings, file: str, environment: Environment) -> Iterator[Finding]:
+def run_smoke_command(
+    settings: Settings, file: str, environment: Environment, seconds: float
+) -> Iterator[Finding]:
     project = str(settings.project.absolute())
     for is_separator, group in groupby(settings.smoke_command, lambda word: word == "&&"):
         words = [word.replace("{project}", project) for word in group]
-        if not is_separator and (cause := _failure(words, environment, settings.smoke_timeout)):
+        if not is_separator and (cause := _failure(words, environment, seconds)):
             yield rules.COMMAND.finding(cause, file)
             return
 

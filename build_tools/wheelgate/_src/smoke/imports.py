@@ -14,7 +14,7 @@ from packaging.version import InvalidVersion, Version
 from wheelgate._src.archives import Wheel
 from wheelgate._src.archives.archive import parents
 from wheelgate._src.archives.names import is_public, is_sample, module_name
-from wheelgate._src.base.process import without_tracebacks
+from wheelgate._src.base.process import Arguments, without_tracebacks
 from wheelgate._src.base.report import Finding, Severity
 from wheelgate._src.base.secrets import mask
 from wheelgate._src.runners.environment import Environment
@@ -74,8 +74,8 @@ def try_imports(
     steps_file, answers_file = (environment.folder / name for name in ("steps", "answers"))
     steps_file.write_text(json.dumps([asdict(step) for step in steps]), encoding="utf-8")
     answers_file.touch()
-    command = [environment.python, "-I", "-X", "faulthandler", _PROBE, steps_file, answers_file]
-    ended = environment.run([str(word) for word in command], seconds)
+    python: Arguments = [environment.python, "-I", "-X", "faulthandler"]
+    ended = environment.run([*python, _PROBE, steps_file, answers_file], seconds)
     answers = [_Answer(**json.loads(line)) for line in answers_file.read_bytes().splitlines()]
 
     taken = list(zip(steps, answers, strict=False))
@@ -83,7 +83,7 @@ def try_imports(
     doubtful = []
     for step, answer in taken:
         if not answer.error:
-            yield from _flaws(wheel, file, step, answer, environment.folder)
+            yield from _flaws(wheel, file, step, answer, environment)
         elif failed.isdisjoint([step.module, *parents(step.module)]):
             failed.add(step.module if not step.attribute else "")
             if step.kind is _Kind.MODULE and not _is_broken(wheel, step, answer):
@@ -96,7 +96,7 @@ def try_imports(
     if len(answers) < len(steps):
         step = steps[len(answers)]
         cause = f"Python {ended.ending} while {step}"
-        is_script = step.kind is _Kind.MODULE and (ended.timed_out_after or ended.returncode >= 0)
+        is_script = step.kind is _Kind.MODULE and not ended.crashed
         severity = Severity.WARNING if is_script else None
         yield rules.CRASH.finding(cause, file, wheel.modules.get(step.module), severity=severity)
     elif not ended.ok:
@@ -212,9 +212,11 @@ def _may_be_optional(wheel: Wheel, step: _Step, answer: _Answer, extra: str | No
     return step.kind is _Kind.PLUGIN or is_of_another_system or has_options
 
 
-def _flaws(wheel: Wheel, file: str, step: _Step, answer: _Answer, home: Path) -> Iterator[Finding]:
+def _flaws(
+    wheel: Wheel, file: str, step: _Step, answer: _Answer, environment: Environment
+) -> Iterator[Finding]:
     path = wheel.modules.get(step.module)
-    if path and answer.file and not _is_from(wheel, Path(answer.file), home):
+    if path and answer.file and not _is_from(wheel, answer.file, environment):
         cause = f"{step.module} comes from {answer.file}, not from the installed wheel"
         yield rules.IMPORT.finding(cause, file, path, fix="Give the module a name of its own.")
     if answer.version is not None and not _agrees(answer.version, wheel.name.version):
@@ -226,8 +228,9 @@ def _flaws(wheel: Wheel, file: str, step: _Step, answer: _Answer, home: Path) ->
         )
 
 
-def _is_from(wheel: Wheel, origin: Path, home: Path) -> bool:
+def _is_from(wheel: Wheel, file: str, environment: Environment) -> bool:
     """A package may put a stand-in in a module's place, so any of the wheel's files will do."""
+    origin, home = environment.local_path(file), environment.folder
     inner = origin.as_posix().rpartition("/site-packages/")[2]
     return origin.resolve().is_relative_to(home.resolve()) and inner in wheel.tree
 

@@ -77,7 +77,8 @@ def _programs(
     for name, member in wheel.tree.items():
         if _is_program(member, environment) and not is_sample(name):
             path = environment.site_packages / name
-            if os.access(path, os.X_OK) and (command := environment.program_command(path)):
+            is_executable = name.lower().endswith(".exe") or os.access(path, os.X_OK)
+            if is_executable and (command := environment.program_command(path)):
                 yield name, command
 
 
@@ -116,5 +117,5 @@ def _failures(command: list[str], environment: Environment) -> list[Completed]:
 def _has_failed(ended: Completed) -> bool:
     if ended.ok or ended.timed_out_after:
         return False
-    crashed = not 0 <= ended.returncode <= 255 or ended.returncode in _CRASH_CODES
+    crashed = ended.crashed or ended.returncode in _CRASH_CODES
     return crashed or bool(_BROKEN.search(ended.output) or _IMPORT_FAILS.search(ended.output))

@@ -23,12 +23,31 @@ from wheelgate._src.evidence.receipts import (
 )
 from wheelgate._src.project.discovery import Project, find_projects
 from wheelgate._src.project.settings import Settings
+from wheelgate._src.project.targets import Target, parse_target
+from wheelgate._src.runners.environment import NotRunError
 from wheelgate._src.smoke import rules
-from wheelgate._src.smoke.interpreters import Interpreters
+from wheelgate._src.smoke.interpreters import Interpreters, is_for
 from wheelgate._src.smoke.old_cpu import CpuTooOld
 from wheelgate._src.smoke.previous import find_last_release
-from wheelgate._src.smoke.steps import NotRunError, run_trial
+from wheelgate._src.smoke.steps import run_trial
 from wheelgate._src.smoke.trials import Trial, Wishes, list_trials
+
+
+@dataclass(frozen=True)
+class TargetRun:
+    """What became of a wheel on one target. `detail` says where it ran, or why it did not."""
+
+    target: str
+    file: str
+    status: str
+    detail: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class SmokeReport(Report):
+    """`targets` has each of the project's targets with each wheel that is for it."""
+
+    targets: tuple[TargetRun, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,10 +71,11 @@ def smoke(
     logs: Path | None = None,
     previous: Baseline | Path | str | None = None,
     index_url: str | None = None,
-) -> Report:
+) -> SmokeReport:
     """Run each wheel in the folder `dist` on the project's targets, and the sdist on one.
 
-    With no targets, every CPython here that fits is used. `pythons` replaces those, and
+    With no targets, every CPython here that fits is used, or else one that is fetched. Wheels for
+    other machines run under qemu, wine or node. `pythons` replaces those interpreters, and
     `also_pythons` adds to them. Each is a command, so it may start with an emulator. `extras` and
     `lowest` add a run for each extra and one with the lowest declared dependencies. Extensions are
     compared with those of `previous`, which is named as for `check`, and whose code runs too.
@@ -81,18 +101,28 @@ def smoke(
         trials = [replace(each, last_release=last[each.project.name]) for each in trials]
         outcomes = parallel_map(lambda trial: _attempt(trial, receipts, logs), trials)
 
-    findings = [*interpreters.findings]
+    findings, runs = interpreters.findings, list[TargetRun]()
+    files: list[FileResult] = []
     not_run = Severity.WARNING if allow_not_run else Severity.ERROR
     for project in projects:
         own = [each for each in outcomes if each.trial.project is project]
-        findings += _findings(project, archives[project.name], own, not_run)
+        results = [_result(each, own, interpreters, sdist) for each in archives[project.name]]
+        files += results
+        findings += _findings(project, archives[project.name], own, results, not_run)
+        runs += (
+            _target_run(target, wheel, own, interpreters)
+            for target in map(parse_target, project.settings.targets)
+            for wheel in archives[project.name]
+            if isinstance(wheel, Wheel) and is_for(wheel, target)
+        )
     notes = [each.note for each in projects]
     notes += [f"The full logs are in {logs}."] * any(each.status == FAILED for each in outcomes)
-    return Report(
+    return SmokeReport(
         stage="smoke",
         findings=tuple(findings),
-        files=tuple(_result(each, outcomes, sdist) for own in archives.values() for each in own),
+        files=tuple(files),
         notes=tuple(notes),
+        targets=tuple(runs),
     )
 
 
@@ -119,6 +149,7 @@ def _attempt(trial: Trial, receipts: Path, logs: Path) -> _Outcome:
         variant=trial.variant,
         command=trial.tests.key,
         passed=passed,
+        emulator=interpreter.emulator,
     )
     if trial.old_cpus and passed:  # its tests may have been cut short, so it proves no more
         withdraw_failure(receipts, receipt)
@@ -128,7 +159,11 @@ def _attempt(trial: Trial, receipts: Path, logs: Path) -> _Outcome:
 
 
 def _findings(
-    project: Project, archives: list[Archive], outcomes: list[_Outcome], not_run: Severity
+    project: Project,
+    archives: list[Archive],
+    outcomes: list[_Outcome],
+    results: list[FileResult],
+    not_run: Severity,
 ) -> list[Finding]:
     found = [
         fault for each in archives if not isinstance(each, Distribution) for fault in each.faults
@@ -138,7 +173,9 @@ def _findings(
     ran = [each.trial for each in outcomes if each.status != NOT_RUN]
     if not found and not any(each.file in wanted for each in ran):
         kind = "wheel" if isinstance(wanted[0], Wheel) else "file"
-        cause = f"no {kind} of {project.name} ran on this machine"
+        names = {each.file for each in wanted}
+        reasons = "; ".join(dict.fromkeys(each.detail for each in results if each.name in names))
+        cause = f"no {kind} of {project.name} ran on this machine: {reasons}"
         found.append(rules.NOT_RUN.finding(cause, severity=not_run))
     return [each for each in [*found, *_merged(outcomes)] if not project.settings.ignores(each)]
 
@@ -156,19 +193,38 @@ def _merged(outcomes: list[_Outcome]) -> Iterator[Finding]:
             yield finding
 
 
-def _result(archive: Archive, outcomes: list[_Outcome], sdist: bool) -> FileResult:
+def _result(
+    archive: Archive, outcomes: list[_Outcome], interpreters: Interpreters, sdist: bool
+) -> FileResult:
     own = [each for each in outcomes if each.trial.file is archive]
     if not isinstance(archive, Distribution):
         return FileResult(archive.file, FAILED, "it cannot be read", archive.size)
-    if failed := [str(each.trial) for each in own if each.status == FAILED]:
-        return FileResult(archive.file, FAILED, "; ".join(failed), archive.size)
-    if passed := [each.trial for each in own if each.status == PASSED]:
-        return FileResult(archive.file, PASSED, _what_passed(passed), archive.size)
-    if own:
-        why = own[0].findings[0].message
-    else:
-        why = "no interpreter here fits" if sdist or isinstance(archive, Wheel) else "not asked for"
-    return FileResult(archive.file, NOT_RUN, why, archive.size)
+    if not sdist and not isinstance(archive, Wheel):
+        return FileResult(archive.file, NOT_RUN, "not asked for", archive.size)
+    status, detail = _summary(own) if own else (NOT_RUN, interpreters.why_none(archive))
+    return FileResult(archive.file, status, detail, archive.size)
+
+
+def _target_run(
+    target: Target, wheel: Wheel, outcomes: list[_Outcome], interpreters: Interpreters
+) -> TargetRun:
+    own = [
+        each
+        for each in outcomes
+        if each.trial.file is wheel and each.trial.is_on(target)
+        if not each.trial.old_cpus or each.status == FAILED
+    ]
+    status, detail = _summary(own) if own else (NOT_RUN, interpreters.why_none(wheel, target))
+    return TargetRun(str(target), wheel.file, status, detail)
+
+
+def _summary(outcomes: list[_Outcome]) -> tuple[str, str]:
+    """The status, and where or why."""
+    if failed := [str(each.trial) for each in outcomes if each.status == FAILED]:
+        return FAILED, "; ".join(failed)
+    if passed := [each.trial for each in outcomes if each.status == PASSED]:
+        return PASSED, _what_passed(passed)
+    return NOT_RUN, outcomes[0].findings[0].message
 
 
 def _what_passed(trials: list[Trial]) -> str:

@@ -17,7 +17,8 @@ from wheelgate._src.base.files import file_digest
 from wheelgate._src.base.process import Completed, find_program
 from wheelgate._src.base.report import Finding, Severity
 from wheelgate._src.base.wording import listing
-from wheelgate._src.runners.environment import Environment
+from wheelgate._src.project.settings import Settings
+from wheelgate._src.runners.environment import Environment, NotRunError
 from wheelgate._src.runners.table import runner_of
 from wheelgate._src.smoke import rules
 from wheelgate._src.smoke.cibuildwheel_tests import CibuildwheelTests
@@ -28,14 +29,11 @@ from wheelgate._src.smoke.previous import compare_extensions
 from wheelgate._src.smoke.programs import start_programs
 from wheelgate._src.smoke.trials import Trial
 
-_EMULATED_SECONDS = 60
+_OLD_CPU_SECONDS = 60
+_QEMU_SLOWDOWN = 5  # by which the default time limit grows
 _NO_INDEX = re.compile(
     r"Failed to fetch|Request failed after|network was disabled|Network connectivity"
 )
-
-
-class NotRunError(Exception):
-    """The machine, not the file, is why it did not run."""
 
 
 def run_trial(trial: Trial, log: Path) -> tuple[str, list[Finding]]:
@@ -61,13 +59,15 @@ def run_trial(trial: Trial, log: Path) -> tuple[str, list[Finding]]:
 class _Steps:
     def __init__(self, trial: Trial, copy: Path, environment: Environment) -> None:
         if trial.old_cpus:  # tests that are cut short there have not failed
-            settings = replace(trial.project.settings, smoke_timeout=_EMULATED_SECONDS)
+            settings = replace(trial.project.settings, smoke_timeout=_OLD_CPU_SECONDS)
             trial = replace(trial, project=replace(trial.project, settings=settings))
         self.trial, self.settings, self.environment = trial, trial.project.settings, environment
         self.file = trial.file.file
         self.path = copy  # of what gets installed
         self.wheel = trial.file
         self.seconds = self.settings.smoke_timeout
+        if trial.interpreter.emulator == "qemu" and self.seconds == Settings.smoke_timeout:
+            self.seconds *= _QEMU_SLOWDOWN
         self.is_stuck = False  # even if `ignore` silences the finding
 
     def in_order(self) -> Iterator[Iterator[Finding]]:
@@ -124,7 +124,7 @@ class _Steps:
         if self.settings.smoke_requires:
             yield from self._install("smoke-requires", self.settings.smoke_requires)
         if not self.is_stuck:
-            yield from run_smoke_command(self.settings, self.file, self.environment)
+            yield from run_smoke_command(self.settings, self.file, self.environment, self.seconds)
 
     def _cibuildwheel_tests(self) -> Iterator[Iterator[Finding]]:
         """In cibuildwheel's order, so that `before-test` cannot replace the wheel."""

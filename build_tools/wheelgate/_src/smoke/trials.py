@@ -43,6 +43,11 @@ class Trial:
     def target(self) -> Target | None:
         return target_of(self.interpreter.abi, self.interpreter.platform)
 
+    def is_on(self, target: Target) -> bool:
+        """A run on one of its CPUs counts for universal2."""
+        own, abi = self.target, str(target).partition("-")[0]
+        return bool(own and abi == self.interpreter.abi and target.platform.serves(own.platform))
+
     @property
     def variant(self) -> str:
         return f"extra {self.extra}" if self.extra else "lowest dependencies" * self.lowest

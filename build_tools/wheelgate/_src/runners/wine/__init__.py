@@ -1,0 +1,1 @@
+"""Windows wheels under wine."""
