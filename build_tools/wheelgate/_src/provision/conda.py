@@ -64,7 +64,7 @@ def provide_packages(
 
     They suit the platform's version, if it has one. Of the packages and their dependencies,
     those whose names match a pattern of `only` are installed. Where a file names its own prefix,
-    it gets `seen_as`. `finish` is given the new files' folder and the prefix that it will become.
+    it gets `seen_as`.
     """
     if not (subdir := conda_subdir(platform)):
         raise ToolError(f"conda-forge has no {what} for {platform.family} {platform.architecture}.")
@@ -72,9 +72,8 @@ def provide_packages(
     key = hashlib.sha256(json.dumps(wanted).encode()).hexdigest()[:12]
     name = re.sub(r"[^\w.]+", "-", what).lower()
     prefix = cache_folder() / "prefixes" / f"{subdir}-{name[:40]}-{key}"
-    finish_here = finish and (lambda folder: finish(folder, prefix))
     what = f"{what} for {subdir}"
-    fill_prefix(prefix, what, specs, platform, only=only, seen_as=seen_as, finish=finish_here)
+    fill_prefix(prefix, what, specs, platform, only=only, seen_as=seen_as, finish=finish)
     return prefix
 
 
@@ -86,9 +85,9 @@ def fill_prefix(
     *,
     only: Sequence[str] = ("*",),
     seen_as: str | None = None,
-    finish: Callable[[Path], None] | None = None,
+    finish: Callable[[Path, Path], None] | None = None,
 ) -> None:
-    """Unless it is there. `finish` may change the files, before they are moved into place."""
+    """Unless it is there. `finish` gets the new folder and `prefix`, before the one becomes the other."""
     with locked(prefix):
         if prefix.is_dir():
             return
@@ -107,7 +106,7 @@ def fill_prefix(
                 cause = "\n".join(error.strip().splitlines()[:_ERROR_LINES_SHOWN])
                 raise ToolError(f"Cannot fetch {what} from conda-forge:\n{cause}")
             if finish:
-                finish(folder)
+                finish(folder, prefix)
 
 
 def installed_packages(prefix: Path) -> list[Package]:

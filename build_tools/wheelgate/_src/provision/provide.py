@@ -63,7 +63,7 @@ def _fetch(abi: str, target: Target, allowed: SpecifierSet) -> Path:
     prefix = provisioned_folder() / (abi if fitting == releases else f"{abi}-{oldest}-{newest}")
     specs = [f"python >={oldest},<={newest}", f"python_abi * *_{abi}"]
     try:
-        fill_prefix(prefix, _name(target), specs, finish=lambda it: _drop_conda_flags(it, prefix))
+        fill_prefix(prefix, _name(target), specs, finish=_drop_conda_flags)
     except ToolError as error:
         raise ToolError(f"{error}\nInstall it yourself, and put it on PATH.") from error
     return prefix

@@ -114,10 +114,10 @@ def _hidden_operators(zig: Path, destination: Destination) -> Path:
     with locked(home):
         if not home.is_dir():
             with filling(home) as folder:
-                command = [zig, "c++", *_target_flags(destination), "-std=c++23", "-w", "-c"]
+                command = [str(zig), "c++", *_target_flags(destination), "-std=c++23", "-w", "-c"]
                 command += ["-fvisibility-global-new-delete=force-hidden", prefix_map(zig.parent)]
                 command += ["-D_LIBCPP_BUILDING_LIBRARY", f"-I{sources / 'libcxx/src'}"]
-                command += [sources / "libcxxabi/src/stdlib_new_delete.cpp", "-o", "operators.o"]
+                command += [f"{sources}/libcxxabi/src/stdlib_new_delete.cpp", "-o", "operators.o"]
                 run(command, cwd=folder, env={"ZIG_LOCAL_CACHE_DIR": str(folder / "cache")})
                 run([zig, "ar", "rc", "operators.a", "operators.o"], cwd=folder)
     return home / "operators.a"

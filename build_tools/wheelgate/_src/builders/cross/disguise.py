@@ -24,7 +24,7 @@ def disguise(file: str) -> None:
     own_suffixes = importlib.machinery.EXTENSION_SUFFIXES
     sysconfig.get_config_vars().update(facts["config"])
     os.environ["_PYTHON_HOST_PLATFORM"] = facts["platform"]
-    importlib.machinery.EXTENSION_SUFFIXES = facts["suffixes"]  # imports go by another name for it
+    vars(importlib.machinery)["EXTENSION_SUFFIXES"] = facts["suffixes"]  # imports do not read it
     if headers := facts["config"].get("INCLUDEPY"):
         _move_headers(headers)
     sys.meta_path.insert(0, _Twins(facts, own_suffixes))
