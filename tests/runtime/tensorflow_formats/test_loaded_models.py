@@ -1,5 +1,6 @@
 """A model that TensorFlow saved is an ordinary one."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -30,6 +31,23 @@ def test_it_needs_its_files_only_while_it_loads(samples, tmp_path):
     model = tf.saved_model.load(shutil.copytree(samples / "Keras2", tmp_path / "model"))
     shutil.rmtree(tmp_path / "model")
     assert model(IMAGES).shape == (3, 3)
+
+
+def test_a_function_keeps_its_input_signature(samples):
+    serve = tf.saved_model.load(samples / "Keras3").serve
+    assert serve.input_signature == (tf.TensorSpec([None, 8, 8, 2], name="images"),)
+    assert serve.get_concrete_function().structured_outputs.shape == [None, 3]
+
+
+def test_our_model_in_the_same_directory_comes_first(samples, tmp_path, caplog):
+    directory = shutil.copytree(samples / "Objects", tmp_path / "model")
+    tf.saved_model.save(tf.Module(), directory)
+    assert not tf.saved_model.load(directory).signatures
+    assert not caplog.text
+    os.utime(directory / "saved_model.json", (0, 0))
+    tf.saved_model.load(directory)
+    assert "newer model of TensorFlow's" in caplog.text
+    assert tf.saved_model.load(directory / "saved_model.pb").signatures
 
 
 def test_an_asset_has_its_path(samples):

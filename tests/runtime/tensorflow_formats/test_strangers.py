@@ -8,11 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from tensorflow_samples import SAMPLES
 from tensorflow_samples import writing as w
 
 import tapeflow as tf
 from tapeflow._src.saving.tensorflow.messages import Input
 from tapeflow._src.saving.tensorflow.sorted_table import read_table
+from tapeflow._src.saving.tensorflow.trackables import GRAPH_KEY
 
 MUTATIONS = int(os.environ.get("TAPEFLOW_MUTATIONS", "40"))
 DataLossError, Refusal = tf.errors.DataLossError, tf.errors.PermissionDeniedError
@@ -199,3 +201,23 @@ def test_a_changed_index_with_right_checksums_gives_one_of_our_errors(name, copy
         except tf.errors.OpError:
             failures += 1
     assert failures
+
+
+@pytest.mark.parametrize("name", ["Keras3Adam", "Keras2Adam", "OlderAdam"])
+def test_changed_objects_with_right_checksums_restore_or_are_refused(name, copy_of):
+    prefix, generator = copy_of(name) / "ckpt-1", random.Random(name)
+    index, data = Path(f"{prefix}.index"), Path(f"{prefix}.data-00000-of-00001")
+    with contextlib.closing(Input(str(index))) as file:
+        entries = read_table(file)
+    objects, values, failures = tf.train.load_variable(prefix, GRAPH_KEY), data.read_bytes(), 0
+    for _ in range(MUTATIONS):
+        stored, entry = w.stored_text(mutated(objects, generator), start=len(values))
+        data.write_bytes(values + stored)
+        index.write_bytes(w.index(entries | {GRAPH_KEY.encode(): entry}))
+        try:
+            SAMPLES[name].parts(tf).restore(prefix).expect_partial()
+        except DataLossError:
+            failures += 1
+        except ValueError as misfit:
+            assert "does not fit" in str(misfit)  # noqa: PT017
+    assert 0 < failures < MUTATIONS

@@ -78,6 +78,15 @@ def entry(array, start=0, sizes=None):
     return message(*kind, (4, start), (5, array.nbytes)) + checksum
 
 
+def stored_text(text, start):
+    """The bytes of a scalar string in a data file, and its entry."""
+    of_length = crc32c(len(text).to_bytes(4, "little"), 0)
+    tail = masked(of_length).to_bytes(4, "little") + text
+    checksum = b"\x35" + masked(crc32c(tail, of_length)).to_bytes(4, "little")
+    stored = varint(len(text)) + tail
+    return stored, message((1, STRING), (4, start), (5, len(stored))) + checksum
+
+
 def session_model(directory, *nodes, outputs=(), restore=""):
     """A SavedModel of TensorFlow 1."""
     info = ((2, message((1, x), (2, message((1, x), (2, FLOAT))))) for x in outputs)

@@ -1,6 +1,7 @@
 """`tf.saved_model.load`, for TensorFlow's files and for our own."""
 
 import contextlib
+import logging
 import os
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -21,6 +22,8 @@ from tapeflow._src.tensorflow_formats.graphs import Library
 from tapeflow._src.tensorflow_formats.model import Model
 from tapeflow._src.tensorflow_formats.objects import ObjectGraph
 from tapeflow._src.tensorflow_formats.sessions import Session
+
+_OUR_MANIFEST = "saved_model.json"
 
 
 class Opened(NamedTuple):
@@ -50,6 +53,7 @@ def load(
     if is_ours(path):
         from tapeflow._src.saving.loading import load_own  # It is slow to import.
 
+        _warn_if_stale(path)
         return load_own(path)
     found = opened(path, tags)
     with (
@@ -64,7 +68,14 @@ def load(
 
 
 def is_ours(path: str) -> bool:
-    return gfile.exists(join(path, "saved_model.json"))
+    return gfile.exists(join(path, _OUR_MANIFEST))
+
+
+def _warn_if_stale(path: str) -> None:
+    ours, theirs = join(path, _OUR_MANIFEST), join(path, files.GRAPH_FILE)
+    if gfile.exists(theirs) and gfile.stat(theirs).mtime_nsec > gfile.stat(ours).mtime_nsec:
+        message = "%s also has a newer model of TensorFlow's; to load that, pass its %s"
+        logging.getLogger("tapeflow").warning(message, without_secrets(path), files.GRAPH_FILE)
 
 
 def opened(path: str, tags: str | Iterable[str] | None) -> Opened:

@@ -33,6 +33,7 @@ from tapeflow._src.tensorflow_formats.running import Callee
 from tapeflow._src.values import nest
 from tapeflow._src.values.synchronization import VariableAggregation, VariableSynchronization
 from tapeflow._src.values.table import Table
+from tapeflow._src.values.tensor_spec import TensorSpec
 from tapeflow._src.values.variable import Variable
 
 # The fields of a SavedObject that say what it is.
@@ -228,8 +229,9 @@ class ObjectGraph:
             return self._handles[number]
         if _FUNCTION in node:
             names = list(dict.fromkeys(node.message(_FUNCTION).texts(1)))
-            signature, traces = self._function(names, node.message(_FUNCTION).message(2))
-            return function_of_traces(_label(names[0] if names else ""), signature, traces, None)
+            signature, traces = self._function(names, spec := node.message(_FUNCTION).message(2))
+            fixed = _input_signature(spec, traces)
+            return function_of_traces(_label(names[0] if names else ""), signature, traces, fixed)
         if _CONCRETE in node:
             stored = node.message(_CONCRETE)
             if 4 not in stored and stored.parts(2):
@@ -256,6 +258,14 @@ class ObjectGraph:
             if slots := self._slots(number):
                 held["slots"] = [objects[each] for each in slots.values()]
             vars(holder).update({name: x for name, x in held.items() if name not in _LIFE_CYCLE})
+
+
+def _input_signature(spec: Message, traces: list[LoadedFunction]) -> tuple[Any, ...] | None:
+    """If the function was given one, its only trace has the same."""
+    if len(traces) != 1 or structures.decoded(spec.message(5)) is None:
+        return None
+    args, _ = traces[0].structured_input_signature
+    return args if all(isinstance(each, TensorSpec) for each in nest.flatten(args)) else None
 
 
 def _label(name: str) -> str:
