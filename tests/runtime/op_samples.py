@@ -20,6 +20,9 @@ WITHOUT_GRADIENT = """
     debugging.assert_near debugging.assert_negative debugging.assert_non_negative
     debugging.assert_non_positive debugging.assert_none_equal debugging.assert_positive
     audio.decode_wav audio.encode_wav io.read_file io.write_file linalg.matrix_rank
+    broadcast_static_shape required_space_to_batch_paddings truncatediv math.invert_permutation
+    math.nextafter quantization.fake_quant_with_min_max_args
+    quantization.fake_quant_with_min_max_vars
 """.split()  # noqa: SIM905
 
 SAMPLES = {}  # By the op's name and a number.
@@ -55,6 +58,13 @@ sample(in_math("negative abs sign square exp expm1 sin cos atan sinh cosh tanh a
 sample(in_math("sigmoid erf erfc log_sigmoid softplus"), M)
 sample(in_math("reciprocal sqrt rsqrt log log1p lgamma digamma"), M, within=POSITIVE)
 sample(in_math("tan asin acos atanh"), M, within=(-0.8, 0.8))
+sample(in_math("erfinv bessel_i0 bessel_i1"), M, within=(-0.8, 0.8))
+sample(in_math("igamma igammac"), M, call=lambda op, x: op(1.5, x), within=POSITIVE)
+sample("truncatemod", M, V, within=POSITIVE)
+sample("math.segment_prod", M, call=given([0, 0, 2]))
+sample("math.unsorted_segment_prod", (4, 2), call=given([1, -1, 0, 1], 2))
+sample("reverse_sequence", M, call=given([2, 4, 0], 1))
+sample("nn.experimental.stateless_dropout", M, call=given(0.0, [1, 2]))
 sample("math.acosh", M, within=(1.2, 3))
 sample("math.polygamma", M, call=lambda op, x: op(tf.ones_like(x), x), within=POSITIVE)
 sample(in_math("add subtract multiply maximum minimum atan2 squared_difference"), M, V)

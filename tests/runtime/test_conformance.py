@@ -51,11 +51,12 @@ EAGER_ONLY = {
     *("ops_random_uniform", "ops_random_normal", "ops_random_set_seed_repeats", "ops_nn_dropout"),
     *("ops_random_generator", "ops_random_shuffle_and_categorical", "options_seeded_streams"),
     *("options_generator_streams", "options_assertions", "options_mistakes"),
+    *("backend_mistakes", "backend_gradients", "backend_specs", "backend_creators"),
     *("image_mistakes", "image_seeded_changes"),
     *("tape_slices_and_unused_pieces", "tape_recompute_grad"),
 }
 EAGER_ONLY |= {name for name in CASES if name.startswith("spectral_mistake_")}
-TRACED_GROUPS = ("ops_", "tape_", "options_", "spectral_", "image_")
+TRACED_GROUPS = ("ops_", "tape_", "options_", "spectral_", "image_", "backend_")
 TRACEABLE = {name for name in CASES if name.startswith(TRACED_GROUPS)} - EAGER_ONLY
 
 

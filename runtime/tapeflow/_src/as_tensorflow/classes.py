@@ -6,17 +6,32 @@ from typing import Any, Self
 from tapeflow._native import Tensor
 from tapeflow._src.base.aliases import IntLike, TensorLike
 from tapeflow._src.base.executors import executing_eagerly
+from tapeflow._src.devices.group import is_mirrored
 from tapeflow._src.distribute.values import is_distributed
 from tapeflow._src.ragged.tensor import RaggedTensor
 from tapeflow._src.tracing.symbols import Symbol
 from tapeflow._src.values.composite import is_irregular
 from tapeflow._src.values.indexed_slices import IndexedSlices
 from tapeflow._src.values.plain_objects import BUILT_IN_CONTAINERS
+from tapeflow._src.values.synchronization import VariableAggregation
 from tapeflow._src.values.trackable import Trackable, is_variable_wrapper
+from tapeflow._src.values.variable import Variable
 
 
 class TensorBase:
-    """TensorFlow tells a wrapper by this base. tapeflow looks for its `__tf_tensor__`."""
+    """The base of Keras's variables."""
+
+    is_tensor_like = True
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Keras lets replicas write their own statistics, which TensorFlow leaves to drift apart.
+
+        tapeflow would refuse that, so such a variable takes their mean.
+        """
+        is_state = isinstance(value, Variable) and not value.trainable and is_mirrored(value)
+        if is_state and value.aggregation is VariableAggregation.NONE and value.dtype.is_floating:
+            value._aggregation = VariableAggregation.MEAN
+        super().__setattr__(name, value)
 
 
 class AutoTrackable(Trackable):

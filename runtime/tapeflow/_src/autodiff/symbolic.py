@@ -3,16 +3,16 @@
 The graph's nodes are taken out and traced again under a tape, so each effect still happens once.
 """
 
+from contextlib import nullcontext
 from typing import Any
 
-from tapeflow._native import Operand, Tensor, proxy
+from tapeflow._native import Operand, Tensor, proxy, recorders
 from tapeflow._src.autodiff.tape import GradientTape, UnconnectedGradients, operands_in
 from tapeflow._src.base.arguments import refuse
 from tapeflow._src.base.errors import error
-from tapeflow._src.base.executors import executing_on
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
-from tapeflow._src.graph.ir import Node, Value
+from tapeflow._src.graph.ir import Value
 from tapeflow._src.graph.replay import retrace_node
 from tapeflow._src.graph.state import CONSTANT
 from tapeflow._src.tracing.symbols import Symbol
@@ -38,6 +38,8 @@ def gradients(
     trace = current_trace()
     if trace is None:
         raise error(RuntimeError, "tf.gradients needs a tf.function; eagerly, use tf.GradientTape")
+    if recorders():
+        raise error(RuntimeError, "a tape cannot record tf.gradients; nest another tape instead")
     targets, sources = operands_in(ys), operands_in(xs)
     for each in targets + sources:
         if type(each._handle) is Symbol and each._handle.trace is not trace:
@@ -48,7 +50,7 @@ def gradients(
             )
     stopped = [] if stop_gradients is None else operands_in(stop_gradients)
     tape = GradientTape(watch_accessed_variables=False)
-    with executing_on(trace, []), tape:
+    with tape:
         tape.watch([each for each in sources if not isinstance(each, Tensor)])
         made = _retraced(trace, tape, _values(trace, sources), _values(trace, stopped), targets)
 
@@ -84,17 +86,17 @@ def _retraced(
     for node in nodes:
         results = retrace_node(node, [*map(tensor_of, node.inputs)])
         for value, result in zip(node.outputs, results, strict=True):
-            if node.type is not CONSTANT:
-                _define(trace, value, result)
-            note(value, result)
+            note(value, result if node.type is CONSTANT else _defining(value, result))
     for value in needed:
         tensor_of(value)
     return made
 
 
-def _define(trace: Trace, old: Value, new: Tensor) -> None:
-    """The tensors that the program holds stand for `old`, which becomes a copy of `new`."""
-    node = Node("identity", [trace.value_of(new)], (), site=old.node.site)
-    node.name, node.device = trace.namer.unique("identity"), old.node.device
-    node.outputs, old.node, old.index = (old,), node, 0
-    trace.nodes.append(node)
+def _defining(old: Value, new: Tensor) -> Tensor:
+    """A copy of `new` whose value is `old`, for which the tensors that the program holds stand."""
+    device = old.node.device
+    with device.block() if device else nullcontext():
+        copy = p.identity(new)
+    node = copy._handle.value.node
+    node.outputs, old.node, old.index, copy._handle.value = (old,), node, 0, old
+    return copy

@@ -20,6 +20,8 @@ from tapeflow._src.values.conversion import convert_to_tensor
 class KeyValueTensorInitializer:
     """A vector of keys, and one of their values."""
 
+    _is_filled = False  # A subclass may give only the dtypes, for a table that awaits its keys.
+
     def __init__(
         self,
         keys: TensorLike,
@@ -30,6 +32,7 @@ class KeyValueTensorInitializer:
     ) -> None:
         self._keys = convert_to_tensor(keys, key_dtype)
         self._values = convert_to_tensor(values, value_dtype)
+        self._is_filled = True
 
     @property
     def key_dtype(self) -> DType:
@@ -42,6 +45,8 @@ class KeyValueTensorInitializer:
         return self._values.dtype
 
     def _entries(self) -> tuple[Tensor, Tensor]:
+        if not self._is_filled:
+            return convert_to_tensor([], self.key_dtype), convert_to_tensor([], self.value_dtype)
         return self._keys, self._values
 
 

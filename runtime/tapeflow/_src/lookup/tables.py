@@ -112,6 +112,8 @@ class StaticHashTable:
     ) -> None:
         """`default_value` is that of every other key."""
         self._keys, self._values = checked_entries(*initializer._entries())
+        if isinstance(initializer, KeyValueTensorInitializer):
+            self._is_initialized = initializer._is_filled
         self._default = _converted(default_value, self._values.dtype, "values")
         self._default.shape.assert_has_rank(0)
         self._state: dict[str, Variable] = {}

@@ -34,6 +34,7 @@ from tapeflow._src.ops.sizes import (
     larger,
     ranked,
 )
+from tapeflow._src.values.composite import NotDense
 from tapeflow._src.values.conversion import cast_tensor, convert_to_tensor, hinted
 
 _RANGE_DTYPES = (
@@ -202,7 +203,10 @@ def one_hot(
         full((), default, chosen) if each is None else each
         for each, default in zip(given, (1, 0), strict=True)
     )
-    labels, size = to_tensor(indices), as_size(depth)
+    try:
+        labels, size = to_tensor(indices), as_size(depth)
+    except NotDense as refusal:
+        return refusal.instead(one_hot, indices, depth, on_value, off_value, axis, dtype)
     if not labels.dtype.is_integer or (is_known(size) and size < 0) or on.ndim or off.ndim:
         raise invalid(
             f"expected integer indices, scalar values and a depth of at least 0, "

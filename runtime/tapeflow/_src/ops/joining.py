@@ -41,7 +41,7 @@ from tapeflow._src.ops.sizes import (
     with_rank,
 )
 from tapeflow._src.ops.slicing import NO_MASKS, along
-from tapeflow._src.values.conversion import cast_tensor, is_tensor, pack
+from tapeflow._src.values.conversion import cast_tensor, pack
 from tapeflow._src.values.nest import flatten, is_nested
 
 _MOST_PIECES = 2**24
@@ -236,7 +236,7 @@ def pad(
 
 def _with_pairs(x: Tensor, paddings: Any) -> tuple[Tensor, Sequence[Sequence[Size]]]:
     """The tensor with a known rank, and the amounts before and after each of its axes."""
-    if not executing_eagerly() and is_nested(paddings) and any(map(is_tensor, flatten(paddings))):
+    if not executing_eagerly() and is_nested(paddings) and any(map(is_operand, flatten(paddings))):
         # As one tensor, they would lose those of the amounts that are known.
         pairs = [as_sizes(pair) for pair in paddings]
         x = with_rank(x, len(pairs))

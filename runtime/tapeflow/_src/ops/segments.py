@@ -13,6 +13,7 @@ from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.creation import full
 from tapeflow._src.ops.reductions import reduce_max
 from tapeflow._src.ops.sizes import Size, are_equal, as_size, larger, size_at, smaller, with_rank
+from tapeflow._src.values.composite import NotDense
 from tapeflow._src.values.conversion import cast_tensor, hinted
 
 
@@ -155,7 +156,12 @@ def bincount(
         raise error(ValueError, "pass weights or binary_output, not both")
     if axis not in (None, 0, -1):
         raise error(ValueError, f"axis must be None, 0 or -1, not {axis}")
-    values = cast_tensor(to_tensor(arr), dtypes.int64)
+    try:
+        values = cast_tensor(to_tensor(arr), dtypes.int64)
+    except NotDense as refusal:
+        return refusal.instead(
+            bincount, arr, weights, minlength, maxlength, dtype, axis, binary_output
+        )
     require(values >= 0, "the values must not be negative")
     length = larger(_count_up_to(values), 0 if minlength is None else as_size(minlength))
     if maxlength is not None:

@@ -16,7 +16,7 @@ from tapeflow._src.base.arguments import (
     index_dtype,
     shape_of,
 )
-from tapeflow._src.base.errors import error, invalid
+from tapeflow._src.base.errors import InvalidArgumentError, error, invalid
 from tapeflow._src.base.overloads import conjugate as conjugated
 from tapeflow._src.base.primitives import p
 from tapeflow._src.base.tensor_shape import TensorShape
@@ -104,7 +104,23 @@ def ensure_shape(x: TensorLike, shape: ShapeLike, name: str | None = None) -> Te
 @export("reshape")
 def reshape(tensor: TensorLike, shape: IntsLike, name: str | None = None) -> Tensor:
     """The same elements in another shape, without a copy. One size may be -1."""
-    return p.reshape(tensor, shape)
+    try:
+        return p.reshape(tensor, shape)
+    except (TypeError, InvalidArgumentError):
+        if not isinstance(shape, (list, tuple)) or not any(map(_is_float_tensor, shape)):
+            raise
+    sizes = [_whole(each) if _is_float_tensor(each) else each for each in shape]
+    return p.reshape(tensor, sizes)
+
+
+def _is_float_tensor(value: object) -> bool:
+    return isinstance(value, Tensor) and value.dtype.is_floating
+
+
+def _whole(size: Tensor) -> Tensor:
+    """TensorFlow takes such sizes in a list, and would drop a fraction."""
+    require(p.equal(p.floor(size), size), "a size must be a whole number, not {}", size)
+    return p.cast(size, dtypes.int64)
 
 
 @export("expand_dims")

@@ -8,15 +8,18 @@ from tapeflow._native import Primitive, Tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import IntsLike
 from tapeflow._src.base.arguments import as_ints, checked_axis
+from tapeflow._src.base.dtypes import DType
+from tapeflow._src.base.errors import error
 from tapeflow._src.base.precision import narrowed, widened
 from tapeflow._src.base.primitives import p
-from tapeflow._src.ops import reductions, segments
-from tapeflow._src.ops.creation import count_to, full
+from tapeflow._src.ops import reductions, segments, shapes
+from tapeflow._src.ops.creation import count_to, full, one_hot
 from tapeflow._src.ops.sizes import Size
 from tapeflow._src.ragged import splits as partitions
 from tapeflow._src.ragged.making import expand_dims
 from tapeflow._src.ragged.operators import elementwise
 from tapeflow._src.ragged.tensor import MaybeRagged, RaggedTensor, assembled, row_count
+from tapeflow._src.sparse import counting
 from tapeflow._src.sparse.layout import longs, taken
 from tapeflow._src.values.composite import variant
 from tapeflow._src.values.conversion import cast, cast_tensor
@@ -91,6 +94,29 @@ def _mean(x: RaggedTensor, axis: IntsLike | None, keepdims: bool) -> MaybeRagged
     return mean if flat.dtype.is_integer else elementwise(lambda y: narrowed(y, flat), mean)
 
 
+@variant(RaggedTensor, shapes.shape_)
+class RaggedShape:
+    """What `tf.shape` gives: the size of each dimension that has one, by its index."""
+
+    def __init__(self, x: RaggedTensor, dtype: DType) -> None:
+        self._sizes, self._known = x.bounding_shape(out_type=dtype), x.shape
+
+    def __getitem__(self, axis: int) -> Tensor:
+        place = checked_axis(axis, len(self._known), IndexError)
+        if place and self._known[place] is None:
+            raise error(ValueError, f"dimension {place} may be ragged; use x.bounding_shape()")
+        return self._sizes[place]
+
+
+@variant(RaggedTensor, one_hot)
+def _one_hot(x: RaggedTensor, depth: int, on: Any, off: Any, axis: int | None, dtype: Any) -> Any:
+    if axis not in (None, -1, len(x.shape)):
+        raise error(ValueError, "the new axis of a ragged tensor must be the last")
+    return x.with_flat_values(one_hot(x.flat_values, depth, on, off, None, dtype))
+
+
+variant(RaggedTensor, segments.bincount)(counting.dense_counts)
+variant(RaggedTensor, counting.entries_of)(lambda x: counting.entries_of(x.to_sparse()))
 for _primitive in _IN_SEGMENTS:
     variant(RaggedTensor, _primitive)(functools.partial(_reduce, _primitive))
 for _primitive in vars(p).values():

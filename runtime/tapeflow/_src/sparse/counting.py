@@ -1,8 +1,11 @@
 """How often each value occurs in each row, and which values two rows share."""
 
+from typing import Any
+
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
-from tapeflow._src.base.aliases import TensorLike
+from tapeflow._src.base.aliases import DTypeLike, TensorLike
+from tapeflow._src.base.dtypes import as_dtype
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export, namespace
@@ -12,9 +15,10 @@ from tapeflow._src.ops.creation import count_to, full
 from tapeflow._src.ops.reductions import reduce_max
 from tapeflow._src.ops.sizes import are_same_shape, size_at
 from tapeflow._src.sparse import indices as indexing
-from tapeflow._src.sparse.layout import longs, taken, where_true
+from tapeflow._src.sparse.layout import longs, taken, to_dense, where_true
 from tapeflow._src.sparse.maths import merged
 from tapeflow._src.sparse.tensor import SparseTensor, parts_of
+from tapeflow._src.values.composite import NotDense, variant
 from tapeflow._src.values.conversion import cast_tensor
 
 namespace("sets", doc="The last axis of a tensor as a set.", lazy=True)
@@ -59,7 +63,10 @@ def entries_of(x: SparseTensor | TensorLike) -> tuple[Tensor, Tensor, Tensor]:
     """The coordinates of each value's row, the shape that the rows make, and the values."""
     if isinstance(x, SparseTensor):
         return x.indices[:, :-1], x.dense_shape[:-1], x.values
-    dense = to_tensor(x)
+    try:
+        dense = to_tensor(x)
+    except NotDense as refusal:
+        return refusal.instead(entries_of, x)
     indices = p.where(full(p.shape(dense), 1, dtypes.bool))
     return indices[:, :-1], p.shape(dense)[:-1], p.reshape(dense, (-1,))
 
@@ -74,7 +81,7 @@ def bincount(
     binary_output: bool = False,
     name: str | None = None,
 ) -> SparseTensor:
-    """`tf.math.bincount` as a sparse tensor. Counts are int64, and `axis=-1` counts in each row."""
+    """`tf.math.bincount` as a sparse tensor. `axis=-1` counts in each row."""
     if weights is not None and binary_output:
         raise error(ValueError, "pass weights or binary_output, not both")
     if axis not in (None, 0, -1):
@@ -82,9 +89,19 @@ def bincount(
     outer, shape, flat = entries_of(values)
     if axis != -1:
         outer, shape = outer[:, :0], shape[:0]
-    terms = to_tensor([], dtypes.int64) if weights is None else entries_of(weights)[2]
+    dtype = dtypes.int32 if flat.dtype is dtypes.int32 else dtypes.int64
+    terms = to_tensor([], dtype) if weights is None else entries_of(weights)[2]
     least, most = minlength or 0, -1 if maxlength is None else maxlength
     return SparseTensor(*counted(outer, shape, flat, terms, binary_output, least, most))
+
+
+@variant(SparseTensor, segments.bincount)
+def dense_counts(
+    x: Any, weights: Any, least: Any, most: Any, dtype: DTypeLike, axis: int | None, is_binary: bool
+) -> Tensor:
+    counts = to_dense(bincount(x, weights, axis, least, most, is_binary))
+    length = size_at(segments.bincount(entries_of(x)[2], None, least, most), 0)
+    return cast_tensor(counts, as_dtype(dtype) if weights is None else counts.dtype)[..., :length]
 
 
 @export("sets.intersection")

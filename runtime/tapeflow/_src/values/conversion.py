@@ -116,8 +116,13 @@ def hinted(value: TensorLike, dtype: DType) -> Tensor:
 
 @export("is_tensor")
 def is_tensor(x: object) -> bool:
-    """Whether `x` is a tensor of any kind, a variable, an IndexedSlices, or has `__tf_tensor__`."""
-    return is_operand(x) or isinstance(x, IndexedSlices) or is_irregular(x)
+    """Whether `x` is a tensor of any kind, a variable, or says so with `is_tensor_like`.
+
+    It is not enough that `x` converts to one.
+    """
+    if isinstance(x, (Operand, IndexedSlices)):
+        return True
+    return hasattr(x, "is_tensor_like") or is_irregular(x)
 
 
 @export("cast", "dtypes.cast")
@@ -220,7 +225,7 @@ def _convert_wrapper(wrapper: Any, dtype: DType | None) -> Tensor:
         if dtype is None:
             raise
         given = wrapper.__tf_tensor__(None, None)  # Like a tensor, it may keep its own dtype.
-    if not is_tensor(given):
+    if not (is_tensor(given) or is_operand(given)):
         raise error(
             TypeError,
             f"{type(wrapper).__name__}.__tf_tensor__ must return a tensor, "
