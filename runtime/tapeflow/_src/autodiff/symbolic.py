@@ -71,14 +71,16 @@ def _retraced(
     needed = watched | _values(trace, used)  # A constant among them gets its node.
     made: dict[Value, Tensor] = {}
 
-    def note(value: Value, tensor: Tensor) -> None:
-        made[value] = p.stop_gradient(tensor) if value in stopped else tensor
+    def note(value: Value, tensor: Tensor | None = None) -> None:
+        if tensor is None or value in stopped:  # The tape knows nothing of where it came from.
+            tensor = proxy(value.dtype, value.shape, Symbol(trace, value))
+        made[value] = tensor
         if value in watched:
             tape.watch(made[value])
 
     def tensor_of(value: Value) -> Tensor:
         if value not in made:  # An input.
-            note(value, proxy(value.dtype, value.shape, Symbol(trace, value)))
+            note(value)
         return made[value]
 
     nodes = list(trace.nodes)
