@@ -29,7 +29,7 @@ _UV_PLATFORMS = {
     "pyemscripten_2026_0_wasm32": "wasm32-pyemscripten_2026_0",
 }
 _NO_COMPILERS = dict.fromkeys(("CC", "CXX", "FC", "RUSTC", "CARGO"), "false")
-_WANTS_AN_SDIST = re.compile(r"no usable wheels|building from source is disabled", re.IGNORECASE)
+_WANTS_AN_SDIST = re.compile(r"no usable wheels|source (?:distributions )?is disabled")
 _BUILD_FAILED = re.compile(r"Failed to (?:download and )?build `([\w.-]+)")
 _SCRIPT_START = "#!/bin/sh\n# wheelgate\n"
 _HEAD_BYTES = 500

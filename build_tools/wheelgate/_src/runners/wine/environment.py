@@ -43,9 +43,11 @@ class WineEnvironment(ForeignEnvironment):
         if not (ended := self.run(command, _VENV_SECONDS)).ok:
             raise ToolError(f"wine does not run {interpreter.executable}:\n{ended.tail(4)}")
         (self.site_packages / "wine.pth").write_text(_WITHOUT_COPYFILE2, encoding="ascii")
+        # uv keeps to Linux's layout, where scripts lie in ../../../bin from site-packages.
         if not (lower := self.folder / "lib").exists():
-            lower.symlink_to("Lib")  # where uv on Linux installs
+            lower.symlink_to("Lib")
         self.scripts.mkdir()
+        (scratch / "bin").symlink_to(self.scripts)
         self.adopt_programs()
 
     @property
