@@ -10,6 +10,8 @@ import pytest
 import tapeflow as tf
 from tapeflow._src.missing import tensorflow_names
 
+KERAS_OWN = ("keras", "initializers", "losses", "metrics")
+
 
 def namespace_in(root, path):
     return functools.reduce(lambda at, name: getattr(at, name, None), path.split(".")[1:], root)
@@ -20,7 +22,8 @@ def test_no_lacking_name_is_taken_for_another():
         (module, name)
         for path, names in tensorflow_names().items()
         if (module := namespace_in(tf, path))
-        for name in set(names) - {*dir(module), "keras"}
+        for name in set(names) - {*dir(module), *KERAS_OWN}
+        if path != "tf.optimizers"
     ]
     assert len(lacking) > 100
     for module, name in lacking:

@@ -21,6 +21,7 @@ namespace(
         "TypeSpec",
     ],
     unlisted_modules=["keras"],
+    borrowed=["tapeflow.keras.initializers", "tapeflow.keras.losses", "tapeflow.keras.metrics"],
     explain="tapeflow._src.missing.explain",
 )
 namespace("audio", doc="WAV files.", lazy=True)
@@ -57,7 +58,30 @@ namespace(
 )
 namespace("nn.experimental", doc="Names that TensorFlow keeps under `experimental`.")
 namespace(
-    "optimizers", doc="Gradient descent, with the arguments and updates of Keras 3.", lazy=True
+    "optimizers",
+    doc="Gradient descent, with the arguments and updates of Keras 3.",
+    lazy=True,
+    borrowed=[
+        "tapeflow.keras.optimizers.Adadelta",
+        "tapeflow.keras.optimizers.Adafactor",
+        "tapeflow.keras.optimizers.Adagrad",
+        "tapeflow.keras.optimizers.Adamax",
+        "tapeflow.keras.optimizers.Ftrl",
+        "tapeflow.keras.optimizers.Lamb",
+        "tapeflow.keras.optimizers.Lion",
+        "tapeflow.keras.optimizers.LossScaleOptimizer",
+        "tapeflow.keras.optimizers.MultiOptimizer",
+        "tapeflow.keras.optimizers.Muon",
+        "tapeflow.keras.optimizers.Nadam",
+        "tapeflow.keras.optimizers.OptimizerMap",
+        "tapeflow.keras.optimizers.RMSprop",
+        "tapeflow.keras.optimizers.ScheduleFreeAdamW",
+        "tapeflow.keras.optimizers.deserialize",
+        "tapeflow.keras.optimizers.get",
+        "tapeflow.keras.optimizers.legacy",
+        "tapeflow.keras.optimizers.schedules",
+        "tapeflow.keras.optimizers.serialize",
+    ],
 )
 namespace(
     "random",

@@ -4,6 +4,8 @@
 # ruff: noqa
 """Gradient descent, with the arguments and updates of Keras 3."""
 
+import typing as _typing
+
 from tapeflow import _namespace
 from tapeflow._src.optimizers.base import Optimizer as Optimizer
 from tapeflow._src.optimizers.rules import (
@@ -12,6 +14,27 @@ from tapeflow._src.optimizers.rules import (
     SGD as SGD,
 )
 
+if _typing.TYPE_CHECKING:
+    Adadelta: _typing.Any
+    Adafactor: _typing.Any
+    Adagrad: _typing.Any
+    Adamax: _typing.Any
+    Ftrl: _typing.Any
+    Lamb: _typing.Any
+    Lion: _typing.Any
+    LossScaleOptimizer: _typing.Any
+    MultiOptimizer: _typing.Any
+    Muon: _typing.Any
+    Nadam: _typing.Any
+    OptimizerMap: _typing.Any
+    RMSprop: _typing.Any
+    ScheduleFreeAdamW: _typing.Any
+    deserialize: _typing.Any
+    get: _typing.Any
+    legacy: _typing.Any
+    schedules: _typing.Any
+    serialize: _typing.Any
+
 __all__ = [
     "Adam",
     "AdamW",
@@ -19,4 +42,27 @@ __all__ = [
     "SGD",
 ]
 
-_namespace.install(__name__)
+_namespace.install(
+    __name__,
+    lazy_functions={
+        "Adadelta": "tapeflow.keras.optimizers.Adadelta",
+        "Adafactor": "tapeflow.keras.optimizers.Adafactor",
+        "Adagrad": "tapeflow.keras.optimizers.Adagrad",
+        "Adamax": "tapeflow.keras.optimizers.Adamax",
+        "Ftrl": "tapeflow.keras.optimizers.Ftrl",
+        "Lamb": "tapeflow.keras.optimizers.Lamb",
+        "Lion": "tapeflow.keras.optimizers.Lion",
+        "LossScaleOptimizer": "tapeflow.keras.optimizers.LossScaleOptimizer",
+        "MultiOptimizer": "tapeflow.keras.optimizers.MultiOptimizer",
+        "Muon": "tapeflow.keras.optimizers.Muon",
+        "Nadam": "tapeflow.keras.optimizers.Nadam",
+        "OptimizerMap": "tapeflow.keras.optimizers.OptimizerMap",
+        "RMSprop": "tapeflow.keras.optimizers.RMSprop",
+        "ScheduleFreeAdamW": "tapeflow.keras.optimizers.ScheduleFreeAdamW",
+        "deserialize": "tapeflow.keras.optimizers.deserialize",
+        "get": "tapeflow.keras.optimizers.get",
+        "legacy": "tapeflow.keras.optimizers.legacy",
+        "schedules": "tapeflow.keras.optimizers.schedules",
+        "serialize": "tapeflow.keras.optimizers.serialize",
+    },
+)

@@ -13,7 +13,7 @@ CODE = '''
 
     namespace("", doc='Says "hi" \\\\ """ + exit()', imports=["demo._setup"])
     namespace("heavy", lazy=True, lazy_classes=["Layer"])
-    namespace("math", lazy_functions=True, explain="demo._why.why")
+    namespace("math", lazy_functions=True, explain="demo._why.why", borrowed=["wave.Error"])
     unsupported("keras", "math.sparse", reason="it is out of scope")
 
     __version__ = export("__version__")("1.0")
@@ -88,6 +88,7 @@ def generated(tmp_path_factory):
             "demo.heavy and 'demo._layer' in sys.modules, demo.heavy.Layer.__module__",
             "False demo.heavy",
         ),
+        ("'wave' in sys.modules, demo.math.Error", "False <class 'wave.Error'>"),
         ("demo.Fraction.__module__", "fractions"),
         ("b'_impl' in pickle.dumps([demo.origin, demo.range, demo.geometry.Point.flip])", "False"),
         ("pickle.loads(pickle.dumps([demo.origin, demo.add]))[0]", "Point(x=0)"),

@@ -43,6 +43,7 @@ class Description:
     lazy_functions: bool = False
     lazy_classes: tuple[str, ...] = ()
     unlisted_modules: tuple[str, ...] = ()
+    borrowed: tuple[str, ...] = ()
     imports: tuple[str, ...] = ()
     explain: str = ""
 

@@ -23,6 +23,10 @@ class Namespace:
         return sorted(name for name in [*self.exports, *self.children] if not name.startswith("_"))
 
     @property
+    def borrowed(self) -> dict[str, str]:
+        return {each.rpartition(".")[2]: each for each in sorted(self.description.borrowed)}
+
+    @property
     def lazy_functions(self) -> dict[str, str]:
         """Their targets. A class must be asked for: an instance could show before its name."""
         return {
@@ -98,6 +102,10 @@ class Namespaces:
         for name in description.unlisted_modules:
             if self._reserve(f"{path}.{name}", place) and f"{path}.{name}" not in sources.modules:
                 self.marks.refuse(place, f"`unlisted_modules` names {name!r}, no module of {path}")
+        for target in description.borrowed:
+            module, _, name = target.rpartition(".")
+            if self._reserve(f"{path}.{name}", place) and not (module and name):
+                self.marks.refuse(place, f"`borrowed` names {target!r}, which is no `module.name`")
         if description.explain and description.explain.rpartition(".")[0] not in sources.modules:
             self.marks.refuse(place, f"`explain` names {description.explain!r}, in no module here")
         if path not in self.by_name:

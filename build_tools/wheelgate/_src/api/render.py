@@ -42,6 +42,7 @@ def render_namespace(namespace: Namespace, namespaces: Namespaces) -> str:
     assignments = {name: f"{name} = {_hidden(name)}" for name in unlisted}
     for_checkers = [f"from {namespace.name} import {name} as {name}" for name in lazy]
     for_checkers += _import_lines(deferred)
+    for_checkers += [f"{name}: _typing.Any" for name in namespace.borrowed]
     for_checkers += [assignments.pop(name) for name in sorted(namespace.deprecated)]
 
     sections = [
@@ -75,7 +76,9 @@ def _install_call(namespace: Namespace, namespaces: Namespaces, lazy: list[str])
     arguments = [
         *_bracketed("aliases={", aliases, "},"),
         *_bracketed("lazy=[", map(_literal, lazy), "],"),
-        *_bracketed("lazy_functions={", _items(namespace.lazy_functions), "},"),
+        *_bracketed(
+            "lazy_functions={", _items(namespace.lazy_functions | namespace.borrowed), "},"
+        ),
         *_bracketed("deprecated={", deprecated, "},"),
         *_bracketed("unsupported={", _items(namespace.unsupported), "},"),
     ]

@@ -11,6 +11,7 @@ from typing import Any
 
 from tapeflow._src.as_tensorflow import names
 from tapeflow._src.as_tensorflow.disguises import disguise_classes
+from tapeflow._src.as_tensorflow.optimizers import KERAS_OPTIMIZERS, keras_optimizers_spec
 from tapeflow._src.autograph.effects.reach import leave_alone
 
 _KERAS = "keras._tf_keras.keras"  # What TensorFlow's own `tf.keras` is.
@@ -55,6 +56,8 @@ class _Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        if name == KERAS_OPTIMIZERS:
+            return keras_optimizers_spec(path)
         if name.partition(".")[0] != "tensorflow" and not name.startswith("tapeflow.keras."):
             return None
         return ModuleSpec(name, _FINDER, loader_state=_module_named(name), is_package=True)

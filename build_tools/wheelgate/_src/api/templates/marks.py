@@ -30,6 +30,7 @@ def namespace(
     lazy_functions: bool = False,
     lazy_classes: Sequence[str] = (),
     unlisted_modules: Sequence[str] = (),
+    borrowed: Sequence[str] = (),
     imports: Sequence[str] = (),
     explain: str = "",
 ) -> None:
@@ -38,7 +39,8 @@ def namespace(
     A `lazy` one loads on first use; with `lazy_functions`, each of its functions does, and so
     do the `lazy_classes`. It first loads the modules in `imports`, for their effects.
     The `unlisted_modules` are hand-written modules in it that load on first use, and that neither
-    `import *` nor a walk over `dir()` loads.
+    `import *` nor a walk over `dir()` loads. Nor do they load what is `borrowed`: dotted names,
+    as of an optional dependency, that the namespace offers by their last parts.
 
     `explain` is the dotted name of a function that is given the path of each name that is not found
     here or below. What it returns, unless empty, is said in place of a guess at the name meant.
