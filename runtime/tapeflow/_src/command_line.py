@@ -1,4 +1,4 @@
-"""`python -m tapeflow`, which shows and runs saved models."""
+"""`python -m tapeflow`, which tests the installation, and shows and runs saved models."""
 
 import argparse
 import io
@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from tapeflow._src import self_test
 from tapeflow._src.base.errors import OpError
 from tapeflow._src.functions.concrete import ConcreteFunction
 from tapeflow._src.graph.ir import describe_kind
@@ -33,6 +34,8 @@ _FAILURES = (OpError, OSError, TypeError, ValueError, ImportError, MemoryError)
 def main(arguments: Sequence[str] | None = None) -> int:
     """0 if all went well, 1 if the model lacks ops or cannot run, and 2 for wrong usage."""
     options = _parser().parse_args(arguments)
+    if options.command is None:
+        return self_test.main()
     try:
         return {"show": _show, "run": _run, "ops": _list_ops}[options.command](options)
     except _FAILURES as failure:
@@ -42,8 +45,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("python -m tapeflow", description="Inspect or run a model.")
-    commands = parser.add_subparsers(dest="command", required=True)
+    parser = argparse.ArgumentParser(
+        "python -m tapeflow", description="With no command, describe the installation and test it."
+    )
+    commands = parser.add_subparsers(dest="command")
     show = commands.add_parser("show", help="print its signatures, sizes and any missing ops")
     run = commands.add_parser("run", help="call a signature on .npy files")
     commands.add_parser("ops", help="list the ops of TensorFlow that a model may use")

@@ -1,6 +1,5 @@
 """A quick check of the kernels that this machine selects, against NumPy."""
 
-import argparse
 from collections.abc import Iterator
 from typing import Any
 
@@ -26,7 +25,6 @@ def _comparisons() -> Iterator[tuple[str, Any, Any]]:
 
 
 def main() -> int:
-    argparse.ArgumentParser("python -m tapeflow", description=__doc__).parse_args()
     print(f"tapeflow {tf.__version__}")
     print(f"instruction set: {selected_isa()}")
     print(f"threads: {thread_count()}")

@@ -35,6 +35,11 @@ def test_the_page_of_ops_is_current(command):
     assert command("ops") == (0, page.read_text("utf-8")), f"python -m tapeflow ops > {page}"
 
 
+def test_with_no_command_it_tests_the_installation(command):
+    status, text = command()
+    assert (status, text.splitlines()[-1]) == (0, "self-test: passed")
+
+
 def test_show_lists_missing_ops(command, samples):
     status, text = command("show", samples / "Unwelcome/used")
     assert (status, text.splitlines()[-1]) == (1, "  missing ops: Fact, PyFunc, WriteFile")

@@ -63,10 +63,11 @@ class ObjectGraph:
         self.signatures = {key: self._signature(key, self._nodes[at]) for key, at in held.items()}
 
     def loaded(self, bundle: TensorBundle | None) -> Any:
+        has_state = any(_VARIABLE in node or _RESOURCE in node for node in self._nodes)
+        require(bundle or not has_state, files.NO_VARIABLES)
         saved = self._matched(bundle)
         for number, node in enumerate(self._nodes):
             if _VARIABLE in node:
-                require(bundle, files.NO_VARIABLES)
                 key = saved[number].value_key if number in saved else None
                 if bundle is None or key is None or key not in bundle.entries:
                     raise Malformed(f"{node.message(_VARIABLE).text(6)!r:.200} has no saved value")
@@ -95,10 +96,9 @@ class ObjectGraph:
                     pending.append(child)
         for ours in pending:
             for (owner, name), slot in self._slots(ours).items():
-                if (
-                    found := saved[pairs[ours]].slots.get((pairs.get(owner, -1), name))
-                ) is not None:
-                    pairs[slot] = found
+                place = pairs.get(owner, -1), name
+                if place in saved[pairs[ours]].slots:
+                    pairs[slot] = saved[pairs[ours]].slots[place]
         return {ours: saved[theirs] for ours, theirs in pairs.items()}
 
     def _slots(self, number: int) -> dict[tuple[int, str], int]:
@@ -107,9 +107,8 @@ class ObjectGraph:
     def _constant(self, node: Message) -> Tensor:
         if _ASSET in node:
             place = fields.index(node.message(_ASSET).integer(1), len(self._asset_names), "asset")
-            self._model.assets.add(
-                path := files.asset_path(self._directory, self._asset_names[place])
-            )
+            path = files.asset_path(self._directory, self._asset_names[place])
+            self._model.assets.add(path)
             return to_tensor(path)
         return self._model.library.constant(node.message(_CONSTANT).text(1))
 
