@@ -12,7 +12,7 @@ from tapeflow._src.autodiff.tape import load_rules
 load_rules()
 
 # Floats in and floats out, yet no gradient: steps, and what only variables use.
-FLAT = {"stop_gradient", "floor", "ceil", "round", "floor_divide", "range", "scatter_multiply"}
+FLAT = {"stop_gradient", "floor", "ceil", "round", "floor_divide", "range"}
 # The optimizer makes these, after all gradients have been taken.
 FLAT |= {"fused_elementwise", "fused_matmul", "fused_convolve"}
 # Their gradients ask for the rank.

@@ -22,7 +22,7 @@ class _Namespace(ModuleType):
     """One of TensorFlow's modules that has names which tapeflow's of the same name lacks."""
 
     def __init__(self, name: str, public: ModuleType | None) -> None:
-        super().__init__(name, public and public.__doc__)
+        super().__init__(name, public.__doc__ if public else None)
         self.__spec__ = ModuleSpec(name, _FINDER, is_package=True)
         self.__path__, self.__package__, self.__public = [], name, public
 

@@ -54,8 +54,8 @@ _GIVEN = {
     "saved_model.experimental.TrackableResource": "values.table:Table",
     "train.TrackableView": "as_tensorflow.classes",
     "types.experimental.ConcreteFunction": "functions.concrete",
-    "types.experimental.GenericFunction": "functions.function",
-    "types.experimental.PolymorphicFunction": "functions.function",
+    "types.experimental.GenericFunction": "functions.function:Function",
+    "types.experimental.PolymorphicFunction": "functions.function:Function",
 }
 # Modules that can be imported, and whose members raise.
 _REFUSED = {

@@ -7,18 +7,19 @@ from tapeflow._src.devices.local import device_of
 from tapeflow._src.export import export
 from tapeflow._src.graph.ir import Value
 from tapeflow._src.tracing.symbols import Symbol
+from tapeflow._src.tracing.trace import Trace
 
 
 def is_distributed(value: object) -> bool:
     """While tracing, whether it is made on the replicas, or stands for a value that was."""
     if not isinstance(value, Operand):
         return False
-    if type(value._handle) is not Symbol:
+    symbol = value._handle
+    if type(symbol) is not Symbol:
         return isinstance(device_of(value), Group)
-    traced: Value = value._handle.value
-    if (argument := value._handle.trace.arguments.get(traced)) is not None:
-        return is_distributed(argument)
-    return _is_made_on_replicas(traced)
+    if isinstance(symbol.trace, Trace) and symbol.value in symbol.trace.arguments:
+        return is_distributed(symbol.trace.arguments[symbol.value])
+    return _is_made_on_replicas(symbol.value)
 
 
 def _is_made_on_replicas(value: Value) -> bool:

@@ -180,6 +180,8 @@ def reverse_sequence(
     name: str | None = None,
 ) -> Tensor:
     """Reverse the first `seq_lengths[i]` steps of each item of the batch."""
+    if seq_axis is None:
+        raise error(TypeError, "reverse_sequence needs a seq_axis")
     x = ranked(input)
     axes = range(x.ndim)
     first = [axes[checked_axis(axis, x.ndim)] for axis in (batch_axis or 0, seq_axis)]

@@ -26,7 +26,8 @@ def variable_creator_scope(variable_creator: Callable[..., Any]) -> Iterator[Non
     """
     if not callable(variable_creator):
         raise error(TypeError, f"expected a function, not a {type(variable_creator).__name__}")
-    VariableType.__call__ = _create  # type: ignore[method-assign]  # Other programs are spared it.
+    # A program that opens no such block is spared the detour.
+    VariableType.__call__ = _create  # type: ignore[assignment, method-assign]
     token = _creators.set((*_creators.get(), variable_creator))
     try:
         yield

@@ -3,6 +3,7 @@
 import math
 
 from tapeflow._native import Tensor, to_tensor
+from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import Shape
 from tapeflow._src.base.arguments import shape_of
 from tapeflow._src.base.gradients import gradient
@@ -170,3 +171,29 @@ def scatter_extreme_updates(
 ) -> Tensor:
     _, new, ties = _winners(x, indices, updates, result, axis, batch_dims, nd, policy)
     return p.gather(g / ties, indices, axis, batch_dims, nd, policy) * new
+
+
+@gradient(p.scatter_multiply, "x")
+def scatter_multiply_x(
+    g: Tensor, indices: Tensor, updates: Tensor, axis: int, batch_dims: int, nd: int, policy: int
+) -> Tensor:
+    return p.scatter_multiply(g, indices, updates, axis, batch_dims, nd, policy)
+
+
+@gradient(p.scatter_multiply, "updates")
+def scatter_multiply_updates(
+    g: Tensor,
+    x: Tensor,
+    indices: Tensor,
+    updates: Tensor,
+    axis: int,
+    batch_dims: int,
+    nd: int,
+    policy: int,
+) -> Tensor:
+    """The product of the other factors, which are not divided by a zero."""
+    options, is_zero = (axis, batch_dims, nd, policy), p.equal(updates, 0)
+    factors, own = p.select(is_zero, 1, updates), p.cast(is_zero, dtypes.int32)
+    zeros = p.scatter_add(p.broadcast_to(0, p.shape(x)), indices, own, *options)
+    product = p.gather(p.scatter_multiply(g * x, indices, factors, *options), indices, *options)
+    return p.select(p.gather(zeros, indices, *options) > own, 0, product / factors)
