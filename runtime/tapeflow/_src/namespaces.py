@@ -10,9 +10,9 @@ namespace(
     lazy_classes=[
         "GradientTape",
         "Module",
+        "OptionalSpec",
         "RaggedTensor",
         "RaggedTensorSpec",
-        "OptionalSpec",
         "SparseTensor",
         "SparseTensorSpec",
         "TensorArray",

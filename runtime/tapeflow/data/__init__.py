@@ -4,6 +4,8 @@
 # ruff: noqa
 """Input pipelines, which make their elements as they are read."""
 
+import typing as _typing
+
 from tapeflow import _namespace
 from tapeflow._src.data.dataset import (
     Dataset as Dataset,
@@ -20,20 +22,36 @@ from tapeflow._src.data.namespaces import (
     UNKNOWN_CARDINALITY as UNKNOWN_CARDINALITY,
 )
 from tapeflow._src.data.options import Options as Options
+from tapeflow._src.data.readers import (
+    FixedLengthRecordDataset as FixedLengthRecordDataset,
+    TFRecordDataset as TFRecordDataset,
+    TextLineDataset as TextLineDataset,
+)
+from tapeflow._src.data.structure import ElementSpec as ElementSpec
 
-from tapeflow.data import experimental as experimental
+if _typing.TYPE_CHECKING:
+    from tapeflow.data import experimental as experimental
 
 __all__ = [
     "AUTOTUNE",
     "Dataset",
     "DatasetSpec",
+    "ElementSpec",
+    "FixedLengthRecordDataset",
     "INFINITE_CARDINALITY",
     "Iterator",
     "IteratorSpec",
     "NumpyIterator",
     "Options",
+    "TFRecordDataset",
+    "TextLineDataset",
     "UNKNOWN_CARDINALITY",
     "experimental",
 ]
 
-_namespace.install(__name__)
+_namespace.install(
+    __name__,
+    lazy=[
+        "experimental",
+    ],
+)

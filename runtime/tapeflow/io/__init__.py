@@ -22,6 +22,10 @@ if _typing.TYPE_CHECKING:
         encode_png as encode_png,
         extract_jpeg_shape as extract_jpeg_shape,
     )
+    from tapeflow._src.io.tfrecords import (
+        TFRecordOptions as TFRecordOptions,
+        TFRecordWriter as TFRecordWriter,
+    )
     from tapeflow._src.ops.files import (
         read_file as read_file,
         write_file as write_file,
@@ -44,11 +48,17 @@ if _typing.TYPE_CHECKING:
         load_safetensors as load_safetensors,
         save_safetensors as save_safetensors,
     )
+    from tapeflow._src.tensorflow_formats.serialized import (
+        parse_tensor as parse_tensor,
+        serialize_tensor as serialize_tensor,
+    )
 
 __all__ = [
     "FixedLenFeature",
     "FixedLenSequenceFeature",
     "RaggedFeature",
+    "TFRecordOptions",
+    "TFRecordWriter",
     "VarLenFeature",
     "decode_and_crop_jpeg",
     "decode_base64",
@@ -68,8 +78,10 @@ __all__ = [
     "load_safetensors",
     "parse_example",
     "parse_single_example",
+    "parse_tensor",
     "read_file",
     "save_safetensors",
+    "serialize_tensor",
     "write_file",
 ]
 
@@ -82,6 +94,8 @@ _namespace.install(
         "FixedLenFeature": "tapeflow._src.parsing.examples.FixedLenFeature",
         "FixedLenSequenceFeature": "tapeflow._src.parsing.examples.FixedLenSequenceFeature",
         "RaggedFeature": "tapeflow._src.parsing.examples.RaggedFeature",
+        "TFRecordOptions": "tapeflow._src.io.tfrecords.TFRecordOptions",
+        "TFRecordWriter": "tapeflow._src.io.tfrecords.TFRecordWriter",
         "VarLenFeature": "tapeflow._src.parsing.examples.VarLenFeature",
         "decode_and_crop_jpeg": "tapeflow._src.image.codecs.decode_and_crop_jpeg",
         "decode_base64": "tapeflow._src.parsing.encodings.decode_base64",
@@ -100,8 +114,10 @@ _namespace.install(
         "load_safetensors": "tapeflow._src.saving.tensor_io.load_safetensors",
         "parse_example": "tapeflow._src.parsing.examples.parse_example",
         "parse_single_example": "tapeflow._src.parsing.examples.parse_single_example",
+        "parse_tensor": "tapeflow._src.tensorflow_formats.serialized.parse_tensor",
         "read_file": "tapeflow._src.ops.files.read_file",
         "save_safetensors": "tapeflow._src.saving.tensor_io.save_safetensors",
+        "serialize_tensor": "tapeflow._src.tensorflow_formats.serialized.serialize_tensor",
         "write_file": "tapeflow._src.ops.files.write_file",
     },
 )

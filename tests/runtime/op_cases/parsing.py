@@ -52,3 +52,9 @@ for serialized in (strings(EXAMPLES), strings(EXAMPLES[0])):
         **RAGGED,
     )
 case("ParseSingleExample", serialized=strings(EXAMPLES[0]), num_sparse=1, **FEATURES)
+case("SerializeTensor", tensor=DATA)
+case(
+    "ParseTensor",
+    serialized=strings(b'\x08\x03\x12\x04\x12\x02\x08\x01"\x04\x07\0\0\0'),
+    out_type="int32",
+)

@@ -20,6 +20,7 @@ _GIVEN = {
     "__internal__.tracking.Trackable": "values.trackable",
     "__internal__.tracking.no_automatic_dependency_tracking": "as_tensorflow.functions",
     "__internal__.types.Tensor": "as_tensorflow.classes:TensorBase",
+    "compat.v1.SummaryMetadata": "tensorflow_formats.summary.recording",
     "compat.v1.assign": "as_tensorflow.functions",
     "compat.v1.assign_add": "as_tensorflow.functions",
     "compat.v1.assign_sub": "as_tensorflow.functions",

@@ -27,6 +27,7 @@ HOST_FAMILIES: dict[str, tuple[str, ...]] = {
         "strings.splitting",
         "strings.unicode",
     ),
+    "tensors": ("tensorflow_formats.serialized",),
 }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 from tapeflow._native import Operand, Tensor, to_tensor
@@ -15,6 +16,18 @@ from tapeflow._src.tracing.symbols import get_static_value
 from tapeflow._src.values import nest
 from tapeflow._src.values.conversion import cast_tensor
 from tapeflow._src.values.tensor_spec import TensorSpec
+
+
+def as_paths(value: Any) -> Tensor:
+    """Of one path or several."""
+
+    def encoded(each: Any) -> Any:
+        return os.fsencode(each) if isinstance(each, (str, os.PathLike)) else each
+
+    paths = to_tensor(nest.map_structure(encoded, value), dtypes.string)
+    if paths.dtype is not dtypes.string:
+        raise error(TypeError, f"a path must be a string, not {paths.dtype.name}")
+    return paths
 
 
 def generated_structure(types: Any, shapes: Any, signature: Any) -> Structure:
@@ -44,11 +57,10 @@ def padding(
         raise error(TypeError, f"only dense tensors can be padded, not those of {structure}")
     given = [each.shape for each in leaves] if shapes is None else structure.at_leaves(shapes)
     fills = structure.at_leaves(values) if nest.is_nested(values) else [values] * len(leaves)
-    sizes = list(map(_sizes, given))
+    sizes = list(map(as_sizes, given))
     specs = []
     for spec, own in zip(leaves, sizes, strict=True):
-        known = known_integers(own) or (None,) * (own.shape[0] or 0)
-        shape = TensorShape([None if size == -1 else size for size in known])
+        shape = known_shape(own)
         pairs = zip(spec.shape.dims or (), shape, strict=False)
         if spec.shape.rank not in (None, shape.rank) or any(
             have is not None and want is not None and have > want for have, want in pairs
@@ -58,7 +70,13 @@ def padding(
     return Structure(structure.filled(specs)), sizes, list(map(_filler, leaves, fills))
 
 
-def _sizes(shape: Any) -> Tensor:
+def known_shape(sizes: Tensor) -> TensorShape:
+    known = known_integers(sizes) or (None,) * (sizes.shape[0] or 0)
+    return TensorShape([None if size == -1 else size for size in known])
+
+
+def as_sizes(shape: Any) -> Tensor:
+    """With -1 for None."""
     if isinstance(shape, TensorShape) and shape.rank is None:
         raise error(ValueError, "give padded_shapes, as the rank of a tensor is unknown")
     if isinstance(shape, Operand):

@@ -18,19 +18,27 @@ from tapeflow._src.data.stages import (
     batching,
     caching,
     combining,
+    files,
     mapping,
     selection,
     sifting,
     sources,
+    storing,
 )
-from tapeflow._src.data.stages.base import INFINITE, Stage
+from tapeflow._src.data.stages.base import INFINITE, UNKNOWN, Stage
 from tapeflow._src.data.stages.rows import Rows
-from tapeflow._src.data.staging import Deferred, HeldForm, held_pieces, made, performed, spec_pieces
-from tapeflow._src.data.structure import Element, Structure, batch_spec, row_spec
+from tapeflow._src.data.staging import Deferred, made, performed, register_held
+from tapeflow._src.data.structure import (
+    Element,
+    ElementSpec,
+    Structure,
+    batch_spec,
+    checked_signature,
+    row_spec,
+)
 from tapeflow._src.data.tracing import traced, traced_fold, traced_scalar
 from tapeflow._src.export import export
 from tapeflow._src.values import nest
-from tapeflow._src.values.composite import Pieces, spec_of, taken_apart
 from tapeflow._src.values.feeds import Feed, Steps
 from tapeflow._src.values.tensor_spec import TensorSpec
 
@@ -120,6 +128,26 @@ class Dataset(Iterable[Any]):
         return Dataset(_NUMBERS, made(sources.RandomNumbers, seed, varies))
 
     @staticmethod
+    def list_files(
+        file_pattern: Any,
+        shuffle: bool | None = None,
+        seed: IntLike | None = None,
+        name: str | None = None,
+    ) -> Dataset:
+        """The paths that match any pattern: sorted, or by default shuffled for each pass."""
+        stage = made(files.matching, arguments.as_paths(file_pattern))
+        paths = Dataset(Structure(TensorSpec((), dtypes.string)), stage)
+        return paths.shuffle(UNKNOWN, seed) if shuffle is None or shuffle else paths
+
+    @staticmethod
+    def load(path: Any, element_spec: Any = None, compression: str | None = None) -> Dataset:
+        """What `save` wrote. Without `element_spec`, named tuples come back as plain ones."""
+        file = storing.elements_in(arguments.as_paths(path))
+        is_stated = element_spec is not None
+        structure = checked_signature(element_spec) if is_stated else storing.structure_in(file)
+        return Dataset(structure, made(storing.Stored, file, structure))
+
+    @staticmethod
     def zip(*args: Any, datasets: Any = None, name: str | None = None) -> Dataset:
         """An element of each, nested as the datasets are, until one of them ends."""
         if bool(args) == (datasets is not None):
@@ -165,8 +193,8 @@ class Dataset(Iterable[Any]):
         return performed(_cardinality, self._stage, kinds=_NUMBERS.kinds)[0]
 
     def __len__(self) -> int:
-        if not executing_eagerly() or isinstance(self._stage, Deferred):
-            raise error(TypeError, "while tracing, a dataset has no len(); use its cardinality()")
+        if isinstance(self._stage, Deferred):
+            raise error(TypeError, "a dataset of a graph has no len(); use its cardinality()")
         if (count := self._stage.cardinality) < 0:
             reason = "it is infinite" if count == INFINITE else "that is unknown until it is read"
             raise error(TypeError, f"the dataset has no length, as {reason}")
@@ -188,6 +216,10 @@ class Dataset(Iterable[Any]):
         """The only element. Raises InvalidArgumentError if there is none, or another."""
         element = performed(_only_element, self._stage, kinds=self._structure.kinds)
         return self._structure.rebuild(element)
+
+    def save(self, path: Any, compression: str | None = None) -> None:
+        """Write the elements to a directory, in tapeflow's own format, which is not compressed."""
+        performed(storing.write, self._stage, self._structure, arguments.as_paths(path), kinds=[])
 
     def reduce(self, initial_state: Any, reduce_func: _Function, name: str | None = None) -> Any:
         """The last state, where each is `reduce_func(state, element)` of the one before."""
@@ -400,7 +432,7 @@ class Dataset(Iterable[Any]):
 
     def cache(self, filename: Any = "", name: str | None = None) -> Dataset:
         """Keeps the elements of the first whole pass for later ones, in memory or in a file."""
-        return self._with(caching.Cached, self._structure)
+        return self._with(caching.cached, self._structure, arguments.as_paths(filename))
 
     def concatenate(self, dataset: Dataset, name: str | None = None) -> Dataset:
         """These elements and then the other's, which may differ only in their shapes."""
@@ -480,13 +512,7 @@ def _checked(value: object) -> Dataset:
 def _shared_by(datasets: Sequence[Dataset]) -> Structure:
     if not datasets:
         raise error(ValueError, "there must be at least one dataset")
-    shared = _checked(datasets[0])._structure
-    for each in map(_checked, datasets):
-        if (joined := shared.joined(each._structure)) is None:
-            message = f"the elements differ in more than shapes: {shared} and {each._structure}"
-            raise error(TypeError, message)
-        shared = joined
-    return shared
+    return Structure.shared_by([_checked(each)._structure for each in datasets])
 
 
 def _in_batches(structure: Structure, size: IntLike, drop_remainder: TensorLike) -> Structure:
@@ -506,44 +532,10 @@ def _only_element(stage: Stage) -> Element:
 
 
 @export("data.DatasetSpec")
-class DatasetSpec:
+class DatasetSpec(ElementSpec):
     """Describes a dataset, for an `input_signature`, or as a part of a window."""
 
-    def __init__(self, element_spec: Any) -> None:
-        self._structure = Structure(element_spec)
-
-    @classmethod
-    def from_value(cls, value: Dataset) -> DatasetSpec:
-        """The spec of this dataset."""
-        return cls(value.element_spec)
-
-    @property
-    def element_spec(self) -> Any:
-        """The specs of an element's tensors."""
-        return self._structure.spec
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, DatasetSpec) and self._structure == other._structure
-
-    def __hash__(self) -> int:
-        return hash(self._structure)
-
-    def __repr__(self) -> str:
-        return f"DatasetSpec({self._structure})"
+    value_type = Dataset
 
 
-def _form_of(structure: Structure) -> HeldForm:
-    return HeldForm(structure, Dataset, Dataset, DatasetSpec)
-
-
-spec_of.register(DatasetSpec, lambda spec: spec)
-
-
-@taken_apart.register(Dataset)
-def _pieces(dataset: Dataset) -> Pieces:
-    return held_pieces(_form_of(dataset._structure), dataset._stage)
-
-
-@taken_apart.register(DatasetSpec)
-def _pieces_of_spec(spec: DatasetSpec) -> Pieces:
-    return spec_pieces(_form_of(spec._structure))
+register_held(DatasetSpec, lambda dataset: dataset._stage)

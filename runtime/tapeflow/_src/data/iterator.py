@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any, Self
 
 from tapeflow._native import Tensor, current_executor, recorders, to_tensor
@@ -10,16 +12,19 @@ from tapeflow._src.base.errors import OutOfRangeError, error
 from tapeflow._src.base.executors import current_tracer, executing_on
 from tapeflow._src.base.forking import ForkSafeLock
 from tapeflow._src.data.optional import Optional, list_of
-from tapeflow._src.data.stages.base import Stage, State
-from tapeflow._src.data.staging import Deferred, HeldForm, held_pieces, performed, spec_pieces
-from tapeflow._src.data.structure import Element, Structure
+from tapeflow._src.data.stages import packing
+from tapeflow._src.data.stages.base import Stage
+from tapeflow._src.data.staging import Deferred, performed, register_held
+from tapeflow._src.data.structure import Element, ElementSpec, Structure
 from tapeflow._src.export import export
+from tapeflow._src.graph.ir import describe_kind
+from tapeflow._src.io.fields import Malformed, require
 from tapeflow._src.tracing.lists import LIST_KIND
 from tapeflow._src.values import nest
-from tapeflow._src.values.composite import Pieces, spec_of, taken_apart
-from tapeflow._src.values.feeds import Feed, Steps
+from tapeflow._src.values.feeds import Feed, Position, Positioned, Steps
 
 _MOST_TRACED_STEPS = 10_000
+_VERSION = 1  # Of the saved state.
 
 
 class Reading:
@@ -36,8 +41,8 @@ class Reading:
                 return self.next()
         with self._lock:
             if self._peeked is not None:
-                element, self._peeked = self._peeked, None
-                return element
+                peeked, self._peeked = self._peeked, None
+                return peeked
             try:
                 element = None if self._cursor is None else self._cursor.next()
             except StopIteration as stray:  # It would pass for the end.
@@ -59,18 +64,37 @@ class Reading:
     def next_as_list(self) -> Element:
         return [list_of(self.next())]
 
-    def save(self) -> State:
+    def saved(self, structure: Structure) -> bytes:
         with self._lock:
-            return {"cursor": self._cursor and self._cursor.save(), "peeked": self._peeked}
+            state = {"cursor": self._cursor and self._cursor.save(), "peeked": self._peeked}
+            return packing.packed({"version": _VERSION, "kinds": _described(structure), **state})
 
-    def load(self, state: State) -> None:
-        with self._lock:
-            cursor = state["cursor"] and self._stage.resumed(state["cursor"])
-            self._cursor, self._peeked = cursor, state["peeked"]
+    def restoring(self, structure: Structure, data: bytes) -> Callable[[], None]:
+        state = packing.unpacked(data)
+        try:
+            require(state["version"] <= _VERSION, "a newer tapeflow saved it")
+            require(state["kinds"] == _described(structure), f"it gave {state['kinds']}")
+            cursor, peeked = (
+                state["cursor"] and self._stage.resumed(state["cursor"]),
+                state["peeked"],
+            )
+        except (Malformed, *packing.MISTAKES) as mistake:
+            raise ValueError(f"another dataset was saved: {mistake}") from None
+
+        def restore() -> None:
+            with self._lock:
+                self._cursor, self._peeked = cursor, peeked
+
+        return restore
+
+
+def _described(structure: Structure) -> str:
+    return ", ".join(map(describe_kind, structure.kinds))
 
 
 @export("data.Iterator")
 @Feed.register
+@Positioned.register
 class Iterator:
     """What `iter(dataset)` gives. A tf.function may take one, and a Checkpoint may hold one."""
 
@@ -115,6 +139,14 @@ class Iterator:
     def _steps(self) -> Steps:
         return Steps(self._has_next, self.get_next)
 
+    def _position(self) -> Position:
+        if isinstance(reading := self._reading, Deferred):
+            raise error(ValueError, "an iterator of a traced function cannot be saved or restored")
+        return Position(
+            functools.partial(reading.saved, self._structure),
+            functools.partial(reading.restoring, self._structure),
+        )
+
     def _count_traced_step(self) -> None:
         """Tracing never sees the end, so Python's own loop over it would never stop."""
         trace, count = self._traced_steps
@@ -132,6 +164,7 @@ class Iterator:
 
 
 @export("data.NumpyIterator")
+@Positioned.register
 class NumpyIterator:
     """What `as_numpy_iterator` gives."""
 
@@ -146,6 +179,9 @@ class NumpyIterator:
 
     next = __next__
 
+    def _position(self) -> Position:
+        return self._iterator._position()
+
 
 def _as_numpy(leaf: Any) -> Any:
     """A sparse tensor stays one."""
@@ -153,39 +189,10 @@ def _as_numpy(leaf: Any) -> Any:
 
 
 @export("data.IteratorSpec")
-class IteratorSpec:
+class IteratorSpec(ElementSpec):
     """Describes an iterator, for an `input_signature`."""
 
-    def __init__(self, element_spec: Any) -> None:
-        self._structure = Structure(element_spec)
-
-    @classmethod
-    def from_value(cls, value: Iterator) -> IteratorSpec:
-        """The spec of this iterator."""
-        return cls(value.element_spec)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, IteratorSpec) and self._structure == other._structure
-
-    def __hash__(self) -> int:
-        return hash(self._structure)
-
-    def __repr__(self) -> str:
-        return f"IteratorSpec({self._structure})"
+    value_type = Iterator
 
 
-def _form_of(structure: Structure) -> HeldForm:
-    return HeldForm(structure, Iterator, Iterator, IteratorSpec)
-
-
-spec_of.register(IteratorSpec, lambda spec: spec)
-
-
-@taken_apart.register(Iterator)
-def _pieces(iterator: Iterator) -> Pieces:
-    return held_pieces(_form_of(iterator._structure), iterator._reading)
-
-
-@taken_apart.register(IteratorSpec)
-def _pieces_of_spec(spec: IteratorSpec) -> Pieces:
-    return spec_pieces(_form_of(spec._structure))
+register_held(IteratorSpec, lambda iterator: iterator._reading)

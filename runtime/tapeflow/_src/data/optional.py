@@ -12,11 +12,11 @@ from tapeflow._src.base.errors import InvalidArgumentError, error
 from tapeflow._src.base.executors import executing_eagerly, executing_on
 from tapeflow._src.base.primitives import p
 from tapeflow._src.base.tensor_shape import TensorShape, with_wildcards
-from tapeflow._src.data.structure import Element, Structure
+from tapeflow._src.data.structure import Element, ElementSpec, Structure
 from tapeflow._src.export import export
 from tapeflow._src.graph.ir import Shape
 from tapeflow._src.tracing.effects import runtime_check
-from tapeflow._src.values.composite import Pieces, spec_of, taken_apart
+from tapeflow._src.values.composite import Pieces, taken_apart
 from tapeflow._src.values.tensor_spec import TensorSpec
 
 _NO_VALUE = "the Optional has no value; ask has_value() first"
@@ -24,7 +24,7 @@ with executing_on(None, []):
     _ANSWERS = to_tensor(False), to_tensor(True)
 
 
-@export("experimental.Optional")
+@export("experimental.Optional", "data.experimental.Optional")
 class Optional:
     """A value, or nothing. Unlike None, it can be what a graph decides."""
 
@@ -98,27 +98,11 @@ def _shaped(x: Tensor, shape: Shape) -> Tensor:
 
 
 @export("OptionalSpec")
-class OptionalSpec:
+class OptionalSpec(ElementSpec):
     """Describes an Optional, for an `input_signature` or a generator's `output_signature`."""
 
     __module__ = "tapeflow"
-
-    def __init__(self, element_spec: Any) -> None:
-        self._structure = Structure(element_spec)
-
-    @classmethod
-    def from_value(cls, value: Optional) -> OptionalSpec:
-        """The spec of this Optional."""
-        return cls(value.element_spec)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, OptionalSpec) and self._structure == other._structure
-
-    def __hash__(self) -> int:
-        return hash(self._structure)
-
-    def __repr__(self) -> str:
-        return f"OptionalSpec({self._structure})"
+    value_type = Optional
 
 
 class _Form(NamedTuple):
@@ -136,10 +120,7 @@ class _Form(NamedTuple):
         if self.structure.spec is None or other.structure.spec is None:
             return other if self.structure.spec is None else self
         structure = self.structure.joined(other.structure)
-        return structure and self._replace(structure=structure)
-
-
-spec_of.register(OptionalSpec, lambda spec: spec)
+        return None if structure is None else self._replace(structure=structure)
 
 
 @taken_apart.register(Optional)

@@ -14,12 +14,13 @@ from tapeflow._src.base.arguments import user_code
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.primitives import p
 from tapeflow._src.base.tensor_shape import TensorShape
+from tapeflow._src.data.arguments import as_sizes, known_shape
 from tapeflow._src.data.structure import Structure
 from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.creation import count_to, ones_like
 from tapeflow._src.ops.reductions import reduce_all, reduce_max, reduce_sum
 from tapeflow._src.random.stateless import stateless_categorical
-from tapeflow._src.sparse.tensor import SparseTensor
+from tapeflow._src.sparse.tensor import SparseTensor, shaped
 from tapeflow._src.tracing.symbols import get_static_value
 from tapeflow._src.values.conversion import cast_tensor
 
@@ -36,7 +37,7 @@ def with_weight(items: Sequence[_Item], weights: Any) -> tuple[list[_Item], Tens
         return list(items), x
     if not np.all(known >= 0) or not np.any(known > 0):
         raise error(ValueError, f"weights must not be negative, nor all zero, unlike {known}")
-    kept = np.flatnonzero(known)
+    kept = np.flatnonzero(known).tolist()
     return [items[i] for i in kept], to_tensor(known[kept])
 
 
@@ -46,11 +47,11 @@ def drawn_index(weights: Tensor, seed: Tensor) -> Tensor:
 
 def as_sparse(x: Tensor, row_shape: Any) -> SparseTensor:
     """With every element present, zeros too."""
-    sizes, shape = to_tensor(row_shape, dtypes.int64), cast_tensor(p.shape(x), dtypes.int64)
-    sizes = cast_tensor(sizes, dtypes.int64)
+    sizes, shape = as_sizes(row_shape), cast_tensor(p.shape(x), dtypes.int64)
     dense_shape = p.select(sizes < 0, shape, sizes)
     require(reduce_all(shape <= dense_shape), "the shape {} is beyond row_shape {}", shape, sizes)
-    return SparseTensor(p.where(ones_like(x, dtypes.bool)), p.reshape(x, (-1,)), dense_shape)
+    sparse = SparseTensor(p.where(ones_like(x, dtypes.bool)), p.reshape(x, (-1,)), dense_shape)
+    return shaped(sparse, known_shape(sizes)._dims)
 
 
 class Buckets:

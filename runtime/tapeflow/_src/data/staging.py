@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from tapeflow._native import Operand, Tensor, to_tensor
 from tapeflow._src.base.executors import executing_eagerly, executing_on
-from tapeflow._src.data.structure import Structure
+from tapeflow._src.data.structure import ElementSpec, Structure
 from tapeflow._src.graph.ir import Kind
 from tapeflow._src.tracing.effects import CALLBACK, effect
-from tapeflow._src.values.composite import Form, Pieces
+from tapeflow._src.values.composite import Pieces, taken_apart
 from tapeflow._src.values.tensor_spec import TensorSpec
 from tapeflow._src.values.tickets import TICKET, held_by, ticket_for
 
@@ -77,17 +77,14 @@ def _filled(value: Any, inputs: Iterator[Tensor]) -> Any:
     return next(inputs) if value is _TENSOR else value
 
 
-class HeldForm(NamedTuple):
-    """That of a dataset or an iterator, whose one part is a ticket."""
-
+class _HeldForm(NamedTuple):
     structure: Structure
     kind: type
-    wrap: Callable[[Structure, Any], Any]
-    spec_class: Callable[[Any], Any]
+    spec_class: type[ElementSpec]
     is_tensor: bool = True
 
     def rebuilt(self, parts: Sequence[Any]) -> Any:
-        return self.wrap(self.structure, source_of(parts[0]))
+        return self.kind(self.structure, source_of(parts[0]))
 
     def outlined(self, parts: Sequence[Any]) -> Any:
         is_spec = isinstance(parts[0], TensorSpec)
@@ -95,13 +92,20 @@ class HeldForm(NamedTuple):
 
     def merged(self, other: Self) -> Self | None:
         structure = self.structure.joined(other.structure)
-        return structure and self._replace(structure=structure)
+        return None if structure is None else self._replace(structure=structure)
 
 
-def held_pieces(form: Form, source: object) -> Pieces:
-    return form, [source.ticket if isinstance(source, Deferred) else ticket_for(source)]
+def register_held(spec_class: type[ElementSpec], source_in: Callable[[Any], object]) -> None:
+    """Lets a class that is made of a structure and a source pass through graphs, as a ticket."""
+    kind, (dtype, shape) = spec_class.value_type, TICKET
 
+    def pieces(value: Any) -> Pieces:
+        source = source_in(value)
+        ticket = source.ticket if isinstance(source, Deferred) else ticket_for(source)
+        return _HeldForm(value._structure, kind, spec_class), [ticket]
 
-def spec_pieces(form: Form) -> Pieces:
-    dtype, shape = TICKET
-    return form, [TensorSpec(shape, dtype)]
+    def pieces_of_spec(spec: ElementSpec) -> Pieces:
+        return _HeldForm(spec._structure, kind, spec_class), [TensorSpec(shape, dtype)]
+
+    taken_apart.register(kind, pieces)
+    taken_apart.register(spec_class, pieces_of_spec)

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src.base.aliases import ShapeLike
-from tapeflow._src.base.dtypes import DType
+from tapeflow._src.base.aliases import DTypeLike, ShapeLike
+from tapeflow._src.base.dtypes import as_dtype
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.tensor_shape import TensorShape
+from tapeflow._src.export import export
 from tapeflow._src.graph.ir import Kind, is_within, joined, kind_of
 from tapeflow._src.ragged.spec import RaggedTensorSpec
 from tapeflow._src.sparse.tensor import SparseTensorSpec
@@ -20,6 +21,7 @@ from tapeflow._src.tracing.layout import Layout, Leaf, Whole
 from tapeflow._src.values import nest
 from tapeflow._src.values.composite import spec_of, taken_apart
 from tapeflow._src.values.tensor_spec import TensorSpec
+from tapeflow._src.values.type_spec import is_spec, type_spec_from_value
 
 Element: TypeAlias = list[Tensor]  # Nobody changes one.
 Spec: TypeAlias = Any  # A TensorSpec, the spec of a composite value, or None for None.
@@ -30,9 +32,9 @@ class RaggedRowSpec(TensorSpec):
 
     __slots__ = ("row_splits_dtype",)
 
-    def __init__(self, shape: ShapeLike, dtype: DType, row_splits_dtype: DType) -> None:
+    def __init__(self, shape: ShapeLike, dtype: DTypeLike, row_splits_dtype: DTypeLike) -> None:
         super().__init__(shape, dtype)
-        self.row_splits_dtype = row_splits_dtype
+        self.row_splits_dtype = as_dtype(row_splits_dtype)
 
 
 class Structure:
@@ -51,6 +53,15 @@ class Structure:
         whole = normalized(value)
         parts = [part for leaf in nest.flatten(whole) for part in _parts_of(leaf)]
         return cls(nest.map_structure(_spec_for, whole)), parts
+
+    @staticmethod
+    def shared_by(structures: Sequence[Structure]) -> Structure:
+        shared = structures[0]
+        for each in structures:
+            if (both := shared.joined(each)) is None:
+                raise error(TypeError, f"elements differ in more than shapes: {shared} and {each}")
+            shared = both
+        return shared
 
     def filled(self, leaves: Sequence[Any]) -> Any:
         return nest.pack_sequence_as(self.spec, leaves)
@@ -86,6 +97,38 @@ class Structure:
         return repr(self.spec)
 
 
+@export("data.ElementSpec")
+class ElementSpec:
+    """What DatasetSpec, IteratorSpec and OptionalSpec share."""
+
+    value_type: ClassVar[type]
+
+    def __init__(self, element_spec: Any) -> None:
+        self._structure = Structure(element_spec)
+
+    @classmethod
+    def from_value(cls, value: Any) -> Self:
+        """The spec of this value."""
+        return cls(value.element_spec)
+
+    @property
+    def element_spec(self) -> Any:
+        """The specs of an element's tensors."""
+        return self._structure.spec
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self._structure == other._structure
+
+    def __hash__(self) -> int:
+        return hash(self._structure)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._structure})"
+
+
+spec_of.register(ElementSpec, lambda spec: spec)
+
+
 def normalized(value: Any, depth: int = 0) -> Any:
     """With tensors for leaves. As in TensorFlow, a list is one tensor, and no structure."""
     if value is None or type(value) is Tensor:
@@ -100,9 +143,7 @@ def normalized(value: Any, depth: int = 0) -> Any:
 
 def checked_signature(signature: Any) -> Structure:
     for leaf in nest.flatten(signature):
-        pieces = taken_apart(leaf)
-        parts = pieces[1] if pieces else [leaf]
-        if leaf is not None and not all(isinstance(each, TensorSpec) for each in parts):
+        if leaf is not None and not is_spec(leaf):
             raise error(TypeError, f"expected specs, such as tf.TensorSpec, not {leaf!r:.80}")
     return Structure(signature)
 
@@ -143,11 +184,7 @@ def _parts_of(leaf: Any) -> list[Any]:
 
 
 def _spec_for(leaf: Any) -> Spec:
-    if leaf is None:
-        return None
-    if pieces := taken_apart(leaf):
-        return spec_of(leaf) or pieces[0].outlined(list(map(TensorSpec.from_tensor, pieces[1])))
-    return TensorSpec.from_tensor(leaf)
+    return None if leaf is None else type_spec_from_value(leaf)
 
 
 def _place_of(spec: Spec) -> Leaf:

@@ -11,9 +11,14 @@ from tapeflow._src.base import dtypes
 from tapeflow._src.base.errors import error
 from tapeflow._src.data.stages.calling import Call
 from tapeflow._src.data.staging import Deferred, made
-from tapeflow._src.data.structure import Structure
+from tapeflow._src.data.structure import Element, Structure
+from tapeflow._src.export import export
+from tapeflow._src.graph.ir import Graph, Node, new_input
+from tapeflow._src.tracing.effects import CALLBACK
 from tapeflow._src.tracing.trace import Trace
 from tapeflow._src.values.tensor_spec import TensorSpec
+
+_is_debugging = False
 
 
 def _packed(result: Any) -> Any:
@@ -39,12 +44,33 @@ def traced(
     try:
         with trace.active():
             element = structure.rebuild([trace.add_input(kind, "args") for kind in structure.kinds])
-            arguments = element if type(element) is tuple else (element,)
-            result = finish(convert.run_watched(function, set(), *arguments))
+            result = finish(convert.run_watched(function, set(), *_spread(element)))
             results, outputs = Structure.of(result)
     finally:
         graph, captures = trace.finish(outputs)
+    if _is_debugging and not captures:
+        graph = _calling(lambda x: finish(function(*_spread(x))), structure, results)
     return Traced(made(Call, graph, captures), results)
+
+
+def _spread(element: Any) -> tuple[Any, ...]:
+    return element if type(element) is tuple else (element,)
+
+
+def _calling(function: Callable[[Any], Any], arguments: Structure, results: Structure) -> Graph:
+    def call(element: Element) -> Element:
+        return results.flattened(function(arguments.rebuild(element)))
+
+    inputs = [new_input(*kind) for kind in arguments.kinds]
+    node = Node(CALLBACK, inputs, results.kinds, payload=call)
+    return Graph(inputs, [node], node.outputs)
+
+
+@export("data.experimental.enable_debug_mode")
+def enable_debug_mode() -> None:
+    """Have the datasets made from now on call their Python functions for each element."""
+    global _is_debugging
+    _is_debugging = True
 
 
 def traced_scalar(

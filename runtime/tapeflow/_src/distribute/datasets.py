@@ -28,7 +28,7 @@ from tapeflow._src.sparse.layout import slice_
 from tapeflow._src.sparse.tensor import SparseTensor, SparseTensorSpec
 from tapeflow._src.values import nest
 from tapeflow._src.values.composite import Form, Pieces, taken_apart
-from tapeflow._src.values.feeds import Feed, Steps
+from tapeflow._src.values.feeds import Feed, Position, Positioned, Steps
 from tapeflow._src.values.tensor_spec import TensorSpec
 
 
@@ -78,6 +78,7 @@ class DistributedDataset(Iterable[Any]):
 
 @export("distribute.DistributedIterator")
 @Feed.register
+@Positioned.register
 class DistributedIterator:
     """What `iter` makes of a DistributedDataset. It can do all that a tf.data.Iterator can."""
 
@@ -123,6 +124,9 @@ class DistributedIterator:
     def _steps(self) -> Steps:
         return Steps(self._iterator._has_next, self.get_next)
 
+    def _position(self) -> Position:
+        return self._iterator._position()
+
 
 def _spec_of_share(batches: Dataset | Iterator) -> Any:
     def opened(spec: Any) -> Any:
@@ -155,7 +159,7 @@ def split(group: Group, batch: Any) -> Any:
         if leaf is None or isinstance(leaf, Optional):
             return leaf
         x = leaf if isinstance(leaf, (RaggedTensor, SparseTensor)) else to_tensor(leaf)
-        if x.shape.rank == 0:
+        if isinstance(x, Tensor) and x.ndim == 0:
             raise error(ValueError, f"a batch needs an axis of examples, unlike {describe(x)}")
         count = as_size(x.dense_shape[0]) if isinstance(x, SparseTensor) else row_count(x)
         share, left_over = count // replicas, count % replicas

@@ -7,10 +7,33 @@ namespace(
     doc="Files, and tensors in files.",
     lazy=True,
     lazy_functions=True,
-    lazy_classes=["FixedLenFeature", "FixedLenSequenceFeature", "RaggedFeature", "VarLenFeature"],
+    lazy_classes=[
+        "FixedLenFeature",
+        "FixedLenSequenceFeature",
+        "RaggedFeature",
+        "TFRecordOptions",
+        "TFRecordWriter",
+        "VarLenFeature",
+    ],
 )
 namespace("io.gfile", doc="One set of file functions for local and remote paths.", lazy=True)
-namespace("train", doc="Checkpoints.", lazy=True)
+namespace(
+    "train",
+    doc="Checkpoints, and the messages that TFRecord files hold.",
+    lazy=True,
+    lazy_classes=[
+        "BytesList",
+        "Example",
+        "Feature",
+        "FeatureList",
+        "FeatureLists",
+        "Features",
+        "FloatList",
+        "Int64List",
+        "Message",
+        "SequenceExample",
+    ],
+)
 namespace(
     "saved_model",
     doc="Storing modules with their traced functions.",

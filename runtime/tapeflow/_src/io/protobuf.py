@@ -1,4 +1,4 @@
-"""The wire format of protocol buffers, read one level at a time. Mistakes raise `Malformed`."""
+"""The wire format of protocol buffers, one level at a time. Reading may raise `Malformed`."""
 
 from __future__ import annotations
 
@@ -159,3 +159,24 @@ def _unpacked(data: Bytes) -> NDArray[np.uint64]:
         runs.append(np.bitwise_or.reduceat((codes[: ends[-1]] & 0x7F) << shifts, starts))
         codes = codes[ends[-1] :]
     return np.concatenate(runs)
+
+
+def varint(number: int) -> bytes:
+    """A negative number takes all 64 bits."""
+    number &= 0xFFFF_FFFF_FFFF_FFFF
+    codes = bytearray()
+    while number >= 0x80:
+        codes.append(number & 0x7F | 0x80)
+        number >>= 7
+    codes.append(number)
+    return bytes(codes)
+
+
+def encoded(field: int, value: int | float | str | bytes) -> bytes:
+    """One field. A float is a double, and bytes may be a message or a packed list."""
+    if isinstance(value, int):
+        return varint(field << 3 | _VARINT) + varint(value)
+    if isinstance(value, float):
+        return varint(field << 3 | _FIXED64) + struct.pack("<d", value)
+    data = value.encode() if isinstance(value, str) else value
+    return b"".join([varint(field << 3 | _DELIMITED), varint(len(data)), data])

@@ -2,14 +2,16 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import TensorLike
-from tapeflow._src.base.errors import error
+from tapeflow._src.base.arguments import as_int
+from tapeflow._src.base.errors import error, invalid
 from tapeflow._src.export import export
 from tapeflow._src.graph.ir import Kind, Value
 from tapeflow._src.graph.shapes.algebra import MisfitError, product, require
@@ -18,7 +20,26 @@ from tapeflow._src.strings.numbers import parser_of
 from tapeflow._src.tracing.host import host_primitive, require_dtype
 from tapeflow._src.values.arrays import Array
 
-_DTYPES = (dtypes.float32, dtypes.float64, dtypes.int32, dtypes.int64, dtypes.string)
+DTYPES = (dtypes.float32, dtypes.float64, dtypes.int32, dtypes.int64, dtypes.string)
+
+
+class Dialect(NamedTuple):
+    delimiter: bytes
+    columns: tuple[int, ...]  # Those to take, or none for all.
+    has_quotes: bool
+    missing: bytes
+
+
+def dialect_of(
+    count: int, delimiter: Text, has_quotes: bool, missing: Text, selected: Sequence[int] | None
+) -> Dialect:
+    columns = [] if selected is None else list(map(as_int, selected))
+    is_ascending = columns == sorted(set(columns)) and min(columns, default=0) >= 0
+    if not is_ascending or len(columns) not in (0, count):
+        raise error(ValueError, "select_cols must ascend from 0 or more, with one for each default")
+    if len(as_bytes(delimiter)) != 1:
+        raise invalid("field_delim must be one byte")
+    return Dialect(as_bytes(delimiter), tuple(columns), bool(has_quotes), as_bytes(missing))
 
 
 @functools.lru_cache(8)
@@ -28,9 +49,9 @@ def _field_pattern(delimiter: bytes) -> re.Pattern[bytes]:
     return re.compile(rb'(?:"((?:[^"]|"")*+)"|([^"\r\n%s]*+))(?:(%s)|\Z)' % (end, end))
 
 
-def _fields(record: bytes, delimiter: bytes, has_quotes: bool) -> list[bytes]:
-    record = record.strip(b"\r\n")
-    if not has_quotes or b'"' not in record:
+def fields_of(record: bytes, dialect: Dialect) -> list[bytes]:
+    record, delimiter = record.strip(b"\r\n"), dialect.delimiter
+    if not dialect.has_quotes or b'"' not in record:
         require(b"\n" not in record and b"\r" not in record, "a line break must be quoted")
         return record.split(delimiter) if record else []
     fields, at = [], 0
@@ -43,6 +64,30 @@ def _fields(record: bytes, delimiter: bytes, has_quotes: bool) -> list[bytes]:
     raise ValueError(f"field {len(fields)} must be wholly in quotes, with each quote in it doubled")
 
 
+def parser_for(
+    defaults: Sequence[Array], dialect: Dialect
+) -> Callable[[list[bytes]], list[object]]:
+    """What gives the values of a record's fields, or raises ValueError or MisfitError."""
+    _, columns, _, missing = dialect
+    parsers = [
+        parser_of(dtypes.string if x.dtype == object else dtypes.as_dtype(x.dtype))
+        for x in defaults
+    ]
+
+    def parse(fields: list[bytes]) -> list[object]:
+        chosen = [fields[at] for at in columns if 0 <= at < len(fields)] if columns else fields
+        require(len(chosen) == len(defaults), f"expected {len(defaults)} fields, not {len(chosen)}")
+        values = []
+        for place, text in enumerate(chosen):
+            is_given = text and text != missing
+            if not (is_given or defaults[place].size):
+                raise ValueError(f"field {place} is missing, and has no default")
+            values.append(parsers[place](text) if is_given else defaults[place].item())
+        return values
+
+    return parse
+
+
 def _rule(
     records: Value, *defaults: Value, delimiter: bytes, columns: tuple[int, ...], **options: object
 ) -> list[Kind]:
@@ -51,7 +96,7 @@ def _rule(
     require(isinstance(delimiter, bytes) and len(delimiter) == 1, "field_delim must be one byte")
     require(len(columns) in (0, len(defaults)), "there must be a default for each selected column")
     for each in defaults:
-        require_dtype(each, *_DTYPES)
+        require_dtype(each, *DTYPES)
         require((product(each.shape or ()) or 0) <= 1, "a default has one value, or none")
     return [(each.dtype, records.shape) for each in defaults]
 
@@ -65,23 +110,11 @@ def _decode(
     has_quotes: bool,
     missing: bytes,
 ) -> object:
-    parsers = [
-        parser_of(dtypes.string if x.dtype == object else dtypes.as_dtype(x.dtype))
-        for x in defaults
-    ]
-    table = np.empty((len(defaults), records.size), object)
+    dialect = Dialect(delimiter, columns, has_quotes, missing)
+    parse, table = parser_for(defaults, dialect), np.empty((len(defaults), records.size), object)
     for number, record in enumerate(records.ravel().tolist()):
         try:
-            fields = _fields(record, delimiter, has_quotes)
-            chosen = [fields[at] for at in columns if 0 <= at < len(fields)] if columns else fields
-            require(
-                len(chosen) == len(defaults), f"expected {len(defaults)} fields, not {len(chosen)}"
-            )
-            for place, text in enumerate(chosen):
-                is_given = text and text != missing
-                if not (is_given or defaults[place].size):
-                    raise ValueError(f"field {place} is missing, and has no default")
-                table[place, number] = parsers[place](text) if is_given else defaults[place].item()
+            table[:, number] = parse(fields_of(record, dialect))
         except (ValueError, MisfitError) as mistake:
             raise MisfitError(f"in record {number}, {mistake}") from None
     found = [column.reshape(records.shape) for column in table]
@@ -102,18 +135,5 @@ def decode_csv(
 
     A field that is empty or `na_value` takes the default. An empty default makes it required.
     """
-    columns = [] if select_cols is None else list(select_cols)
-    if (
-        columns != sorted(set(columns))
-        or min(columns, default=0) < 0
-        or len(columns) not in (0, len(record_defaults))
-    ):
-        raise error(ValueError, "select_cols must ascend from 0 or more, with one for each default")
-    return _decode.many(
-        to_tensor(records, dtypes.string),
-        *record_defaults,
-        delimiter=as_bytes(field_delim),
-        columns=columns,
-        has_quotes=bool(use_quote_delim),
-        missing=as_bytes(na_value),
-    )
+    dialect = dialect_of(len(record_defaults), field_delim, use_quote_delim, na_value, select_cols)
+    return _decode.many(to_tensor(records, dtypes.string), *record_defaults, **dialect._asdict())

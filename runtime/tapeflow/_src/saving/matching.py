@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from tapeflow._native import to_tensor
 from tapeflow._src.base.dtypes import DType
+from tapeflow._src.base.executors import executing_on
 from tapeflow._src.base.tensor_shape import TensorShape
+from tapeflow._src.io.fields import damage_in
 from tapeflow._src.ops.creation import zeros_like
 from tapeflow._src.ops.reductions import reduce_any
 from tapeflow._src.optimizers import slots
@@ -115,6 +117,8 @@ class Plan:
                 self.variables.append((ours.value, theirs))
         elif ours.kind == "tensor":
             self._match_tensor(ours, theirs)
+        elif ours.kind == "iterator":
+            self._match_position(ours, theirs)
         else:
             self._last_steps.append(partial(streams.set_state, theirs.value))
             self.taken.add(theirs)
@@ -125,6 +129,16 @@ class Plan:
         saved = file.dtype(theirs.tensor).name, file.entries[theirs.tensor].shape
         if ours.reach is Reach.CHECKPOINT or (own.dtype.name, tuple(own.shape)) == saved:
             self._tensors[ours] = theirs
+            self.taken.add(theirs)
+
+    def _match_position(self, ours: Item, theirs: Item) -> None:
+        state = self._source.file.tensor(theirs.tensor).numpy().tobytes()
+        try:
+            with damage_in(self._source.path), executing_on(None, []):
+                self._last_steps.append(ours.value._position().restoring(state))
+        except ValueError as misfit:
+            self.misfits.append(f"{ours.label} is an iterator, but {misfit}")
+        else:
             self.taken.add(theirs)
 
     def _fits(
@@ -221,7 +235,7 @@ class Plan:
         holders = [item for item in self._live if item.kind == "module"]
         counters = {item.children.get(SAVE_COUNTER) for item in holders}
         for item in reached_from(top, lambda holder, name: True) - self._settled - counters:
-            if item.kind in ("variable", "random_state"):
+            if item.kind in ("variable", "random_state", "iterator"):
                 (self.missing if item in expected else self.passed_over).append(item)
             elif item.kind == "tensor" and item.reach is Reach.CHECKPOINT and not self._is_late:
                 is_expected = self._source.version > 1 and tensors.form_of(item.value) != "number"

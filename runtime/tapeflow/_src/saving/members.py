@@ -18,6 +18,7 @@ from tapeflow._src.random.generator import Generator
 from tapeflow._src.saving import tensors
 from tapeflow._src.saving.random_state import GlobalRandomState
 from tapeflow._src.values import nest
+from tapeflow._src.values.feeds import Positioned
 from tapeflow._src.values.module import Module
 from tapeflow._src.values.plain_objects import (
     BUILT_IN_CONTAINERS,
@@ -90,6 +91,8 @@ def members_of(value: Any, reach: Reach) -> Members | None:
         return Members("module", held, min(reach, Reach.TRACKED))
     if isinstance(value, Generator):
         return Members("generator", [("state", value.state)])
+    if isinstance(value, Positioned):
+        return Members("iterator") if reach >= Reach.MODULE else None
     if isinstance(value, Table):
         return Members("table", value._state.items()) if value._is_in_checkpoints else None
     if isinstance(value, (Holder, Optimizer, GlobalRandomState)):

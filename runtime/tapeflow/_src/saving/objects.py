@@ -202,6 +202,8 @@ def values_of(items: Iterable[Item]) -> dict[str, Operand]:
     for item in items:
         if item.kind == "variable":
             values[item.path] = item.value
+        elif item.kind == "iterator":
+            values[item.path] = tensors.position_of(item.value)
         elif item.kind == "tensor":
             try:
                 values[item.path] = tensors.as_tensor(item.value)

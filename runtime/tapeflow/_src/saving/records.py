@@ -12,7 +12,7 @@ from tapeflow._src.saving import random_state, tensors
 from tapeflow._src.saving.members import Reach
 from tapeflow._src.saving.objects import Item, SlotGroup
 
-WITH_DATA = ("variable", "tensor")
+WITH_DATA = ("variable", "tensor", "iterator")
 
 
 def to_plain(item: Item) -> dict[str, Any]:

@@ -95,7 +95,7 @@ def _members_of(value: Any, reach: Reach) -> Members | None:
         return Members("table", value._state.items())
     members = members_of(value, reach)
     # Loading leaves the random state alone, and a graph holds what it uses of the others.
-    if members is None or members.kind in ("random_state", "closure"):
+    if members is None or members.kind in ("random_state", "iterator", "closure"):
         return None
     if isinstance(value, Trackable):
         members = members._replace(held=value._trackable_children("savedmodel").items())

@@ -36,6 +36,13 @@ def as_tensor(value: Any) -> Tensor:
     return to_tensor(array)
 
 
+def position_of(iterator: Any) -> Tensor:
+    """A tensor stands in for one that a restore still waits for."""
+    if isinstance(iterator, Tensor):
+        return iterator
+    return to_tensor(np.frombuffer(iterator._position().saved(), np.uint8))
+
+
 def in_form(tensor: Tensor, form: str) -> Any:
     if form == "tensor":
         return tensor

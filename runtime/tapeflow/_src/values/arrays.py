@@ -24,6 +24,13 @@ def array_of(tensor: Tensor) -> Array:
     return np.asarray(memoryview(tensor))
 
 
+def bytes_of(array: Array, dtype: dtypes.DType) -> bytes:
+    """The memory of the tensor of numbers of which `array_of` made this."""
+    if dtype is dtypes.bfloat16:
+        return (array.view(np.uint32) >> 16).astype(np.uint16).tobytes()
+    return array.tobytes()
+
+
 def fingerprint(array: Array) -> bytes:
     """Bytes that are equal only for equal elements, given one dtype and shape."""
     return repr(array.tolist()).encode() if array.dtype == object else array.tobytes()

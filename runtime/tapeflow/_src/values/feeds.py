@@ -19,3 +19,16 @@ class Feed(abc.ABC):
 
     @abc.abstractmethod
     def _steps(self) -> Steps: ...
+
+
+class Position(NamedTuple):
+    saved: Callable[[], bytes]
+    # Gives what moves the iterator there. It raises ValueError for the state of another dataset.
+    restoring: Callable[[bytes], Callable[[], None]]
+
+
+class Positioned(abc.ABC):
+    """An iterator, whose position a checkpoint keeps."""
+
+    @abc.abstractmethod
+    def _position(self) -> Position: ...

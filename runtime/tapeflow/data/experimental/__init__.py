@@ -5,22 +5,66 @@
 """Names that TensorFlow keeps under `experimental`."""
 
 from tapeflow import _namespace
+from tapeflow._src.data.experimental import (
+    counter as Counter,
+    assert_cardinality as assert_cardinality,
+    bucket_by_sequence_length as bucket_by_sequence_length,
+    cardinality as cardinality,
+    choose_from_datasets as choose_from_datasets,
+    dense_to_ragged_batch as dense_to_ragged_batch,
+    dense_to_sparse_batch as dense_to_sparse_batch,
+    from_list as from_list,
+    get_single_element as get_single_element,
+    group_by_window as group_by_window,
+    ignore_errors as ignore_errors,
+    rejection_resample as rejection_resample,
+    sample_from_datasets as sample_from_datasets,
+    scan as scan,
+    take_while as take_while,
+    unbatch as unbatch,
+    unique as unique,
+)
 from tapeflow._src.data.namespaces import (
     AUTOTUNE as AUTOTUNE,
     INFINITE_CARDINALITY as INFINITE_CARDINALITY,
     UNKNOWN_CARDINALITY as UNKNOWN_CARDINALITY,
 )
+from tapeflow._src.data.optional import Optional as Optional
 from tapeflow._src.data.options import (
     AutoShardPolicy as AutoShardPolicy,
     ExternalStatePolicy as ExternalStatePolicy,
 )
+from tapeflow._src.data.readers import CsvDataset as CsvDataset
+from tapeflow._src.data.tables import make_csv_dataset as make_csv_dataset
+from tapeflow._src.data.tracing import enable_debug_mode as enable_debug_mode
 
 __all__ = [
     "AUTOTUNE",
     "AutoShardPolicy",
+    "Counter",
+    "CsvDataset",
     "ExternalStatePolicy",
     "INFINITE_CARDINALITY",
+    "Optional",
     "UNKNOWN_CARDINALITY",
+    "assert_cardinality",
+    "bucket_by_sequence_length",
+    "cardinality",
+    "choose_from_datasets",
+    "dense_to_ragged_batch",
+    "dense_to_sparse_batch",
+    "enable_debug_mode",
+    "from_list",
+    "get_single_element",
+    "group_by_window",
+    "ignore_errors",
+    "make_csv_dataset",
+    "rejection_resample",
+    "sample_from_datasets",
+    "scan",
+    "take_while",
+    "unbatch",
+    "unique",
 ]
 
 _namespace.install(
@@ -28,6 +72,7 @@ _namespace.install(
     aliases={
         "AUTOTUNE": "tapeflow.data.AUTOTUNE",
         "INFINITE_CARDINALITY": "tapeflow.data.INFINITE_CARDINALITY",
+        "Optional": "tapeflow.experimental.Optional",
         "UNKNOWN_CARDINALITY": "tapeflow.data.UNKNOWN_CARDINALITY",
     },
 )

@@ -9,11 +9,15 @@ from tapeflow._src.autograph.running.rows import rows_of, tensor_range
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.arguments import describe, same_dtype
 from tapeflow._src.base.errors import error
+from tapeflow._src.base.executors import executing_eagerly
 from tapeflow._src.base.primitives import p
+from tapeflow._src.control.statements import cond
+from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.creation import count_to
 from tapeflow._src.ops.search import sort
 from tapeflow._src.tracing.trace import is_symbolic
 from tapeflow._src.values.conversion import cast_tensor
+from tapeflow._src.values.feeds import Feed
 
 
 def _length(x: Any) -> Any:
@@ -44,8 +48,22 @@ def _sorted(x: Any) -> Any:
     return sort(x)
 
 
+def _length_of_dataset(dataset: Any) -> Any:
+    count = dataset.cardinality()
+    require(count >= 0, "the dataset has no length, as that is infinite or unknown")
+    return count
+
+
+def _next_or(iterator: Any, default: Any) -> Any:
+    has_next, get_next = iterator._steps()
+    return cond(has_next(), get_next, lambda: default)
+
+
 def _overloaded(builtin: Callable[..., Any], on_tensors: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any, **keywords: Any) -> Any:
+        on_datasets = _ON_DATASETS.get((builtin, len(arguments)))
+        if on_datasets and isinstance(arguments[0], Feed) and not executing_eagerly():
+            return on_datasets(*arguments)
         if not keywords and any(map(is_symbolic, arguments)):
             return on_tensors(*arguments)
         return builtin(*arguments, **keywords)
@@ -53,8 +71,14 @@ def _overloaded(builtin: Callable[..., Any], on_tensors: Callable[..., Any]) -> 
     return call
 
 
+# By the number of arguments too.
+_ON_DATASETS: dict[tuple[object, int], Callable[..., Any]] = {
+    (len, 1): _length_of_dataset,
+    (next, 2): _next_or,
+}
 _ON_TENSORS: dict[Callable[..., Any], Callable[..., Any]] = {
     len: _length,
+    next: next,
     range: _range,
     int: lambda x: cast_tensor(to_tensor(x), dtypes.int32),
     float: lambda x: cast_tensor(to_tensor(x), dtypes.float32),

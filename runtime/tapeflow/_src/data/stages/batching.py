@@ -42,7 +42,7 @@ class Batched(Transform):
 
     def _gathering(self, fills_caches: bool) -> Batches | None:
         rows: Rows | None = self.source.in_memory(fills_caches)
-        return rows and Batches(rows, self.size, self.least)
+        return None if rows is None else Batches(rows, self.size, self.least)
 
     def start(self) -> None:
         super().start()
@@ -88,7 +88,7 @@ def _padded(place: int, wanted: Array, fill: Tensor, elements: Sequence[Element]
     shape = np.maximum(wanted, np.array([row.shape for row in rows], np.int64).max(axis=0))
     batch = np.broadcast_to(array_of(fill), (len(rows), *shape)).copy()
     for index, row in enumerate(rows):
-        batch[index, *map(slice, row.shape), ...] = row
+        batch[index : index + 1, *map(slice, row.shape)] = row
     return [tensor_from(batch, fill.dtype)]
 
 

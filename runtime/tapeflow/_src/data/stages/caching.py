@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+from tapeflow._native import Tensor
 from tapeflow._src.data.stages.base import Stage, State, Transform
 from tapeflow._src.data.stages.columns import joiners_for
 from tapeflow._src.data.stages.orders import Span
 from tapeflow._src.data.stages.rows import Rows
 from tapeflow._src.data.stages.sources import Listed
+from tapeflow._src.data.stages.storing import CachedInFile
 from tapeflow._src.data.structure import Element, Structure, batch_spec
 from tapeflow._src.values.tensor_spec import TensorSpec
 
 # Larger elements stay apart, as joining them takes their memory twice over and gains little.
 _LARGEST_ROW_BYTES, _LARGEST_TABLE_BYTES = 2**14, 2**28
+
+
+def cached(source: Stage, structure: Structure, filename: Tensor) -> Stage:
+    prefix = filename.numpy()
+    return CachedInFile(source, structure, prefix) if prefix else Cached(source, structure)
 
 
 class _Store:
@@ -34,7 +41,7 @@ class Cached(Transform):
 
     def in_memory(self, fills_caches: bool = False) -> Rows | None:
         kept = self._filled() if fills_caches else self.store.kept
-        return kept and kept.in_memory()
+        return kept if isinstance(kept, Rows) else None
 
     def open(self) -> Stage:
         return (self.store.kept or self).copied()

@@ -43,7 +43,7 @@ class Numbers(Column):
         return [p.cast(self._numbers.start + places * self._numbers.step, self._dtype)]
 
 
-class _Dense(Column):
+class Dense(Column):
     def __init__(self, x: Tensor) -> None:
         if not x.ndim:
             raise invalid("a scalar has no rows")
@@ -58,7 +58,7 @@ class _Dense(Column):
 
 class _Ragged(Column):
     def __init__(self, values: Tensor, *splits: Tensor) -> None:
-        self._values, self._splits = _Dense(values), list(map(array_of, splits))
+        self._values, self._splits = Dense(values), list(map(array_of, splits))
         self.count = len(self._splits[0]) - 1
 
     def at(self, place: int) -> Element:
@@ -75,7 +75,7 @@ class _Ragged(Column):
 
 class _Sparse(Column):
     def __init__(self, indices: Tensor, values: Tensor, shape: Tensor) -> None:
-        self._indices, self._values = array_of(indices), _Dense(values)
+        self._indices, self._values = array_of(indices), Dense(values)
         self.count, *self._row_shape = shape.numpy().tolist()
         rows = self._indices[:, 0]
         if np.any((rows < 0) | (rows >= self.count)):
@@ -96,7 +96,7 @@ class _Sparse(Column):
         return [to_tensor(indices), *self._values.gathered(entries), to_tensor(shape)]
 
 
-def _splits_of(lengths: Sequence[int] | Places) -> Places:
+def _splits_of(lengths: Places) -> Places:
     return np.concatenate([np.zeros(1, np.int64), np.cumsum(lengths, dtype=np.int64)])
 
 
@@ -111,7 +111,7 @@ def columns_of(structure: Structure, whole: Element) -> list[Column]:
     columns: list[Column] = []
     for spec, span in zip(structure.leaves, structure.spans, strict=True):
         if isinstance(spec, TensorSpec):
-            columns.append(_Dense(*whole[span]))
+            columns.append(Dense(*whole[span]))
         elif spec is not None:
             columns.append((_Sparse if type(spec) is SparseTensorSpec else _Ragged)(*whole[span]))
     counts = sorted({each.count for each in columns})
@@ -142,7 +142,8 @@ def joiner_for(spec: Spec, span: slice) -> Joiner:
         values, *levels = zip(*(each[span] for each in elements), strict=True)
         counts = [len(each) - 1 for each in levels[0]] if levels else list(map(len, values))
         inner = [np.concatenate([np.diff(array_of(each)) for each in level]) for level in levels]
-        splits = [to_tensor(_splits_of(each), spec.row_splits_dtype) for each in (counts, *inner)]
+        lengths = np.array(counts, np.int64), *inner
+        splits = [to_tensor(_splits_of(each), spec.row_splits_dtype) for each in lengths]
         return [p.concat(values, 0), *splits]
 
     def sparse(elements: Sequence[Element]) -> Element:

@@ -44,7 +44,7 @@ class Span(Order):
     def read(self, most: int) -> Places:
         run = self.places[self.position : self.position + most]
         self.position += len(run)
-        return np.arange(run.start, run.stop, run.step, np.int64)
+        return np.arange(run.start, run.stop, run.step, dtype=np.int64)
 
 
 class _Derived(Order):

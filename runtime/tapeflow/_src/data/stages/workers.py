@@ -11,7 +11,6 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any, TypeAlias
 
-from tapeflow._src.base import errors
 from tapeflow._src.base.errors import FailedPreconditionError, OpError, UnknownError, error
 from tapeflow._src.base.forking import in_forked_child
 from tapeflow._src.data.structure import Element
@@ -97,7 +96,6 @@ class _Task:
 class _Pool:
     def __init__(self, size: int) -> None:
         self._size, self.is_closed = size, False
-        self._caller = errors.caller()
         self.forget_threads()
 
     def forget_threads(self) -> None:
@@ -121,7 +119,7 @@ class _Pool:
                 thread.join(max(deadline - time.monotonic(), 0))
 
     def _serve(self) -> None:
-        _this_thread.pool, errors.acting_for.caller = self, self._caller
+        _this_thread.pool = self
         while (task := self._queue.get()) and not self.is_closed:
             task.run()
             del task
@@ -209,7 +207,7 @@ def _await_work() -> None:
 
 
 def _part_from_parent() -> None:
-    _this_thread.pool = errors.acting_for.caller = None
+    _this_thread.pool = None
     for each in _all_living():
         each._is_broken |= not each._is_idle()
         each._pool.forget_threads()

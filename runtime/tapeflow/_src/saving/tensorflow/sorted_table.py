@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tapeflow._native import crc32c
 from tapeflow._src.io.fields import require
 from tapeflow._src.io.protobuf import MAX_FIELDS, Bytes, varint_at
+from tapeflow._src.io.tfrecords import masked
 from tapeflow._src.saving.tensorflow.messages import Input
 from tapeflow._src.saving.tensorflow.snappy import decompressed
 
@@ -12,11 +13,6 @@ MAGIC = bytes.fromhex("57fb808b247547db")
 _FOOTER_BYTES, _TRAILER_BYTES = 48, 5
 _SNAPPY = 1
 _MAX_BYTES = 256 << 20  # Of the file, and of its entries once they are unpacked.
-
-
-def masked(checksum: int) -> int:
-    """How a CRC-32C is stored."""
-    return ((checksum >> 15 | checksum << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
 def is_table(file: Input) -> bool:

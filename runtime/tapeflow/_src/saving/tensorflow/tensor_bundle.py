@@ -19,9 +19,10 @@ from tapeflow._src.base.errors import DataLossError, NotFoundError, Unimplemente
 from tapeflow._src.io.failures import file_error
 from tapeflow._src.io.fields import damage_in, require
 from tapeflow._src.io.protobuf import Message, text_of, varint_at
+from tapeflow._src.io.tfrecords import masked
 from tapeflow._src.saving.tensorflow import messages
 from tapeflow._src.saving.tensorflow.messages import Input, tensor_from
-from tapeflow._src.saving.tensorflow.sorted_table import is_table, masked, read_table
+from tapeflow._src.saving.tensorflow.sorted_table import is_table, read_table
 
 # The first index and the length along each axis. A length of -1 is all of it.
 Extents = tuple[tuple[int, int], ...]

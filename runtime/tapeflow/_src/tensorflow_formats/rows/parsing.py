@@ -10,12 +10,15 @@ from tapeflow._src.base.primitives import p
 from tapeflow._src.parsing import csv, encodings
 from tapeflow._src.parsing.examples import columns_of
 from tapeflow._src.sparse.tensor import parts_of
+from tapeflow._src.tensorflow_formats import serialized
 from tapeflow._src.tensorflow_formats.table import implements, row
 from tapeflow._src.values.conversion import cast_tensor
 
 _FEATURES = "sparse_indices*, sparse_values*, sparse_shapes*, dense_values*"
 
 row("EncodeBase64(input; pad=False) -> output", encodings.encode_base64)
+row("SerializeTensor(tensor) -> serialized", serialized.serialize_tensor)
+row("ParseTensor(serialized; out_type:type) -> output", serialized.parse_tensor)
 row("DecodeBase64(input) -> output", encodings.decode_base64)
 row("DecodeRaw(bytes; out_type:type, little_endian=True) -> output", encodings.decode_raw)
 row(

@@ -1,0 +1,1 @@
+"""tf.summary: the event files that TensorBoard reads."""
