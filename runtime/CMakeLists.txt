@@ -21,6 +21,13 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 7)
 
+if(MSVC)
+  # With the C++ library linked in, the wheel needs no msvcp140.dll, whose copies differ in age.
+  # The C library stays that of Windows, so that plugins and Python share one heap with the module.
+  set(CMAKE_MSVC_RUNTIME_LIBRARY MultiThreaded)
+  add_link_options(/NODEFAULTLIB:libucrt.lib /DEFAULTLIB:ucrt.lib)
+endif()
+
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)

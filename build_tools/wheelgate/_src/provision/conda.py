@@ -87,7 +87,7 @@ def fill_prefix(
     seen_as: str | None = None,
     finish: Callable[[Path, Path], None] | None = None,
 ) -> None:
-    """Unless it is there. `finish` gets the new folder and `prefix`, before the one becomes the other."""
+    """Unless it is there. `finish` gets the new folder, and the prefix that it will become."""
     with locked(prefix):
         if prefix.is_dir():
             return

@@ -1,12 +1,14 @@
 #!/bin/bash
-# Installs CPython 3.11 to 3.13 for this machine (Debian 12, x86_64), 3.12 for aarch64 and 3.11 for
-# musl (which takes about 3 CPU minutes) under DIR. What an earlier run finished is kept.
+# Builds CPython 3.11 for musl on x86_64, which conda-forge lacks, and prints the command that starts
+# it. It takes about 3 CPU minutes once:
+#   python ci/release.py --builder zig --targets all --also-python "$(ci/provision/musl_python.sh)"
 #
-# Needs micromamba, and: apt-get install qemu-user libc6-arm64-cross musl-tools make
-# Usage: pythons.sh DIR
+# Needs Debian 12, and: apt-get install musl-tools make
 set -euo pipefail
-mkdir -p "${1:?usage: pythons.sh DIR}"
-cd "$1"
+cd "$(dirname "$0")/../.."
+. ci/provision/common.sh
+require musl-gcc make
+prefix=$provisioned/musl
 
 # apt-get against other suites of the machine's own mirror, leaving the system's state alone.
 private_apt() {
@@ -55,9 +57,8 @@ build_zlib() { # PREFIX
 }
 
 for_musl() { # PART
-  local prefix=$PWD/musl
   [ -e "$prefix/$1-ready" ] && return
-  echo "Building $1 for musl (log: $prefix/$1.log)"
+  echo "Building $1 for musl (log: $prefix/$1.log)" >&2
   rm -rf "$prefix/source"
   mkdir -p "$prefix/source"
   (cd "$prefix/source"; unpack_python_source; "build_$1" "$prefix") >"$prefix/$1.log" 2>&1
@@ -65,15 +66,6 @@ for_musl() { # PART
   touch "$prefix/$1-ready"
 }
 
-conda_python() { # NAME PLATFORM VERSION
-  [ -e "$1/ready" ] && return
-  echo "Installing CPython $3 for $2"
-  rm -rf "$1"
-  micromamba create -qy -p "$PWD/$1" --platform "$2" -c conda-forge "python=$3"
-  touch "$1/ready"
-}
-
-for version in 3.11 3.12 3.13; do conda_python "$version" linux-64 "$version"; done
-conda_python aarch64 linux-aarch64 3.12
 for_musl python
 for_musl zlib
+printf '%q %q\n' "$prefix/libc/usr/lib/x86_64-linux-musl/libc.so" "$prefix/python/bin/python3.11"
