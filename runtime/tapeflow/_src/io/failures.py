@@ -38,6 +38,11 @@ def file_error(kind: type[OpError], path: str, reason: str) -> OpError:
     return error(kind, f"{without_secrets(path)}: {without_secrets(reason)}")
 
 
+def is_in_use(failure: OpError) -> bool:
+    """Whether Windows has refused to delete or replace a file, as somebody has it open."""
+    return isinstance(failure.__cause__, OSError) and failure.__cause__.errno == errno.EBUSY
+
+
 class translated:
     """A `with` block whose failures become OpErrors that name `path`.
 

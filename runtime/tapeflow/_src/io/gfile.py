@@ -1,10 +1,11 @@
 """TensorFlow's functions on paths."""
 
+import contextlib
 import errno
 import fnmatch
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 
 from tapeflow._src.base.errors import (
     AlreadyExistsError,
@@ -15,7 +16,7 @@ from tapeflow._src.base.errors import (
     UnimplementedError,
 )
 from tapeflow._src.export import export
-from tapeflow._src.io.failures import file_error, translated
+from tapeflow._src.io.failures import file_error, is_in_use, translated
 from tapeflow._src.io.file import GFile
 from tapeflow._src.io.schemes import PathLike, join, locate, split, split_pattern
 from tapeflow._src.io.storage import CHUNK_BYTES, DEFAULT_MODE, Chunks, FileStatistics, os_error
@@ -165,8 +166,14 @@ def copy(src: PathLike, dst: PathLike, overwrite: bool = False) -> None:
     if stat(source).is_directory:
         raise file_error(InvalidArgumentError, source, "it is a directory; only files are copied")
     _check_target(target, overwrite)
-    with GFile(source, "rb") as reader:
-        replace(target, iter(lambda: reader.read(CHUNK_BYTES), b""), like=source)
+    with contextlib.closing(_chunks_of(source)) as chunks:
+        replace(target, chunks, like=source)
+
+
+def _chunks_of(path: str) -> Generator[bytes, None, None]:
+    """The file is closed after the last, as on Windows it could not be replaced otherwise."""
+    with GFile(path, "rb") as reader:
+        yield from iter(lambda: reader.read(CHUNK_BYTES), b"")
 
 
 @export("io.gfile.rename")
@@ -205,6 +212,18 @@ def _mode_of(path: str | None) -> int:
     storage, inner = locate(path)
     with translated(path):
         return storage.mode_of(inner)
+
+
+def remove_unless_open(path: str) -> bool:
+    """Whether the file is gone. Windows keeps one that is open."""
+    try:
+        remove(path)
+    except OpError as failure:
+        if is_in_use(failure):
+            return False
+        if not isinstance(failure, NotFoundError):
+            raise
+    return True
 
 
 def create(path: str, chunks: Chunks, like: str | None = None) -> None:

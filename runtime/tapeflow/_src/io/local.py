@@ -6,12 +6,15 @@ import functools
 import os
 import stat
 import sys
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
 from tapeflow._src.io.storage import DEFAULT_MODE, Chunks, FileStatistics, Storage
 
 _OWNER_ONLY = 0o600
+_PAUSES = (0.01, 0.03, 0.1, 0.3, 0)  # In seconds.
 
 
 class LocalStorage(Storage):
@@ -38,7 +41,7 @@ class LocalStorage(Storage):
             self.sync_name(str(each))
 
     def remove_file(self, path: str) -> None:
-        Path(path).unlink()
+        _once_it_is_closed(Path(path).unlink, path)
 
     def remove_tree(self, path: str) -> None:
         import shutil  # Slow to import, for a program that only reads.
@@ -46,7 +49,10 @@ class LocalStorage(Storage):
         shutil.rmtree(path)
 
     def move(self, source: str, target: str) -> None:
-        Path(source).replace(target)
+        if os.name == "nt" and Path(source).is_dir() and Path(target).is_dir():
+            _replace_directory(Path(source), Path(target))
+        else:
+            _once_it_is_closed(lambda: Path(source).replace(target), target)
 
     def replace(self, path: str, chunks: Chunks, mode: int = DEFAULT_MODE) -> None:
         """Like a plain write, this keeps links, permissions, and devices and pipes."""
@@ -96,6 +102,30 @@ class LocalStorage(Storage):
                     raise
             finally:
                 os.close(directory)
+
+
+def _once_it_is_closed(change: Callable[[], object], path: str) -> None:
+    """Windows neither deletes nor replaces an open file. Most readers soon close it."""
+    for pause in _PAUSES:
+        try:
+            change()
+            return
+        except PermissionError:
+            if os.name != "nt" or not (Path(path).is_file() and os.access(path, os.W_OK)):
+                raise
+        time.sleep(pause)
+    raise OSError(errno.EBUSY, "it is open, in this program or another")
+
+
+def _replace_directory(source: Path, empty: Path) -> None:
+    """Windows renames nothing onto a directory."""
+    if not source.samefile(empty):  # As when only the case of its name changes.
+        empty.rmdir()
+    try:
+        source.rename(empty)
+    except OSError:
+        empty.mkdir(exist_ok=True)
+        raise
 
 
 LOCAL = LocalStorage()

@@ -73,10 +73,11 @@ class Bundle:
         with damage_in(file.path):
             require(not wrong, f"the checksum is wrong for {', '.join(wrong)}")
 
-    def remove(self) -> None:
-        with contextlib.suppress(NotFoundError):
-            gfile.remove(self.manifest_path)
-        self.remove_leftovers()
+    def remove(self) -> bool:
+        """False if it stays, as it is open. Open data alone becomes a leftover."""
+        if is_gone := gfile.remove_unless_open(self.manifest_path):
+            self.remove_leftovers()
+        return is_gone
 
     def remove_leftovers(self) -> None:
         """Delete data that the manifest does not name, and manifests that were never finished."""
@@ -87,7 +88,7 @@ class Bundle:
             needed = split(self._data_path(_token_of(self.read())))[1]
             found = [entry for entry in found if entry != needed]
         for entry in found:
-            gfile.remove(join(directory, entry))
+            gfile.remove_unless_open(join(directory, entry))
 
     def _data_path(self, token: str) -> str:
         return f"{self._prefix}.data-{token}.safetensors"

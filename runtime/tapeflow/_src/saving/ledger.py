@@ -4,12 +4,20 @@ import contextlib
 import os
 import re
 import time
+from pathlib import Path
 from typing import Self
 
-from tapeflow._src.base.errors import DataLossError, NotFoundError, UnimplementedError, error
+from tapeflow._src.base.errors import (
+    DataLossError,
+    NotFoundError,
+    OpError,
+    UnimplementedError,
+    error,
+)
 from tapeflow._src.io import fields, gfile
+from tapeflow._src.io.failures import is_in_use, translated
 from tapeflow._src.io.fields import damage_in, require
-from tapeflow._src.io.schemes import join
+from tapeflow._src.io.schemes import join, locate
 from tapeflow._src.saving import manifest
 from tapeflow._src.saving.manifest import Format
 
@@ -81,7 +89,19 @@ class Ledger:
         content = {"latest": self.latest, "managed": managed, "last_spared": self.last_spared}
         if self._directory:
             gfile.makedirs(self._directory)
-        manifest.write(self._path, FORMAT, content)
+        try:
+            manifest.write(self._path, FORMAT, content)
+        except OpError as failure:
+            if not is_in_use(failure):
+                raise
+            self._overwrite(manifest.encoded(FORMAT, content))
+
+    def _overwrite(self, text: bytes) -> None:
+        """Windows lets an open file be written. One write that covers the old text does it."""
+        storage, inner = locate(self._path)
+        with translated(self._path), Path(inner).open("r+b") as file:
+            file.write(text.ljust(storage.stat(inner).length))
+            storage.sync_file(file)
 
 
 def numbered(directory: str, stem: str | None) -> dict[str, int]:

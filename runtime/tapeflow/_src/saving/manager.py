@@ -178,12 +178,14 @@ class CheckpointManager:
         """The ledger forgets a checkpoint only after it is gone, so that a crash leaks none."""
         count = len(self._kept) if self._max_to_keep is None else self._max_to_keep
         old, self._kept = self._kept[:-count], self._kept[-count:]
+        still_open = []  # They go at a later save.
         for name in old:
             age = listing.managed[name] - listing.last_spared
             if self._hours and age >= self._hours * _MILLISECONDS_PER_HOUR:
                 listing.last_spared += age
-            else:
-                bundle_at(self._prefix(name)).remove()
+            elif not bundle_at(self._prefix(name)).remove():
+                still_open.append(name)
+        self._kept[:0] = still_open
         if old:
             self._write(listing, self._kept)
 
@@ -195,7 +197,7 @@ class CheckpointManager:
         data_files: Counter[str] = Counter()
         for entry in entries:
             if re.fullmatch(unfinished, entry):
-                gfile.remove(self._prefix(entry))
+                gfile.remove_unless_open(self._prefix(entry))
             elif found := re.fullmatch(own + DATA_SUFFIX, entry):
                 data_files[found[1]] += 1
         present = set(entries)

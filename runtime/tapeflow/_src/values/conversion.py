@@ -258,6 +258,8 @@ def _convert_array(array: Any, dtype: DType | None) -> Tensor:
         return to_tensor(array.tolist(), dtype)
     own = as_dtype(array.dtype)
     native = array.astype(array.dtype.newbyteorder("="), copy=False)
+    if native.dtype.char in "gG":  # On Windows and Apple's CPUs, long double is double.
+        native = native.view(own.name)
     if dtype is not None and dtype.is_complex and own is not dtypes.bfloat16:
         return to_tensor(native) if dtype is own else _convert_complex(native, dtype)
     if own is not dtypes.bfloat16:
