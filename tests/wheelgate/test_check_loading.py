@@ -61,6 +61,13 @@ def test_a_symbol_that_nothing_defines(findings, platform):
     assert findings(platform, calling(platform, "lgamma")) == set()
 
 
+@pytest.mark.parametrize(
+    "symbol", ["epoll_create", "__errno_location", "fopen64", "PyArray_API", "PyEval_ReInitThreads"]
+)
+def test_on_macos_a_symbol_of_linux_or_of_no_such_python(findings, symbol):
+    assert findings(MAC, calling(MAC, symbol)) == {("undefined-symbol", "error")}
+
+
 def test_a_symbol_that_something_else_may_have_loaded(findings):
     project = Project(changed={"_load.py": "CDLL('other', RTLD_GLOBAL)"})
     expected = {("undefined-symbol", "warning")}

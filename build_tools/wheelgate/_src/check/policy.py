@@ -28,6 +28,10 @@ AMBIENT_SYMBOLS = re.compile(
     r"|_?objc_|OBJC_"
     r"|\w+(?:_np|64|f128)$"
 )
+# Not libSystem's: every Mach-O file links it, so what it defines is never left to be looked up.
+MACOS_AMBIENT_SYMBOLS = re.compile(
+    r"_*(?:Py|PY_|pypy|cffi_|Graal|HPy)|_(?:Unwind|NS|tlv)_?|_?dyld_|_?objc_|OBJC_|__CF"
+)
 CXX_SYMBOLS = re.compile(
     r"__cxa_|__gxx_|_Z(?:n[wa]|d[la]|(?:T[A-Z]|GV)?N?K?(?:S[a-z]|10__cxx|9__gnu))"
 )
@@ -56,6 +60,14 @@ def is_libc_symbol(name: str) -> bool:
     return name in _listed("libc_symbols.txt")
 
 
+@cache
+def python_symbols(python: tuple[int, int] | None) -> frozenset[str]:
+    """What this CPython exports on macOS. Nothing for a version that is not listed."""
+    rows = [line.split() for line in _lines("python_symbols.txt")]
+    own = (row[2:] for row in rows if python and int(row[0]) <= python[1] <= int(row[1]))
+    return frozenset(name for names in own for name in names)
+
+
 def is_windows_library(name: str) -> bool:
     name = name.lower()
     return name.startswith(("api-ms-", "ext-ms-")) or name in _listed("windows_libraries.txt")
@@ -63,8 +75,12 @@ def is_windows_library(name: str) -> bool:
 
 @cache
 def _listed(file: str) -> frozenset[str]:
+    return frozenset(name for line in _lines(file) for name in line.split())
+
+
+def _lines(file: str) -> list[str]:
     lines = (files("wheelgate._src.check") / file).read_text(encoding="ascii").splitlines()
-    return frozenset(name for line in lines if not line.startswith("#") for name in line.split())
+    return [line for line in lines if not line.startswith("#")]
 
 
 @cache

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 
 from wheelgate._src.archives import Wheel
 from wheelgate._src.archives.archive import installed_path
-from wheelgate._src.archives.names import module_name
+from wheelgate._src.archives.names import module_name, python_version
 from wheelgate._src.base.report import Severity
 from wheelgate._src.base.wording import listing
 from wheelgate._src.check import policy, source
@@ -60,8 +60,9 @@ def needed_libraries(wheel: Wheel) -> Iterator[Fault]:
 )
 def undefined_symbols(wheel: Wheel) -> Iterator[Fault]:
     for unit in _knowable(wheel):
-        if undefined := [name for name in unit.image.unbound if not _is_ambient(unit, name)]:
-            apples = [name for name in undefined if policy.APPLE_STYLE_SYMBOLS.fullmatch(name)]
+        unbound = [name for name in unit.image.unbound if not _is_ambient(unit, name)]
+        if undefined := [*unbound, *_lacking_in_python(wheel, unit)]:
+            apples = [name for name in unbound if policy.APPLE_STYLE_SYMBOLS.fullmatch(name)]
             is_apples = unit.format == "Mach-O" and 2 * len(apples) > len(undefined)
             is_global = unit.format != "PE" and source.mentions(wheel, _LOADS_GLOBALLY)
             # Mach-O and its linkers put an underscore before each name.
@@ -206,7 +207,19 @@ def _is_ambient(unit: Unit, symbol: str) -> bool:
     has_cxx = unit.format == "Mach-O" or any("libstdc++" in each for each in unit.image.needed)
     if has_cxx and policy.CXX_SYMBOLS.match(symbol):
         return True
+    if unit.format == "Mach-O":
+        return bool(policy.MACOS_AMBIENT_SYMBOLS.match(symbol))
     return bool(policy.AMBIENT_SYMBOLS.match(symbol)) or policy.is_libc_symbol(symbol)
+
+
+def _lacking_in_python(wheel: Wheel, unit: Unit) -> set[str]:
+    """For macOS, whose linker lets any name pass, and whose wheels no other system can run."""
+    tags = [tag for tag in wheel.name.tags if tag.abi.startswith("cp")]
+    if unit.format != "Mach-O" or not tags:
+        return set()
+    exported = policy.python_symbols(python_version(tags[0].interpreter))
+    own = {name for each in linkage(wheel).units for name in each.image.python_exports}
+    return set(unit.image.imports) - exported - own if exported else set()
 
 
 def _dlls_out_of_reach(wheel: Wheel) -> Iterator[Fault]:
