@@ -1,10 +1,13 @@
 """Compile tiny ELF, Mach-O and PE binaries with zig, and keep them for the next run."""
 
 import hashlib
+import os
+import shlex
 import struct
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -167,9 +170,24 @@ def zig(arguments: list[str], inputs: dict[str, bytes]) -> bytes:
         with tempfile.TemporaryDirectory(dir=CACHE) as folder:
             for name, content in inputs.items():
                 Path(folder, name).write_bytes(content)
-            subprocess.run([sys.executable, "-m", "ziglang", *arguments], cwd=folder, check=True)
+            if "LINUX_ZIG" in os.environ:
+                _run_outside_wine(
+                    f"{os.environ['LINUX_ZIG']} {shlex.join(arguments)}", Path(folder)
+                )
+            else:
+                command = [sys.executable, "-m", "ziglang", *arguments]
+                subprocess.run(command, cwd=folder, check=True)
             Path(folder, "output").replace(cached)
     return cached.read_bytes()
+
+
+def _run_outside_wine(command: str, folder: Path) -> None:
+    """zig for Windows cannot lock its files under wine 8, which cannot wait for Linux's."""
+    script = folder / "script"
+    script.write_bytes(f'cd "${{0%/*}}" && {command}\n: > ended\n'.encode())
+    subprocess.run(["start", "/unix", "/bin/sh", script.as_posix().removeprefix(script.drive)])
+    while not (folder / "ended").exists():
+        time.sleep(0.05)
 
 
 @cache

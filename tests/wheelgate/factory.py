@@ -16,7 +16,7 @@ from pathlib import Path
 
 from binaries import EXTENSION, LINUX, LINUX_ARM, MAC, PY, WINDOWS, Platform, extension
 
-HOST = LINUX_ARM if platform.machine() == "aarch64" else LINUX
+HOST = {"aarch64": LINUX_ARM, "AMD64": WINDOWS}.get(platform.machine(), LINUX)
 PLATFORMS = (LINUX, LINUX_ARM, MAC, WINDOWS)
 TIMESTAMP = 1_700_000_000
 LICENCE = b"Anyone may use this sample for any purpose.\n"

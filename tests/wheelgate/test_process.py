@@ -1,7 +1,9 @@
 """The runner of child processes."""
 
+import contextlib
 import os
 import socket
+import subprocess
 import sys
 
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from wheelgate._src.base.errors import ToolError
 from wheelgate._src.base.process import run
 from wheelgate._src.base.progress import output_to
+from wheelgate._src.base.quoting import command_line
 
 
 def python(code, *arguments, **options):
@@ -89,15 +92,30 @@ def test_the_time_limit():
     assert ended.ending == "was still running at the time limit of 0.2 s"
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="process groups are POSIX")
-def test_what_a_child_leaves_running_is_stopped():
-    code = (
-        "import os, socket, sys, time\n"
+@pytest.mark.parametrize("seconds", [0, 600], ids=["at its end", "at the time limit"])
+def test_what_a_child_leaves_running_is_stopped(seconds):
+    grandchild = (
+        "import socket, sys, time\n"
         "line = socket.create_connection(('127.0.0.1', int(sys.argv[1])))\n"
-        "os.fork() or time.sleep(600)"
+        "print(flush=True); time.sleep(600)"
+    )
+    code = (
+        "import subprocess, sys, time\n"
+        "subprocess.Popen([sys.executable, '-c', *sys.argv[1:]], stdout=-1).stdout.readline()\n"
+        f"time.sleep({seconds})"
     )
     with socket.create_server(("127.0.0.1", 0)) as server:
-        python(code, str(server.getsockname()[1]))
-        with server.accept()[0] as line:
+        python(code, grandchild, str(server.getsockname()[1]), timeout=10, check=False)
+        with server.accept()[0] as line, contextlib.suppress(ConnectionResetError):
             line.settimeout(30)
             assert line.recv(1) == b""  # the grandchild's end is closed
+
+
+def test_output_beyond_ascii_arrives_whole():
+    code = r"import sys; print('\xe9\u65e5', flush=True); sys.stdout.buffer.write(b'caf\xe9')"
+    assert python(code).output == "é日\ncafé"
+
+
+def test_a_command_is_shown_as_this_systems_shell_takes_it():
+    line = command_line([sys.executable, "-c", "import sys; print(sys.argv[1])", r"C:\a b&c"])
+    assert subprocess.check_output(line, shell=True, text=True) == "C:\\a b&c\n"

@@ -1,5 +1,6 @@
 """What receipts prove, alone and merged."""
 
+import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from wheelgate._src.project.discovery import find_projects
 from wheelgate._src.project.settings import Settings
 
 SAMPLES = Path(__file__).with_name("samples")
-[PASS] = read_receipts(SAMPLES)
+PASS, SECOND_FORMAT = read_receipts(SAMPLES)
 FAIL = replace(PASS, passed=False)
 
 
@@ -43,7 +44,23 @@ def test_format_1_opens_whole_from_its_old_place(tmp_path):
 
     where = "CPython 3.12.1 (qemu-aarch64 -cpu cortex-a72) on manylinux_2_36_aarch64, extra plot"
     assert (found.status, found.where) == ("passed", (where,))
+    assert found.run == "emulated"
     assert not (tmp_path / "smoke_receipts").exists()
+
+
+def test_format_2_is_written_as_its_sample(tmp_path):
+    write_receipt(tmp_path, SECOND_FORMAT)
+    [written] = tmp_path.iterdir()
+    sample = SAMPLES / "format-2.receipt.json"
+    assert json.loads(written.read_bytes()) == json.loads(sample.read_bytes())
+
+
+def test_a_run_replaces_its_failure_of_format_1(status, tmp_path):
+    stored = json.loads((SAMPLES / "format-1.receipt.json").read_bytes()) | {"passed": False}
+    name = f"{PASS.file}.cb63a214acce464a.failed.receipt.json"
+    write(tmp_path / ".wheelgate/receipts", {name: json.dumps(stored).encode()})
+    assert status() == "failed"
+    assert status(PASS) == "passed"
 
 
 def test_imports_alone_do_not_pass_a_project_that_has_tests(tmp_path):

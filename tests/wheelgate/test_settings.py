@@ -41,6 +41,11 @@ def test_each_line_of_a_command_is_a_command(load):
     assert settings.smoke_command == ("a", "1; 2", "", "#3", "&&", "b", "&&", "c", "&&", "d")
 
 
+def test_a_path_keeps_its_backslashes(load):
+    settings = load(r"""smoke-command = 'C:\py\a.exe {project}\tests\.a "\b\"" my\ file'""")
+    assert settings.smoke_command == (r"C:\py\a.exe", r"{project}\tests\.a", '\\b"', "my file")
+
+
 def test_the_index_table(load):
     settings = load("index = { local-versions = true, platform-tags = ['linux_*'] }")
     assert settings.index == IndexProfile(local_versions=True, platform_tags=("linux_*",))

@@ -18,7 +18,7 @@ from wheelgate._src.project.settings import Settings
 from wheelgate._src.provision.interpreters import find_interpreters
 from wheelgate._src.smoke.stage import smoke
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sample runs on Linux only")
+pytestmark = pytest.mark.skipif(sys.platform == "darwin", reason="the sample is not made for macOS")
 
 ADDS = ("python", "-c", "import pebble_math; raise SystemExit(pebble_math.add(2, 3) != 5)")
 LAZY = "def add(left, right):\n    from . import _core\n\n    return _core.add(left, right)\n"
@@ -82,7 +82,7 @@ def test_running_nothing_is_no_pass(run):
 
 
 def test_running_nothing_is_a_warning_where_that_is_allowed(run):
-    report = run(Wheel(Project(), WINDOWS), allow_not_run=True)
+    report = run(Wheel(Project(), MAC), allow_not_run=True)
     assert report.ok
     assert [each.rule for each in report.findings] == ["not-run"]
 

@@ -13,7 +13,7 @@ from wheelgate._src.api.signatures import UNSTATED
 from wheelgate._src.api.sources import Module, Sources
 from wheelgate._src.api.surface import Surface
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sample runs on Linux only")
+pytestmark = pytest.mark.skipif(sys.platform == "darwin", reason="the sample is not made for macOS")
 
 STAR = "from ._core import *\n"
 ADD = '{"add", add, 1, 0}'

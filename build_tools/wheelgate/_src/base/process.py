@@ -2,11 +2,9 @@
 
 import os
 import re
-import shlex
 import shutil
 import signal
 import subprocess
-import sys
 import sysconfig
 import tempfile
 import time
@@ -18,6 +16,8 @@ from typing import IO
 from weakref import WeakSet
 
 from wheelgate._src.base.errors import ToolError
+from wheelgate._src.base.process_tree import CREATION_FLAGS, ProcessTree
+from wheelgate._src.base.quoting import command_line
 from wheelgate._src.base.secrets import mask, secret_values, without_upload_credentials
 from wheelgate._src.base.transcript import Transcript, record
 
@@ -26,13 +26,15 @@ Environment = Mapping[str, str | None]
 
 _DEFAULT_SECONDS = 3600
 _POLL_SECONDS = 0.2
+# On Windows, Python's output is otherwise in a code page that lacks most characters.
+_USUAL_VARIABLES = {"PYTHONIOENCODING": "utf-8"} if os.name == "nt" else {}
 _EXCEPTIONS = range(0x8000_0000, 0xF000_0000)  # above them is exit(-1) and the like
 _TRACEBACK = re.compile(
     r"^(.*?)(?:Exception Group )?Traceback \(most recent call last\):.*\n?(?:\1 .*\n)*",
     re.MULTILINE,
 )
 
-_children: set[subprocess.Popen[bytes]] = set()
+_children: dict[subprocess.Popen[bytes], ProcessTree] = {}
 _interrupted: WeakSet[subprocess.Popen[bytes]] = WeakSet()
 
 
@@ -96,7 +98,7 @@ def run(
     """
     environment = _environment(env, credentials)
     hidden = [*secrets, *secret_values(os.environ), *secret_values(environment)]
-    command = mask(shlex.join(map(str, arguments)), hidden)
+    command = mask(command_line(map(str, arguments)), hidden)
     record(log, f"$ {command}")
     # Files, not pipes: a grandchild that keeps a pipe open would outlast the time limit.
     with tempfile.TemporaryDirectory(prefix="wheelgate-", ignore_cleanup_errors=True) as scratch:
@@ -137,16 +139,16 @@ def in_background(arguments: Arguments) -> Iterator[str]:
         if not (line := child.stdout.readline()):
             stderr.seek(0)
             said = mask(stderr.read().decode(errors="replace"))
-            ended = Completed(shlex.join(map(str, arguments)), child.wait(), said)
+            ended = Completed(command_line(map(str, arguments)), child.wait(), said)
             raise ToolError(f"`{ended.command}` {ended.ending}\n{ended.tail()}")
         yield line.decode().strip()
 
 
 def stop_children() -> None:
     """Stop the children of every thread, as an interrupt reaches only the main one."""
-    for child in _children.copy():
+    for child, tree in _children.copy().items():
         _interrupted.add(child)
-        _stop(child)
+        tree.stop()
 
 
 def find_program(name: str, path: str | None = None) -> str | None:
@@ -196,26 +198,19 @@ def _child(
             stdout=stdout,
             stderr=stderr,
             start_new_session=True,
+            creationflags=CREATION_FLAGS,
             umask=umask,
         )
     except OSError as error:
         raise ToolError(f"Cannot start `{name}`: {error.strerror}.") from error
-    _children.add(child)
+    tree = _children[child] = ProcessTree(child.pid)
     with child:
         try:
             yield child
         finally:
-            _stop(child)
+            tree.stop()
             child.wait()
-            _children.discard(child)
-
-
-def _stop(child: subprocess.Popen[bytes]) -> None:
-    if sys.platform == "win32":
-        child.kill()
-    else:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
+            del _children[child]
 
 
 def _environment(changes: Environment | None, credentials: Environment | None) -> dict[str, str]:
@@ -223,4 +218,5 @@ def _environment(changes: Environment | None, credentials: Environment | None) -
         merged = {**variables, **(changes or {})}
         return {name: value for name, value in merged.items() if value is not None}
 
-    return changed(without_upload_credentials(changed(os.environ, changes)), credentials)
+    inherited = {**_USUAL_VARIABLES, **os.environ}
+    return changed(without_upload_credentials(changed(inherited, changes)), credentials)

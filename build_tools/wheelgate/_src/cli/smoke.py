@@ -4,6 +4,7 @@ import argparse
 import shlex
 from pathlib import Path
 
+from wheelgate._src.base.quoting import keeping_backslashes
 from wheelgate._src.base.report import Report
 from wheelgate._src.cli.options import (
     add_dist_arguments,
@@ -66,4 +67,5 @@ def run(options: argparse.Namespace) -> Report:
 
 def command(text: str) -> list[str]:
     """A path is taken whole, spaces and backslashes included."""
-    return [text] if Path(text).is_file() or not text.strip() else shlex.split(text)
+    is_whole = Path(text).is_file() or not text.strip()
+    return [text] if is_whole else shlex.split(keeping_backslashes(text))

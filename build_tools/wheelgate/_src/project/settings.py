@@ -16,6 +16,7 @@ from packaging.requirements import Requirement
 
 from wheelgate._src.base.catalogue import all_rules
 from wheelgate._src.base.errors import InputError, SettingsError
+from wheelgate._src.base.quoting import keeping_backslashes
 from wheelgate._src.base.report import Finding
 from wheelgate._src.project.targets import expand_targets
 
@@ -176,9 +177,8 @@ def _as_command(value: object) -> tuple[str, ...]:
     """Words, with "&&" between commands. No shell runs them, so {project} needs no quoting."""
     words: list[str] = [*as_texts(value)] if isinstance(value, list) else []
     if not isinstance(value, list):
-        lexer = shlex.shlex(
-            as_text(value).replace("\\\n", " "), posix=True, punctuation_chars=_OPERATORS
-        )
+        text = keeping_backslashes(as_text(value).replace("\\\n", " "))
+        lexer = shlex.shlex(text, posix=True, punctuation_chars=_OPERATORS)
         lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
         words = ["&&" if word and word.strip("\n") in ("", "&&") else word for word in lexer]
     for before, word in pairwise(["&&", *words]):

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelgate._src.base.quoting import quote_for_cmd
 from wheelgate._src.project.folder import read_if_there
 
 _PACKAGE_MANAGERS = (
@@ -37,7 +38,6 @@ _SIMPLE_COMMAND = re.compile(
 _SCRIPT_NAME = re.compile(r"[\w./-]+\.(?:sh|bash|ps1|bat|cmd)\b")
 _PLACEHOLDER = re.compile(r"""\\.|["']|(?<!\$)\{(\w+)\}""")
 _CMD_PLACEHOLDER = re.compile(r'"|\{(\w+)\}')
-_MEANS_MORE_TO_CMD = re.compile(r"[\s&|<>^(),;=]")
 _CALL_CMD = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1], shell=True))"
 
 
@@ -88,7 +88,7 @@ def fill_places(command: str, places: Mapping[str, Path | str], *, for_cmd: bool
             return match[0]
         text = str(places[match[1]])
         if for_cmd:
-            return f'"{text}"' if not quote and _MEANS_MORE_TO_CMD.search(text) else text
+            return text if quote else quote_for_cmd(text)
         plain = shlex.quote(text)
         return text if plain == text else f"{quote}{plain}{quote}"
 

@@ -1,7 +1,6 @@
 """The publish stage. Publishing cannot be undone, so all that can fail comes first."""
 
 import os
-import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
@@ -13,6 +12,7 @@ from wheelgate._src.api.releases import Baseline
 from wheelgate._src.base.errors import InputError
 from wheelgate._src.base.files import release_files
 from wheelgate._src.base.output import copy_into
+from wheelgate._src.base.quoting import command_line
 from wheelgate._src.base.report import FileResult, Finding, Report, Severity
 from wheelgate._src.base.state import exclusively, logs_folder, receipts_folder, state_folder
 from wheelgate._src.check.rules.history import closure
@@ -230,7 +230,7 @@ def _upload_all(runs: Sequence[_Run], transfer: Transfer) -> str | None:
             paths.append(str(wheel.path))
         else:
             notes.append(f"No wheel of {run.project.name} suits this Python, so pip tried none.")
-    return shlex.join(["pip", "install", *paths]) if paths else None
+    return command_line(["pip", "install", *paths]) if paths else None
 
 
 def _upload(run: _Run, transfer: Transfer) -> None:
@@ -270,4 +270,4 @@ def _install_command(runs: Sequence[_Run], repository: Repository) -> str:
     pins = ["{}=={}".format(*run.files[0].release) for run in runs]
     elsewhere = repository.index_url != PYPI_SIMPLE_ENDPOINT
     index = ["--index-url", repository.index_url] if elsewhere else []
-    return shlex.join(["pip", "install", *index, *pins])
+    return command_line(["pip", "install", *index, *pins])

@@ -87,4 +87,6 @@ class Environment(ABC):
 
 
 def _unset() -> dict[str, None]:
-    return {name: None for name in os.environ if name.startswith(_INHERITED_SETTINGS)}
+    """With the encoding too, a wheel's own code meets what it would at a user's."""
+    names = [*os.environ, "PYTHONIOENCODING"]
+    return {name: None for name in names if name.startswith(_INHERITED_SETTINGS)}
