@@ -186,9 +186,14 @@ def test_a_stored_build_record_of_format_1_opens_whole():
     )
 
 
+def test_a_stored_build_record_of_format_2_has_its_packages():
+    [package] = read_record(Path(__file__).with_name("samples"), "d" * 64).packages
+    assert (package.name, package.sha256, package.role) == ("yaml", "e" * 64, "bundled")
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("{", "not a build record"), ("[]", "not a build record"), ('{"format": 2}', "newer")],
+    [("{", "not a build record"), ("[]", "not a build record"), ('{"format": 3}', "newer")],
 )
 def test_an_unreadable_build_record_gets_a_cause(tmp_path, content, message):
     (tmp_path / "builds").mkdir()

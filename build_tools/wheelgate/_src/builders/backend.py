@@ -73,9 +73,10 @@ class Backend:
     def start_with(self, script: Path, argument: str) -> None:
         """Have each Python of the environment call the script's function of the same name."""
         module = f"_wheelgate_{script.stem}"
-        shutil.copyfile(script, self.site / f"{module}.py")
-        start = f"import {module}; {module}.{script.stem}({argument!a})\n"
-        (self.site / f"{module}.pth").write_text(start, encoding="ascii")
+        # A .pth file runs twice in a virtual environment, and a module only once.
+        text = f"{script.read_text(encoding='utf-8')}\n{script.stem}({argument!a})\n"
+        (self.site / f"{module}.py").write_text(text, encoding="utf-8")
+        (self.site / f"{module}.pth").write_text(f"import {module}\n", encoding="ascii")
 
     def install_requirements(self, kind: Kind) -> None:
         with self._failures():

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from wheelgate._src.base.cache import filling, locked
+from wheelgate._src.base.cache import cache_folder, filling, locked
 from wheelgate._src.base.process import run
 from wheelgate._src.builders.cross.destination import Destination
 from wheelgate._src.builders.cross.driver import Driving
@@ -26,8 +26,8 @@ _START_DRIVER = (
 )
 _LIST_READS = """printf '%s\\n' "$@" >> {0}
 export CC_PRINT_HEADERS=1 CC_PRINT_HEADERS_FILE={0}"""
-_INCLUDE = re.compile(rb"""#\s*include\s*[<"]([\w.]*[A-Z][\w.]*)[>"]""")
-_SOURCES = {".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx"}
+_INCLUDE = re.compile(rb"""(?:#\s*include|extern from)\s*[<"']+([\w.]*[A-Z][\w.]*)[>"']""")
+_SOURCES = {".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx", ".pxd", ".pyx"}
 
 
 def write_compilers(
@@ -42,17 +42,15 @@ def write_compilers(
     reads: Path | None = None,
 ) -> dict[str, str]:
     """The variables that select them. They list what they read in `reads`."""
-    flags = [*_target_flags(destination), prefix_map(folder), prefix_map(zig.parent)]
+    flags = [*_target_flags(destination), prefix_map(folder), prefix_map(cache_folder())]
     flags += ["-idirafter", str(folder / "include")]
     if destination.system == "Windows":
         flags += ["-DMS_WIN64=", *["-DPy_GIL_DISABLED=1"] * destination.target.free_threaded]
         _forward_headers(zig, folder)
     elif destination.system == "Linux":
         _copy_debian_headers(folder)
-    if python and python.prefix:
-        flags += [prefix_map(python.prefix)]
     if libraries:
-        flags += ["-isystem", str(libraries.root / "include"), prefix_map(libraries.prefix)]
+        flags += ["-isystem", str(libraries.root / "include")]
     is_mac = destination.system == "Darwin"
     driving = Driving(
         zig=str(zig),
