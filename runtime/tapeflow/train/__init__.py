@@ -4,9 +4,19 @@
 # ruff: noqa
 """Checkpoints, and the messages that TFRecord files hold."""
 
-import typing as _typing
-
 from tapeflow import _namespace
+from tapeflow._src.parsing.messages import (
+    BytesList as BytesList,
+    Example as Example,
+    Feature as Feature,
+    FeatureList as FeatureList,
+    FeatureLists as FeatureLists,
+    Features as Features,
+    FloatList as FloatList,
+    Int64List as Int64List,
+    Message as Message,
+    SequenceExample as SequenceExample,
+)
 from tapeflow._src.saving.checkpoint import (
     Checkpoint as Checkpoint,
     RestoreStatus as RestoreStatus,
@@ -20,20 +30,6 @@ from tapeflow._src.saving.reader import (
     load_checkpoint as load_checkpoint,
     load_variable as load_variable,
 )
-
-if _typing.TYPE_CHECKING:
-    from tapeflow._src.parsing.messages import (
-        BytesList as BytesList,
-        Example as Example,
-        Feature as Feature,
-        FeatureList as FeatureList,
-        FeatureLists as FeatureLists,
-        Features as Features,
-        FloatList as FloatList,
-        Int64List as Int64List,
-        Message as Message,
-        SequenceExample as SequenceExample,
-    )
 
 __all__ = [
     "BytesList",
@@ -57,18 +53,4 @@ __all__ = [
     "load_variable",
 ]
 
-_namespace.install(
-    __name__,
-    lazy_functions={
-        "BytesList": "tapeflow._src.parsing.messages.BytesList",
-        "Example": "tapeflow._src.parsing.messages.Example",
-        "Feature": "tapeflow._src.parsing.messages.Feature",
-        "FeatureList": "tapeflow._src.parsing.messages.FeatureList",
-        "FeatureLists": "tapeflow._src.parsing.messages.FeatureLists",
-        "Features": "tapeflow._src.parsing.messages.Features",
-        "FloatList": "tapeflow._src.parsing.messages.FloatList",
-        "Int64List": "tapeflow._src.parsing.messages.Int64List",
-        "Message": "tapeflow._src.parsing.messages.Message",
-        "SequenceExample": "tapeflow._src.parsing.messages.SequenceExample",
-    },
-)
+_namespace.install(__name__)

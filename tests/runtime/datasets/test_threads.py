@@ -143,6 +143,12 @@ def test_errors_arrive_in_their_turn_and_reading_goes_on():
     assert found == [-3, -6, tf.errors.InvalidArgumentError, 6, KeyError, StopIteration]
 
 
+@pytest.mark.parametrize("caught", [ValueError, tf.errors.InvalidArgumentError])
+def test_a_generators_value_error_is_also_of_tensorflows_class(caught):
+    with pytest.raises(caught, match="invalid literal"):
+        list(Dataset.from_generator(lambda: map(int, "1x"), tf.int32))
+
+
 def test_zipped_datasets_stay_in_step_past_an_error():
     failing = Dataset.range(4).map(lambda x: x + 0 * (1 // (x - 1)))
     pairs = Dataset.zip(failing, Dataset.range(4)).ignore_errors()

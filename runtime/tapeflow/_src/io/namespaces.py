@@ -17,23 +17,7 @@ namespace(
     ],
 )
 namespace("io.gfile", doc="One set of file functions for local and remote paths.", lazy=True)
-namespace(
-    "train",
-    doc="Checkpoints, and the messages that TFRecord files hold.",
-    lazy=True,
-    lazy_classes=[
-        "BytesList",
-        "Example",
-        "Feature",
-        "FeatureList",
-        "FeatureLists",
-        "Features",
-        "FloatList",
-        "Int64List",
-        "Message",
-        "SequenceExample",
-    ],
-)
+namespace("train", doc="Checkpoints, and the messages that TFRecord files hold.", lazy=True)
 namespace(
     "saved_model",
     doc="Storing modules with their traced functions.",

@@ -12,7 +12,7 @@ from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base.aliases import IntLike
 from tapeflow._src.base.arguments import as_int
 from tapeflow._src.base.dtypes import DType
-from tapeflow._src.base.errors import invalid
+from tapeflow._src.base.errors import InvalidArgumentError, invalid
 from tapeflow._src.data.stages.base import INFINITE, Stage, State
 from tapeflow._src.data.stages.columns import Numbers
 from tapeflow._src.data.stages.rows import Rows
@@ -70,6 +70,21 @@ class RandomNumbers(Stage):
         self.draws.load(state["draws"])
 
 
+class GeneratorTypeError(InvalidArgumentError, TypeError):
+    pass
+
+
+class GeneratorValueError(InvalidArgumentError, ValueError):
+    pass
+
+
+# Programs catch these by TensorFlow's class, or by the generator's own.
+_AS_IN_TENSORFLOW: dict[type, type[InvalidArgumentError]] = {
+    TypeError: GeneratorTypeError,
+    ValueError: GeneratorValueError,
+}
+
+
 class Generated(Stage):
     """A restored cursor calls the generator anew, and passes over what it gave before."""
 
@@ -86,11 +101,12 @@ class Generated(Stage):
         self.items: Iterator[Any] | None = None
 
     def next(self) -> Element | None:
-        if self.items is None:
-            self.items = iter(())  # In case the call fails.
-            items = self.generator(*(each.numpy() for each in self.arguments))
-            self.items = itertools.islice(items, self.position, None)
-        item = next(self.items, _END)
+        try:
+            item = self._next_item()
+        except (TypeError, ValueError) as failure:
+            if type(failure) not in _AS_IN_TENSORFLOW:
+                raise
+            raise _AS_IN_TENSORFLOW[type(failure)](None, None, str(failure)) from failure
         if item is _END:
             return None
         self.position += 1
@@ -99,3 +115,10 @@ class Generated(Stage):
         except (TypeError, ValueError) as misfit:
             reason = str(misfit).partition("\n")[0]
             raise invalid(f"what the generator gave does not fit its signature: {reason}") from None
+
+    def _next_item(self) -> object:
+        if self.items is None:
+            self.items = iter(())  # In case the call fails.
+            items = self.generator(*(each.numpy() for each in self.arguments))
+            self.items = itertools.islice(items, self.position, None)
+        return next(self.items, _END)
