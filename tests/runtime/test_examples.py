@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = ["signal", "tapeflow", "functions", "autograph"]
+PAGES = ["data", "signal", "tapeflow", "functions", "autograph"]
 
 
 def test_digits_reach_96_percent():

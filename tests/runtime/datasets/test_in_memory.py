@@ -92,6 +92,22 @@ def test_a_pass_that_is_given_up_or_fails_is_not_cached(tmp_path):
             assert list(cached.as_numpy_iterator()) == [6, 3, 2]
 
 
+def test_a_cache_of_known_length_is_whole_at_its_last_element(tmp_path):
+    for name in ("", tmp_path / "cache"):
+        cached = Dataset.range(3).map(lambda _: tf.random.uniform([])).cache(name)
+        assert list(cached.take(3)) == list(cached)
+
+
+def test_sizes_may_be_whole_floats_and_a_generator_may_give_what_converts():
+    assert len(Dataset.range(10).take(np.floor(4.5)).batch(2.0)) == 2
+    with pytest.raises(TypeError):
+        Dataset.range(10).take(1.5)
+    assert list(Dataset.from_generator(lambda: [tf.constant(1)], tf.float64)) == [1.0]
+    spec = tf.RaggedTensorSpec([None, None], tf.int64)
+    rows = Dataset.from_generator(lambda: [[[1], []], np.ones((1, 1), int)], output_signature=spec)
+    assert [each.to_list() for each in rows] == [[[1], []], [[1]]]
+
+
 def test_the_dataset_keeps_what_the_array_held():
     array = np.zeros(2)
     dataset = Dataset.from_tensor_slices(array)

@@ -15,7 +15,9 @@ from tapeflow._src.base.errors import error
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.export import export
 from tapeflow._src.graph.ir import Kind, is_within, joined, kind_of
+from tapeflow._src.ragged.making import maybe_ragged
 from tapeflow._src.ragged.spec import RaggedTensorSpec
+from tapeflow._src.ragged.tensor import with_ragged_rank
 from tapeflow._src.sparse.tensor import SparseTensorSpec
 from tapeflow._src.tracing.layout import Layout, Leaf, Whole
 from tapeflow._src.values import nest
@@ -225,9 +227,12 @@ def _at_leaves(spec: Any, value: Any) -> Iterator[Any]:
 
 def _fitted(spec: Spec, leaf: Any) -> Element:
     if isinstance(spec, TensorSpec):
-        leaf = to_tensor(leaf, spec.dtype)
+        is_of_other_dtype = isinstance(leaf, Tensor) and leaf.dtype is not spec.dtype
+        leaf = to_tensor(leaf.numpy() if is_of_other_dtype else leaf, spec.dtype)
         fits = leaf.dtype is spec.dtype and is_within(kind_of(leaf)[1], spec.shape._dims)
     else:
+        if isinstance(spec, RaggedTensorSpec):
+            leaf = with_ragged_rank(maybe_ragged(leaf, spec.dtype), spec.ragged_rank)
         leaf = normalized(leaf)
         fits = _joined(spec, _spec_for(leaf)) == _joined(spec, spec)
     if not fits:

@@ -57,6 +57,11 @@ class RaggedTensorSpec:
         return self._shape
 
     @property
+    def value_type(self) -> type[RaggedTensor]:
+        """The class of what it describes."""
+        return RaggedTensor
+
+    @property
     def dtype(self) -> DType:
         """The dtype of the values."""
         return self._dtype

@@ -112,6 +112,11 @@ class SparseTensorSpec:
         return cls(value.shape, value.dtype)
 
     @property
+    def value_type(self) -> type[SparseTensor]:
+        """The class of what it describes."""
+        return SparseTensor
+
+    @property
     def shape(self) -> TensorShape:
         """What is known of the dense shape."""
         return self._shape

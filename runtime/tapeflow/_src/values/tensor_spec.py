@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tapeflow._native import Operand
+from tapeflow._native import Operand, Tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import DTypeLike, ShapeLike
 from tapeflow._src.base.tensor_shape import TensorShape
@@ -37,6 +37,11 @@ class TensorSpec:
     def shape(self) -> TensorShape:
         """What is known of the shape."""
         return self._shape
+
+    @property
+    def value_type(self) -> type[Tensor]:
+        """The class of what it describes."""
+        return Tensor
 
     @property
     def dtype(self) -> dtypes.DType:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, Self, TypeAlias
 
+import numpy as np
+
 from tapeflow._src.base.aliases import IntLike
 from tapeflow._src.base.arguments import as_int
-from tapeflow._src.base.errors import invalid
+from tapeflow._src.base.errors import error, invalid
 from tapeflow._src.data.structure import Element
 from tapeflow._src.io.fields import require
 
@@ -73,8 +75,17 @@ class Transform(Stage):
         self.input = self.source.resumed(state["input"])
 
 
+def whole(value: IntLike | float) -> int:
+    """Sizes often come of `np.ceil` or the like."""
+    if isinstance(value, (float, np.floating)):
+        if not value.is_integer():
+            raise error(TypeError, f"expected a whole number, not {value}")
+        return int(value)
+    return as_int(value)
+
+
 def at_least(least: int, what: str, value: IntLike) -> int:
-    number = as_int(value)
+    number = whole(value)
     if number < least:
         raise invalid(f"{what} must be at least {least}, not {number}")
     return number

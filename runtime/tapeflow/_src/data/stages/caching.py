@@ -63,10 +63,14 @@ class Cached(Transform):
     def next(self) -> Element | None:
         elements, self.elements = self.elements, None
         element = self.input.next()
-        if elements is not None and element is not None:
+        if elements is None:
+            return element
+        if element is not None:
             elements.append(element)
+        # A reader that knows the length may never ask for more.
+        if element is not None and len(elements) != self.cardinality:
             self.elements = elements
-        elif elements is not None and self.store.kept is None:
+        elif self.store.kept is None:
             self.store.kept = self._packed(elements)
         return element
 

@@ -8,8 +8,7 @@ from typing import Any
 
 from tapeflow._native import Tensor
 from tapeflow._src.base.aliases import IntLike
-from tapeflow._src.base.arguments import as_int
-from tapeflow._src.data.stages.base import AUTOTUNE, Stage, State, Transform, at_least
+from tapeflow._src.data.stages.base import AUTOTUNE, Stage, State, Transform, at_least, whole
 from tapeflow._src.data.stages.calling import Call
 from tapeflow._src.data.stages.selection import Prefetched
 from tapeflow._src.data.stages.sources import Listed
@@ -21,8 +20,7 @@ MOST_THREADS = 256
 
 
 def _count_or_cpus(what: str, value: IntLike | None) -> int:
-    is_open = value is None or as_int(value) == AUTOTUNE
-    return cpu_count() if value is None or is_open else at_least(1, what, value)
+    return cpu_count() if value is None or whole(value) == AUTOTUNE else at_least(1, what, value)
 
 
 class _Calling(Transform):

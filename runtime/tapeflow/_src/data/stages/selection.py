@@ -5,7 +5,6 @@ from __future__ import annotations
 from time import perf_counter
 
 from tapeflow._src.base.aliases import IntLike, TensorLike
-from tapeflow._src.base.arguments import as_int
 from tapeflow._src.base.errors import FailedPreconditionError, error, invalid
 from tapeflow._src.data.stages.base import (
     AUTOTUNE,
@@ -15,11 +14,12 @@ from tapeflow._src.data.stages.base import (
     State,
     Transform,
     at_least,
+    whole,
 )
 from tapeflow._src.data.stages.orders import RepeatedOrder, ShuffledOrder, SlicedOrder, Span
 from tapeflow._src.data.stages.rows import Rows
 from tapeflow._src.data.stages.seeds import Draws
-from tapeflow._src.data.stages.sources import LONGEST
+from tapeflow._src.data.stages.sources import LONGEST, Listed
 from tapeflow._src.data.stages.workers import Ahead, Pace, stop_if_abandoned
 from tapeflow._src.data.structure import Element
 
@@ -54,11 +54,11 @@ class Sliced(_Reordering):
 
     @classmethod
     def taking(cls, source: Stage, count: IntLike) -> Sliced:
-        return cls(source, range(LONGEST if as_int(count) < 0 else as_int(count)))
+        return cls(source, range(LONGEST if whole(count) < 0 else whole(count)))
 
     @classmethod
     def skipping(cls, source: Stage, count: IntLike) -> Sliced:
-        return cls(source, range(0) if as_int(count) < 0 else range(as_int(count), LONGEST))
+        return cls(source, range(0) if whole(count) < 0 else range(whole(count), LONGEST))
 
     @classmethod
     def sharding(cls, source: Stage, count: IntLike, index: IntLike) -> Sliced:
@@ -90,12 +90,22 @@ class Sliced(_Reordering):
         return None
 
 
+class _Constant(Stage):
+    """`from_tensors(data).repeat()`, which hands whole arrays to a function that gathers."""
+
+    def __init__(self, element: Element | None) -> None:
+        self.element = element
+
+    def next(self) -> Element | None:
+        return self.element
+
+
 class Repeated(Transform):
     saved = ("left", "is_empty")
 
     def __init__(self, source: Stage, count: IntLike | None) -> None:
         super().__init__(source)
-        self.count, length = -1 if count is None else as_int(count), source.cardinality
+        self.count, length = -1 if count is None else whole(count), source.cardinality
         if 0 in (self.count, length):
             self.cardinality = 0
         elif self.count < 0:
@@ -106,6 +116,17 @@ class Repeated(Transform):
     def in_memory(self, fills_caches: bool = False) -> Rows | None:
         rows = self.source.in_memory(fills_caches)
         return rows and Rows(rows.columns, RepeatedOrder(rows.order, self.count), self.cardinality)
+
+    def open(self) -> Stage:
+        is_constant = (
+            type(self.source) is Listed and self.source.cardinality == 1 and self.count < 0
+        )
+        return _Constant(self.source.open().next()) if is_constant else self.copied()
+
+    def resumed(self, state: State) -> Stage:
+        cursor = self.open()
+        cursor.load(state)
+        return cursor
 
     def start(self) -> None:
         super().start()
@@ -128,8 +149,8 @@ class Shuffled(_Reordering):
         self, source: Stage, size: IntLike, seed: IntLike | None, varies: TensorLike
     ) -> None:
         super().__init__(source)
-        is_whole = as_int(size) == UNKNOWN  # As `shuffle(dataset.cardinality())` may give.
-        self.size = min(LONGEST if is_whole else at_least(1, "buffer_size", size), _LARGEST_BUFFER)
+        takes_all = whole(size) == UNKNOWN  # As `shuffle(dataset.cardinality())` may give.
+        self.size = min(LONGEST if takes_all else at_least(1, "buffer_size", size), _LARGEST_BUFFER)
         self.seeds, self.cardinality = Draws.seeded(seed, bool(varies)), source.cardinality
 
     def in_memory(self, fills_caches: bool = False) -> Rows | None:
@@ -171,7 +192,7 @@ class Shuffled(_Reordering):
 class Prefetched(Transform):
     def __init__(self, source: Stage, size: IntLike) -> None:
         super().__init__(source)
-        given = _DEFAULT_AHEAD if as_int(size) == AUTOTUNE else at_least(0, "buffer_size", size)
+        given = _DEFAULT_AHEAD if whole(size) == AUTOTUNE else at_least(0, "buffer_size", size)
         self.size, self.cardinality = min(given, _MOST_AHEAD), source.cardinality
 
     def in_memory(self, fills_caches: bool = False) -> Rows | None:

@@ -10,10 +10,9 @@ import numpy as np
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base.aliases import IntLike
-from tapeflow._src.base.arguments import as_int
 from tapeflow._src.base.dtypes import DType
-from tapeflow._src.base.errors import InvalidArgumentError, invalid
-from tapeflow._src.data.stages.base import INFINITE, Stage, State
+from tapeflow._src.base.errors import InvalidArgumentError, caller, invalid
+from tapeflow._src.data.stages.base import INFINITE, Stage, State, whole
 from tapeflow._src.data.stages.columns import Numbers
 from tapeflow._src.data.stages.rows import Rows
 from tapeflow._src.data.stages.seeds import Draws
@@ -41,10 +40,10 @@ class Listed(Stage):
 
 def numbers(dtype: DType, start: IntLike, stop: IntLike | None, step: IntLike) -> Rows:
     """With no `stop`, they have no end."""
-    first, stride = as_int(start), as_int(step)
+    first, stride = whole(start), whole(step)
     if not stride:
         raise invalid("the step must not be zero")
-    last = (LONGEST if stride > 0 else -LONGEST) if stop is None else as_int(stop)
+    last = (LONGEST if stride > 0 else -LONGEST) if stop is None else whole(stop)
     rows = Rows.whole([Numbers(range(first, last, stride)[:LONGEST], dtype)])
     rows.cardinality = INFINITE if stop is None else rows.cardinality
     return rows
@@ -113,7 +112,7 @@ class Generated(Stage):
         try:
             return self.structure.flattened(item)
         except (TypeError, ValueError) as misfit:
-            reason = str(misfit).partition("\n")[0]
+            reason = str(misfit).partition("\n")[0].removeprefix(f"{caller()[0]}: ")
             raise invalid(f"what the generator gave does not fit its signature: {reason}") from None
 
     def _next_item(self) -> object:

@@ -104,12 +104,14 @@ class _Draft:
         self._path, self._temporary = path, f"{path}.{unique_token()}.tmp"
         self._writer, self.process = TFRecordWriter(self._temporary), os.getpid()
         self._discard = weakref.finalize(self, _discard, self._writer, self._temporary, os.getpid())
+        self.count = -1  # Of the elements.
         self.add(header)
 
     def add(self, value: object) -> None:
         """None marks the end."""
         self._writer.write(packing.packed(value))
         self._writer.flush()  # Or a forked child would write it too.
+        self.count += 1
         if value is None:
             self._writer.close()
             gfile.rename(self._temporary, self._path, overwrite=True)
@@ -169,5 +171,8 @@ class CachedInFile(Transform):
         element = self.input.next()
         if draft is not None and draft.process == os.getpid():
             draft.add(element)
-            self.draft = None if element is None else draft
+            if element is not None and draft.count == self.cardinality:
+                draft.add(None)  # A reader that knows the length may never ask for more.
+            elif element is not None:
+                self.draft = draft
         return element
