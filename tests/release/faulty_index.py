@@ -21,12 +21,13 @@ LOGIN = {"TWINE_USERNAME": "__token__", "TWINE_PASSWORD": TOKEN}
 class Index:
     """Each request takes the next fault of its list, if any: a function of the exchange."""
 
-    def __init__(self, folder, backend_port):
+    def __init__(self, folder=None, backend_port=None):
         self.folder, self.backend_port = folder, backend_port
         self.url = ""
         self.upload_faults, self.page_faults = [], []
         self.uploads = []  # the file named in each POST
         self.bodies = []
+        self.logins = []  # the Authorization of each request
 
     @property
     def options(self):
@@ -69,15 +70,20 @@ def arrives_then(fault):
     return both
 
 
+def stalls(exchange):
+    """Until the client hangs up."""
+    exchange.rfile.read()
+
+
 def without_digests(exchange):
     status, headers, body = exchange.forward()
     exchange.reply(status, headers, re.sub(rb"#sha256=\w+", b"", body))
 
 
-class _Exchange(BaseHTTPRequestHandler):
+class Exchange(BaseHTTPRequestHandler):
     def do_GET(self):
         self.body = None
-        self._play(self.server.index.page_faults if self.path.startswith("/simple/") else [])
+        self._play(self.server.index.page_faults if "simple/" in self.path else [])
 
     def do_POST(self):
         self.body = self.rfile.read(int(self.headers["Content-Length"]))
@@ -91,7 +97,8 @@ class _Exchange(BaseHTTPRequestHandler):
         )
         backend.request(self.command, self.path, self.body, dict(self.headers))
         with backend.getresponse() as reply:
-            return reply.status, {"Content-Type": reply.headers["Content-Type"]}, reply.read()
+            kept = {name: reply.headers[name] for name in ("Content-Type", "Location")}
+            return reply.status, {name: it for name, it in kept.items() if it}, reply.read()
 
     def reply(self, status, headers, body):
         self.send_response(status)
@@ -104,23 +111,32 @@ class _Exchange(BaseHTTPRequestHandler):
         pass
 
     def _play(self, faults):
+        self.server.index.logins.append(self.headers["Authorization"])
         (faults.pop(0) if faults else passes)(self)
 
 
 @contextmanager
-def faulty_index(folder):
+def listening(index, exchange=Exchange, tls=None):
+    with ThreadingHTTPServer(("127.0.0.1", 0), exchange) as server:
+        server.index = index
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        index.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}/"
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            yield index
+        finally:
+            server.shutdown()
+
+
+@contextmanager
+def faulty_index(folder, *, guarded="update", tls=None):
     files, passwords = folder / "files", folder / "passwords"
     files.mkdir(parents=True)
     hashed = base64.b64encode(hashlib.sha1(TOKEN.encode()).digest()).decode()
     passwords.write_text(f"__token__:{{SHA}}{hashed}\n")
     with (
-        serving(files, ["-a", "update", "-P", str(passwords)]) as backend_port,
-        ThreadingHTTPServer(("127.0.0.1", 0), _Exchange) as proxy,
+        serving(files, ["-a", guarded, "-P", str(passwords)]) as backend_port,
+        listening(Index(files, backend_port), tls=tls) as index,
     ):
-        index = proxy.index = Index(files, backend_port)
-        index.url = f"http://127.0.0.1:{proxy.server_port}/"
-        threading.Thread(target=proxy.serve_forever, args=[0.02]).start()
-        try:
-            yield index
-        finally:
-            proxy.shutdown()
+        yield index

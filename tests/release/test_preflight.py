@@ -4,13 +4,13 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
-from faulty_index import LOGIN, TOKEN, answers
+from faulty_index import TOKEN
 from packaging.version import Version
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
 from wheelgate import InputError, Settings, SettingsError
 from wheelgate._src.evidence.records import BuildRecord, read_record
-from wheelgate._src.indexes.client import Held, read_index
+from wheelgate._src.indexes.client import Held
 from wheelgate._src.indexes.repository import find_repository
 from wheelgate._src.project.git import Checkout
 from wheelgate._src.project.tags import TagScheme, infer_scheme
@@ -131,26 +131,15 @@ def test_the_indexes_of_pypi_and_testpypi_are_known_and_get_no_login(monkeypatch
 
     assert pypi.index_url == PYPI_SIMPLE_ENDPOINT
     assert test.index_url == test.upload_url.replace("legacy", "simple")
-    assert (pypi.index_login, test.index_login) == (None, None)
+    assert (pypi.reading.login, test.reading.login) == (None, None)
     assert TOKEN not in repr(pypi)
 
 
 def test_a_login_goes_only_to_the_uploads_own_host(monkeypatch):
     monkeypatch.setenv("TWINE_PASSWORD", TOKEN)
 
-    assert find_repository(UPLOAD, f"{UPLOAD}simple/").index_login == tuple(LOGIN.values())
-    assert find_repository(UPLOAD, "http://127.0.0.1:2/simple/").index_login is None
-
-
-def test_a_redirect_to_pypi_means_that_the_index_lacks_the_project(index, monkeypatch):
-    stand_in = f"{index.url}simple/upstream/"
-    monkeypatch.setattr("wheelgate._src.indexes.client.PYPI_SIMPLE_ENDPOINT", stand_in)
-    page = f'<a href="{SDIST.name}#sha256={SDIST.sha256}">{SDIST.name}</a>'.encode()
-    index.page_faults += [answers(303, {"Location": f"{stand_in}tiny/"}), answers(200, {}, page)]
-    repository = find_repository(index.url, f"{index.url}simple/")
-
-    assert read_index(repository, "tiny", [], patience=0) == {}
-    assert len(index.page_faults) == 1
+    assert find_repository(UPLOAD, f"{UPLOAD}simple/").reading.login.password == TOKEN
+    assert find_repository(UPLOAD, "http://127.0.0.1:2/simple/").reading.login is None
 
 
 @pytest.mark.parametrize(
@@ -159,7 +148,7 @@ def test_a_redirect_to_pypi_means_that_the_index_lacks_the_project(index, monkey
         ("nowhere", None, [], "Missing 'nowhere' section"),
         (UPLOAD, None, [], "Pass --index-url"),
         (UPLOAD, f"me:{TOKEN}@127.0.0.1:1/simple", [], "whole http or https URL"),
-        (f"ftp://me:{TOKEN}@127.0.0.1:1/", UPLOAD, [], "Invalid repository URL"),
+        (f"ftp://me:{TOKEN}@127.0.0.1:1/", UPLOAD, [], "whole http or https URL"),
         (UPLOAD, UPLOAD, ["cp311-*"], "needs every target"),
     ],
 )

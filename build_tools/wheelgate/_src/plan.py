@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from wheelgate._src.base.errors import ToolError
+from wheelgate._src.base.errors import InputError, ToolError
 from wheelgate._src.base.files import file_digest
 from wheelgate._src.base.progress import progress
 from wheelgate._src.base.report import Report, Severity
@@ -17,7 +17,7 @@ from wheelgate._src.builders.choice import Choice, choose
 from wheelgate._src.builders.failure import BuildFailure
 from wheelgate._src.check.rules.history import closure, planned_losses
 from wheelgate._src.indexes.client import Held, Listing, read_index
-from wheelgate._src.indexes.repository import Repository, index_to_read, login_source
+from wheelgate._src.indexes.repository import Repository, find_repository, index_to_read
 from wheelgate._src.project.folder import declared_python, looks_native, project_settings
 from wheelgate._src.project.git import read_checkout
 from wheelgate._src.project.selection import select_targets
@@ -101,7 +101,7 @@ def plan(
     taken = {file: each for file, each in (held or {}).items() if each.version == version}
     resumes = _resumes(taken, settings.project / "dist")
     last_version, last_files = _last_release(held or {}, version)
-    credentials = login_source(repository or "pypi")
+    credentials = real.login_source if real else _pypis_login()
     scheme, checkout = tag_scheme(settings, name), read_checkout(settings.project)
 
     stops = [
@@ -164,6 +164,13 @@ def _read(index: Repository, name: str, real: bool, dist: Path, notes: list[str]
         return read_index(index, name, [], 0, _REHEARSAL_SECONDS)
     except ToolError:
         notes.append(f"{index.index_url} cannot be read, so nothing was compared with it.")
+        return None
+
+
+def _pypis_login() -> str | None:
+    try:
+        return find_repository("pypi").login_source
+    except InputError:  # a rehearsal needs no sound ~/.pypirc
         return None
 
 

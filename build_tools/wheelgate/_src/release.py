@@ -161,7 +161,8 @@ def _until_refused(stages: Iterator[Report]) -> Iterator[Report]:
         try:
             report = next(stages)
         except WheelgateError as error:
-            raise type(error)(f"in the {name} stage: {error}") from error
+            error.args = (f"in the {name} stage: {error}",)
+            raise
         yield report
         if not report.ok:
             return

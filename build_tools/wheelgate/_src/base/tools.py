@@ -49,12 +49,14 @@ def ask_tool(
     env: Environment | None = None,
     credentials: Environment | None = None,
     cwd: Path | None = None,
+    timeout: float = 3600,
 ) -> Any:
     """Run a script beside the tool. It finds JSON in a file, and leaves its answer there."""
     with tempfile.TemporaryDirectory(prefix="wheelgate-") as scratch:
         file = Path(scratch, "question.json")
         file.write_text(json.dumps(question), encoding="utf-8")
-        run([*tool_python(name), script, file], cwd=cwd, env=env, credentials=credentials)
+        command: Arguments = [*tool_python(name), script, file]
+        run(command, cwd=cwd, env=env, credentials=credentials, timeout=timeout)
         return json.loads(file.read_bytes())
 
 

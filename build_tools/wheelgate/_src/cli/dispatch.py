@@ -53,19 +53,25 @@ def dispatch(name: str, summary: str, words: list[str]) -> int:
         return errors.EXIT_UNABLE
     except (errors.WheelgateError, OSError, MemoryError) as error:
         cause = mask(str(error) or "The memory ran out. Allow the process more.")
-        if options.json:
-            print(
-                text.render_json(
-                    {"format": JSON_FORMAT, "ok": False, "stage": name, "error": cause}
-                )
-            )
+        _show_how_far(error, name, cause, options)
         print(f"wheelgate {name}: error: {text.indented(cause)}", file=sys.stderr)
         return errors.EXIT_UNABLE
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as error:
         with suppress(OSError):  # after a hangup there is no terminal
+            if isinstance(error, errors.Interrupted):
+                _show_how_far(error, name, "interrupted", options)
             print(f"wheelgate {name}: interrupted", file=sys.stderr)
         return errors.EXIT_INTERRUPTED
     return errors.EXIT_GOOD if report.ok else errors.EXIT_REFUSED
+
+
+def _show_how_far(error: BaseException, name: str, cause: str, options: argparse.Namespace) -> None:
+    report = error.report if isinstance(error, errors.Unfinished | errors.Interrupted) else None
+    if options.json:
+        known = report.to_json() if report else {"format": JSON_FORMAT}
+        print(text.render_json(known | {"ok": False, "stage": name, "error": cause}), flush=True)
+    elif report:
+        print(text.render_unfinished(report), flush=True)
 
 
 def _stop_as_if_interrupted() -> None:

@@ -55,7 +55,7 @@ def add_index_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--index-url",
         metavar="URL",
-        help="its simple index, known for PyPI and TestPyPI (default: $WHEELGATE_INDEX_URL)",
+        help="its simple index (default: $WHEELGATE_INDEX_URL, or else found from the upload URL)",
     )
 
 

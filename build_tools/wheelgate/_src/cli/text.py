@@ -31,6 +31,12 @@ def render(report: Report, *, verbose: bool = False) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def render_unfinished(report: Report) -> str:
+    """Every file, and the notes, with no verdict."""
+    table = render_table(("file", "size", "result", "detail"), file_rows(report))
+    return "\n".join([table, "", *map(indented, report.notes)])
+
+
 def render_json(values: object) -> str:
     """With no "##[", which GitHub's runner would obey."""
     return json.dumps(values, indent=2).replace("##[", "##\\u005b")

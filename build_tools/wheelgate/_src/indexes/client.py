@@ -4,12 +4,13 @@ import hashlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from pathlib import Path
+from urllib.parse import urljoin
 
 import requests
 from packaging.version import InvalidVersion, Version
 from pypi_simple import (
-    PYPI_SIMPLE_ENDPOINT,
     DistributionPackage,
     NoSuchProjectError,
     ProjectStatus,
@@ -20,11 +21,10 @@ from pypi_simple import (
 
 from wheelgate._src.base.errors import InputError, ToolError
 from wheelgate._src.base.files import file_digest
-from wheelgate._src.base.secrets import mask
-from wheelgate._src.indexes.patience import attempts, is_transient
-from wheelgate._src.indexes.repository import Repository, same_origin
+from wheelgate._src.indexes.repository import Repository, is_at_pypi
+from wheelgate._src.indexes.session import REPLY_SECONDS, NoAnswer, Session, patiently
 
-_REPLY_SECONDS = 30
+_DEVPIS_MIRROR = "/root/pypi/+"
 
 
 @dataclass(frozen=True)
@@ -50,94 +50,86 @@ def read_index(
     project: str,
     ours: Collection[str],
     patience: float,
-    reply_seconds: float = _REPLY_SECONDS,
+    reply_seconds: float = REPLY_SECONDS,
 ) -> Listing:
     """The files among `ours` always have a digest."""
-    for _ in attempts(patience):
-        try:
-            return _read(repository, project, ours, reply_seconds)
-        except requests.RequestException as error:
-            failure: Exception = error
-            if not _may_pass(error):
-                break
-        except (UnsupportedContentTypeError, UnsupportedRepoVersionError, ValueError) as error:
-            failure = error
-            break
-    cause = mask(str(failure).partition("\n")[0], repository.secrets)
-    raise ToolError(
-        f"Cannot read the index at {repository.index_url}: {cause}\n"
-        "Check --index-url and the credentials, then run the same command again."
-    ) from failure
+    url, read = repository.index_url, partial(_read, repository, project, ours, reply_seconds)
+    try:
+        return patiently(read, url, repository.reading, patience)
+    except NoAnswer as error:
+        raise ToolError(f"Cannot read the index at {url}: {error}\n{error.advice}") from error
 
 
 def download(repository: Repository, file: Held, path: Path, patience: float) -> None:
     """Raises InputError if the file is not to be had, and ToolError if a later try may get it."""
-    for _ in attempts(patience):
-        try:
-            with path.open("wb") as stream:
-                stream.writelines(_chunks(repository, file.url))
-        except requests.RequestException as error:
-            cause = mask(str(error).partition("\n")[0], repository.secrets)
-            if not _may_pass(error):
-                raise InputError(f"Cannot download {path.name}: {cause}") from error
-            continue
-        if file.sha256 and file.sha256 != file_digest(path):
-            raise InputError(f"The download of {path.name} lacks the hash that the index gives.")
-        return
-    raise ToolError(f"Cannot download {path.name}: {cause}\nRun the same command again.")
 
+    def fetch(session: Session) -> None:
+        with path.open("wb") as stream:
+            stream.writelines(_chunks(session, file.url))
 
-class _Session(requests.Session):
-    def __init__(self, repository: Repository) -> None:
-        super().__init__()
-        self.trust_env = not repository.on_loopback  # no proxy stands before loopback
-        self.verify = repository.ca_bundle or True
-        self.cert = repository.client_certificate
-        self.headers["Cache-Control"] = "max-age=0"
-        self._is_pypi = repository.index_url == PYPI_SIMPLE_ENDPOINT
-
-    def get_redirect_target(self, resp: requests.Response) -> str | None:
-        target: str | None = super().get_redirect_target(resp)
-        if target and target.startswith(PYPI_SIMPLE_ENDPOINT) and not self._is_pypi:
-            # A private index's way to say "not here". PyPI's files are not the ones it holds.
-            raise NoSuchProjectError("", resp.url)
-        return target
+    try:
+        patiently(fetch, repository.index_url, repository.reading, patience)
+    except NoAnswer as error:
+        kind = ToolError if error.may_pass else InputError
+        raise kind(f"Cannot download {path.name}: {error}\n{error.advice}") from error
+    if file.sha256 and file.sha256 != file_digest(path):
+        raise InputError(f"The download of {path.name} lacks the hash that the index gives.")
 
 
 def _read(
-    repository: Repository, project: str, ours: Collection[str], reply_seconds: float
+    repository: Repository,
+    project: str,
+    ours: Collection[str],
+    reply_seconds: float,
+    session: Session,
 ) -> Listing:
-    with _Session(repository) as session:
-        client = PyPISimple(repository.index_url, repository.index_login, session)
-        try:
-            page = client.get_project_page(project, timeout=reply_seconds)
-        except NoSuchProjectError:
-            return Listing()
-        held = Listing()
-        held.is_closed = page.status in (ProjectStatus.ARCHIVED, ProjectStatus.QUARANTINED)
-        for each in page.packages:
-            digest = each.digests.get("sha256", "").lower() or None
-            if not digest and each.filename in ours:
-                digest = _download_digest(repository, each.url)
-            held[each.filename] = Held(
-                digest, _version(each), each.size, each.upload_time, each.is_yanked, each.url
-            )
-        return held
+    is_private = not (repository.is_pypi or is_at_pypi(repository.index_url))
+    session.hooks["response"] = [_stop_before_pypi] if is_private else []
+    try:
+        client = PyPISimple(repository.index_url, session=session)
+        page = client.get_project_page(project, timeout=reply_seconds)
+    except NoSuchProjectError:
+        return Listing()
+    except requests.RequestException:
+        raise
+    except (UnsupportedContentTypeError, UnsupportedRepoVersionError, ValueError) as error:
+        raise NoAnswer(f"it is no simple index: {error}".partition("\n")[0]) from error
+    session.hooks["response"] = []
+
+    held = Listing()
+    held.is_closed = page.status in (ProjectStatus.ARCHIVED, ProjectStatus.QUARANTINED)
+    for each in page.packages:
+        if is_private and repository.upload_url and _is_from_pypi(each.url):
+            continue  # a namesake's, which the index shows until it has the project itself
+        digest = each.digests.get("sha256", "").lower() or None
+        if not digest and each.filename in ours:
+            digest = _download_digest(session, each.url)
+        held[each.filename] = Held(
+            digest, _version(each), each.size, each.upload_time, each.is_yanked, each.url
+        )
+    return held
 
 
-def _download_digest(repository: Repository, url: str) -> str:
+def _stop_before_pypi(reply: requests.Response, **_: object) -> None:
+    """A redirect there is a private index's way to say "not here"."""
+    if reply.is_redirect and is_at_pypi(urljoin(reply.url, reply.headers["Location"])):
+        reply.close()
+        raise NoSuchProjectError("", reply.url)
+
+
+def _is_from_pypi(url: str) -> bool:
+    return is_at_pypi(url) or _DEVPIS_MIRROR in url
+
+
+def _download_digest(session: Session, url: str) -> str:
     digest = hashlib.sha256()
-    for chunk in _chunks(repository, url):
+    for chunk in _chunks(session, url):
         digest.update(chunk)
     return digest.hexdigest()
 
 
-def _chunks(repository: Repository, url: str) -> Iterator[bytes]:
-    login = repository.index_login if same_origin(url, repository.index_url) else None
-    with (
-        _Session(repository) as session,
-        session.get(url, auth=login, stream=True, timeout=_REPLY_SECONDS) as reply,
-    ):
+def _chunks(session: Session, url: str) -> Iterator[bytes]:
+    with session.get(url, stream=True, timeout=REPLY_SECONDS) as reply:
         reply.raise_for_status()
         yield from reply.iter_content(2**20)
 
@@ -147,9 +139,3 @@ def _version(package: DistributionPackage) -> Version | None:
         return Version(package.version or "")
     except InvalidVersion:
         return None
-
-
-def _may_pass(error: requests.RequestException) -> bool:
-    if isinstance(error, requests.HTTPError) and error.response is not None:
-        return is_transient(error.response.status_code)
-    return not isinstance(error, requests.exceptions.SSLError | ValueError)

@@ -13,6 +13,7 @@ from wheelgate._src.base.process import run
 from wheelgate._src.base.progress import progress
 from wheelgate._src.base.report import Finding
 from wheelgate._src.base.tools import tool_python
+from wheelgate._src.indexes.access import Access, Login
 from wheelgate._src.indexes.repository import Repository
 from wheelgate._src.indexes.server import HOST, serving
 from wheelgate._src.publish import rules
@@ -25,15 +26,12 @@ _NO_PROXY = {"NO_PROXY": HOST, "no_proxy": HOST}
 def loopback_index() -> Iterator[Repository]:
     with tempfile.TemporaryDirectory() as files, serving(Path(files)) as port:
         url = f"http://{HOST}:{port}/"
+        access = Access(login=Login("", "", "none is needed"), is_direct=True)
         yield Repository(
-            upload_url=url,
             index_url=f"{url}simple/",
-            twine_variables={
-                "TWINE_REPOSITORY_URL": url,
-                "TWINE_USERNAME": "rehearsal",
-                "TWINE_PASSWORD": "none",
-                **_NO_PROXY,
-            },
+            reading=access,
+            upload_url=url,
+            uploading=access,
             on_loopback=True,
         )
 

@@ -1,17 +1,16 @@
 """The publish stage. Publishing cannot be undone, so all that can fail comes first."""
 
 import os
-from collections.abc import Iterable, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
 from wheelgate._src.api.releases import Baseline
-from wheelgate._src.base.errors import InputError
+from wheelgate._src.base.errors import InputError, Interrupted, Unfinished, WheelgateError
 from wheelgate._src.base.files import release_files
-from wheelgate._src.base.output import copy_into
 from wheelgate._src.base.quoting import command_line
 from wheelgate._src.base.report import FileResult, Finding, Report, Severity
 from wheelgate._src.base.state import exclusively, logs_folder, receipts_folder, state_folder
@@ -24,7 +23,7 @@ from wheelgate._src.project.discovery import Project, find_projects
 from wheelgate._src.project.git import read_checkout
 from wheelgate._src.project.settings import Settings
 from wheelgate._src.project.tags import tag_scheme
-from wheelgate._src.publish import loopback, preflight
+from wheelgate._src.publish import loopback, preflight, rules, staging
 from wheelgate._src.publish.files import File, pin_files
 from wheelgate._src.publish.manifest import write_manifest
 from wheelgate._src.publish.mode import (
@@ -37,6 +36,8 @@ from wheelgate._src.publish.mode import (
 from wheelgate._src.publish.transfer import Transfer
 
 DEFAULT_PATIENCE = 660  # PyPI's pages may be cached for ten minutes
+_LAST_LOOK_SECONDS = 4  # a CI service kills a cancelled job soon after it asks
+_RESUME = "To finish, run the same command again: it sends only what is missing."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,7 +88,8 @@ def publish(
     """
     dist, stage_into = Path(dist), Path(stage_into) if stage_into else None
     release_files(dist)  # before the lock leaves a folder beside a mistyped one
-    _check_folders(stage_into, receipts)
+    if receipts and not Path(receipts).is_dir():
+        raise InputError(f"There is no folder {receipts}. Receipts lie in .wheelgate/receipts.")
     if index_url and not repository:
         raise InputError("--index-url goes with --repository. A rehearsal has its own index.")
     if previous and not repository:
@@ -96,6 +98,8 @@ def publish(
     not_run = Severity.ERROR if real and not allow_not_run else Severity.WARNING
     with exclusively(dist):
         runs = [_Run(each, pin_files(each.files)) for each in find_projects(dist, settings)]
+        if stage_into:
+            staging.require_unused(stage_into, [each for run in runs for each in run.files])
         for run in runs:
             if real and not allow_no_targets:
                 require_targets(run.project.settings, [each.name for each in run.files])
@@ -116,10 +120,10 @@ def publish(
             if _refused(runs):
                 return _report(runs, real)
             if dry_run or stage_into:
-                for run in runs:
-                    _stage(run, stage_into, real)
+                _stage(runs, stage_into, real)
                 return _report(runs, real)
-            return _report(runs, real, _upload_all(runs, transfer))
+            with _accounting(runs, transfer):
+                return _report(runs, real, _upload_all(runs, transfer))
 
 
 def read_back(
@@ -138,20 +142,17 @@ def read_back(
             (_,) = {each.release for each in run.files}
         except ValueError as error:
             raise InputError(f"{dist} is not one release. `wheelgate check` tells why.") from error
-        run.findings += Transfer(real, patience, Path(os.devnull)).read_back(run.files)
-        faulty = {each.file for each in run.findings}
-        for file in run.files:
-            run.statuses[file.name] = "differs or is missing" if file.name in faulty else "verified"
+        run.statuses = {each.name: "unconfirmed" for each in run.files}
+    transfer = Transfer(real, patience, Path(os.devnull))
+    with _accounting(runs, transfer, "verified"):
+        for run in runs:
+            run.findings += transfer.read_back(run.files)
+            faulty = {each.file for each in run.findings}
+            for name in run.statuses:
+                run.statuses[name] = "differs or is missing" if name in faulty else "verified"
+    if _refused(runs):
+        runs[-1].notes.append(f"{_tally(runs)} `wheelgate publish` sends those that are missing.")
     return _report(runs, real, _install_command(runs, real))
-
-
-def _check_folders(stage_into: Path | None, receipts: Path | None) -> None:
-    if stage_into and stage_into.exists() and any(stage_into.iterdir()):
-        raise InputError(
-            f"{stage_into} is not empty, and all in it would be uploaded. Name another."
-        )
-    if receipts and not Path(receipts).is_dir():
-        raise InputError(f"There is no folder {receipts}. Receipts lie in .wheelgate/receipts.")
 
 
 def _check(run: _Run, real: bool, targets: Sequence[str]) -> None:
@@ -200,16 +201,45 @@ def _judge_index(run: _Run, transfer: Transfer, baseline: Baseline | None) -> No
     run.missing = [each for each in run.files if each.name not in held]
 
 
-def _stage(run: _Run, folder: Path | None, real: Repository | None) -> None:
-    for file in run.missing:
-        run.statuses[file.name] = "staged" if folder else "would upload"
+def _stage(runs: Sequence[_Run], folder: Path | None, real: Repository | None) -> None:
     if folder:
-        folder.mkdir(parents=True, exist_ok=True)
-        for path in [each for file in run.missing for each in (file.path, *file.attestations)]:
-            copy_into(folder, path)
+        files = [each for run in runs for each in run.files]
+        staging.stage(folder, files, [each for run in runs for each in run.missing])
     where = real.upload_url if real else "an index on loopback"
-    count = f"{len(run.missing)} of {len(run.files)} files"
-    run.notes.append(f"Nothing was uploaded. {count} are to go to {where}.")
+    for run in runs:
+        run.statuses |= {each.name: "staged" if folder else "would upload" for each in run.missing}
+        count = f"{len(run.missing)} of {len(run.files)} files"
+        run.notes.append(f"Nothing was uploaded. {count} are to go to {where}.")
+
+
+@contextmanager
+def _accounting(runs: Sequence[_Run], transfer: Transfer, live: str = "uploaded") -> Iterator[None]:
+    """However the block is cut short, the caller learns what is on the index."""
+    try:
+        yield
+    except (WheelgateError, OSError, KeyboardInterrupt) as error:
+        with suppress(KeyboardInterrupt):  # a second one does not wait for the index
+            for run in runs:
+                _look_again(run, transfer, live)
+        runs[-1].notes.append(f"{_tally(runs)} {_RESUME}")
+        report = _report(runs, transfer.repository)
+        if isinstance(error, KeyboardInterrupt):
+            raise Interrupted(report) from None
+        raise Unfinished(str(error), report) from error
+
+
+def _look_again(run: _Run, transfer: Transfer, live: str) -> None:
+    unsure = [each for each in run.files if run.statuses.get(each.name) == "unconfirmed"]
+    held = transfer.glance(unsure, _LAST_LOOK_SECONDS) if unsure else None
+    for file in unsure:
+        if held and file.name in held:
+            run.statuses[file.name] = live if held[file.name].sha256 == file.sha256 else "differs"
+
+
+def _tally(runs: Sequence[_Run]) -> str:
+    statuses = [run.statuses.get(each.name) for run in runs for each in run.files]
+    live = sum(each in ("already there", "uploaded", "verified") for each in statuses)
+    return f"{live} of {len(statuses)} files are known to be on the index."
 
 
 def _upload_all(runs: Sequence[_Run], transfer: Transfer) -> str | None:
@@ -218,6 +248,8 @@ def _upload_all(runs: Sequence[_Run], transfer: Transfer) -> str | None:
     for run in runs:
         _upload(run, transfer)
         if _refused([run]):
+            is_lost = any(each.rule == rules.NAME_HELD.name for each in run.findings)
+            notes.append(_tally(runs) if is_lost else f"{_tally(runs)} {_RESUME}")
             return None
     if not repository.on_loopback:
         notes.append(f"{repository.index_url} lists every file, each with its SHA-256.")
@@ -235,13 +267,15 @@ def _upload_all(runs: Sequence[_Run], transfer: Transfer) -> str | None:
 
 def _upload(run: _Run, transfer: Transfer) -> None:
     for file in run.missing:
-        run.findings += transfer.send(file)
-        if _refused([run]):
-            count = len(run.statuses)
-            run.notes.append(f"{count} of {len(run.files)} files are known to be on the index.")
+        run.statuses[file.name] = "unconfirmed"  # while it is on its way
+        run.statuses[file.name], findings = transfer.send(file)
+        run.findings += findings
+        if findings:
             return
-        run.statuses[file.name] = "uploaded"
-    run.findings += transfer.read_back(run.files)
+    for finding in transfer.read_back(run.files):
+        run.findings.append(finding)
+        is_missing = finding.rule == rules.NOT_LISTED.name
+        run.statuses[str(finding.file)] = "unconfirmed" if is_missing else "differs"
 
 
 def _refused(runs: Sequence[_Run]) -> bool:

@@ -1,107 +1,132 @@
-"""Send files with twine, one at a time, and read the index back."""
+"""Send files one at a time, and read the index back. Only the index tells what has arrived."""
 
-import os
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from wheelgate._src.base.errors import ToolError
-from wheelgate._src.base.process import Completed, run
 from wheelgate._src.base.progress import progress
 from wheelgate._src.base.report import Finding
-from wheelgate._src.base.tools import tool_python
+from wheelgate._src.indexes.access import REFUSALS
 from wheelgate._src.indexes.client import Held, Listing, read_index
-from wheelgate._src.indexes.patience import attempts, is_transient
+from wheelgate._src.indexes.patience import Patience, asked_pause
 from wheelgate._src.indexes.repository import Repository
 from wheelgate._src.publish import rules
 from wheelgate._src.publish.files import File
 from wheelgate._src.publish.preflight import judge_names
+from wheelgate._src.publish.reply import Reply, post
+from wheelgate._src.publish.trusted import NoToken, TrustedPublisher
 
-_STYLE = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]")
-_STATUS = re.compile(r"HTTPError: (\d{3}) ")
-_LOST_CONNECTION = re.compile(
-    r"^requests\.exceptions\.(?!SSL)\w*(Connection|Timeout|Chunked|Proxy)", re.M
+_SHORTEST_SILENCE = 10  # seconds; a sound index takes a few to store a file
+_NEW_JOB = (
+    "PyPI's token lasts 15 minutes, and this CI service gave no other. Run the job again: it "
+    "sends only what is missing."
 )
-# Lines that are never folded, or a secret split over two would escape the mask.
-_UNFOLDED = {"COLUMNS": "100000", "TERM": "xterm"}
 
 
-@dataclass(frozen=True)
 class Transfer:
     """`patience` is how long one fault, or one stale page, may last."""
 
-    repository: Repository
-    patience: float
-    log: Path
+    def __init__(self, repository: Repository, patience: float, log: Path) -> None:
+        self.repository, self.patience, self.log = repository, patience, log
+        self._silence = max(patience / 2, _SHORTEST_SILENCE)  # so that a stall gets a second try
+        login = repository.uploading.login
+        is_trusted = repository.is_pypi and not login
+        self._trusted = TrustedPublisher(repository, patience) if is_trusted else None
+        self._headers: Sequence[str | None] = (login.headers if login else []) or [None]
 
-    def held(self, files: Sequence[File], patience: float = 0) -> Listing:
+    def held(self, files: Sequence[File], patience: float) -> Listing:
         names = {each.name for each in files}
         return read_index(self.repository, files[0].release[0], names, patience)
 
-    def send(self, file: File) -> list[Finding]:
-        """No findings once the index has taken the file."""
-        for attempt in attempts(self.patience):
+    def glance(self, files: Sequence[File], seconds: float = _SHORTEST_SILENCE) -> Listing | None:
+        """None if the index cannot be read just now."""
+        names = {each.name for each in files}
+        try:
+            return read_index(self.repository, files[0].release[0], names, 0, seconds)
+        except ToolError:
+            return None
+
+    def send(self, file: File) -> tuple[str, list[Finding]]:
+        """What became of the file, with no findings once the index has taken it."""
+        if not (self._trusted or self.repository.login_source):
+            return "not sent", [_failure(file, "there is no login", rules.NO_LOGIN.fix)]
+        patience, may_have_arrived = None, False
+        while True:
             if file.has_changed:
-                return [rules.CHANGED.finding("changed while the release was under way", file.name)]
-            progress(f"uploading {file.name}{f', try {attempt + 1}' if attempt else ''}")
-            twine = self._twine(file)
-            if twine.ok:
-                return []
-            said = _STYLE.sub("", twine.output)
-            status = int(found[1]) if (found := _STATUS.search(said)) else None
-            if status == 409 or (status == 400 and "already exist" in said.lower()):
-                # An earlier try may have arrived, though its reply did not. The digest tells.
-                return list(self.read_back([file]))
-            lost = twine.timed_out_after or _LOST_CONNECTION.search(said)
-            if not (is_transient(status) if status else lost):
-                break
-            # Not every index refuses a second copy, and PyPI counts it against the quota.
-            if file.name in (held := self._glance([file])):
-                return list(judge_names([file], held))
-        no_login = status in (401, 403) or "Credential not found" in said
-        cause = f"{_cause(twine)}\nFull log: {self.log}"
-        return [
-            rules.UPLOAD.finding(cause, file.name, fix=rules.NO_LOGIN.fix if no_login else None)
-        ]
+                changed = "changed while the release was under way"
+                return "not sent", [rules.CHANGED.finding(changed, file.name)]
+            progress(f"uploading {file.name}{' again' if patience else ''}")
+            try:
+                reply = self._post(file)
+            except NoToken as error:
+                return "not sent", [_failure(file, str(error), rules.NO_LOGIN.fix)]
+            if reply.ok:
+                return "uploaded", []
+
+            patience = patience or Patience(self.patience - self._silence * reply.is_stall)
+            pause = asked_pause(reply.retry_after)
+            asks = f"; it asks to wait {pause:.0f} s" if pause else ""
+            progress(reply.summary().partition("\n")[0] + asks)
+            tries_again = reply.may_pass and patience.waits(pause)
+            # Not every index refuses a second copy, and each that does has words of its own.
+            may_be_a_copy = may_have_arrived and not reply.may_pass and reply.status != 401
+            is_expected = may_be_a_copy or reply.tells_of_a_copy
+            held = self._look_for(file, patience if is_expected else Patience(0))
+            if held and file.name in held:
+                faults = list(judge_names([file], held))
+                return "differs" if faults else "uploaded", faults
+            may_have_arrived |= reply.may_pass and reply.status != 429
+            if not tries_again:
+                is_unknown = reply.tells_of_a_copy or (held is None and may_have_arrived)
+                cause = f"{reply.summary()}{asks}\nFull log: {self.log}"
+                failure = _failure(file, cause, self._advice(reply, pause))
+                return "unconfirmed" if is_unknown else "not sent", [failure]
 
     def read_back(self, files: Sequence[File]) -> Iterator[Finding]:
         """A page may be stale, so a missing name is asked for again. Other bytes are final."""
         progress(f"reading {self.repository.index_url} back")
         held: dict[str, Held] = {}
-        for attempt in attempts(self.patience):
+        patience = Patience(self.patience)
+        while True:
             held |= self.held(files, self.patience)
             missing = [each for each in files if each.name not in held]
-            if not missing or any(judge_names(files, held)):
+            if not missing or any(judge_names(files, held)) or not patience.waits():
                 break
-            if attempt >= 3:
-                progress(f"waiting for the index to list {len(missing)} more")
+            progress(f"waiting for the index to list {len(missing)} more")
         yield from judge_names(files, held)
         for file in missing:
             yield rules.NOT_LISTED.finding(f"not listed at {self.repository.index_url}", file.name)
 
-    def _glance(self, files: Sequence[File]) -> dict[str, Held]:
-        try:
-            return self.held(files)
-        except ToolError:  # the fault that stopped the upload, most likely
-            return {}
+    def _look_for(self, file: File, patience: Patience) -> Listing | None:
+        while file.name not in ((held := self.glance([file])) or {}) and patience.waits():
+            progress(f"waiting for the index to list {file.name}")
+        return held
 
-    def _twine(self, file: File) -> Completed:
-        # Never --skip-existing, which compares names alone and hides other bytes.
-        command = [*tool_python("twine"), "-m", "twine", "--no-color", "upload", "--verbose"]
-        command += ["--non-interactive", "--disable-progress-bar"]
-        command += ["--attestations"] if file.attestations else []
-        return run(
-            [*command, *(each.absolute() for each in [file.path, *file.attestations])],
-            credentials={**os.environ, **self.repository.twine_variables, **_UNFOLDED},
-            secrets=self.repository.secrets,
-            log=self.log,
-            check=False,
-        )
+    def _post(self, file: File) -> Reply:
+        """Of several refusals, the first tells most."""
+        refusals = []
+        for header in self._trusted.headers() if self._trusted else self._headers:
+            holder = self._trusted or self.repository.uploading.login
+            secrets = holder.secrets if holder else []
+            reply = post(self.repository, file, header, secrets, self._silence, self.log)
+            if reply.ok:
+                self._headers = [header]
+            if reply.status not in REFUSALS or reply.tells_of_a_copy:
+                return reply
+            refusals.append(reply)
+        return refusals[0]
+
+    def _advice(self, reply: Reply, pause: float) -> str | None:
+        if reply.tells_of_a_copy:
+            return f"The index has this name, but does not list it. {rules.NOT_LISTED.fix}"
+        if reply.status in REFUSALS:
+            return _NEW_JOB if self._trusted and self._trusted.is_old else rules.NO_LOGIN.fix
+        if reply.location:
+            return "Name the repository by that address, if you trust it."
+        if pause:
+            return f"Wait that long, or allow it with --patience. {rules.UPLOAD.fix}"
+        return None
 
 
-def _cause(twine: Completed) -> str:
-    """twine's verdict, after what the index replied if that is plain text."""
-    lines = [line.strip() for line in _STYLE.sub("", twine.tail(4)).splitlines()]
-    wanted = (re.sub(r"^(INFO|WARNING|ERROR) +", "", line) for line in lines)
-    return "\n".join([f"twine {twine.ending}:", *(line[:300] for line in wanted if line)])
+def _failure(file: File, cause: str, fix: str | None) -> Finding:
+    return rules.UPLOAD.finding(cause, file.name, fix=fix)
