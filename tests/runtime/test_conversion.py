@@ -206,3 +206,13 @@ def test_an_index_beyond_the_output_type_is_refused():
     assert tf.argmax(tf.range(2**15), output_type=tf.int16) == 2**15 - 1
     with pytest.raises(tf.errors.InvalidArgumentError, match="wider output_type"):
         tf.argmax(tf.range(2**15 + 1), output_type=tf.int16)
+
+
+@pytest.mark.parametrize("kind", [np.longdouble, np.clongdouble])
+def test_a_long_double_converts_only_where_it_is_a_double(kind):
+    for value in (np.ones(2, kind), kind(1), [kind(1)]):
+        if np.finfo(kind).bits == 64:
+            assert_array_equal(tf.constant(value), value)
+        else:
+            with pytest.raises(TypeError, match="not a dtype"):
+                tf.constant(value)

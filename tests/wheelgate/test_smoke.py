@@ -20,6 +20,9 @@ from wheelgate._src.smoke.stage import smoke
 
 pytestmark = pytest.mark.skipif(sys.platform == "darwin", reason="the sample is not made for macOS")
 
+IS_WINDOWS = sys.platform == "win32"
+CRASH = "*(volatile int *)8 = 1;"
+CRASHED = "crashed with status 0xc0000005" if IS_WINDOWS else "was killed by SIGSEGV"
 ADDS = ("python", "-c", "import pebble_math; raise SystemExit(pebble_math.add(2, 3) != 5)")
 LAZY = "def add(left, right):\n    from . import _core\n\n    return _core.add(left, right)\n"
 WITH_EXTRA = {"dependencies": ("gravel; extra == 'plot'",), "fields": ("Provides-Extra: plot",)}
@@ -120,7 +123,7 @@ def test_with_targets_another_python_of_the_machine_is_not_used(run, monkeypatch
         (
             with_init("import atexit, os; atexit.register(os.abort)"),
             "smoke-crash",
-            "SIGABRT on shutdown",
+            f"{'0xc0000409' if IS_WINDOWS else 'SIGABRT'} on shutdown",
         ),
         (with_init("__version__ = '1.9.0'"), "smoke-version", "'1.9.0', not 1.10.0"),
         (Project(script="cli:run"), "smoke-entry-point", "no attribute 'run'"),
@@ -190,11 +193,12 @@ def test_a_plugin_may_need_its_host(run):
 @pytest.mark.parametrize(
     ("statements", "clue"),
     [
-        (
-            "extern int raise(int); raise(11);",
-            "was killed by SIGSEGV while importing pebble_math._core",
+        (CRASH, f"{CRASHED} while importing pebble_math._core"),
+        pytest.param(
+            "extern void left_out(void); left_out();",
+            "undefined symbol: left_out",
+            marks=pytest.mark.skipif(IS_WINDOWS, reason="such a DLL cannot be linked"),
         ),
-        ("extern void left_out(void); left_out();", "undefined symbol: left_out"),
     ],
 )
 def test_each_extension_is_imported(run, statements, clue):
@@ -205,14 +209,14 @@ def test_each_extension_is_imported(run, statements, clue):
 
 
 @pytest.mark.parametrize("place", ["{stem}.data/scripts/count", "pebble_math/scripts/count"])
-@pytest.mark.parametrize(("body", "refused"), [("abort();", True), ("return 2;", False)])
+@pytest.mark.parametrize(("body", "refused"), [(CRASH, True), ("return 2;", False)])
 def test_each_program_is_started(run, place, body, refused):
-    wheel, name = Wheel(Project(), HOST), place.format(stem=Project().stem)
+    wheel, name = Wheel(Project(), HOST), place.format(stem=Project().stem) + ".exe" * IS_WINDOWS
     wheel.members[name] = executable(HOST.target, body)
-    assert ["SIGABRT" in each.message for each in run(wheel).errors] == [True] * refused
+    assert [CRASHED in each.message for each in run(wheel).errors] == [True] * refused
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="sets that CPU's flags")
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="sets that CPU's flags")
 def test_an_import_that_changes_arithmetic(run):
     wheel = Wheel(Project(), HOST)
     flush = 'unsigned flags = 0x9fc0; __asm__ volatile("ldmxcsr %0" : : "m"(flags));'
@@ -236,6 +240,7 @@ def test_a_hang_names_the_time_limit(run):
     assert "time limit of 0.5 s" in report.errors[0].message
 
 
+@pytest.mark.skipif(IS_WINDOWS, reason="os.kill ends a process there, and wine has no console")
 def test_an_interrupt_stops_the_run_and_leaves_no_receipt(run, tmp_path):
     interrupt = f"import os, time; os.kill({os.getpid()}, {signal.SIGINT:d}); time.sleep(600)"
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
@@ -311,6 +316,7 @@ def test_a_damaged_wheel_fails_even_if_foreign(tmp_path):
     assert rules(smoke(dist, Settings(), pythons=[[sys.executable]])) == {"archive-damaged"}
 
 
+@pytest.mark.skipif("LINUX_ZIG" in os.environ, reason="wine has no MSVC")
 def test_the_sdist_is_built_and_run(run, monkeypatch):
     sdist = Release().sdist
     assert "not run" in {each.status for each in run(sdist, sdist=False).files}
@@ -334,6 +340,7 @@ def test_an_index_out_of_reach_is_no_verdict(run, monkeypatch, tmp_path):
     assert read_receipts(next(tmp_path.glob("à*")) / ".wheelgate/receipts") == []
 
 
+@pytest.mark.skipif(IS_WINDOWS, reason="launchers are for POSIX systems")
 def test_an_interpreter_behind_a_launcher(run):
     """`env` stands in for an emulator. Scripts and child processes must go through it too."""
     child = (
@@ -402,13 +409,16 @@ def test_cibuildwheels_tests_are_the_default(run, tmp_path):
         tmp_path,
         """
         test-command = "false"
-        before-test = "echo ready > {project}/prepared"
+        before-test = "echo ready > prepared"
         test-requires = ["-r", "needs.txt"]
         test-environment = { SUM = "5" }
         test-sources = ["my tests"]
         [[tool.cibuildwheel.overrides]]
         select = "*linux*"
         test-command = ["test -f {wheel}", 'cat "{project}/prepared" | grep y', "python my*/*.py"]
+        [[tool.cibuildwheel.overrides]]
+        select = "*-win*"
+        test-command = ["dir {wheel}", 'type "{package}\\prepared"', 'python "my tests/adds.py"']
         """,
     )
     wheel = Wheel(Project(), HOST)
@@ -427,7 +437,7 @@ def test_cibuildwheels_tests_are_the_default(run, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "detail"),
     [
-        ('test-command = "false"\ntest-skip = "*linux*"', "imports only (test-skip)"),
+        ('test-command = "false"\ntest-skip = "cp3*"', "imports only (test-skip)"),
         ('test-command = "sift"\ntest-extras = "plot"', "cibuildwheel's tests"),
         (
             'test-command = "sift"\ntest-groups = "a"\n[dependency-groups]\na = ["gravel"]',
@@ -441,6 +451,7 @@ def test_cibuildwheels_other_settings(run, tmp_path, settings, detail):
     assert (result.status, result.detail.partition(":")[0]) == ("passed", detail)
 
 
+@pytest.mark.skipif(IS_WINDOWS, reason="the steps are for a Linux container")
 def test_a_containers_steps_are_left_out_and_named(run, tmp_path, monkeypatch):
     marker = tmp_path / "the system changed"
     yum = write(tmp_path / "bin", {"yum": f"#!/bin/sh\ntouch '{marker}'".encode()}) / "yum"

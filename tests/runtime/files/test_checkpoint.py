@@ -251,13 +251,13 @@ def test_a_manager_keeps_the_last_and_the_next_one_goes_on(anywhere):
     manager = tf.train.CheckpointManager(Checkpoint(step=step), directory, 2)
     assert manager.restore_or_initialize() is tf.train.latest_checkpoint(directory) is None
     saved = [manager.save(), manager.save(step.assign(7)), manager.save()]
-    assert saved == [f"{directory}/ckpt-{number}" for number in (1, 7, 3)]
+    assert saved == [gfile.join(directory, f"ckpt-{number}") for number in (1, 7, 3)]
     step = tf.Variable(0)
     manager = tf.train.CheckpointManager(Checkpoint(step=step), directory, 2)
     assert manager.checkpoints == saved[1:]
     assert manager.restore_or_initialize() == tf.train.latest_checkpoint(directory) == saved[-1]
     assert step.numpy() == tf.train.load_variable(directory, "step") == 7
-    assert manager.save() == manager.save(4) == f"{directory}/ckpt-4"
+    assert manager.save() == manager.save(4) == gfile.join(directory, "ckpt-4")
     names = [name.partition(".")[0] for name in gfile.listdir(directory)]
     assert names == ["checkpoint", "ckpt-3", "ckpt-3", "ckpt-4", "ckpt-4"]
 

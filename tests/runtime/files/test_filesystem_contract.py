@@ -1,6 +1,7 @@
 """What every filesystem does alike. The exception classes are those of TensorFlow on local disk."""
 
 import json
+import os
 import pickle
 import time
 import zipfile
@@ -17,6 +18,15 @@ gfile, errors = tf.io.gfile, tf.errors
 @pytest.fixture(params=["local", "file_url", "ram", "registered", "own_move", *STORES])
 def top(request):
     return request.getfixturevalue(request.param)
+
+
+def slashed(paths):
+    return [each.replace(os.sep, "/") for each in paths]
+
+
+def skip_on_windows_disk(top):
+    if os.name == "nt" and not top.startswith(("ram", "box", *STORES)):
+        pytest.skip("Windows allows no * or ? in a name")
 
 
 def write(path, content="x", mode="w"):
@@ -97,8 +107,8 @@ def test_looking_at_a_tree(top):
     assert abs(found.mtime_nsec / 1e9 - time.time()) < 3600
     levels = [
         (f"{top}/d", ["empty", "sub"], ["a.txt", "b.bin"]),
-        (f"{top}/d/empty", [], []),
-        (f"{top}/d/sub", [], ["c.txt"]),
+        (gfile.join(f"{top}/d", "empty"), [], []),
+        (gfile.join(f"{top}/d", "sub"), [], ["c.txt"]),
     ]
     assert list(gfile.walk(f"{top}/d")) == levels
     assert list(gfile.walk(f"{top}/d", topdown=False)) == levels[1:] + levels[:1]
@@ -118,7 +128,7 @@ def test_glob(top):
         "d/*.TXT": [],
         "no/*": [],
     }.items():
-        assert gfile.glob(f"{top}/{pattern}") == [f"{top}/{name}" for name in names]
+        assert slashed(gfile.glob(f"{top}/{pattern}")) == slashed(f"{top}/{name}" for name in names)
     assert len(gfile.glob([f"{top}/d/a*", f"{top}/d/b*"])) == 2
 
 
@@ -148,6 +158,7 @@ def test_copying_to_another_filesystem(top, ram):
 
 
 def test_names_are_taken_literally(top):
+    skip_on_windows_disk(top)
     names = ["a", "[a]", "*", "?a", "é è", "100%25", "a+b#c", "~"]
     for name in names:
         write(gfile.join(top, name), name)
@@ -163,6 +174,7 @@ def test_names_are_taken_literally(top):
 
 
 def test_the_names_of_directories_are_taken_literally(top):
+    skip_on_windows_disk(top)
     for name in ("run1", "run[1]", "run*"):
         gfile.makedirs(f"{top}/{name}/[x]")
         write(f"{top}/{name}/[x]/*", name)

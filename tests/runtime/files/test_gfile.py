@@ -8,6 +8,7 @@ import zipfile
 
 import numpy as np
 import pytest
+from systems import needs_links
 
 import tapeflow as tf
 from tapeflow._src.io.gfile import replace
@@ -125,6 +126,7 @@ def test_schemes(registered, ram, tmp_path):
         gfile.register_filesystem("other", "not one")
 
 
+@needs_links
 def test_local_links_are_not_followed(tmp_path):
     (tmp_path / "kept").mkdir()
     (tmp_path / "kept" / "loop").symlink_to(tmp_path)
@@ -194,7 +196,7 @@ def test_a_rewritten_file_keeps_its_owner(tmp_path):
 def test_file_urls_are_unescaped(tmp_path):
     names = ["a1 é.txt", "a[1] é.txt", "a%20.txt"]
     for name in names:
-        (tmp_path / name).write_text(name)
+        (tmp_path / name).write_text(name, encoding="utf-8")
         url = (tmp_path / name).as_uri()
         for spelling in (url, url.replace("file://", "FILE://localhost")):
             with gfile.GFile(spelling) as file:
@@ -205,6 +207,7 @@ def test_file_urls_are_unescaped(tmp_path):
     assert len(list(tmp_path.glob("my ckpt.*"))) == 2
 
 
+@needs_links
 def test_a_registered_disk_does_not_follow_links(registered, tmp_path):
     (tmp_path / "kept").mkdir()
     (tmp_path / "kept" / "f").touch()

@@ -28,10 +28,24 @@ def test_managers_of_different_names_share_a_directory(anywhere):
         manager.save()
     assert weights_in(anywhere).keys() == {"best-2", "recent-3"}
     best, recent = managers(0)
-    assert best.checkpoints == [best.restore_or_initialize()] == [f"{anywhere}/best-2"]
+    assert best.checkpoints == [best.restore_or_initialize()] == [gfile.join(anywhere, "best-2")]
     assert recent.latest_checkpoint == tf.train.latest_checkpoint(anywhere)
     best.save()
     assert weights_in(anywhere).keys() == {"best-3", "recent-3"}
+
+
+@pytest.mark.parametrize("pattern", ["checkpoint", "ckpt-1.index", "ckpt-1.data*"])
+def test_a_file_that_somebody_has_open_stops_no_save(tmp_path, pattern):
+    """Windows neither deletes nor replaces it."""
+    manager = manager_of(tmp_path, 7, max_to_keep=1)
+    manager.save()
+    with next(tmp_path.glob(pattern)).open("rb"):
+        manager.save()
+        assert manager.save() == tf.train.latest_checkpoint(tmp_path)
+    assert manager_of(tmp_path, 0).latest_checkpoint == manager.latest_checkpoint
+    manager.save()
+    assert weights_in(tmp_path) == {"ckpt-4": 7}
+    assert len(list(tmp_path.iterdir())) == 3
 
 
 def test_a_run_that_did_not_restore_leaves_the_earlier_one_alone(tmp_path, caplog):

@@ -1,12 +1,13 @@
 """Stop a child together with all that it has started."""
 
-import ctypes
 import os
 import signal
 import sys
 from contextlib import suppress
 
 if sys.platform == "win32":
+    import ctypes
+
     CREATION_FLAGS = 0x4  # suspended, so that it starts nothing before it is in its job
     _ACCESS = 0x0901  # to end it, to put it into a job, and to resume it
     _kernel, _system = ctypes.WinDLL("kernel32"), ctypes.WinDLL("ntdll")

@@ -193,7 +193,7 @@ def rename(src: PathLike, dst: PathLike, overwrite: bool = False) -> None:
         raise file_error(FailedPreconditionError, target, reason)
     if found and is_directory and _entries(target):
         raise file_error(FailedPreconditionError, target, "the directory is not empty")
-    if not old or new.startswith(f"{old}/"):
+    if not old or new.startswith((f"{old}/", old + os.sep)):
         raise file_error(InvalidArgumentError, target, "it lies inside the source")
     with translated(target):
         storage.move(old, new)

@@ -7,7 +7,7 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -23,11 +23,13 @@ class LocalStorage(Storage):
         return FileStatistics(found.st_size, found.st_mtime_ns, stat.S_ISDIR(found.st_mode))
 
     def open_reader(self, path: str) -> BinaryIO:
-        return Path(path).open("rb")
+        with self._no_directory(path):
+            return Path(path).open("rb")
 
     def open_writer(self, path: str, append: bool = False, mode: int = DEFAULT_MODE) -> BinaryIO:
         opener = functools.partial(os.open, mode=mode)
-        return open(path, "ab", opener=opener) if append else open(path, "wb", opener=opener)
+        with self._no_directory(path):
+            return open(path, "ab", opener=opener) if append else open(path, "wb", opener=opener)
 
     def entries(self, path: str) -> dict[str, bool]:
         with os.scandir(path or ".") as found:
@@ -41,7 +43,8 @@ class LocalStorage(Storage):
             self.sync_name(str(each))
 
     def remove_file(self, path: str) -> None:
-        _once_it_is_closed(Path(path).unlink, path)
+        with self._no_directory(path):
+            _once_it_is_closed(Path(path).unlink, path)
 
     def remove_tree(self, path: str) -> None:
         import shutil  # Slow to import, for a program that only reads.
@@ -102,6 +105,15 @@ class LocalStorage(Storage):
                     raise
             finally:
                 os.close(directory)
+
+    @contextlib.contextmanager
+    def _no_directory(self, path: str) -> Iterator[None]:
+        """For a directory in a file's place, Windows and macOS say that permission is denied."""
+        try:
+            yield
+        except PermissionError:
+            self.refuse_directory(path)
+            raise
 
 
 def _once_it_is_closed(change: Callable[[], object], path: str) -> None:

@@ -17,10 +17,12 @@ from wheelgate._src.provision.interpreters import Interpreter
 from wheelgate._src.runners.environment import NotRunError
 from wheelgate._src.runners.foreign import ForeignEnvironment, is_own_script, write_script
 from wheelgate._src.runners.wine.batch import as_batch, in_ascii
+from wheelgate._src.runners.wine.inside import NOT_FOUND
 from wheelgate._src.runners.wine.prefix import borrow_prefix, stop_wine, wine_variables
 
 _OUTSIDE, _INSIDE = (Path(__file__).with_name(each) for each in ("outside.py", "inside.py"))
 _VENV_SECONDS = 300
+_MORE_THAN_A_BYTE = 255
 # shutil.copy2 uses it if it is there, and wine 8 aborts in it.
 _WITHOUT_COPYFILE2 = "import _winapi; _winapi.__dict__.pop('CopyFile2', None)\n"
 _STATUS = re.compile(r"\[Windows exit status (\d+)\]\n")
@@ -110,15 +112,14 @@ class WineEnvironment(ForeignEnvironment):
             )
         finally:
             stop_wine(self._prefix)
-        if not ended.ok:
-            self._excuse(ended.output + ended.stderr)
         statuses = _STATUS.findall(ended.output + ended.stderr)
+        if statuses and ended.returncode == _MORE_THAN_A_BYTE:
+            ended = replace(ended, returncode=int(statuses[-1]))
+        if not ended.ok:
+            self._excuse(ended)
         return replace(
             ended,
             command=mask(" ".join(map(str, arguments))),
-            returncode=int(statuses[-1])
-            if statuses and ended.returncode == 255
-            else ended.returncode,
             output=_STATUS.sub("", ended.output),
             stderr=_STATUS.sub("", ended.stderr),
         )
@@ -135,13 +136,14 @@ class WineEnvironment(ForeignEnvironment):
         spelled = (windows_path(each) if isinstance(each, Path) else each for each in words)
         return [sys.executable, "-I", "-S", str(_OUTSIDE), str(find_program("wine")), *spelled]
 
-    def _excuse(self, output: str) -> None:
+    def _excuse(self, ended: Completed) -> None:
         """Raise NotRunError if it failed for want of something that a Windows machine has."""
+        output = ended.output + ended.stderr
         system = self._prefix / "drive_c" / "windows" / "system32"
         for function, library in _UNIMPLEMENTED.findall(output):
             if library.startswith("api-ms-") or (system / library.lower()).exists():
                 raise NotRunError(f"this wine lacks {function}; try a newer one")
-        for name in _UNKNOWN_PROGRAM.findall(output):
+        for name in _UNKNOWN_PROGRAM.findall(output)[-1:] if ended.returncode == NOT_FOUND else ():
             if name.lower() in _WINDOWS_TOOLS or Path("/usr/bin", Path(name).name).is_file():
                 raise NotRunError(f"its tests need `{name}`, which wine lacks")
 
