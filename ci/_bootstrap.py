@@ -29,6 +29,11 @@ def run_wheelgate(*command: str, paths: tuple[str, ...] = ()) -> NoReturn:
     _become(_environment("release"), ["-m", "wheelgate", *command, *arguments])
 
 
+def run_wheelgate_here() -> NoReturn:
+    """With paths read from the current folder, from which no module is imported."""
+    _become(_environment("release"), ["-P", "-m", "wheelgate", *sys.argv[1:]], Path.cwd())
+
+
 def enter(lock: str) -> None:
     """Restart the running script inside a lock's environment, unless it is there already."""
     folder = _environment(lock)
@@ -80,16 +85,16 @@ def _step(folder: Path, *command: str) -> None:
         _fail(f"could not install the tools. Is PyPI within reach?\n{ending}\nFull log: {log}")
 
 
-def _become(folder: Path, arguments: list[str]) -> NoReturn:
+def _become(folder: Path, arguments: list[str], cwd: Path = ROOT) -> NoReturn:
     command = [_python(folder), *arguments]
-    _activate(folder)
+    _activate(folder, cwd)
     if os.name == "nt":  # its exec returns to the shell at once
         sys.exit(subprocess.call(command))
     os.execv(command[0], command)
 
 
-def _activate(folder: Path) -> None:
-    os.chdir(ROOT)
+def _activate(folder: Path, cwd: Path = ROOT) -> None:
+    os.chdir(cwd)
     scripts = str(Path(_python(folder)).parent)
     os.environ["PATH"] = os.pathsep.join([scripts, os.environ.get("PATH", os.defpath)])
     # uv installs no bytecode, so with this set every tool would compile itself at every start.

@@ -7,6 +7,7 @@ from _bootstrap import enter
 
 _SCRIPTS = {
     "api": "python ci/clean_api.py",
+    "notes": "python ci/run_wheelgate.py notes",
     **{
         stage: f"python ci/{stage}_wheels.py"
         for stage in ("build", "collect", "check", "smoke", "publish")
@@ -16,21 +17,23 @@ _PROJECTS = {"release": ".", "release-wheelgate": "build_tools"}
 
 
 def main() -> int:
-    from wheelgate._src.init.workflow import render_workflow
+    from wheelgate._src.init.github import render
+    from wheelgate._src.init.template import Shape
     from wheelgate._src.project.folder import looks_native
     from wheelgate._src.project.settings import load_settings
 
     stale = False
     for name, project in _PROJECTS.items():
         path = Path(".github", "workflows", f"{name}.yml")
-        text = render_workflow(
-            name=name,
+        shape = Shape(
             author="`python ci/write_workflows.py`",
-            project=project,
+            file=path.name,
+            root=Path(),
+            project=Path(project),
             tag_prefix=load_settings(project).tag_prefix or "v",
             pure=not looks_native(Path(project)),
-            scripts=_SCRIPTS,
         )
+        text = render(shape, _SCRIPTS)
         if sys.argv[1:] != ["--check"]:
             path.write_bytes(text.encode())
         elif path.read_text(encoding="utf-8") != text:

@@ -1,17 +1,18 @@
-# A tag that starts with "wheelgate-v" releases to PyPI. A manual run goes to TestPyPI.
+# A tag such as wheelgate-v1.0 releases to PyPI. A manual run goes to TestPyPI, and a pull request rehearses.
 # Written by `python ci/write_workflows.py`. Its jobs follow `targets` in [tool.wheelgate].
 name: "release-wheelgate"
 
 on:
   push:
     tags: ["wheelgate-v[0-9]*"]
+  pull_request:
   workflow_dispatch:
 
 permissions: {}
 
 concurrency:
   group: ${{ github.workflow }}-${{ github.ref }}
-  cancel-in-progress: false
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 defaults:
   run:
@@ -19,7 +20,8 @@ defaults:
 
 env:
   PROJECT: "build_tools"
-  REPOSITORY: ${{ github.event_name == 'push' && 'pypi' || 'testpypi' }}
+  # Empty in a rehearsal.
+  REPOSITORY: ${{ github.event_name == 'push' && 'pypi' || github.event_name == 'workflow_dispatch' && 'testpypi' || '' }}
 
 jobs:
   source:
@@ -30,6 +32,7 @@ jobs:
       contents: read
     outputs:
       jobs: ${{ steps.list.outputs.jobs }}
+      not-run: ${{ steps.list.outputs.not-run }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -50,6 +53,14 @@ jobs:
             .wheelgate/receipts
           include-hidden-files: true
           overwrite: true
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: logs-${{ github.job }}
+          path: .wheelgate/logs
+          if-no-files-found: ignore
+          include-hidden-files: true
+          overwrite: true
+        if: ${{ always() }}
 
   platform:
     name: ${{ matrix.platform }}
@@ -59,7 +70,7 @@ jobs:
       matrix:
         include: ${{ fromJSON(needs.source.outputs.jobs) }}
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 120
+    timeout-minutes: ${{ matrix.emulated && 360 || 120 }}
     permissions:
       contents: read
     steps:
@@ -70,18 +81,21 @@ jobs:
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: ${{ matrix.pythons }}
+          architecture: ${{ matrix.architecture }}
+          allow-prereleases: true
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: built-source
           path: source-artifact
       - run: python ci/collect_wheels.py source-artifact --into wheelhouse
-      - if: ${{ !matrix.alpine }}
-        run: python ci/smoke_wheels.py wheelhouse --project "$PROJECT" --previous latest
+      - if: ${{ matrix.smokes }}
+        run: python ci/smoke_wheels.py wheelhouse --project "$PROJECT" ${REPOSITORY:+--previous latest}
       - if: ${{ matrix.alpine }}
         run: |
           for version in $ALPINE; do
-            docker run --rm --volume "$PWD:/project" --workdir /project "python:$version-alpine" \
-              python ci/smoke_wheels.py wheelhouse --project "$PROJECT" --previous latest
+            docker run --rm --volume "$PWD:/project" --workdir /project --env WHEELGATE_INDEX_URL \
+              "python:$version-alpine" \
+              python ci/smoke_wheels.py wheelhouse --project "$PROJECT" ${REPOSITORY:+--previous latest}
           done
         env:
           ALPINE: ${{ matrix.alpine }}
@@ -93,17 +107,18 @@ jobs:
             .wheelgate/receipts
           include-hidden-files: true
           overwrite: true
-      - if: ${{ failure() }}
-        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
           name: logs-${{ matrix.platform }}
           path: .wheelgate/logs
+          if-no-files-found: ignore
           include-hidden-files: true
           overwrite: true
+        if: ${{ always() }}
 
   gate:
     name: Collect and check everything
-    needs: platform
+    needs: [source, platform]
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions:
@@ -111,6 +126,7 @@ jobs:
     outputs:
       staged: ${{ steps.stage.outputs.staged }}
       upload-url: ${{ steps.stage.outputs.upload-url }}
+      prerelease: ${{ steps.notes.outputs.prerelease }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -125,24 +141,47 @@ jobs:
           pattern: built-*
           path: artifacts
       - run: python ci/collect_wheels.py artifacts --into dist
-      - run: python ci/check_wheels.py dist --project "$PROJECT"
+      - name: Rehearse
+        if: ${{ !env.REPOSITORY }}
+        run: python ci/publish_wheels.py dist --project "$PROJECT" --receipts artifacts --targets all
+      - name: Compare with the last release, for advice
+        if: ${{ !env.REPOSITORY }}
+        continue-on-error: true # the version is seldom final yet
+        run: python ci/check_wheels.py dist --project "$PROJECT" --previous latest
       - id: stage
-        run: python ci/publish_wheels.py dist --project "$PROJECT" --receipts artifacts --repository "$REPOSITORY" --stage staged
+        if: ${{ env.REPOSITORY }}
+        run: >-
+          python ci/publish_wheels.py dist --project "$PROJECT" --receipts artifacts
+          --repository "$REPOSITORY" --stage staged ${NOT_RUN:+--allow-not-run}
+        env:
+          # What no job above can smoke.
+          NOT_RUN: ${{ needs.source.outputs.not-run }}
+      - id: notes
+        run: python ci/run_wheelgate.py notes dist --project "$PROJECT" > .wheelgate/notes.md
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
           name: release
           path: |
             dist
             .wheelgate/manifest
+            .wheelgate/notes.md
             staged
           include-hidden-files: true
           overwrite: true
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: logs-${{ github.job }}
+          path: .wheelgate/logs
+          if-no-files-found: ignore
+          include-hidden-files: true
+          overwrite: true
+        if: ${{ always() }}
 
   # The only job that can publish. It has no checkout, and runs no code of the project.
   publish:
     name: Publish
     needs: gate
-    if: ${{ needs.gate.outputs.staged != '0' }}
+    if: ${{ github.event_name != 'pull_request' }}
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     environment: ${{ github.event_name == 'push' && 'pypi' || 'testpypi' }}
@@ -152,7 +191,8 @@ jobs:
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: release
-      - uses: pypa/gh-action-pypi-publish@dc37677b2e1c63e2034f94d8a5b11f265b73ba33 # v1.14.2
+      - if: ${{ needs.gate.outputs.staged != '0' }}
+        uses: pypa/gh-action-pypi-publish@dc37677b2e1c63e2034f94d8a5b11f265b73ba33 # v1.14.2
         with:
           packages-dir: staged
           repository-url: ${{ needs.gate.outputs.upload-url }}
@@ -177,3 +217,38 @@ jobs:
         with:
           name: release
       - run: python ci/publish_wheels.py dist --repository "$REPOSITORY" --read-back
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: logs-${{ github.job }}
+          path: .wheelgate/logs
+          if-no-files-found: ignore
+          include-hidden-files: true
+          overwrite: true
+        if: ${{ always() }}
+
+  # The only job that can write to the repository. It too runs no code of the project.
+  github-release:
+    name: Make the GitHub Release
+    needs: [gate, read-back]
+    if: ${{ github.event_name == 'push' }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions:
+      contents: write # the release and its files
+    steps:
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: release
+      # One that is there already keeps its notes.
+      - run: |
+          files=(dist/* .wheelgate/manifest/*)
+          if gh release view "$GITHUB_REF_NAME" > /dev/null; then
+            gh release upload "$GITHUB_REF_NAME" "${files[@]}" --clobber
+          else
+            gh release create "$GITHUB_REF_NAME" "${files[@]}" --verify-tag \
+              --title "$GITHUB_REF_NAME" --notes-file .wheelgate/notes.md --prerelease="$PRERELEASE"
+          fi
+        env:
+          GH_REPO: ${{ github.repository }}
+          GH_TOKEN: ${{ github.token }}
+          PRERELEASE: ${{ needs.gate.outputs.prerelease }}

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from wheelgate._src.check.stage import check
     from wheelgate._src.clean import clean
     from wheelgate._src.collect.stage import collect
-    from wheelgate._src.init.stage import init
+    from wheelgate._src.init.stage import InitReport, init
+    from wheelgate._src.notes.stage import NotesReport, release_notes
     from wheelgate._src.plan import PlannedTarget, PlanReport, plan
     from wheelgate._src.project.settings import IndexProfile, Settings, load_settings
     from wheelgate._src.publish.stage import PublishReport, publish, read_back
@@ -36,7 +37,9 @@ __all__ = [
     "FileResult",
     "Finding",
     "IndexProfile",
+    "InitReport",
     "InputError",
+    "NotesReport",
     "PlanReport",
     "PlannedTarget",
     "PublishReport",
@@ -65,6 +68,7 @@ __all__ = [
     "publish",
     "read_back",
     "release",
+    "release_notes",
     "smoke",
 ]
 
@@ -77,7 +81,8 @@ _NAMES_BY_MODULE = {
     "check.stage": ["check"],
     "collect.stage": ["collect"],
     "base.errors": ["InputError", "SettingsError", "ToolError", "WheelgateError"],
-    "init.stage": ["init"],
+    "init.stage": ["InitReport", "init"],
+    "notes.stage": ["NotesReport", "release_notes"],
     "base.progress": ["progress_to"],
     "publish.stage": ["PublishReport", "publish", "read_back"],
     "clean": ["clean"],

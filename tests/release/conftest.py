@@ -6,7 +6,7 @@ from faulty_index import faulty_index
 from release_kit import Project
 
 _STAND_IN = "localhost/builder-stand-in"
-_INHERITED = ("CIBW_", "GITHUB_", "TWINE_", "WHEELGATE_", "SOURCE_DATE_EPOCH")
+_INHERITED = ("CI_COMMIT_TAG", "CIBW_", "GITHUB_", "TWINE_", "WHEELGATE_", "SOURCE_DATE_EPOCH")
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -18,6 +18,7 @@ HERE = running_target().identifier
 # The test environment may lack a compiler. Then zig builds the fixture.
 BUILDER = "host" if shutil.which("cc") else "zig"
 WHEELGATE = [sys.executable, "-m", "wheelgate"]
+ALLOW_LOCAL_SUBMODULES = ("-c", "protocol.file.allow=always")
 
 
 @dataclass

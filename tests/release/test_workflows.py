@@ -7,14 +7,14 @@ import shutil
 import sys
 
 import pytest
-import yaml
 from release_kit import HERE, ROOT, Project, digests
-from replay import Replay
+from replay import GitHub, read_yaml
 
 from wheelgate import load_settings
 from wheelgate._src.init.jobs import list_jobs
 
 WORKFLOWS = sorted((ROOT / ".github/workflows").glob("*.yml"))
+WRITERS = {"publish": {"id-token": "write"}, "github-release": {"contents": "write"}}
 on_x86_64_linux = pytest.mark.skipif(
     (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="replays that runner's jobs"
 )
@@ -36,32 +36,36 @@ def tagged_copy(folder, package):
     return copy, tag
 
 
-def assert_released(index, runners, commit):
-    [release] = runners.glob("artifacts/release")
+def released_wheel(tmp_path, index, package, workflow):
+    """What the manifest says of it."""
+    copy, tag = tagged_copy(tmp_path, package)
+    github = GitHub(copy.folder, index, tmp_path / "runners", tag)
+
+    github.run(read_yaml(copy / ".github/workflows" / workflow))
+
+    assert github.ran == ["source", "platform", "gate", "publish", "read-back", "github-release"]
+    release = github.artifacts / "release"
     assert len(index.held) == 2
     assert index.held == digests(release / "dist")
     manifest = json.loads((release / ".wheelgate/manifest/manifest.json").read_text())
-    assert manifest["commit"] == commit
+    assert manifest["commit"] == copy.git("rev-parse", "HEAD")
     assert manifest["files"][0]["smoke"] == "passed"
     return manifest["files"][0]
 
 
 @pytest.mark.parametrize("path", WORKFLOWS, ids=lambda path: path.name)
-def test_actions_are_pinned_and_only_the_publishing_job_may_write(path):
-    workflow = yaml.safe_load(path.read_text())
+def test_actions_are_pinned_and_only_jobs_without_a_checkout_may_write(path):
+    workflow = read_yaml(path)
     assert workflow["permissions"] == {}
     for name, job in workflow["jobs"].items():
         actions = [step["uses"] for step in job["steps"] if "uses" in step]
         scripts = [step["run"] for step in job["steps"] if "run" in step]
         assert all(re.fullmatch(r"[\w/-]+@[0-9a-f]{40}", each) for each in actions)
-        assert all(re.search('python "?ci/', each) for each in scripts)
+        assert job["permissions"] == WRITERS.get(name, {"contents": "read"})
+        assert any("checkout" in each for each in actions) == (name not in WRITERS)
         if name == "publish":
-            assert job["permissions"] == {"id-token": "write"}
             assert job["environment"]
             assert not scripts
-            assert not any("checkout" in each for each in actions)
-        else:
-            assert job["permissions"] == {"contents": "read"}
 
 
 def test_the_jobs_build_and_run_each_of_tapeflows_targets_once():
@@ -77,23 +81,13 @@ def test_the_jobs_build_and_run_each_of_tapeflows_targets_once():
 
 @on_x86_64_linux
 def test_a_tag_takes_wheelgate_to_the_index(tmp_path, index):
-    copy, tag = tagged_copy(tmp_path, "build_tools")
-
-    replay = Replay(copy.folder, "release-wheelgate.yml", tag, index, tmp_path / "runners").run()
-
-    assert replay.ran == ["source", "platform", "gate", "publish", "read-back"]
-    wheel = assert_released(index, tmp_path / "runners", copy.git("rev-parse", "HEAD"))
+    wheel = released_wheel(tmp_path, index, "build_tools", "release-wheelgate.yml")
     assert wheel["name"].startswith("wheelgate-")
 
 
 @pytest.mark.podman
 @on_x86_64_linux
 def test_a_tag_takes_tapeflow_through_cibuildwheel_to_the_index(tmp_path, index, stand_in_image):
-    copy, tag = tagged_copy(tmp_path, ".")
-
-    replay = Replay(copy.folder, "release.yml", tag, index, tmp_path / "runners").run()
-
-    assert replay.ran == ["source", "platform", "gate", "publish", "read-back"]
-    wheel = assert_released(index, tmp_path / "runners", copy.git("rev-parse", "HEAD"))
+    wheel = released_wheel(tmp_path, index, ".", "release.yml")
     assert wheel["name"].startswith("tapeflow-")
     assert wheel["builder"] == "cibuildwheel"

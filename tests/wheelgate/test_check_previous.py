@@ -79,6 +79,8 @@ def test_a_dropped_module(judge, release, name, is_break):
         ("cp311-cp311-macosx_11_0_arm64", "cp311-macosx_universal2", None),
         ("cp310-cp310-win32", "cp311-win_amd64", None),
         ("cp38-abi3-win32", "cp311-win32", None),
+        ("cp311-abi3-win32", "cp312-win32", "warning"),
+        ("cp311-abi3-win32", "cp312-win_amd64", "error"),
         ("py3-none-win32", "cp313-win32", None),
         ("py3-none-any", "cp313-win32", None),
         ("cp312-cp312-win32", "cp311-win32", "warning"),

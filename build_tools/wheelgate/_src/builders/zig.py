@@ -45,9 +45,13 @@ _OF_OTHER_COMPILERS = ("ARCHFLAGS", "CMAKE_GENERATOR_PLATFORM", "CMAKE_GENERATOR
 
 
 def refusal(settings: Settings, target: Target) -> str | None:
-    family = target.platform.family
     if sys.platform != "linux" or platform.machine() not in CPUS:
         return "it runs only on Linux, on x86-64 or aarch64"
+    return refusal_on_linux(settings, target)
+
+
+def refusal_on_linux(settings: Settings, target: Target) -> str | None:
+    family = target.platform.family
     if target.implementation != "cp":
         return "it builds only for CPython"
     if family not in SYSTEMS or not target.platform.architectures <= CPUS.keys():

@@ -15,6 +15,7 @@ _COMMANDS = {
     "check": "judge a release without running any of its code",
     "smoke": "install each file into a fresh environment and run it",
     "publish": "upload a checked release, or rehearse that on loopback",
+    "notes": "print release notes, from the changelog and the API's changes",
     "api": "generate and guard a package's public namespaces",
     "init": "write a release workflow and settings for a project",
     "clean": "remove logs and scratch files",

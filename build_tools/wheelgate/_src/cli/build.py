@@ -61,7 +61,8 @@ def add_builder_options(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Report:
     if options.list_jobs:
         report = list_jobs(load_settings(options.project).targets)
-        set_step_outputs({"jobs": json.dumps(report.to_json()["jobs"])})
+        jobs = json.dumps(report.to_json()["jobs"])
+        set_step_outputs({"jobs": jobs, "not-run": " ".join(report.not_run)})
         return report
     return build(
         options.project,

@@ -1,127 +1,246 @@
 """The init stage."""
 
 import re
-import textwrap
-import tomllib
-from collections.abc import Sequence
-from importlib.metadata import version
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
-from wheelgate._src.base.errors import InputError
+from packaging.specifiers import SpecifierSet
+
+from wheelgate._src.archives.names import admits
+from wheelgate._src.base.errors import InputError, SettingsError, ToolError
 from wheelgate._src.base.output import write_atomically
-from wheelgate._src.base.process import run
 from wheelgate._src.base.report import FileResult, Report
-from wheelgate._src.base.tools import tool_python
-from wheelgate._src.init.jobs import list_jobs, runs_in_alpine
-from wheelgate._src.init.workflow import render_workflow
-from wheelgate._src.project.folder import declared_name, looks_native, project_settings
+from wheelgate._src.build.identity import identify
+from wheelgate._src.build.stage import build
+from wheelgate._src.builders.failure import BuildFailure
+from wheelgate._src.init import github, gitlab
+from wheelgate._src.init.builds import Builds, list_builds
+from wheelgate._src.init.bundle import bundled_files
+from wheelgate._src.init.differences import (
+    Comparison,
+    compare,
+    is_dropped,
+    name_targets,
+    other_workflows,
+)
+from wheelgate._src.init.published import Published, find_published
+from wheelgate._src.init.pyproject import with_entries
+from wheelgate._src.init.service import Service
+from wheelgate._src.init.targets import native_targets, pure_targets
+from wheelgate._src.init.template import Shape
+from wheelgate._src.project.folder import (
+    declared_name,
+    declared_python,
+    declares_native,
+    looks_native,
+    project_settings,
+)
 from wheelgate._src.project.git import repository_root
 from wheelgate._src.project.settings import Settings
 from wheelgate._src.project.tags import tag_scheme
-from wheelgate._src.project.targets import parse_target
+from wheelgate._src.project.targets import Target, parse_target
 
-_ARCHITECTURES = {"linux": "x86_64,aarch64", "macos": "arm64,x86_64", "windows": "AMD64"}
-_PLATFORMS_OF_PURE = ("manylinux_x86_64", "macosx_arm64", "win_amd64")
-_TABLE_HEADER = re.compile(r"^[ \t]*\[tool\.wheelgate\].*(?:\n|\Z)", re.MULTILINE)
+SERVICES: dict[str, Service] = {"github": github, "gitlab": gitlab}
+_BY_NAME = re.compile(r"wheelgate(\[.*\])?\s*([<>=!~].*)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class InitReport(Report):
+    """`lost` has the wheels of the last release that the workflow would not give again."""
+
+    targets: tuple[str, ...] = ()
+    lost: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Past:
+    name: str | None
+    published: Published | None = None
+    gap: str = ""  # why there is none
 
 
 def init(
     project: Path | str = ".",
     settings: Settings | None = None,
     *,
-    workflow: str = "release.yml",
+    ci: str = "github",
+    workflow: str | None = None,
     requirement: str | None = None,
+    previous: Path | str | None = None,
+    index_url: str | None = None,
     force: bool = False,
-) -> Report:
-    """Write a GitHub Actions release workflow, and `targets` unless the project has them.
+) -> InitReport:
+    """Write a release workflow for "github" or "gitlab", and `targets` unless the project has them.
 
-    `requirement` is what the workflow gives pip to install wheelgate. Only `force` replaces a
-    workflow that differs.
+    They follow its cibuildwheel settings and `previous`, by default its last release at `index_url`
+    or on PyPI. The workflow installs a copy of this wheelgate that is put beside it, or else
+    `requirement`. Only `force` replaces a workflow that differs.
     """
     settings = project_settings(project, settings)
-    project, pure = settings.project, not looks_native(settings.project)
-    if not re.fullmatch(r"[\w.-]+\.ya?ml", workflow):
-        raise InputError(f"{workflow!r} is not a workflow's file name, such as release.yml.")
+    project = settings.project
     root = repository_root(project) or project
-    targets = settings.targets or _usual_targets(project, pure)
-    list_jobs(targets)  # refuses what the workflow could not build
-    requirement = requirement or f"wheelgate=={version('wheelgate')}"
-    text = render_workflow(
-        name=Path(workflow).stem,
-        author="`wheelgate init`",
-        project=project.relative_to(root).as_posix(),
-        tag_prefix=tag_scheme(settings, declared_name(project)).prefixes[0],
+    if not (service := SERVICES.get(ci)):
+        raise InputError(f"There is no workflow for {ci!r}. Choose from: {', '.join(SERVICES)}.")
+    if workflow is not None and not re.fullmatch(r"[\w.-]+\.ya?ml", workflow):
+        raise InputError(f"{workflow!r} is not a workflow's file name, such as release.yml.")
+    path, pyproject = root / service.workflow_path(workflow), project / "pyproject.toml"
+
+    past, builds = _look_back(settings, previous, index_url), list_builds(project)
+    pure = _is_pure(project, past.published)
+    if settings.targets:
+        targets = _given_targets(settings, service, builds, pure)
+    else:
+        targets = _derived_targets(settings, service, builds, pure, past.published)
+    bundle = {} if requirement else bundled_files(root / f".{ci}" / "wheelgate")
+    shape = Shape(
+        author=f"`wheelgate init --ci {ci}`",
+        file=path.name,
+        root=root,
+        project=project,
+        tag_prefix=tag_scheme(settings, past.name).prefixes[0],
         pure=pure,
-        requirement=requirement,
+        has_fallback=not pure and _builds_fallback(settings, past.published),
+        targets=targets,
+        requirement=requirement or next(iter(bundle)).relative_to(root).as_posix(),
     )
-    path = root / ".github" / "workflows" / workflow
-    writes = {}
-    if not path.exists() or path.read_text(encoding="utf-8", errors="replace") != text:
-        if path.exists() and not force:
-            raise InputError(f"{path} exists. Pass --force to replace it, or another --workflow.")
-        writes[path] = text
-    pyproject = project / "pyproject.toml"
+    writes = _changed({path: service.render(shape).encode(), **bundle}, force)
+    comparison = Comparison()
+    if past.published and not pure:
+        comparison = compare(past.published, shape, builds, settings, service)
     if not settings.targets:
-        writes[pyproject] = _with_targets(pyproject, targets)
+        writes[pyproject] = _with_settings(pyproject, targets, comparison.acceptances)
+    notes = (
+        *filter(None, [past.gap]),
+        *comparison.notes,
+        *(() if pure else service.shortfalls(settings, targets, past.published)),
+        *other_workflows(root, path, project),
+        *_next_steps(shape, is_bundled=bool(bundle)),
+        *service.set_up_steps(shape),
+    )
 
     for each, content in writes.items():
-        write_atomically(each, content.encode())
-    purpose = "the one wheel is run on each" if pure else "a release must cover every one"
-    return Report(
+        write_atomically(each, content)
+    return InitReport(
         stage="init",
+        findings=comparison.findings,
         files=tuple(
             FileResult(each.relative_to(root).as_posix(), "written" if each in writes else "kept")
-            for each in (path, pyproject)
+            for each in (path, pyproject, *bundle)
         ),
-        notes=(
-            f"Review the {len(targets)} targets: {purpose}.",
-            f"The workflow installs {requirement}. --requirement names another source.",
-            "Have git ignore dist and wheelhouse.",
-            "On GitHub, create the environments pypi and testpypi, with required reviewers.",
-            f"On PyPI and TestPyPI, add {workflow} and that environment as a trusted publisher.",
-        ),
+        notes=notes,
+        targets=tuple(map(str, targets)),
+        lost=comparison.lost,
     )
 
 
-def _usual_targets(project: Path, pure: bool) -> tuple[str, ...]:
-    """What the project's cibuildwheel settings select, among what the workflow can also run."""
-    found = []
-    for system, architectures in _ARCHITECTURES.items():
-        command = [*tool_python("cibuildwheel"), "-m", "cibuildwheel", "--print-build-identifiers"]
-        command += ["--platform", system, "--archs", architectures]
-        found += run(command, cwd=project, split_stderr=True).output.split()
-    usable = [
-        each.identifier
-        for each in map(parse_target, found)
-        if each.implementation == "cp" and not each.free_threaded
-        if each.platform.family != "musllinux" or runs_in_alpine(each)
-        if not pure or _platform(each.identifier) in _PLATFORMS_OF_PURE
-    ]
-    return tuple(sorted(usable, key=_platform))
-
-
-def _with_targets(pyproject: Path, targets: Sequence[str]) -> str:
-    """The file's text with the setting added, and all else as its author wrote it."""
-    text = pyproject.read_bytes().decode() if pyproject.exists() else ""
-    newline = "\r\n" if "\r\n" in text else "\n"
-    rows = [" ".join(f'"{each}",' for each in row) for _, row in groupby(targets, _platform)]
-    wrapped = [line for row in rows for line in textwrap.wrap(row, 95, break_on_hyphens=False)]
-    setting = newline.join(["targets = [", *(f"    {line}" for line in wrapped), "]", ""])
-    if text and not text.endswith("\n"):
-        text += newline
-    if header := _TABLE_HEADER.search(text):
-        text = text[: header.end()] + setting + text[header.end() :]
-    else:
-        text += f"{newline * bool(text)}[tool.wheelgate]{newline}{setting}"
+def _look_back(settings: Settings, previous: Path | str | None, index_url: str | None) -> _Past:
+    """Without a network there is still a workflow, unless a release was asked for."""
+    name = declared_name(settings.project)
     try:
-        tomllib.loads(text.removeprefix("\ufeff"))
-    except tomllib.TOMLDecodeError as error:  # an inline table, or an empty list already there
-        raise InputError(
-            f"Add this to [tool.wheelgate] yourself, and run again:\n{setting}"
-        ) from error
-    return text
+        name = name or identify(settings)[0]
+        published = find_published(name, previous, index_url)
+    except (BuildFailure, ToolError) as error:
+        if previous:
+            raise
+        cause = str(error).partition("\n")[0]
+        return _Past(name, gap=f"Platforms may be lost, as no release was compared. {cause}")
+    return _Past(name, published, "" if published else f"No wheel of {name} is published yet.")
 
 
-def _platform(identifier: str) -> str:
-    return identifier.partition("-")[2]
+def _is_pure(project: Path, published: Published | None) -> bool:
+    """Wheels tell better than the sources' looks."""
+    if published:
+        return not published.native and not declares_native(project)
+    return not looks_native(project)
+
+
+def _builds_fallback(settings: Settings, published: Published | None) -> bool:
+    """Whether the last release had a pure wheel too, and a build with no compiler gives one."""
+    pure = [each for each in published.wheels if each.name.is_pure] if published else []
+    if not published or not published.native or all(is_dropped(it, settings) for it in pure):
+        return False
+    with tempfile.TemporaryDirectory(prefix="wheelgate-") as scratch:
+        return build(settings.project, Path(scratch, "wheels"), settings, builder="pure").ok
+
+
+def _given_targets(
+    settings: Settings, service: Service, builds: Builds, pure: bool
+) -> list[Target]:
+    targets = [parse_target(each) for each in settings.targets]
+    allowed = SpecifierSet(declared_python(settings.project))
+    if pure:
+        if not any(service.is_smoked(it) and admits(allowed, it.python) for it in targets):
+            raise SettingsError(
+                "The workflow could never release the wheel, as it can run none of `targets`. "
+                "Add a CPython on manylinux_x86_64."
+            )
+        return targets
+    refused = defaultdict(list)
+    for each in targets:
+        if not admits(allowed, each.python):
+            refused["requires-python excludes it"].append(each)
+        elif cause := service.refusal(settings, each, builds):
+            refused[cause].append(each)
+    if refused:
+        parts = (f"{name_targets(own)}, as {cause}" for cause, own in refused.items())
+        raise SettingsError(
+            f"The workflow could never release {'; '.join(parts)}. Take those out of `targets`."
+        )
+    return targets
+
+
+def _derived_targets(
+    settings: Settings, service: Service, builds: Builds, pure: bool, published: Published | None
+) -> list[Target]:
+    if pure:
+        targets = list(filter(service.is_smoked, pure_targets(builds)))
+    else:
+        wheels = [
+            it for it in (published.native if published else []) if not is_dropped(it, settings)
+        ]
+        targets = [
+            it for it in native_targets(builds, wheels) if not service.refusal(settings, it, builds)
+        ]
+    if not targets:
+        raise SettingsError(
+            "cibuildwheel's settings and requires-python select nothing for the workflow. "
+            "Widen them, or list `targets` in [tool.wheelgate]."
+        )
+    return targets
+
+
+def _next_steps(shape: Shape, is_bundled: bool) -> Iterator[str]:
+    purpose = "the one wheel is run on each" if shape.pure else "a release must cover every one"
+    yield f"Review the {len(shape.targets)} targets: {purpose}."
+    yield f"A tag such as {shape.tag_prefix}1.0 releases. `tag-prefix` names another form."
+    if is_bundled:
+        yield f"Commit {shape.requirement} too: the workflow installs that copy of wheelgate."
+    elif _BY_NAME.fullmatch(shape.requirement):
+        yield f"wheelgate is not on PyPI, so make sure that {shape.requirement} is no stranger's."
+    yield "Have git ignore dist and wheelhouse."
+
+
+def _changed(files: dict[Path, bytes], force: bool) -> dict[Path, bytes]:
+    changed = {}
+    for path, content in files.items():
+        # git may have checked a text file out with CRLF.
+        if path.exists() and content in (old := path.read_bytes(), old.replace(b"\r\n", b"\n")):
+            continue
+        if path.exists() and not force:
+            other = ", or another --workflow" * (path.suffix in (".yml", ".yaml"))
+            raise InputError(f"{path} exists, and differs. Pass --force to replace it{other}.")
+        changed[path] = content
+    return changed
+
+
+def _with_settings(pyproject: Path, targets: Sequence[Target], accepted: Sequence[str]) -> bytes:
+    text = pyproject.read_bytes().decode() if pyproject.exists() else ""
+    if accepted:
+        comment = "Wheels of the last release that the workflow does not build."
+        text = with_entries(text, "ignore", ([each] for each in accepted), comment)
+    rows = (list(map(str, row)) for _, row in groupby(targets, lambda each: each.platform_name))
+    return with_entries(text, "targets", rows).encode()

@@ -40,6 +40,10 @@ class Target:
         return self.identifier
 
     @property
+    def platform_name(self) -> str:
+        return self.identifier.partition("-")[2]
+
+    @property
     def halves(self) -> list["Target"]:
         """One for each CPU, in the order of their names: itself, unless it is universal2."""
         cpus = sorted(self.platform.architectures)

@@ -49,7 +49,9 @@ def planned_losses(
         if loss and loss[1] is Severity.ERROR:
             anywhere = {Tag("py3", "none", tag.platform) for tag in surely}
             is_for_any_python = any(tag.interpreter.startswith("py") for tag in name.tags)
-            best = worst_loss(name.tags, anywhere if is_for_any_python else at_best, admitted)
+            # A newer Python may build an abi3 wheel for an older one.
+            may_reach_back = is_for_any_python or any(tag.abi == "abi3" for tag in name.tags)
+            best = worst_loss(name.tags, anywhere if may_reach_back else at_best, admitted)
             if best and best[1] is Severity.ERROR:
                 findings.append(dropped_platforms.finding(best[0], file))
             elif not is_for_any_python:

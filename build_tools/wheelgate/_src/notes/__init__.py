@@ -1,0 +1,1 @@
+"""Release notes. `stage.release_notes` is the way in."""
