@@ -69,7 +69,9 @@ def _install(folder: Path, lock: str) -> None:
         pip = [python, "-m", "pip"]
     else:
         _fail(f"{sys.executable} has neither pip nor ensurepip. On Debian, install python3-venv.")
-    hashed = ["--require-hashes", "--only-binary=:all:", "--no-deps", "--requirement"]
+    # A few of the tests' packages have no wheel for the newest CPython.
+    binary = [] if lock == "test" else ["--only-binary=:all:"]
+    hashed = ["--require-hashes", *binary, "--no-deps", "--requirement"]
     uv_install = [python, "-m", "uv", "pip", "install", "--python", python]
     _step(folder, *pip, "install", *hashed, "ci/locks/installer.txt")
     _step(folder, *uv_install, *hashed, f"ci/locks/{lock}.txt")

@@ -19,12 +19,12 @@ def main() -> int:
         "lint": ["ruff", "check", "--quiet"],
         "format": ["ruff", "format", "--check", "--quiet"],
         "C++ format": ["clang-format", "--dry-run", "--Werror", *map(str, native)],
-        "types": ["mypy", "--no-error-summary"],
+        "types": ["mypy", "--no-error-summary", "--platform=linux"],
         "layers": ["lint-imports", "--no-logo"],
         "tapeflow's generated files": ["wheelgate", "api", "check", "--quiet"],
         "wheelgate's API": ["wheelgate", "api", "check", "--quiet", "build_tools"],
         "generated workflows": [sys.executable, "ci/write_workflows.py", "--check"],
-        "workflow security": ["zizmor", "--offline", "--quiet", ".github/workflows"],
+        "workflow security": ["zizmor", "--offline", "--quiet", ".github/workflows", "action.yml"],
     }
     failed = [name for name, command in checks.items() if not _step(name, command)]
     os.environ.update(_compiler())

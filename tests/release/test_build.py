@@ -127,8 +127,9 @@ def test_an_optional_extension_is_lost_only_on_request(tiny):
     assert wheel_of(tiny, "pure").name == "tiny-1.0-py3-none-any.whl"
 
 
-@pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
 def test_a_rehearsal_takes_the_host_where_zig_fails(tiny):
+    if not shutil.which("gcc"):
+        pytest.skip("needs gcc")
     check = "#ifdef __clang__\n#include <of_the_system.h>\n#endif\n"
     tiny.edit("src/native.c", "#ifndef ANSWER", f"{check}#ifndef ANSWER")
 
@@ -157,13 +158,12 @@ def test_what_a_build_lacks_is_named(output, part):
     assert missing_parts(f"-- Could NOT find Doxygen\n{output}\n") == [part]
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="there may be no newer CPython")
 def test_the_python_of_a_build_is_one_that_the_project_allows(tiny):
     newer = [
         each.version for each in find_interpreters() if each.version[:2] > sys.version_info[:2]
     ]
-    if not newer:
-        pytest.skip("needs a newer CPython than the running one")
-    minor = min(newer)[1]
+    minor = min(newer)[1] if newer else sys.version_info.minor + 1  # which is then fetched
     tiny.edit("pyproject.toml", ">=3.11", f">=3.{minor}")
     tiny.append("setup.py", f"import sys\nassert sys.version_info >= (3, {minor})")
 

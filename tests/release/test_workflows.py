@@ -7,13 +7,14 @@ import shutil
 import sys
 
 import pytest
-from release_kit import HERE, ROOT, Project, digests
+from release_kit import HERE, ROOT, Project, digests, execute
 from replay import GitHub, read_yaml
 
 from wheelgate import load_settings
 from wheelgate._src.init.jobs import list_jobs
 
 WORKFLOWS = sorted((ROOT / ".github/workflows").glob("*.yml"))
+PINNED = r"[\w/-]+@[0-9a-f]{40}"
 WRITERS = {"publish": {"id-token": "write"}, "github-release": {"contents": "write"}}
 on_x86_64_linux = pytest.mark.skipif(
     (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="replays that runner's jobs"
@@ -60,12 +61,44 @@ def test_actions_are_pinned_and_only_jobs_without_a_checkout_may_write(path):
     for name, job in workflow["jobs"].items():
         actions = [step["uses"] for step in job["steps"] if "uses" in step]
         scripts = [step["run"] for step in job["steps"] if "run" in step]
-        assert all(re.fullmatch(r"[\w/-]+@[0-9a-f]{40}", each) for each in actions)
+        assert all(re.fullmatch(PINNED, each) for each in actions)
         assert job["permissions"] == WRITERS.get(name, {"contents": "read"})
         assert any("checkout" in each for each in actions) == (name not in WRITERS)
         if name == "publish":
             assert job["environment"]
             assert not scripts
+
+
+def test_the_action_passes_its_schema_and_pins_what_it_uses():
+    schema = ["--builtin-schema", "vendor.github-actions"]
+    execute([sys.executable, "-m", "check_jsonschema", *schema, "action.yml"], ROOT)
+    steps = read_yaml(ROOT / "action.yml")["runs"]["steps"]
+    assert all(re.fullmatch(PINNED, step["uses"]) for step in steps if "uses" in step)
+
+
+def test_the_scheduled_workflow_runs_every_marker_that_is_left_out_by_default(pytestconfig):
+    options = pytestconfig.getini("addopts")
+    left_out = set(re.findall(r"\w+", options[options.index("-m") + 1])) - {"not", "or"}
+    [job] = read_yaml(ROOT / ".github/workflows/scheduled.yml")["jobs"].values()
+    assert left_out <= set(job["strategy"]["matrix"]["tests"])
+
+
+def test_in_ci_a_missing_tool_is_a_failure(tmp_path):
+    shutil.copy(ROOT / "tests/conftest.py", tmp_path)
+    (tmp_path / "test_them.py").write_text(
+        "import pytest\n"
+        "def test_tool(): pytest.skip('needs a tool')\n"
+        "@pytest.mark.skipif(True, reason='for another system')\n"
+        "def test_system(): pass\n"
+    )
+    command = [sys.executable, "-m", "pytest", "-q"]
+    variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "TAPEFLOW_NO_SKIPS": ""}
+    assert "2 skipped" in execute(command, tmp_path, env=variables).stdout
+
+    refused = execute(command, tmp_path, env=variables | {"TAPEFLOW_NO_SKIPS": "1"}, expect=1)
+
+    assert "1 failed, 1 skipped" in refused.stdout
+    assert "needs a tool" in refused.stdout
 
 
 def test_the_jobs_build_and_run_each_of_tapeflows_targets_once():
