@@ -55,8 +55,8 @@ EAGER_ONLY = {
     *("image_mistakes", "image_seeded_changes"),
     *("tape_slices_and_unused_pieces", "tape_recompute_grad"),
 }
-EAGER_ONLY |= {name for name in CASES if name.startswith("spectral_mistake_")}
-TRACED_GROUPS = ("ops_", "tape_", "options_", "spectral_", "image_", "backend_")
+EAGER_ONLY |= {name for name in CASES if name.startswith(("spectral_mistake_", "sundry_eager_"))}
+TRACED_GROUPS = ("ops_", "tape_", "options_", "spectral_", "image_", "backend_", "sundry_")
 TRACEABLE = {name for name in CASES if name.startswith(TRACED_GROUPS)} - EAGER_ONLY
 
 

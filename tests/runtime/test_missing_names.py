@@ -34,9 +34,9 @@ def test_no_lacking_name_is_taken_for_another():
 @pytest.mark.parametrize(
     ("path", "ending"),
     [
-        ("math.betainc", "TensorFlow's tf.math.betainc is missing from tapeflow."),
-        ("betainc", "TensorFlow's tf.math.betainc is missing from tapeflow too."),
-        ("math.betaimc", "TensorFlow's tf.math.betainc is missing from tapeflow too."),
+        ("math.zeta", "TensorFlow's tf.math.zeta is missing from tapeflow."),
+        ("zeta", "TensorFlow's tf.math.zeta is missing from tapeflow too."),
+        ("math.zetta", "TensorFlow's tf.math.zeta is missing from tapeflow too."),
         ("math.diggamma", "Did you mean tapeflow.math.digamma?"),
         ("linalg.choleski", "Did you mean tapeflow.linalg.cholesky?"),
         ("conv2d", "Did you mean tapeflow.nn.conv2d?"),

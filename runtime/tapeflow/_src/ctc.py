@@ -25,7 +25,7 @@ from tapeflow._src.ops.joining import pad
 from tapeflow._src.ops.reductions import argmax, reduce_logsumexp, reduce_max, reduce_sum
 from tapeflow._src.ops.segments import unsorted_segment_sum
 from tapeflow._src.ops.sizes import size_at, with_rank
-from tapeflow._src.sparse.layout import longs, to_dense
+from tapeflow._src.sparse.layout import longs, reorder, to_dense
 from tapeflow._src.sparse.tensor import SparseTensor
 from tapeflow._src.tracing.host import host_primitive, require_dtype
 from tapeflow._src.values.arrays import Array
@@ -191,3 +191,50 @@ def ctc_beam_search_decoder(
         scores, longs(sequence_length), width=beam_width, count=top_paths
     )
     return [_kept(paths[rank], paths[rank] >= 0) for rank in range(top_paths)], totals
+
+
+def _distance_rule(a_places: Value, a: Value, b_places: Value, b: Value, counts: Value) -> Kind:
+    for each in (a_places, b_places, counts):
+        require_dtype(each, dtypes.int64)
+    require_dtype(b, a.dtype)
+    algebra.same_shape(a_places.shape, a.shape)
+    algebra.same_shape(b_places.shape, b.shape)
+    return dtypes.float32, counts.shape
+
+
+@host_primitive("ctc.edit_distance", _distance_rule)
+def _distances(a_places: Array, a: Array, b_places: Array, b: Array, counts: Array) -> Any:
+    """The places are sorted, and say which of `counts` each label belongs to."""
+    starts = np.arange(1, counts.size)
+    firsts, seconds = (
+        np.split(x, at.searchsorted(starts)) for x, at in ((a, a_places), (b, b_places))
+    )
+    distances = []
+    for first, second in zip(firsts, seconds, strict=True):
+        row = steps = np.arange(len(second) + 1)
+        for label in first:
+            row = np.append(row[0] + 1, np.minimum(row[1:] + 1, row[:-1] + (second != label)))
+            row = np.minimum.accumulate(row - steps) + steps
+        distances.append(row[-1])
+    return np.reshape(distances[: counts.size], counts.shape)
+
+
+@export("edit_distance")
+def edit_distance(
+    hypothesis: SparseTensor,
+    truth: SparseTensor,
+    normalize: bool = True,
+    name: str = "edit_distance",
+) -> Tensor:
+    """The Levenshtein distance of each pair of sequences, over the true length if `normalize`."""
+    if not (isinstance(hypothesis, SparseTensor) and isinstance(truth, SparseTensor)):
+        raise error(TypeError, "expected two SparseTensors; see tf.sparse.from_dense")
+    guess, goal = reorder(hypothesis), reorder(truth)
+    shape = p.maximum(guess.dense_shape, goal.dense_shape)[:-1]
+    strides = p.cumprod(shape, 0, True, True)
+    of_guess, of_goal = (reduce_sum(each.indices[:, :-1] * strides, 1) for each in (guess, goal))
+    lengths = unsorted_segment_sum(of_goal * 0 + 1, of_goal, p.reduce_prod(shape, False, 0))
+    distances = _distances(of_guess, guess.values, of_goal, goal.values, lengths)
+    if normalize:
+        distances = p.select(distances > 0, distances / p.cast(lengths, dtypes.float32), 0)
+    return p.reshape(distances, shape)

@@ -19,6 +19,12 @@ namespace(
         "TensorSpec",
         "UnconnectedGradients",
         "TypeSpec",
+        "DeviceSpec",
+        "constant_initializer",
+        "ones_initializer",
+        "random_normal_initializer",
+        "random_uniform_initializer",
+        "zeros_initializer",
     ],
     unlisted_modules=["keras"],
     borrowed=["tapeflow.keras.initializers", "tapeflow.keras.losses", "tapeflow.keras.metrics"],
@@ -91,7 +97,14 @@ namespace(
 )
 namespace("random.experimental", doc="Older names.")
 namespace("signal", doc="Fourier transforms, windows and spectral features.", lazy=True)
-namespace("test", doc="Checking gradients against finite differences.", lazy=True)
+namespace(
+    "test",
+    doc="Test cases, and checks of gradients.",
+    lazy=True,
+    lazy_classes=["TestCase"],
+    lazy_functions=True,
+)
+namespace("version", doc="tapeflow's version.", lazy=True)
 namespace("types", doc="The types of values that tapeflow returns, for annotations.", lazy=True)
 
 unsupported("compat.v1", reason="tapeflow follows TensorFlow 2 only")

@@ -19,6 +19,10 @@ from tapeflow.config import threading as threading
 if _typing.TYPE_CHECKING:
     from tapeflow.config import experimental as experimental
     from tapeflow.config import optimizer as optimizer
+    from tapeflow._src.devices.accelerators import (
+        get_visible_devices as get_visible_devices,
+        set_visible_devices as set_visible_devices,
+    )
     from tapeflow._src.devices.cluster import (
         experimental_connect_to_cluster as experimental_connect_to_cluster,
     )
@@ -33,6 +37,8 @@ if _typing.TYPE_CHECKING:
         set_soft_device_placement as set_soft_device_placement,
     )
     from tapeflow._src.functions.function import (
+        functions_run_eagerly as experimental_functions_run_eagerly,
+        run_functions_eagerly as experimental_run_functions_eagerly,
         functions_run_eagerly as functions_run_eagerly,
         run_functions_eagerly as run_functions_eagerly,
     )
@@ -44,33 +50,45 @@ __all__ = [
     "PhysicalDevice",
     "experimental",
     "experimental_connect_to_cluster",
+    "experimental_functions_run_eagerly",
+    "experimental_run_functions_eagerly",
     "functions_run_eagerly",
     "get_logical_device_configuration",
     "get_soft_device_placement",
+    "get_visible_devices",
     "list_logical_devices",
     "list_physical_devices",
     "optimizer",
     "run_functions_eagerly",
     "set_logical_device_configuration",
     "set_soft_device_placement",
+    "set_visible_devices",
     "threading",
 ]
 
 _namespace.install(
     __name__,
+    aliases={
+        "experimental_functions_run_eagerly": "tapeflow.config.functions_run_eagerly",
+        "experimental_run_functions_eagerly": "tapeflow.config.run_functions_eagerly",
+    },
     lazy=[
         "experimental",
         "optimizer",
     ],
     lazy_functions={
         "experimental_connect_to_cluster": "tapeflow._src.devices.cluster.experimental_connect_to_cluster",
+        "experimental_functions_run_eagerly": "tapeflow._src.functions.function.functions_run_eagerly",
+        "experimental_run_functions_eagerly": "tapeflow._src.functions.function.run_functions_eagerly",
         "functions_run_eagerly": "tapeflow._src.functions.function.functions_run_eagerly",
         "get_logical_device_configuration": "tapeflow._src.devices.listing.get_logical_device_configuration",
         "get_soft_device_placement": "tapeflow._src.devices.settings.get_soft_device_placement",
+        "get_visible_devices": "tapeflow._src.devices.accelerators.get_visible_devices",
         "list_logical_devices": "tapeflow._src.devices.listing.list_logical_devices",
         "list_physical_devices": "tapeflow._src.devices.listing.list_physical_devices",
         "run_functions_eagerly": "tapeflow._src.functions.function.run_functions_eagerly",
         "set_logical_device_configuration": "tapeflow._src.devices.listing.set_logical_device_configuration",
         "set_soft_device_placement": "tapeflow._src.devices.settings.set_soft_device_placement",
+        "set_visible_devices": "tapeflow._src.devices.accelerators.set_visible_devices",
     },
 )

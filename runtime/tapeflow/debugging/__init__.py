@@ -5,6 +5,10 @@
 """Assertions on the values of tensors."""
 
 from tapeflow import _namespace
+from tapeflow._src.devices.accelerators import (
+    get_log_device_placement as get_log_device_placement,
+    set_log_device_placement as set_log_device_placement,
+)
 from tapeflow._src.ops.debugging import (
     assert_all_finite as assert_all_finite,
     assert_equal as assert_equal,
@@ -20,6 +24,15 @@ from tapeflow._src.ops.debugging import (
     assert_positive as assert_positive,
     check_numerics as check_numerics,
 )
+from tapeflow._src.ops.shape_assertions import (
+    assert_integer as assert_integer,
+    assert_rank as assert_rank,
+    assert_rank_at_least as assert_rank_at_least,
+    assert_rank_in as assert_rank_in,
+    assert_scalar as assert_scalar,
+    assert_shapes as assert_shapes,
+    assert_type as assert_type,
+)
 from tapeflow._src.tracing.effects import assert_ as Assert
 
 __all__ = [
@@ -28,6 +41,7 @@ __all__ = [
     "assert_equal",
     "assert_greater",
     "assert_greater_equal",
+    "assert_integer",
     "assert_less",
     "assert_less_equal",
     "assert_near",
@@ -36,7 +50,15 @@ __all__ = [
     "assert_non_positive",
     "assert_none_equal",
     "assert_positive",
+    "assert_rank",
+    "assert_rank_at_least",
+    "assert_rank_in",
+    "assert_scalar",
+    "assert_shapes",
+    "assert_type",
     "check_numerics",
+    "get_log_device_placement",
+    "set_log_device_placement",
 ]
 
 _namespace.install(

@@ -25,20 +25,36 @@ from tapeflow._src.distribute.strategy import (
     in_cross_replica_context as in_cross_replica_context,
 )
 from tapeflow._src.distribute.values import DistributedValues as DistributedValues
+from tapeflow._src.distribute.variants import (
+    CrossDeviceOps as CrossDeviceOps,
+    CrossDeviceOps as HierarchicalCopyAllReduce,
+    MultiWorkerMirroredStrategy as MultiWorkerMirroredStrategy,
+    CrossDeviceOps as NcclAllReduce,
+    OneDeviceStrategy as OneDeviceStrategy,
+    CrossDeviceOps as ReductionToOneDevice,
+)
 
+from tapeflow.distribute import cluster_resolver as cluster_resolver
 from tapeflow.distribute import experimental as experimental
 
 __all__ = [
+    "CrossDeviceOps",
     "DistributedDataset",
     "DistributedIterator",
     "DistributedValues",
+    "HierarchicalCopyAllReduce",
     "InputContext",
     "MirroredStrategy",
+    "MultiWorkerMirroredStrategy",
+    "NcclAllReduce",
+    "OneDeviceStrategy",
     "ParallelDevice",
     "ReduceOp",
+    "ReductionToOneDevice",
     "ReplicaContext",
     "Strategy",
     "StrategyExtended",
+    "cluster_resolver",
     "experimental",
     "get_replica_context",
     "get_strategy",
@@ -46,4 +62,11 @@ __all__ = [
     "in_cross_replica_context",
 ]
 
-_namespace.install(__name__)
+_namespace.install(
+    __name__,
+    aliases={
+        "HierarchicalCopyAllReduce": "tapeflow.distribute.CrossDeviceOps",
+        "NcclAllReduce": "tapeflow.distribute.CrossDeviceOps",
+        "ReductionToOneDevice": "tapeflow.distribute.CrossDeviceOps",
+    },
+)

@@ -6,10 +6,13 @@
 
 from tapeflow import _namespace
 from tapeflow._src.base.errors import (
+    AbortedError as AbortedError,
     AlreadyExistsError as AlreadyExistsError,
     CancelledError as CancelledError,
     DataLossError as DataLossError,
+    DeadlineExceededError as DeadlineExceededError,
     FailedPreconditionError as FailedPreconditionError,
+    InternalError as InternalError,
     InvalidArgumentError as InvalidArgumentError,
     NotFoundError as NotFoundError,
     OpError as OpError,
@@ -17,16 +20,20 @@ from tapeflow._src.base.errors import (
     OutOfRangeError as OutOfRangeError,
     PermissionDeniedError as PermissionDeniedError,
     ResourceExhaustedError as ResourceExhaustedError,
+    UnauthenticatedError as UnauthenticatedError,
     UnavailableError as UnavailableError,
     UnimplementedError as UnimplementedError,
     UnknownError as UnknownError,
 )
 
 __all__ = [
+    "AbortedError",
     "AlreadyExistsError",
     "CancelledError",
     "DataLossError",
+    "DeadlineExceededError",
     "FailedPreconditionError",
+    "InternalError",
     "InvalidArgumentError",
     "NotFoundError",
     "OpError",
@@ -34,6 +41,7 @@ __all__ = [
     "OutOfRangeError",
     "PermissionDeniedError",
     "ResourceExhaustedError",
+    "UnauthenticatedError",
     "UnavailableError",
     "UnimplementedError",
     "UnknownError",

@@ -87,6 +87,10 @@ if _typing.TYPE_CHECKING:
         resize as resize,
         resize_with_pad as resize_with_pad,
     )
+    from tapeflow._src.image.sampling import (
+        sample_distorted_bounding_box as sample_distorted_bounding_box,
+        stateless_sample_distorted_bounding_box as stateless_sample_distorted_bounding_box,
+    )
     from tapeflow._src.image.warping import (
         crop_and_resize as crop_and_resize,
         extract_glimpse as extract_glimpse,
@@ -147,6 +151,7 @@ __all__ = [
     "rgb_to_yiq",
     "rgb_to_yuv",
     "rot90",
+    "sample_distorted_bounding_box",
     "sobel_edges",
     "ssim",
     "stateless_random_brightness",
@@ -157,6 +162,7 @@ __all__ = [
     "stateless_random_hue",
     "stateless_random_jpeg_quality",
     "stateless_random_saturation",
+    "stateless_sample_distorted_bounding_box",
     "total_variation",
     "transpose",
     "yiq_to_rgb",
@@ -230,6 +236,7 @@ _namespace.install(
         "rgb_to_yiq": "tapeflow._src.image.colours.rgb_to_yiq",
         "rgb_to_yuv": "tapeflow._src.image.colours.rgb_to_yuv",
         "rot90": "tapeflow._src.image.geometry.rot90",
+        "sample_distorted_bounding_box": "tapeflow._src.image.sampling.sample_distorted_bounding_box",
         "sobel_edges": "tapeflow._src.image.measures.sobel_edges",
         "ssim": "tapeflow._src.image.measures.ssim",
         "stateless_random_brightness": "tapeflow._src.image.augmenting.stateless_random_brightness",
@@ -240,6 +247,7 @@ _namespace.install(
         "stateless_random_hue": "tapeflow._src.image.augmenting.stateless_random_hue",
         "stateless_random_jpeg_quality": "tapeflow._src.image.augmenting.stateless_random_jpeg_quality",
         "stateless_random_saturation": "tapeflow._src.image.augmenting.stateless_random_saturation",
+        "stateless_sample_distorted_bounding_box": "tapeflow._src.image.sampling.stateless_sample_distorted_bounding_box",
         "total_variation": "tapeflow._src.image.measures.total_variation",
         "transpose": "tapeflow._src.image.geometry.transpose",
         "yiq_to_rgb": "tapeflow._src.image.colours.yiq_to_rgb",

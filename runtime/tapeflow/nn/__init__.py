@@ -25,6 +25,7 @@ if _typing.TYPE_CHECKING:
         safe_embedding_lookup_sparse as safe_embedding_lookup_sparse,
     )
     from tapeflow._src.nn.activations import (
+        crelu as crelu,
         elu as elu,
         gelu as gelu,
         leaky_relu as leaky_relu,
@@ -65,9 +66,11 @@ if _typing.TYPE_CHECKING:
         local_response_normalization as local_response_normalization,
         local_response_normalization as lrn,
         moments as moments,
+        weighted_moments as weighted_moments,
     )
     from tapeflow._src.nn.losses import (
         l2_loss as l2_loss,
+        log_poisson_loss as log_poisson_loss,
         sigmoid_cross_entropy_with_logits as sigmoid_cross_entropy_with_logits,
         softmax_cross_entropy_with_logits as softmax_cross_entropy_with_logits,
         sparse_softmax_cross_entropy_with_logits as sparse_softmax_cross_entropy_with_logits,
@@ -89,6 +92,11 @@ if _typing.TYPE_CHECKING:
         max_pool_with_argmax as max_pool_with_argmax,
         pool as pool,
     )
+    from tapeflow._src.nn.sampling import (
+        nce_loss as nce_loss,
+        sampled_softmax_loss as sampled_softmax_loss,
+    )
+    from tapeflow._src.ops.formulas import zero_fraction as zero_fraction
     from tapeflow._src.ops.norms import l2_normalize as l2_normalize
     from tapeflow._src.ops.search import (
         in_top_k as in_top_k,
@@ -117,6 +125,7 @@ __all__ = [
     "conv3d_transpose",
     "conv_transpose",
     "convolution",
+    "crelu",
     "ctc_beam_search_decoder",
     "ctc_greedy_decoder",
     "ctc_loss",
@@ -135,6 +144,7 @@ __all__ = [
     "l2_normalize",
     "leaky_relu",
     "local_response_normalization",
+    "log_poisson_loss",
     "log_softmax",
     "lrn",
     "max_pool",
@@ -143,10 +153,12 @@ __all__ = [
     "max_pool3d",
     "max_pool_with_argmax",
     "moments",
+    "nce_loss",
     "pool",
     "relu",
     "relu6",
     "safe_embedding_lookup_sparse",
+    "sampled_softmax_loss",
     "scale_regularization_loss",
     "selu",
     "separable_conv2d",
@@ -164,6 +176,8 @@ __all__ = [
     "tanh",
     "top_k",
     "weighted_cross_entropy_with_logits",
+    "weighted_moments",
+    "zero_fraction",
 ]
 
 _namespace.install(
@@ -178,6 +192,7 @@ _namespace.install(
         "swish": "tapeflow.nn.silu",
         "tanh": "tapeflow.math.tanh",
         "top_k": "tapeflow.math.top_k",
+        "zero_fraction": "tapeflow.math.zero_fraction",
     },
     lazy_functions={
         "atrous_conv2d": "tapeflow._src.nn.convolution.atrous_conv2d",
@@ -197,6 +212,7 @@ _namespace.install(
         "conv3d_transpose": "tapeflow._src.nn.convolution.conv3d_transpose",
         "conv_transpose": "tapeflow._src.nn.convolution.conv_transpose",
         "convolution": "tapeflow._src.nn.convolution.convolution",
+        "crelu": "tapeflow._src.nn.activations.crelu",
         "ctc_beam_search_decoder": "tapeflow._src.ctc.ctc_beam_search_decoder",
         "ctc_greedy_decoder": "tapeflow._src.ctc.ctc_greedy_decoder",
         "ctc_loss": "tapeflow._src.ctc.ctc_loss",
@@ -214,6 +230,7 @@ _namespace.install(
         "l2_normalize": "tapeflow._src.ops.norms.l2_normalize",
         "leaky_relu": "tapeflow._src.nn.activations.leaky_relu",
         "local_response_normalization": "tapeflow._src.nn.layers.local_response_normalization",
+        "log_poisson_loss": "tapeflow._src.nn.losses.log_poisson_loss",
         "log_softmax": "tapeflow._src.nn.activations.log_softmax",
         "lrn": "tapeflow._src.nn.layers.local_response_normalization",
         "max_pool": "tapeflow._src.nn.pooling.max_pool",
@@ -222,10 +239,12 @@ _namespace.install(
         "max_pool3d": "tapeflow._src.nn.pooling.max_pool3d",
         "max_pool_with_argmax": "tapeflow._src.nn.pooling.max_pool_with_argmax",
         "moments": "tapeflow._src.nn.layers.moments",
+        "nce_loss": "tapeflow._src.nn.sampling.nce_loss",
         "pool": "tapeflow._src.nn.pooling.pool",
         "relu": "tapeflow._src.nn.activations.relu",
         "relu6": "tapeflow._src.nn.activations.relu6",
         "safe_embedding_lookup_sparse": "tapeflow._src.lookup.embeddings.safe_embedding_lookup_sparse",
+        "sampled_softmax_loss": "tapeflow._src.nn.sampling.sampled_softmax_loss",
         "scale_regularization_loss": "tapeflow._src.distribute.losses.scale_regularization_loss",
         "selu": "tapeflow._src.nn.activations.selu",
         "separable_conv2d": "tapeflow._src.nn.convolution.separable_conv2d",
@@ -243,5 +262,7 @@ _namespace.install(
         "tanh": "tapeflow._src.ops.unary.tanh",
         "top_k": "tapeflow._src.ops.search.top_k",
         "weighted_cross_entropy_with_logits": "tapeflow._src.nn.losses.weighted_cross_entropy_with_logits",
+        "weighted_moments": "tapeflow._src.nn.layers.weighted_moments",
+        "zero_fraction": "tapeflow._src.ops.formulas.zero_fraction",
     },
 )

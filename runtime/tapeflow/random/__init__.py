@@ -12,8 +12,23 @@ from tapeflow._src.random.generator import Generator as Generator
 from tapeflow.random import experimental as experimental
 
 if _typing.TYPE_CHECKING:
-    from tapeflow._src.random.binomial import stateless_binomial as stateless_binomial
-    from tapeflow._src.random.gamma import stateless_gamma as stateless_gamma
+    from tapeflow._src.nn.sampling import (
+        log_uniform_candidate_sampler as log_uniform_candidate_sampler,
+        uniform_candidate_sampler as uniform_candidate_sampler,
+    )
+    from tapeflow._src.random.binomial import (
+        poisson as poisson,
+        stateless_binomial as stateless_binomial,
+        stateless_poisson as stateless_poisson,
+    )
+    from tapeflow._src.random.gamma import (
+        seeded_gamma as gamma,
+        stateless_gamma as stateless_gamma,
+    )
+    from tapeflow._src.random.generator import (
+        get_global_generator as get_global_generator,
+        set_global_generator as set_global_generator,
+    )
     from tapeflow._src.random.seeded import (
         categorical as categorical,
         normal as normal,
@@ -36,7 +51,12 @@ __all__ = [
     "categorical",
     "experimental",
     "fold_in",
+    "gamma",
+    "get_global_generator",
+    "log_uniform_candidate_sampler",
     "normal",
+    "poisson",
+    "set_global_generator",
     "set_seed",
     "shuffle",
     "split",
@@ -44,10 +64,12 @@ __all__ = [
     "stateless_categorical",
     "stateless_gamma",
     "stateless_normal",
+    "stateless_poisson",
     "stateless_truncated_normal",
     "stateless_uniform",
     "truncated_normal",
     "uniform",
+    "uniform_candidate_sampler",
 ]
 
 _namespace.install(
@@ -55,7 +77,12 @@ _namespace.install(
     lazy_functions={
         "categorical": "tapeflow._src.random.seeded.categorical",
         "fold_in": "tapeflow._src.random.stateless.fold_in",
+        "gamma": "tapeflow._src.random.gamma.seeded_gamma",
+        "get_global_generator": "tapeflow._src.random.generator.get_global_generator",
+        "log_uniform_candidate_sampler": "tapeflow._src.nn.sampling.log_uniform_candidate_sampler",
         "normal": "tapeflow._src.random.seeded.normal",
+        "poisson": "tapeflow._src.random.binomial.poisson",
+        "set_global_generator": "tapeflow._src.random.generator.set_global_generator",
         "set_seed": "tapeflow._src.random.streams.set_seed",
         "shuffle": "tapeflow._src.random.seeded.shuffle",
         "split": "tapeflow._src.random.stateless.split",
@@ -63,9 +90,11 @@ _namespace.install(
         "stateless_categorical": "tapeflow._src.random.stateless.stateless_categorical",
         "stateless_gamma": "tapeflow._src.random.gamma.stateless_gamma",
         "stateless_normal": "tapeflow._src.random.stateless.stateless_normal",
+        "stateless_poisson": "tapeflow._src.random.binomial.stateless_poisson",
         "stateless_truncated_normal": "tapeflow._src.random.stateless.stateless_truncated_normal",
         "stateless_uniform": "tapeflow._src.random.stateless.stateless_uniform",
         "truncated_normal": "tapeflow._src.random.seeded.truncated_normal",
         "uniform": "tapeflow._src.random.seeded.uniform",
+        "uniform_candidate_sampler": "tapeflow._src.nn.sampling.uniform_candidate_sampler",
     },
 )

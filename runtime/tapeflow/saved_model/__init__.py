@@ -11,6 +11,10 @@ from tapeflow._src.saving.loaded_module import (
     DEFAULT_SIGNATURE as DEFAULT_SERVING_SIGNATURE_DEF_KEY,
     LoadedModule as LoadedModule,
 )
+from tapeflow._src.saving.options import (
+    LoadOptions as LoadOptions,
+    SaveOptions as SaveOptions,
+)
 
 if _typing.TYPE_CHECKING:
     from tapeflow._src.saving.saved_model import save as save
@@ -18,7 +22,9 @@ if _typing.TYPE_CHECKING:
 
 __all__ = [
     "DEFAULT_SERVING_SIGNATURE_DEF_KEY",
+    "LoadOptions",
     "LoadedModule",
+    "SaveOptions",
     "load",
     "save",
 ]

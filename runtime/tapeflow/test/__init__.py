@@ -2,28 +2,65 @@
 # fmt: off
 # isort: skip_file
 # ruff: noqa
-"""Checking gradients against finite differences."""
+"""Test cases, and checks of gradients."""
 
 import typing as _typing
 
 from tapeflow import _namespace
-from tapeflow._src.autodiff.checking import (
-    assert_gradients_close as assert_gradients_close,
-    compute_gradient as compute_gradient,
-)
 
 if _typing.TYPE_CHECKING:
     from tapeflow.test import experimental as experimental
+    from tapeflow._src.autodiff.checking import (
+        assert_gradients_close as assert_gradients_close,
+        compute_gradient as compute_gradient,
+    )
+    from tapeflow._src.devices.accelerators import (
+        gpu_device_name as gpu_device_name,
+        is_built_with_gpu_support as is_built_with_cuda,
+        is_built_with_gpu_support as is_built_with_gpu_support,
+        is_built_with_gpu_support as is_built_with_rocm,
+        is_built_with_gpu_support as is_built_with_xla,
+        is_gpu_available as is_gpu_available,
+    )
+    from tapeflow._src.testing.case import (
+        TestCase as TestCase,
+        main as main,
+    )
 
 __all__ = [
+    "TestCase",
     "assert_gradients_close",
     "compute_gradient",
     "experimental",
+    "gpu_device_name",
+    "is_built_with_cuda",
+    "is_built_with_gpu_support",
+    "is_built_with_rocm",
+    "is_built_with_xla",
+    "is_gpu_available",
+    "main",
 ]
 
 _namespace.install(
     __name__,
+    aliases={
+        "is_built_with_cuda": "tapeflow.test.is_built_with_gpu_support",
+        "is_built_with_rocm": "tapeflow.test.is_built_with_gpu_support",
+        "is_built_with_xla": "tapeflow.test.is_built_with_gpu_support",
+    },
     lazy=[
         "experimental",
     ],
+    lazy_functions={
+        "TestCase": "tapeflow._src.testing.case.TestCase",
+        "assert_gradients_close": "tapeflow._src.autodiff.checking.assert_gradients_close",
+        "compute_gradient": "tapeflow._src.autodiff.checking.compute_gradient",
+        "gpu_device_name": "tapeflow._src.devices.accelerators.gpu_device_name",
+        "is_built_with_cuda": "tapeflow._src.devices.accelerators.is_built_with_gpu_support",
+        "is_built_with_gpu_support": "tapeflow._src.devices.accelerators.is_built_with_gpu_support",
+        "is_built_with_rocm": "tapeflow._src.devices.accelerators.is_built_with_gpu_support",
+        "is_built_with_xla": "tapeflow._src.devices.accelerators.is_built_with_gpu_support",
+        "is_gpu_available": "tapeflow._src.devices.accelerators.is_gpu_available",
+        "main": "tapeflow._src.testing.case.main",
+    },
 )

@@ -5,6 +5,9 @@
 """Checkpoints, and the messages that TFRecord files hold."""
 
 from tapeflow import _namespace
+from tapeflow._src.optimizers.averages import (
+    ExponentialMovingAverage as ExponentialMovingAverage,
+)
 from tapeflow._src.parsing.messages import (
     BytesList as BytesList,
     Example as Example,
@@ -23,6 +26,7 @@ from tapeflow._src.saving.checkpoint import (
     latest_checkpoint as latest_checkpoint,
 )
 from tapeflow._src.saving.manager import CheckpointManager as CheckpointManager
+from tapeflow._src.saving.options import CheckpointOptions as CheckpointOptions
 from tapeflow._src.saving.random_state import GlobalRandomState as GlobalRandomState
 from tapeflow._src.saving.reader import (
     CheckpointReader as CheckpointReader,
@@ -35,8 +39,10 @@ __all__ = [
     "BytesList",
     "Checkpoint",
     "CheckpointManager",
+    "CheckpointOptions",
     "CheckpointReader",
     "Example",
+    "ExponentialMovingAverage",
     "Feature",
     "FeatureList",
     "FeatureLists",

@@ -93,14 +93,6 @@ class TPUStrategy:
         raise NotImplementedError("tapeflow runs on CPUs; use tf.distribute.MirroredStrategy")
 
 
-class MultiWorkerMirroredStrategy:
-    def __init__(self, *args: object, **kwargs: object) -> None:
-        raise NotImplementedError(
-            "in tapeflow one program drives all the workers; connect to them with "
-            "tf.config.experimental_connect_to_cluster, and use tf.distribute.MirroredStrategy"
-        )
-
-
 class Context:
     """What `context.context()` gives."""
 

@@ -23,7 +23,6 @@ from tapeflow._src.values.conversion import cast, cast_tensor
 from tapeflow._src.values.variable import Variable
 
 _Function = TypeVar("_Function")
-_is_determinism_asked_for = False
 
 
 def always() -> bool:
@@ -41,21 +40,6 @@ def reset_default_graph() -> None:
 
 def async_wait() -> None:
     sync_devices()
-
-
-def enable_op_determinism() -> None:
-    """Ops always give the same results. Keras only asks whether this was called."""
-    global _is_determinism_asked_for
-    _is_determinism_asked_for = True
-
-
-def disable_op_determinism() -> None:
-    global _is_determinism_asked_for
-    _is_determinism_asked_for = False
-
-
-def is_op_determinism_enabled() -> bool:
-    return _is_determinism_asked_for
 
 
 def maybe_merge_call(fn: Callable[..., Any], strategy: object, *args: Any, **kwargs: Any) -> Any:

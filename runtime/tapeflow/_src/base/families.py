@@ -5,9 +5,11 @@ import importlib
 # A host primitive is named "family.op". These modules of `_src` declare each family.
 HOST_FAMILIES: dict[str, tuple[str, ...]] = {
     "audio": ("ops.wav",),
+    "candidates": ("nn.sampling",),
+    "clock": ("ops.sequencing",),
     "complex": ("ops.complex_parts", "complex_maths.arithmetic", "complex_maths.matrices"),
     "ctc": ("ctc",),
-    "image": ("image.boxes", "image.codecs", "image.drawing"),
+    "image": ("image.boxes", "image.codecs", "image.drawing", "image.sampling"),
     "linalg": ("linalg.factors", "linalg.functions", "linalg.tridiagonal"),
     "lookup": ("lookup.tables",),
     "parsing": ("parsing.csv", "parsing.encodings", "parsing.examples"),

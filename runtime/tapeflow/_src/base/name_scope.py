@@ -33,3 +33,9 @@ class name_scope:
 
     def __exit__(self, *exception: object) -> None:
         _prefixes.set(_prefixes.get()[:-1])
+
+
+@export("get_current_name_scope")
+def get_current_name_scope() -> str:
+    """The names of the enclosing `name_scope` blocks, joined by "/"."""
+    return current_prefix().removesuffix("/")

@@ -33,7 +33,7 @@ class LogicalDevice(NamedTuple):
     device_type: str
 
 
-@export("config.LogicalDeviceConfiguration")
+@export("config.LogicalDeviceConfiguration", "config.experimental.VirtualDeviceConfiguration")
 class LogicalDeviceConfiguration(NamedTuple):
     """One logical device. The fields are for GPUs, so each must be None."""
 
@@ -63,13 +63,16 @@ def list_logical_devices(device_type: str | None = None) -> list[LogicalDevice]:
     return [LogicalDevice(name, "CPU") for name in (*names, *(each.name for each in workers()))]
 
 
-@export("config.set_logical_device_configuration")
+@export(
+    "config.set_logical_device_configuration",
+    "config.experimental.set_virtual_device_configuration",
+)
 def set_logical_device_configuration(
     device: PhysicalDevice, logical_devices: Sequence[LogicalDeviceConfiguration]
 ) -> None:
     """Present the CPU as several devices, CPU:0, CPU:1 and so on. It may be called at any time."""
     global _configuration
-    _require_cpu(device)
+    require_cpu(device)
     wanted = list(logical_devices)
     if not 1 <= len(wanted) <= MAX_LOCAL_DEVICES:
         raise error(
@@ -80,16 +83,19 @@ def set_logical_device_configuration(
     _configuration = wanted
 
 
-@export("config.get_logical_device_configuration")
+@export(
+    "config.get_logical_device_configuration",
+    "config.experimental.get_virtual_device_configuration",
+)
 def get_logical_device_configuration(
     device: PhysicalDevice,
 ) -> list[LogicalDeviceConfiguration] | None:
     """The configuration that was set, or None."""
-    _require_cpu(device)
+    require_cpu(device)
     return None if _configuration is None else list(_configuration)
 
 
-def _require_cpu(device: PhysicalDevice) -> None:
+def require_cpu(device: PhysicalDevice) -> None:
     if device != _CPU:
         raise error(ValueError, f"{device!r} is not one of tf.config.list_physical_devices()")
 

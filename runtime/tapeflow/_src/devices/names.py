@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tapeflow._src.base.errors import error
+from tapeflow._src.export import export
 
 LOCAL_JOB = "localhost"
 WORKER_JOB = "worker"
@@ -62,6 +63,30 @@ def parse(name: str) -> Spec:
     return Spec(found.get("job"), replica, task, found.get("kind", "").upper() or None, number)
 
 
+@export("DeviceSpec")
+class DeviceSpec(NamedTuple):
+    """The parts of a device's name, any of which may be left open. `tf.device` takes it."""
+
+    job: str | None = None
+    replica: int | None = None
+    task: int | None = None
+    device_type: str | None = None
+    device_index: int | None = None
+
+    @classmethod
+    def from_string(cls, spec: str) -> DeviceSpec:
+        """Reads a name such as "/job:worker/device:CPU:0"."""
+        return cls(*parse(spec))
+
+    def to_string(self) -> str:
+        """The name."""
+        return str(Spec(*self))
+
+    def replace(self, **parts: Any) -> DeviceSpec:
+        """A copy with these parts changed."""
+        return self._replace(**parts)
+
+
 def local_spec(number: int, kind: str = "CPU") -> Spec:
     return Spec(LOCAL_JOB, 0, 0, kind, number)
 
@@ -72,6 +97,8 @@ def worker_spec(task: int) -> Spec:
 
 def spec_of(device: object) -> Spec:
     """Reads a name, or the name of a LogicalDevice or a ParallelDevice."""
+    if isinstance(device, DeviceSpec):
+        return parse(device.to_string())
     name = getattr(device, "name", device)
     if not isinstance(name, str):
         raise error(ValueError, f"expected the name of a device, such as 'CPU:1', not {device!r}")

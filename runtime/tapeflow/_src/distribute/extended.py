@@ -32,6 +32,10 @@ class StrategyExtended:
         """The same, as each replica has a copy of each variable."""
         return self.worker_devices
 
+    def _in_multi_worker_mode(self) -> bool:
+        """TensorFlow's name, which libraries use. One program drives all the replicas."""
+        return False
+
     def variable_created_in_scope(self, v: Variable) -> bool:
         """Whether it was made inside this strategy's `scope` or, for the default one, in none."""
         variable = unwrapped(v)

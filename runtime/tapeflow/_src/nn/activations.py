@@ -106,3 +106,10 @@ def softmax(logits: TensorLike, axis: IntLike | None = None, name: str | None = 
 def log_softmax(logits: TensorLike, axis: IntLike | None = None, name: str | None = None) -> Tensor:
     """The logarithm of `softmax`, without underflow."""
     return _along(p.log_softmax, logits, axis)
+
+
+@export("nn.crelu")
+def crelu(features: TensorLike, axis: int = -1, name: str | None = None) -> Tensor:
+    """The positive parts and then the negative ones, joined along an axis."""
+    x = to_tensor(features)
+    return relu(p.concat([x, -x], axis))

@@ -16,13 +16,13 @@ from tapeflow._src.export import export
 from tapeflow._src.nn.convolution import conv1d
 from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.clipping import clip_by_norm
-from tapeflow._src.ops.creation import full
+from tapeflow._src.ops.creation import full, zeros_like
 from tapeflow._src.ops.lookup import gather
-from tapeflow._src.ops.reductions import reduce_mean
+from tapeflow._src.ops.reductions import reduce_mean, reduce_sum
 from tapeflow._src.ops.sizes import as_shape, count_of, ranked, size_at, with_rank
 from tapeflow._src.random.seeded import uniform
 from tapeflow._src.random.stateless import stateless_uniform
-from tapeflow._src.values.conversion import cast_tensor, convert_to_tensor
+from tapeflow._src.values.conversion import cast, cast_tensor, convert_to_tensor
 
 
 @export("nn.bias_add")
@@ -62,6 +62,24 @@ def moments(
         mean = p.reshape(mean, shape_of(spread))
         centre = p.stop_gradient(mean)
     return narrowed(mean, given), narrowed(spread - p.square(mean - centre), given)
+
+
+@export("nn.weighted_moments")
+def weighted_moments(
+    x: TensorLike,
+    axes: IntsLike,
+    frequency_weights: TensorLike,
+    keepdims: bool = False,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """The mean and the variance, where each element counts as often as its weight says."""
+    given = to_tensor(x)
+    values = widened(given)
+    weights = cast(frequency_weights, values.dtype) + zeros_like(values)
+    shares = p.divide_no_nan(weights, reduce_sum(weights, axes, keepdims=True))
+    mean = reduce_sum(shares * values, axes, keepdims=True)
+    variance = reduce_sum(shares * p.square(values - mean), axes, keepdims)
+    return narrowed(p.reshape(mean, shape_of(variance)), given), narrowed(variance, given)
 
 
 @export("nn.batch_normalization")

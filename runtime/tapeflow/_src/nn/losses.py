@@ -1,5 +1,7 @@
 """Losses. Each gives one value for each example, and none takes the mean."""
 
+import math
+
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base.aliases import IntLike, TensorLike
 from tapeflow._src.base.arguments import describe, floats, static_dims
@@ -90,3 +92,21 @@ def l2_loss(t: TensorLike, name: str | None = None) -> Tensor:
     """Half the sum of the squares."""
     x = floats(t)
     return narrowed(reduce_sum(p.square(widened(x))) * 0.5, x)
+
+
+@export("nn.log_poisson_loss")
+def log_poisson_loss(
+    targets: TensorLike,
+    log_input: TensorLike,
+    compute_full_loss: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The negative log-likelihood of counts. The full loss adds Stirling's `log(targets!)`."""
+    counts, logs = _binary_inputs(targets, log_input)
+    z, x = widened(counts), widened(logs)
+    loss = p.exp(x) - x * z
+    if compute_full_loss:
+        safe = p.select(z > 1, z, 1)
+        stirling = safe * p.log(safe) - safe + 0.5 * p.log(2 * math.pi * safe)
+        loss += p.select(z > 1, stirling, 0)
+    return narrowed(loss, logs)

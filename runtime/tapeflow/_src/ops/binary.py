@@ -43,7 +43,7 @@ def multiply(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     return p.multiply(x, y)
 
 
-@export("math.divide", "divide", "math.truediv", "truediv")
+@export("math.divide", "divide", "realdiv", "math.truediv", "truediv")
 def divide(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """x / y. Integers of up to 16 bits give float32, and wider ones float64."""
     # The operator takes a number that the tensor's dtype cannot hold.

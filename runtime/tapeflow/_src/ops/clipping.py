@@ -13,6 +13,7 @@ from tapeflow._src.export import export
 from tapeflow._src.ops.norms import merged, narrowed_norm, stored_values, wide_global_norm
 from tapeflow._src.ops.reductions import reduce_euclidean_norm
 from tapeflow._src.ops.sizes import may_have_shape
+from tapeflow._src.values.composite import NotDense
 from tapeflow._src.values.indexed_slices import IndexedSlices, with_values
 
 
@@ -30,7 +31,10 @@ def clip_by_value(
 ) -> Any:
     """Bring each element within the limits."""
     t = merged(t)
-    x = stored_values(t)
+    try:
+        x = stored_values(t)
+    except NotDense as refusal:
+        return refusal.instead(clip_by_value, t, clip_value_min, clip_value_max)
     return _in_place_of(t, x, p.maximum(p.minimum(x, clip_value_max), clip_value_min))
 
 

@@ -91,7 +91,10 @@ def zeros_like(
     input: TensorLike, dtype: DTypeLike | None = None, name: str | None = None, layout: None = None
 ) -> Tensor:
     """Zeros with the shape of `input`, and by default its dtype."""
-    x = to_tensor(input)
+    try:
+        x = to_tensor(input)
+    except NotDense as refusal:
+        return refusal.instead(zeros_like, input, dtype)
     return zeros(shape_of(x), x.dtype if dtype is None else dtype, layout=layout)
 
 
@@ -100,7 +103,10 @@ def ones_like(
     input: TensorLike, dtype: DTypeLike | None = None, name: str | None = None, layout: None = None
 ) -> Tensor:
     """Ones with the shape of `input`, and by default its dtype."""
-    x = to_tensor(input)
+    try:
+        x = to_tensor(input)
+    except NotDense as refusal:
+        return refusal.instead(ones_like, input, dtype)
     return ones(shape_of(x), x.dtype if dtype is None else dtype, layout=layout)
 
 

@@ -41,6 +41,7 @@ from tapeflow._src.ops.sizes import (
     with_rank,
 )
 from tapeflow._src.ops.slicing import NO_MASKS, along
+from tapeflow._src.values.composite import NotDense
 from tapeflow._src.values.conversion import cast_tensor, pack
 from tapeflow._src.values.nest import flatten, is_nested
 
@@ -63,7 +64,10 @@ def stack(values: Sequence[TensorLike] | Tensor, axis: IntLike = 0, name: str = 
     """Join tensors of one shape along a new axis."""
     if as_int(axis) == 0 and (is_operand(values) or len(values) == 0):
         return to_tensor(values)
-    tensors = same_dtype(*values)
+    try:
+        tensors = same_dtype(*values)
+    except NotDense as refusal:
+        return refusal.instead(stack, values, axis)
     if not tensors:
         raise error(ValueError, "there is nothing to stack")
     if tensors[0].ndim is None:
@@ -125,7 +129,10 @@ def split(
 def tile(input: TensorLike, multiples: IntsLike, name: str | None = None) -> Tensor:
     """Repeat the whole tensor so many times along each axis."""
     counts = as_sizes(multiples)
-    x = with_rank(to_tensor(input), len(counts))
+    try:
+        x = with_rank(to_tensor(input), len(counts))
+    except NotDense as refusal:
+        return refusal.instead(tile, input, counts)
     fits = len(counts) == x.ndim and all_of(count >= 0 for count in counts)
     require(fits, "{kind} needs {} multiples of at least 0, not {}", x, x.ndim, counts)
     pairs = list(zip(counts, x._dims, strict=True))
@@ -160,7 +167,10 @@ def repeat(
 @export("reverse")
 def reverse(tensor: TensorLike, axis: IntsLike, name: str | None = None) -> Tensor:
     """Reverse the order along the given axes."""
-    x = to_tensor(tensor)
+    try:
+        x = to_tensor(tensor)
+    except NotDense as refusal:
+        return refusal.instead(reverse, tensor, axis)
     axes = [axis_of(x, each) for each in as_ints(refuse_scalar("axis", axis))]
     if len(set(axes)) < len(axes):
         raise invalid(f"the axes {axes} hold one twice")

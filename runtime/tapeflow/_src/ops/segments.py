@@ -36,7 +36,7 @@ def _sizes(x: Tensor, ids: TensorLike, count: IntLike) -> Tensor:
     return _combine(p.scatter_add, 0, ones, indices, count)
 
 
-def _count_up_to(ids: Tensor) -> Size:
+def count_up_to(ids: Tensor) -> Size:
     """One more than the largest, or 0 if there are none."""
     return larger(as_size(reduce_max(cast_tensor(ids, dtypes.int64))), -1) + 1
 
@@ -47,7 +47,7 @@ def _sorted_count(x: Tensor, ids: TensorLike) -> Size:
     require(fits, "there must be one id for each row of {kind}, not {kind}", x, indices)
     message = "segment ids must be sorted and not negative; otherwise use the unsorted ops"
     require(indices >= p.concat([[0], indices], 0)[:-1], message)
-    return _count_up_to(indices)
+    return count_up_to(indices)
 
 
 def _sorted_extreme(scatter: Primitive, sign: int, data: TensorLike, ids: TensorLike) -> Tensor:
@@ -77,6 +77,17 @@ def unsorted_segment_mean(
     sums = unsorted_segment_sum(widened(x), segment_ids, num_segments)
     sizes = cast_tensor(p.maximum(_sizes(x, segment_ids, num_segments), 1), sums.dtype)
     return narrowed(sums / sizes, x)
+
+
+@export("math.unsorted_segment_sqrt_n")
+def unsorted_segment_sqrt_n(
+    data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, name: str | None = None
+) -> Tensor:
+    """The sum of each segment over the square root of its size, or 0 if it is empty."""
+    x = to_tensor(data)
+    sums = unsorted_segment_sum(widened(x), segment_ids, num_segments)
+    sizes = cast_tensor(p.maximum(_sizes(x, segment_ids, num_segments), 1), sums.dtype)
+    return narrowed(sums * p.rsqrt(sizes), x)
 
 
 @export("math.unsorted_segment_max")
@@ -163,7 +174,7 @@ def bincount(
             bincount, arr, weights, minlength, maxlength, dtype, axis, binary_output
         )
     require(values >= 0, "the values must not be negative")
-    length = larger(_count_up_to(values), 0 if minlength is None else as_size(minlength))
+    length = larger(count_up_to(values), 0 if minlength is None else as_size(minlength))
     if maxlength is not None:
         length = smaller(length, as_size(maxlength))
     terms = full(shape_of(values), 1, as_dtype(dtype)) if weights is None else to_tensor(weights)

@@ -81,13 +81,19 @@ def shape_n(
 @export("size")
 def size(input: TensorLike, out_type: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """The number of elements."""
-    return _sizes_as_tensor(count_of(shape_of(to_tensor(input))), out_type)
+    try:
+        return _sizes_as_tensor(count_of(shape_of(to_tensor(input))), out_type)
+    except NotDense as refusal:
+        return refusal.instead(size, input, out_type)
 
 
 @export("rank")
 def rank(input: TensorLike, name: str | None = None) -> Tensor:
     """The number of dimensions."""
-    x = to_tensor(input)
+    try:
+        x = to_tensor(input)
+    except NotDense as refusal:
+        return refusal.instead(rank, input)
     return size(p.shape(x), dtypes.int32) if x.ndim is None else to_tensor(x.ndim)
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from tapeflow._native import to_tensor
 from tapeflow._src.base import dtypes
-from tapeflow._src.base.aliases import DTypeLike, IntLike, TensorLike
-from tapeflow._src.base.arguments import checked_axis, index_dtype
+from tapeflow._src.base.aliases import DTypeLike, IntLike, IntsLike, TensorLike
+from tapeflow._src.base.arguments import as_ints, checked_axis, index_along, index_dtype
 from tapeflow._src.base.dtypes import optional_dtype
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.primitives import p
@@ -58,6 +58,8 @@ def constant(
     if ragged_rank < 0 or (ragged_rank >= len(layers) and layers[-1]):
         raise error(ValueError, f"ragged_rank must be from 0 to {len(layers) - 1} for these lists")
     layers += [[]] * (ragged_rank + 1 - len(layers))
+    if len({isinstance(each, (str, bytes)) for each in layers[-1]}) > 1:
+        raise error(ValueError, "the values must be all text or all numbers")
     x: MaybeRagged = convert_to_tensor(layers[ragged_rank], dtype)
     if inner_shape is not None:
         x.shape[1:].assert_is_compatible_with(inner_shape if layers[-1] else None)
@@ -163,12 +165,29 @@ def _joined(pieces: list[MaybeRagged], axis: int) -> MaybeRagged:
     return assembled(rows.values, rows.row_splits[:: len(pieces)])
 
 
+@variant(RaggedTensor, joining.tile)
+def _tile(x: MaybeRagged, counts: IntsLike) -> MaybeRagged:
+    multiples = as_ints(counts)
+    if len(multiples) != len(x.shape) or min(multiples) < 0:
+        raise error(ValueError, f"expected {len(x.shape)} multiples of at least 0, not {multiples}")
+    for axis, count in enumerate(multiples):
+        x = concat([x] * count or [x[index_along(axis, slice(0))]], axis)
+    return x
+
+
+@variant(RaggedTensor, joining.reverse)
+def _reverse(x: RaggedTensor, axis: IntsLike) -> MaybeRagged:
+    axes = {checked_axis(each, len(x.shape)) for each in as_ints(axis)}
+    return x[tuple(slice(None, None, -1 if i in axes else None) for i in range(len(x.shape)))]
+
+
 @variant(RaggedTensor, shapes.expand_dims)
 def expand_dims(x: MaybeRagged, axis: IntLike) -> MaybeRagged:
     return x[(*[slice(None)] * checked_axis(axis, len(x.shape) + 1, ValueError), None)]
 
 
 @export("ragged.stack")
+@variant(RaggedTensor, joining.stack)
 def stack(values: Sequence[MaybeRagged], axis: int = 0, name: str | None = None) -> MaybeRagged:
     """Join tensors of one rank, and of any sizes, along a new axis."""
     pieces = [maybe_ragged(each) for each in values]

@@ -13,11 +13,12 @@ from tapeflow._src.base.errors import error
 from tapeflow._src.base.precision import narrowed, widened
 from tapeflow._src.base.primitives import p
 from tapeflow._src.ops import reductions, segments, shapes
-from tapeflow._src.ops.creation import count_to, full, one_hot
+from tapeflow._src.ops.clipping import clip_by_value
+from tapeflow._src.ops.creation import count_to, full, one_hot, ones_like, zeros_like
 from tapeflow._src.ops.sizes import Size
 from tapeflow._src.ragged import splits as partitions
 from tapeflow._src.ragged.making import expand_dims
-from tapeflow._src.ragged.operators import elementwise
+from tapeflow._src.ragged.operators import elementwise, map_flat_values
 from tapeflow._src.ragged.tensor import MaybeRagged, RaggedTensor, assembled, row_count
 from tapeflow._src.sparse import counting
 from tapeflow._src.sparse.layout import longs, taken
@@ -70,6 +71,7 @@ def _any_in(x: Tensor, ids: Tensor, count: Size) -> Tensor:
 
 _IN_SEGMENTS: dict[Primitive, tuple[_Dense, _Segments]] = {
     p.reduce_sum: (reductions.reduce_sum, segments.unsorted_segment_sum),
+    p.reduce_prod: (reductions.reduce_prod, segments.unsorted_segment_prod),
     p.reduce_max: (reductions.reduce_max, segments.unsorted_segment_max),
     p.reduce_min: (reductions.reduce_min, segments.unsorted_segment_min),
     p.reduce_any: (reductions.reduce_any, _any_in),
@@ -122,4 +124,9 @@ for _primitive in _IN_SEGMENTS:
 for _primitive in vars(p).values():
     if _primitive is p.select or (_primitive.shape_class != "other" and not _primitive.attributes):
         variant(RaggedTensor, _primitive)(functools.partial(elementwise, _primitive))
+for _op in (zeros_like, ones_like):
+    variant(RaggedTensor, _op)(functools.partial(map_flat_values, _op))
+variant(RaggedTensor, clip_by_value)(functools.partial(elementwise, clip_by_value))
+variant(RaggedTensor, shapes.size)(lambda x, dtype: shapes.size(x.flat_values, dtype))
+variant(RaggedTensor, shapes.rank)(lambda x: shapes.rank(x.flat_values) + x.ragged_rank)
 variant(RaggedTensor, cast)(lambda x, dtype: x.with_flat_values(cast_tensor(x.flat_values, dtype)))

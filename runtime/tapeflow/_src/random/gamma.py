@@ -15,7 +15,8 @@ from tapeflow._src.export import export
 from tapeflow._src.graph.ir import Kind, Value
 from tapeflow._src.graph.shapes.algebra import require, same_shape
 from tapeflow._src.ops.shapes import broadcast_dynamic_shape
-from tapeflow._src.ops.sizes import Sizes, as_shape, count_of, larger
+from tapeflow._src.ops.sizes import Sizes, as_shape, as_sizes, count_of, larger, ranked
+from tapeflow._src.random import streams
 from tapeflow._src.random.distributions import STEPS_PER_NUMBER, state_of
 from tapeflow._src.random.stateless import state_of_seed
 from tapeflow._src.tracing.host import host_primitive, require_dtype
@@ -75,9 +76,31 @@ def stateless_gamma(
     name: str | None = None,
 ) -> Tensor:
     """Gamma distributed, with shape `alpha` and rate `beta`. It has no gradient by `alpha`."""
+    return _scaled(state_of_seed(seed, "philox"), as_shape(shape), *_parameters(alpha, beta, dtype))
+
+
+@export("random.gamma")
+def seeded_gamma(
+    shape: IntsLike,
+    alpha: TensorLike,
+    beta: TensorLike | None = None,
+    dtype: DTypeLike = dtypes.float32,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Draws of `shape` for each pair of `alpha` and `beta`. It has no gradient by `alpha`."""
+    alphas, rates = _parameters(alpha, beta, dtype)
+    whole = (*as_sizes(shape), *ranked(alphas)._dims)
+    return _scaled(streams.reserve("gamma", seed, whole), whole, alphas, rates)
+
+
+def _parameters(alpha: TensorLike, beta: TensorLike | None, dtype: DTypeLike) -> list[Tensor]:
     alphas, rates = (convert_to_tensor(x, dtype) for x in (alpha, 1 if beta is None else beta))
-    alphas = p.broadcast_to(alphas, broadcast_dynamic_shape(p.shape(alphas), p.shape(rates)))
-    draws = gamma_of_shape(state_of_seed(seed, "philox"), as_shape(shape), alphas)
+    return [p.broadcast_to(alphas, broadcast_dynamic_shape(p.shape(alphas), p.shape(rates))), rates]
+
+
+def _scaled(state: Tensor, shape: Sizes | Tensor, alphas: Tensor, rates: Tensor) -> Tensor:
+    draws = gamma_of_shape(state, shape, alphas)
     smallest = float(
         np.finfo(np.float32 if draws.dtype is dtypes.bfloat16 else draws.dtype.name).tiny
     )

@@ -12,6 +12,7 @@ from tapeflow._src.base import dtypes, scope
 from tapeflow._src.base.aliases import DTypeLike, IntsLike, TensorLike
 from tapeflow._src.base.dtypes import as_dtype
 from tapeflow._src.base.errors import error
+from tapeflow._src.base.executors import init_scope
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.ops.sizes import Sizes, as_shape, as_size, as_sizes, count_of, is_known
@@ -156,3 +157,23 @@ class Generator:
         """New generators that are independent of this one and of each other."""
         keys = self.uniform_full_int((count,), dtypes.int64)
         return [Generator(state=key * _KEY_WORD) for key in keys]
+
+
+_global: Generator | None = None
+
+
+@export("random.get_global_generator", "random.experimental.get_global_generator")
+def get_global_generator() -> Generator:
+    """The one that was set, or else one that the operating system seeds at the first call."""
+    global _global
+    if _global is None:
+        with init_scope():
+            _global = Generator.from_non_deterministic_state()
+    return _global
+
+
+@export("random.set_global_generator", "random.experimental.set_global_generator")
+def set_global_generator(generator: Generator) -> None:
+    """Replace it. Functions that are traced already keep the old one."""
+    global _global
+    _global = generator

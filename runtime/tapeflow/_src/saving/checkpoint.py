@@ -19,6 +19,7 @@ from tapeflow._src.saving.ledger import INDEX, Ledger
 from tapeflow._src.saving.manifest import Format
 from tapeflow._src.saving.members import Holder, Reach, members_of
 from tapeflow._src.saving.objects import Item
+from tapeflow._src.saving.options import CheckpointOptions, check_options
 from tapeflow._src.saving.restoring import Outcome, Restore, listed
 from tapeflow._src.saving.source import FOREIGN, Source
 from tapeflow._src.saving.tensorflow.stored_objects import source_of
@@ -95,9 +96,9 @@ class Checkpoint:
                 raise error(ValueError, f"cannot save {name}, a {type(value).__name__}; {reason}")
             setattr(self, name, value)
 
-    def write(self, file_prefix: PathLike, options: None = None) -> str:
+    def write(self, file_prefix: PathLike, options: CheckpointOptions | None = None) -> str:
         """Save under exactly this prefix, and return it. An old one stays until this is whole."""
-        refuse("options", options)
+        check_options(options, CheckpointOptions)
         prefix = os.fsdecode(file_prefix)
         if not split(prefix)[1]:
             raise error(
@@ -110,12 +111,12 @@ class Checkpoint:
             lineage.note_save(stem, prefix, items)
         return prefix
 
-    def save(self, file_prefix: PathLike, options: None = None) -> str:
+    def save(self, file_prefix: PathLike, options: CheckpointOptions | None = None) -> str:
         """Count the save, write to `file_prefix-COUNT`, and note that as the directory's latest.
 
         It replaces nothing: the count goes on from the highest number there, if that is higher.
         """
-        refuse("options", options)
+        check_options(options, CheckpointOptions)
         tensor_io.require_eager()
         stem = os.fsdecode(file_prefix)
         directory, name = split(stem)
@@ -133,7 +134,7 @@ class Checkpoint:
     def restore(
         self,
         save_path: PathLike | None,
-        options: None = None,
+        options: CheckpointOptions | None = None,
         *,
         allow_missing: bool = False,
         allow_extra: bool = False,
@@ -144,7 +145,7 @@ class Checkpoint:
         no variable waits for one to be made, unless `allow_extra` passes over it. `allow_missing`
         lets variables that were not saved stay as they are.
         """
-        refuse("options", options)
+        check_options(options, CheckpointOptions)
         if save_path is None:
             return RestoreStatus(None, self)
         tensor_io.require_eager()
@@ -182,7 +183,7 @@ class Checkpoint:
     def read(
         self,
         save_path: PathLike | None,
-        options: None = None,
+        options: CheckpointOptions | None = None,
         *,
         allow_missing: bool = False,
         allow_extra: bool = False,

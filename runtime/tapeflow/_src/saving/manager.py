@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 
 from tapeflow._native import Operand
 from tapeflow._src.base.aliases import IntLike
-from tapeflow._src.base.arguments import as_int, refuse
+from tapeflow._src.base.arguments import as_int
 from tapeflow._src.base.errors import DataLossError, error
 from tapeflow._src.export import export
 from tapeflow._src.io import gfile
@@ -20,6 +20,7 @@ from tapeflow._src.saving.bundle import DATA_SUFFIX
 from tapeflow._src.saving.checkpoint import Checkpoint, bundle_at
 from tapeflow._src.saving.ledger import INDEX, NUMBER, Ledger
 from tapeflow._src.saving.objects import Item
+from tapeflow._src.saving.options import CheckpointOptions, check_options
 
 _MILLISECONDS_PER_HOUR = 3_600_000
 
@@ -89,10 +90,10 @@ class CheckpointManager:
         self,
         checkpoint_number: IntLike | None = None,
         check_interval: bool = True,
-        options: None = None,
+        options: CheckpointOptions | None = None,
     ) -> str | None:
         """Save under this number, or the count of saves. Returns the prefix, or None if not due."""
-        refuse("options", options)
+        check_options(options, CheckpointOptions)
         step = self._step()
         if not self._is_due(step, check_interval):
             return None

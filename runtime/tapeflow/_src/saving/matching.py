@@ -190,6 +190,8 @@ class Plan:
         """For the variables that are not in the file, as when it holds only the optimizer."""
         paired = {id(item.value) for item in self.pairs}
         saved = [group.slots for group in theirs.slots if not group.owner]
+        owners = {group.owner for group in theirs.slots if group.owner}
+        lacks_an_owner = not owners <= set(self.pairs.values())
         others = (
             (variable, group)
             for (variable, _), group in zip(ours.value._slots.groups(), ours.slots, strict=True)
@@ -202,7 +204,7 @@ class Plan:
                     self._match_group(ours.value, variable, theirs, saved[place])
             elif self._is_late or group.owner:
                 continue
-            elif len(ours.slots) <= len(theirs.slots):  # They went with a variable that we lack.
+            elif lacks_an_owner and len(ours.slots) <= len(theirs.slots):  # They went with that.
                 self.missing += group.slots.values()
             else:
                 self._match_group(ours.value, variable, theirs, {})

@@ -10,7 +10,7 @@ import numpy as np
 
 from tapeflow._native import Tensor
 from tapeflow._src.base import dtypes
-from tapeflow._src.base.arguments import refuse, user_code
+from tapeflow._src.base.arguments import user_code
 from tapeflow._src.base.errors import OpError, error
 from tapeflow._src.export import export
 from tapeflow._src.functions.concrete import ConcreteFunction
@@ -26,6 +26,7 @@ from tapeflow._src.saving.loaded_module import DEFAULT_SIGNATURE, LoadedModule
 from tapeflow._src.saving.manifest import Format
 from tapeflow._src.saving.members import CONTAINERS, Members, Reach, members_of
 from tapeflow._src.saving.objects import Item
+from tapeflow._src.saving.options import SaveOptions, check_options
 from tapeflow._src.saving.signatures import signature_to_plain
 from tapeflow._src.saving.tensors import is_data
 from tapeflow._src.values.arrays import fingerprint
@@ -43,7 +44,9 @@ def bundle_in(directory: str) -> Bundle:
 
 
 @export("saved_model.save")
-def save(obj: Any, export_dir: PathLike, signatures: Any = None, options: None = None) -> None:
+def save(
+    obj: Any, export_dir: PathLike, signatures: Any = None, options: SaveOptions | None = None
+) -> None:
     """Store a module's variables, and the traces of its tf.functions, in a directory.
 
     A function with an `input_signature` is traced for that; any other keeps the traces that it has.
@@ -51,7 +54,7 @@ def save(obj: Any, export_dir: PathLike, signatures: Any = None, options: None =
     by name. By default it is the object's only function with an `input_signature`, if it has one.
     An old model in the directory stays until this one is whole.
     """
-    refuse("options", options)
+    check_options(options, SaveOptions)
     tensor_io.require_eager()
     members = members_of(obj, Reach.OBJECT)
     if members is None or members.kind in (*CONTAINERS, "set", "closure"):

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from tapeflow._src.base.arguments import refuse
 from tapeflow._src.base.errors import UnimplementedError
 from tapeflow._src.base.executors import executing_on
 from tapeflow._src.export import export
@@ -16,6 +15,7 @@ from tapeflow._src.io.fields import damage_in, require
 from tapeflow._src.io.protobuf import Message
 from tapeflow._src.io.schemes import PathLike, join, split
 from tapeflow._src.saving.loaded_module import DEFAULT_SIGNATURE
+from tapeflow._src.saving.options import LoadOptions, check_options
 from tapeflow._src.saving.tensorflow.tensor_bundle import TensorBundle
 from tapeflow._src.tensorflow_formats import files
 from tapeflow._src.tensorflow_formats.graphs import Library
@@ -42,13 +42,15 @@ class Opened(NamedTuple):
 
 @export("saved_model.load")
 def load(
-    export_dir: PathLike, tags: str | Iterable[str] | None = None, options: None = None
+    export_dir: PathLike,
+    tags: str | Iterable[str] | None = None,
+    options: LoadOptions | None = None,
 ) -> Any:
     """The model in a directory that tapeflow or TensorFlow saved, or in a frozen graph's file.
 
     No code from the files is run. `tags` chooses among the graphs of a TensorFlow 1 model.
     """
-    refuse("options", options)
+    check_options(options, LoadOptions)
     path = os.fsdecode(export_dir)
     if is_ours(path):
         from tapeflow._src.saving.loading import load_own  # It is slow to import.

@@ -5,9 +5,22 @@
 """The device policy and asynchronous execution."""
 
 from tapeflow import _namespace
+from tapeflow._src.devices.accelerators import (
+    enable_op_determinism as enable_op_determinism,
+    enable_tensor_float_32_execution as enable_tensor_float_32_execution,
+    get_device_details as get_device_details,
+    get_memory_growth as get_memory_growth,
+    get_visible_devices as get_visible_devices,
+    set_memory_growth as set_memory_growth,
+    set_visible_devices as set_visible_devices,
+    tensor_float_32_execution_enabled as tensor_float_32_execution_enabled,
+)
 from tapeflow._src.devices.listing import (
+    LogicalDeviceConfiguration as VirtualDeviceConfiguration,
+    get_logical_device_configuration as get_virtual_device_configuration,
     list_logical_devices as list_logical_devices,
     list_physical_devices as list_physical_devices,
+    set_logical_device_configuration as set_virtual_device_configuration,
 )
 from tapeflow._src.devices.settings import (
     get_device_policy as get_device_policy,
@@ -17,18 +30,34 @@ from tapeflow._src.devices.settings import (
 )
 
 __all__ = [
+    "VirtualDeviceConfiguration",
+    "enable_op_determinism",
+    "enable_tensor_float_32_execution",
+    "get_device_details",
     "get_device_policy",
+    "get_memory_growth",
     "get_synchronous_execution",
+    "get_virtual_device_configuration",
+    "get_visible_devices",
     "list_logical_devices",
     "list_physical_devices",
     "set_device_policy",
+    "set_memory_growth",
     "set_synchronous_execution",
+    "set_virtual_device_configuration",
+    "set_visible_devices",
+    "tensor_float_32_execution_enabled",
 ]
 
 _namespace.install(
     __name__,
     aliases={
+        "VirtualDeviceConfiguration": "tapeflow.config.LogicalDeviceConfiguration",
+        "get_virtual_device_configuration": "tapeflow.config.get_logical_device_configuration",
+        "get_visible_devices": "tapeflow.config.get_visible_devices",
         "list_logical_devices": "tapeflow.config.list_logical_devices",
         "list_physical_devices": "tapeflow.config.list_physical_devices",
+        "set_virtual_device_configuration": "tapeflow.config.set_logical_device_configuration",
+        "set_visible_devices": "tapeflow.config.set_visible_devices",
     },
 )

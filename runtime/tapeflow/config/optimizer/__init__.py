@@ -5,6 +5,10 @@
 """The passes that rewrite traced functions."""
 
 from tapeflow import _namespace
+from tapeflow._src.devices.accelerators import (
+    get_jit as get_jit,
+    set_jit as set_jit,
+)
 from tapeflow._src.passes.options import (
     get_experimental_options as get_experimental_options,
     set_experimental_options as set_experimental_options,
@@ -26,10 +30,12 @@ __all__ = [
     "Node",
     "Value",
     "get_experimental_options",
+    "get_jit",
     "load_plugin",
     "register_pass",
     "registered_passes",
     "set_experimental_options",
+    "set_jit",
     "unregister_pass",
 ]
 

@@ -6,12 +6,16 @@
 
 from tapeflow import _namespace
 from tapeflow._src.base.config import (
+    get_inter_op_parallelism_threads as get_inter_op_parallelism_threads,
     get_intra_op_parallelism_threads as get_intra_op_parallelism_threads,
+    set_inter_op_parallelism_threads as set_inter_op_parallelism_threads,
     set_intra_op_parallelism_threads as set_intra_op_parallelism_threads,
 )
 
 __all__ = [
+    "get_inter_op_parallelism_threads",
     "get_intra_op_parallelism_threads",
+    "set_inter_op_parallelism_threads",
     "set_intra_op_parallelism_threads",
 ]
 

@@ -6,9 +6,27 @@
 
 from tapeflow import _namespace
 from tapeflow._src.distribute.strategy import ValueContext as ValueContext
+from tapeflow._src.distribute.variants import (
+    CentralStorageStrategy as CentralStorageStrategy,
+    CommunicationImplementation as CollectiveCommunication,
+    CommunicationImplementation as CommunicationImplementation,
+    CommunicationOptions as CommunicationOptions,
+    MultiWorkerMirroredStrategy as MultiWorkerMirroredStrategy,
+)
 
 __all__ = [
+    "CentralStorageStrategy",
+    "CollectiveCommunication",
+    "CommunicationImplementation",
+    "CommunicationOptions",
+    "MultiWorkerMirroredStrategy",
     "ValueContext",
 ]
 
-_namespace.install(__name__)
+_namespace.install(
+    __name__,
+    aliases={
+        "CollectiveCommunication": "tapeflow.distribute.experimental.CommunicationImplementation",
+        "MultiWorkerMirroredStrategy": "tapeflow.distribute.MultiWorkerMirroredStrategy",
+    },
+)

@@ -5,7 +5,11 @@
 """Older names."""
 
 from tapeflow import _namespace
-from tapeflow._src.random.generator import Generator as Generator
+from tapeflow._src.random.generator import (
+    Generator as Generator,
+    get_global_generator as get_global_generator,
+    set_global_generator as set_global_generator,
+)
 from tapeflow._src.random.stateless import (
     fold_in as stateless_fold_in,
     stateless_shuffle as stateless_shuffle,
@@ -14,6 +18,8 @@ from tapeflow._src.random.stateless import (
 
 __all__ = [
     "Generator",
+    "get_global_generator",
+    "set_global_generator",
     "stateless_fold_in",
     "stateless_shuffle",
     "stateless_split",
@@ -23,6 +29,8 @@ _namespace.install(
     __name__,
     aliases={
         "Generator": "tapeflow.random.Generator",
+        "get_global_generator": "tapeflow.random.get_global_generator",
+        "set_global_generator": "tapeflow.random.set_global_generator",
         "stateless_fold_in": "tapeflow.random.fold_in",
         "stateless_split": "tapeflow.random.split",
     },

@@ -5,12 +5,12 @@ from functools import partial
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
-from tapeflow._src.base.arguments import as_ints, shape_of, zero
+from tapeflow._src.base.arguments import as_ints, shape_of
 from tapeflow._src.base.dtypes import DType
-from tapeflow._src.base.primitives import FAIL, p
+from tapeflow._src.base.primitives import p
 from tapeflow._src.control.folds import foldl
 from tapeflow._src.ctc import ctc_greedy_decoder
-from tapeflow._src.ops import lookup, search, segments
+from tapeflow._src.ops import lookup, partitions, search, segments
 from tapeflow._src.ops.checks import require
 from tapeflow._src.ops.creation import count_to, full, ones_like
 from tapeflow._src.ops.logic import where
@@ -142,25 +142,14 @@ def _bucketize_each(features: list[Tensor], boundaries: list[Tensor]) -> list[Te
     ]
 
 
-@implements("DynamicPartition(data, partitions; num_partitions) -> outputs*num_partitions")
-def _partition(data: Tensor, partitions: Tensor, count: int) -> list[Tensor]:
-    require((partitions >= 0) & (partitions < count), "a partition is not in [0, {})", count)
-    rows, labels = _rows(data, partitions), p.reshape(partitions, (-1,))
-    return [boolean_mask(rows, p.equal(labels, each)) for each in range(count)]
-
-
-def _rows(data: Tensor, indices: Tensor) -> Tensor:
-    """One for each index."""
-    rest = p.shape(data)[size_at(p.shape(indices), 0) :]
-    return p.reshape(data, p.concat([[count_of(shape_of(indices))], rest], 0))
-
-
-@implements("DynamicStitch ParallelDynamicStitch(indices*N:int32, data*N:T) -> merged")
-def _stitch(indices: list[Tensor], data: list[Tensor]) -> Tensor:
-    rows = p.concat(list(map(_rows, data, indices)), 0)
-    places = p.concat([p.reshape(each, (-1,)) for each in indices], 0)
-    blank = _filled_rows(_count_up_to(places), rows, to_tensor(zero(rows.dtype), rows.dtype))
-    return p.scatter_update(blank, places, rows, 0, 0, False, FAIL)
+row(
+    "DynamicPartition(data, partitions; num_partitions) -> outputs*num_partitions",
+    partitions.dynamic_partition,
+)
+row(
+    "DynamicStitch ParallelDynamicStitch(indices*N:int32, data*N:T) -> merged",
+    partitions.dynamic_stitch,
+)
 
 
 def _count_up_to(ids: Tensor) -> Tensor:
@@ -245,9 +234,7 @@ def _dense_bincount(values: Tensor, length: Tensor, weights: Tensor, is_binary: 
     return p.minimum(counts, 1) if is_binary else counts
 
 
-@implements("HistogramFixedWidth(values:T, value_range:T, nbins; dtype=int32) -> out")
-def _histogram(values: Tensor, bounds: Tensor, count: Tensor, dtype: DType) -> Tensor:
-    x, ends, bins = (p.cast(each, dtypes.float64) for each in (values, bounds, count))
-    require(ends[0] < ends[1], "the range {} is empty", bounds)
-    places = p.minimum(p.maximum((x - ends[0]) / ((ends[1] - ends[0]) / bins), 0), bins - 1)
-    return segments.bincount(p.cast(places, dtypes.int64), None, count, count, dtype)
+row(
+    "HistogramFixedWidth(values:T, value_range:T, nbins; dtype=int32) -> out",
+    partitions.histogram_fixed_width,
+)
