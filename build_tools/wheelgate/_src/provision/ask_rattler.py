@@ -23,7 +23,7 @@ async def install(question: dict[str, Any]) -> None:
     ]
     records = await rattler.solve(
         ["conda-forge"],
-        question["specs"],
+        [rattler.MatchSpec(each, strict=False) for each in question["specs"]],
         gateway=rattler.Gateway(cache_dir=cache / "repodata"),
         platforms=[subdir, "noarch"],
         virtual_packages=described or rattler.VirtualPackage.detect(),

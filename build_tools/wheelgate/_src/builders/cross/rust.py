@@ -51,7 +51,7 @@ def provide_rust(
     own = Destination.of(running_target(), {})
     prefix = None
     if not _has_standard_library(triple, source, variables):
-        specs = ["rust", f"rust-std-{triple}"]
+        specs = ["rust", f"rust-std-{triple} >=1.80"]  # older ones do not name their rustc
         prefix = provide_packages(f"Rust ({triple})", specs, own.platform, only=["rust*"])
     project = hashlib.sha256(os.fsencode(job.project)).hexdigest()[:12]
     crates = (cache_folder() if job.reuse else job.scratch) / "crates" / project
