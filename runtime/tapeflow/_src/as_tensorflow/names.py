@@ -42,6 +42,7 @@ _GIVEN = {
     "experimental.RowPartition": "as_tensorflow.classes",
     "experimental.numpy.finfo": "as_tensorflow.functions",
     "experimental.numpy.select": "as_tensorflow.functions",
+    "python.data.experimental.ops.distribute.compute_batch_size": "as_tensorflow.datasets",
     "python.eager.context.async_wait": "as_tensorflow.functions",
     "python.eager.context.context": "as_tensorflow.classes:Context",
     "python.eager.context.executing_eagerly": "base.executors",
@@ -62,7 +63,6 @@ _REFUSED = {
     "experimental.dtensor": "use tf.distribute.MirroredStrategy, which shares out the batch",
     "lite": "it writes no LiteRT models; use tf.onnx.export or tf.saved_model.save",
     "profiler.experimental": "time a graph with the `profile` method of its concrete function",
-    "python.data.experimental.ops.distribute": "it trains in one process, on one dataset",
     "python.framework.type_spec_registry": "it reads no specs from Keras 2's JSON",
     "python.ops.linalg.sparse.sparse_csr_matrix_ops": "make one of the sparse operands dense",
 }

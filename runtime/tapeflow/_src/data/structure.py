@@ -90,7 +90,8 @@ class Structure:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Structure):
             return False
-        return type(self.spec) is type(other.spec) and bool(self.spec == other.spec)
+        mine, theirs = ([type(x.spec), *map(type, x.leaves)] for x in (self, other))
+        return mine == theirs and bool(self.spec == other.spec)
 
     def __hash__(self) -> int:
         return hash(tuple(self.leaves))

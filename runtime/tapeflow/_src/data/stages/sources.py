@@ -105,7 +105,8 @@ class Generated(Stage):
         except (TypeError, ValueError) as failure:
             if type(failure) not in _AS_IN_TENSORFLOW:
                 raise
-            raise _AS_IN_TENSORFLOW[type(failure)](None, None, str(failure)) from failure
+            message = f"{type(failure).__name__}: {failure}"
+            raise _AS_IN_TENSORFLOW[type(failure)](None, None, message) from failure
         if item is _END:
             return None
         self.position += 1
