@@ -105,7 +105,8 @@ def test_quick_work_gets_no_thread_and_slow_work_does(monkeypatch):
         pace = workers.Pace()
         return [pace.is_slow(each) for each in seconds]
 
-    assert not any(verdicts([1.0, *[1e-5] * 100, 1.0, *[1e-5] * 100]))
+    assert not any(verdicts([1.0, *[1e-5] * 100, *[1.0] * 5, *[1e-5] * 100]))
+    assert verdicts([1e-5] * 10_000 + [0.01] * 15)[-1]
     assert verdicts([0.01] * 3) == [False, False, True]
 
 

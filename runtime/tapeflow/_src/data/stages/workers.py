@@ -19,7 +19,8 @@ Work: TypeAlias = Callable[[], Element | None]
 
 _POLL_SECONDS, _PATIENCE_SECONDS = 0.05, 2.0
 # Handing an element from thread to thread costs about as much as quick work does.
-_QUICK_SECONDS, _LONGEST_COUNTED_SECONDS, _SECONDS_TO_GAIN = 150e-6, 2e-3, 3e-3
+_QUICK_SECONDS = 150e-6
+_LONGEST_COUNTED_SECONDS, _SECONDS_TO_GAIN, _MOST_CREDIT_SECONDS = 2e-3, 3e-3, 20e-3
 
 
 class _Abandoned(BaseException):
@@ -45,17 +46,23 @@ def cpu_count() -> int:
 
 
 class Pace:
-    """Tells when work has proved slow enough for threads. One slow element proves nothing."""
+    """Tells when work has proved slow enough for threads.
+
+    Quick elements earn credit, so that a few pauses of a busy machine prove nothing.
+    """
 
     def __init__(self) -> None:
         self._debt: float | None = None
 
     def is_slow(self, seconds: float) -> bool:
-        if self._debt is None or (seconds < _QUICK_SECONDS and not self._debt):
-            self._debt = 0.0  # The first element pays for what is set up.
-            return False
-        self._debt = max(self._debt + min(seconds, _LONGEST_COUNTED_SECONDS) - _QUICK_SECONDS, 0.0)
-        return self._debt > _SECONDS_TO_GAIN and cpu_count() > 1
+        if self._debt is None:  # The first element pays for what is set up.
+            self._debt = 0.0
+        elif seconds > _QUICK_SECONDS:
+            self._debt += min(seconds, _LONGEST_COUNTED_SECONDS) - _QUICK_SECONDS
+            return self._debt > _SECONDS_TO_GAIN and cpu_count() > 1
+        elif self._debt > -_MOST_CREDIT_SECONDS:
+            self._debt += seconds - _QUICK_SECONDS
+        return False
 
 
 class _Task:

@@ -50,6 +50,7 @@ class _View:
         self._home = settings.made
         is_tracing = not executing_eagerly()
         self.fixed = {name: x.value for name, x in self._home.items() if x.is_traced and is_tracing}
+        # The others may be traced tensors, so they are taken out before a graph holds this view.
         self._fixed_writer = self.fixed.pop("writer", None)
 
     @property
@@ -136,7 +137,8 @@ def write(
     name: str | None = None,
 ) -> Tensor:
     """Write any tensor, with a `SummaryMetadata` or its bytes. Gives whether it was written."""
-    data = metadata or b"" if isinstance(metadata, bytes | None) else metadata.SerializeToString()
+    given = b"" if metadata is None else metadata
+    data = given if isinstance(given, bytes) else given.SerializeToString()
     return record(lambda: [_result_of(tensor)], lambda x: summary_of(tag, x, data), step)
 
 
