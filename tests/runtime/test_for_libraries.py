@@ -88,6 +88,14 @@ def test_a_vectorized_map_takes_any_number_of_rows(mode, rows):
     assert found.numpy().tolist() == [True] * rows
 
 
+@pytest.mark.parametrize("run", [lambda f: f, tf.function], ids=["eager", "traced"])
+def test_map_fn_goes_over_ragged_rows(run):
+    x = tf.ragged.constant([[1, 1, 2], [], [3]])
+    assert run(lambda x: tf.map_fn(lambda r: tf.unique(r).y, x))(x).to_list() == [[1, 2], [], [3]]
+    sums = run(lambda x: tf.map_fn(tf.reduce_sum, x, fn_output_signature=tf.int32))(x)
+    assert sums.numpy().tolist() == [4, 0, 3]
+
+
 def test_labels_that_cannot_fit_have_an_infinite_loss_and_spoil_no_gradient():
     logits = tf.Variable(tf.zeros([2, 2, 3]))
     with tf.GradientTape() as tape:

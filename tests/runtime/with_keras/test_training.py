@@ -158,3 +158,14 @@ def test_replicas_share_statistics_embeddings_and_seeds():
     first, *_, last = losses(model, tokens, tokens[:, 0] / 9)
     assert last < first
     assert model.layers[2].moving_mean.numpy().any()
+
+
+@pytest.mark.parametrize("is_eager", [False, True])
+def test_an_overflow_on_one_replica_makes_all_skip_the_step(is_eager):
+    with tf.distribute.MirroredStrategy().scope():
+        optimizer = keras.optimizers.LossScaleOptimizer(keras.optimizers.SGD(), initial_scale=8.0)
+        model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
+        model.compile(optimizer, "mse", run_eagerly=is_eager)
+    before = model.get_weights()[0]
+    model.fit(np.array([[1], [1e30]]), np.ones(2), batch_size=2, shuffle=False, verbose=0)
+    assert (model.get_weights()[0], float(optimizer.dynamic_scale)) == (before, 4)

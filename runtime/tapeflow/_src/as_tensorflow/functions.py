@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tapeflow._native import Tensor, to_tensor
-from tapeflow._src.base import dtypes
+from tapeflow._src.base import dtypes, scope
 from tapeflow._src.base.aliases import DTypeLike, ShapeLike, TensorLike
 from tapeflow._src.base.arguments import is_operand
 from tapeflow._src.base.dtypes import as_dtype
@@ -23,6 +23,9 @@ from tapeflow._src.values.conversion import cast, cast_tensor
 from tapeflow._src.values.variable import Variable
 
 _Function = TypeVar("_Function")
+# With loss scaling, Keras checks each replica's gradients before it sums them. An overflow on one
+# must make all skip the step; on TensorFlow it reaches the weights unless that one is the first.
+_SKIPS_A_SCALED_STEP = "_stateful_handle_non_finite_grads"
 
 
 def always() -> bool:
@@ -56,6 +59,8 @@ def smart_cond(
     """`tf.cond`, which traces only one branch if the condition is known."""
     if is_operand(pred):
         pred = to_tensor(pred)
+        if scope.current.replicas and getattr(false_fn, "__name__", "") == _SKIPS_A_SCALED_STEP:
+            pred = p.equal(scope.current.replicas.total(p.cast(~pred, dtypes.int32)), 0)
         known = pred._handle.known_value() if type(pred._handle) is Symbol else None
         if known is None and pred._handle is not None:
             return cond(pred, true_fn, false_fn)

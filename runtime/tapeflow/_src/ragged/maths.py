@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from tapeflow._native import Primitive, Tensor
+from tapeflow._native import Primitive, Tensor, to_tensor
 from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import IntsLike
 from tapeflow._src.base.arguments import as_ints, checked_axis
@@ -12,18 +12,23 @@ from tapeflow._src.base.dtypes import DType
 from tapeflow._src.base.errors import error
 from tapeflow._src.base.precision import narrowed, widened
 from tapeflow._src.base.primitives import p
+from tapeflow._src.control.folds import map_fn
+from tapeflow._src.control.statements import while_loop
+from tapeflow._src.control.tensor_array import TensorArray
 from tapeflow._src.ops import reductions, segments, shapes
 from tapeflow._src.ops.clipping import clip_by_value
 from tapeflow._src.ops.creation import count_to, full, one_hot, ones_like, zeros_like
-from tapeflow._src.ops.sizes import Size
+from tapeflow._src.ops.sizes import Size, size_at
 from tapeflow._src.ragged import splits as partitions
 from tapeflow._src.ragged.making import expand_dims
 from tapeflow._src.ragged.operators import elementwise, map_flat_values
+from tapeflow._src.ragged.spec import RaggedTensorSpec
 from tapeflow._src.ragged.tensor import MaybeRagged, RaggedTensor, assembled, row_count
 from tapeflow._src.sparse import counting
 from tapeflow._src.sparse.layout import longs, taken
 from tapeflow._src.values.composite import variant
 from tapeflow._src.values.conversion import cast, cast_tensor
+from tapeflow._src.values.tensor_spec import TensorSpec
 
 _Dense = Callable[[Tensor, IntsLike | None], Tensor]
 _Segments = Callable[[Tensor, Tensor, Size], Tensor]
@@ -115,6 +120,25 @@ def _one_hot(x: RaggedTensor, depth: int, on: Any, off: Any, axis: int | None, d
     if axis not in (None, -1, len(x.shape)):
         raise error(ValueError, "the new axis of a ragged tensor must be the last")
     return x.with_flat_values(one_hot(x.flat_values, depth, on, off, None, dtype))
+
+
+@variant(RaggedTensor, map_fn)
+def _map_rows(function: Callable[[Any], Any], x: RaggedTensor, signature: Any) -> Any:
+    """Dense results of any lengths are the rows of a ragged tensor, unless `signature` is dense."""
+    count = row_count(x)
+    if signature is not None and not isinstance(signature, RaggedTensorSpec):
+        return map_fn(lambda i: function(x[i]), count_to(count), fn_output_signature=signature)
+
+    def append(i: Tensor, rows: TensorArray, lengths: TensorArray) -> tuple[Any, ...]:
+        row = to_tensor(function(x[i]))
+        return i + 1, rows.write(i, row), lengths.write(i, longs(size_at(row, 0)))
+
+    like = TensorSpec(x.shape[1:], x.dtype) if signature is None else signature
+    shape = None if like.shape.rank is None else [None, *like.shape[1:]]
+    rows = TensorArray(like.dtype, count, infer_shape=False, element_shape=shape)
+    lengths = TensorArray(dtypes.int64, count, element_shape=[])
+    _, rows, lengths = while_loop(lambda i, *_: i < count, append, (longs(0), rows, lengths))
+    return RaggedTensor.from_row_lengths(rows.concat(), lengths.stack())
 
 
 variant(RaggedTensor, segments.bincount)(counting.dense_counts)
