@@ -80,6 +80,21 @@ def test_a_graph_may_make_its_own_settings(writer, tmp_path):
     ]
 
 
+def test_an_inner_function_follows_the_settings_of_each_traced_caller(writer, tmp_path):
+    inner = tf.function(lambda: tf.summary.scalar("a", 1))
+
+    @tf.function
+    def outer(step):
+        with writer.as_default(step):
+            inner()
+
+    assert not inner()
+    for step in (1, 2, tf.constant(3)):
+        outer(step)
+    assert not inner()
+    assert [step for step, _, _ in logged(tmp_path)] == [1, 2, 3]
+
+
 def test_a_model_with_summaries_can_be_saved_if_no_writer_was_open(tmp_path):
     module = tf.Module()
     module.run = tf.function(lambda x: [tf.summary.histogram("x", x, step=0), x + 1][1])

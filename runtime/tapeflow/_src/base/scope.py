@@ -30,6 +30,8 @@ class _Scope(_local):
     replicas: Any = None
     # Whether the replicas have handed over to code that runs once for them all.
     is_merging = False
+    # Stands for the settings that traced code has made for its callees, so it keys their traces.
+    traced_settings: object = None
 
 
 current = _Scope()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from tapeflow._src.base import scope
+from tapeflow._src.base.executors import executing_eagerly
 from tapeflow._src.functions import attributes
 from tapeflow._src.functions.identity import Identity
 from tapeflow._src.functions.keys import Call
@@ -37,6 +38,8 @@ class Reads:
 
     def variant_of(self, call: Call) -> Variant:
         orders = tuple([each for each in call.orders if frozenset(each) in self._orders])
+        if scope.current.traced_settings is not None and not executing_eagerly():
+            orders += ((scope.current.traced_settings,),)
         holders, replicas = _holders_in(call), scope.current.replicas
         if not holders:
             return Variant(((call.keys, orders) if orders else call.keys, replicas), call.objects)

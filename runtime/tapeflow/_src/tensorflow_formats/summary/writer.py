@@ -13,10 +13,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from tapeflow._native import Tensor
-from tapeflow._src.base import retracing
+from tapeflow._src.base import retracing, scope
 from tapeflow._src.base.aliases import IntLike, TensorLike
 from tapeflow._src.base.errors import error
-from tapeflow._src.base.executors import executing_eagerly
+from tapeflow._src.base.executors import Tracer, current_tracer
 from tapeflow._src.base.forking import ForkSafeLock
 from tapeflow._src.export import export, namespace
 from tapeflow._src.functions.function import Function
@@ -34,7 +34,13 @@ _serials = itertools.count()
 
 class Setting(NamedTuple):
     value: Any
-    is_traced: bool = False  # If it was made inside a trace, the graph has it built in.
+    tracer: weakref.ref[Tracer] | None = None
+
+    @property
+    def is_traced(self) -> bool:
+        """Whether code that is still being traced made it. Then the graph has it built in."""
+        tracer = None if self.tracer is None else self.tracer()
+        return tracer is not None and tracer.is_open
 
 
 class _Settings(threading.local):
@@ -46,18 +52,22 @@ settings = _Settings()
 
 
 def _set(**values: object) -> None:
-    settings.made.update({name: Setting(x, not executing_eagerly()) for name, x in values.items()})
+    if tracer := current_tracer():
+        scope.current.traced_settings = object()
+    maker = None if tracer is None else weakref.ref(tracer)
+    settings.made.update({name: Setting(value, maker) for name, value in values.items()})
 
 
 @contextlib.contextmanager
 def _block(**values: object) -> Iterator[None]:
-    made = settings.made
+    made, outer = settings.made, scope.current.traced_settings
     before = {name: made[name] for name in values}
     _set(**values)
     try:
         yield
     finally:
         made.update(before)
+        scope.current.traced_settings = outer
 
 
 class _Writers:
