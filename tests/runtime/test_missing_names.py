@@ -17,7 +17,7 @@ def namespace_in(root, path):
     return functools.reduce(lambda at, name: getattr(at, name, None), path.split(".")[1:], root)
 
 
-def test_no_lacking_name_is_taken_for_another():
+def test_each_lacking_name_gives_its_reason():
     lacking = [
         (module, name)
         for path, names in tensorflow_names().items()
@@ -27,14 +27,16 @@ def test_no_lacking_name_is_taken_for_another():
     ]
     assert len(lacking) > 100
     for module, name in lacking:
-        with pytest.raises(AttributeError, match=rf"{name} is (missing from|not supported)"):
+        with pytest.raises(
+            AttributeError, match=rf"{name} is (missing from tapeflow|not supported): \w"
+        ):
             getattr(module, name)
 
 
 @pytest.mark.parametrize(
     ("path", "ending"),
     [
-        ("math.zeta", "TensorFlow's tf.math.zeta is missing from tapeflow."),
+        ("math.zeta", "or call a library through tf.numpy_function."),
         ("zeta", "TensorFlow's tf.math.zeta is missing from tapeflow too."),
         ("math.zetta", "TensorFlow's tf.math.zeta is missing from tapeflow too."),
         ("math.diggamma", "Did you mean tapeflow.math.digamma?"),

@@ -5,6 +5,8 @@ import functools
 import importlib
 import importlib.resources
 
+from tapeflow._src.left_out import reason_for
+
 
 @functools.cache
 def tensorflow_names() -> dict[str, list[str]]:
@@ -17,10 +19,11 @@ def tensorflow_names() -> dict[str, list[str]]:
 @functools.cache
 def explain(path: str) -> str:
     """Says so if what was asked for, or its nearest match in TensorFlow, is missing."""
-    namespace, _, name = path.replace("tapeflow", "tf", 1).rpartition(".")
+    wanted = path.replace("tapeflow", "tf", 1)
+    namespace, _, name = wanted.rpartition(".")
     listed = tensorflow_names()
     if name in listed.get(namespace, ()):
-        return f"TensorFlow's {namespace}.{name} is missing from tapeflow."
+        return f"TensorFlow's {wanted} is missing from tapeflow: {reason_for(wanted)}."
     # Each spelling keeps its last path: in this namespace, else a short one.
     homes = [*sorted(listed, key=len, reverse=True), namespace]
     paths = {each.lower(): f"{home}.{each}" for home in homes for each in listed.get(home, ())}

@@ -6,6 +6,7 @@
 
 from tapeflow import _namespace
 from tapeflow._src.devices.accelerators import (
+    disable_traceback_filtering as disable_traceback_filtering,
     get_log_device_placement as get_log_device_placement,
     set_log_device_placement as set_log_device_placement,
 )
@@ -57,6 +58,7 @@ __all__ = [
     "assert_shapes",
     "assert_type",
     "check_numerics",
+    "disable_traceback_filtering",
     "get_log_device_placement",
     "set_log_device_placement",
 ]

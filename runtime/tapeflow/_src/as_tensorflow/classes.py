@@ -40,6 +40,14 @@ class AutoTrackable(Trackable):
     def _track_trackable(self, trackable: object, name: str, overwrite: bool = False) -> object:
         return trackable
 
+    def _trackable_children(self, save_type: str = "checkpoint", **options: Any) -> dict[str, Any]:
+        """Building a Sequential puts an input first, which would move each layer's place."""
+        children = super()._trackable_children(save_type, **options)
+        if "_functional" in children:
+            layers = children["_layers"]
+            children["_layers"] = [each for each in layers if type(each).__name__ != "InputLayer"]
+        return children
+
 
 class TrackableView:
     def __init__(self, root: object) -> None:

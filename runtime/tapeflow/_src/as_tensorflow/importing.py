@@ -13,6 +13,7 @@ from tapeflow._src.as_tensorflow import names
 from tapeflow._src.as_tensorflow.disguises import disguise_classes
 from tapeflow._src.as_tensorflow.optimizers import KERAS_OPTIMIZERS, keras_optimizers_spec
 from tapeflow._src.autograph.effects.reach import leave_alone
+from tapeflow._src.left_out import reason_for
 
 _KERAS = "keras._tf_keras.keras"  # What TensorFlow's own `tf.keras` is.
 _KERAS_ALIASES = ("tensorflow.keras", "tapeflow.keras")
@@ -40,7 +41,7 @@ class _Namespace(ModuleType):
         elif public is not None:
             value = getattr(public, name)
         else:
-            reason = "tapeflow stands in for TensorFlow, and has few of its private or older names"
+            reason = reason_for(path) or "tapeflow has few of TensorFlow's private or older names"
             raise AttributeError(f"{path} is missing: {reason}", name=None)
         return vars(self).setdefault(name, value)
 

@@ -54,15 +54,11 @@ _GIVEN = {
     "python.trackable.data_structures._DictWrapper": "as_tensorflow.classes",
     "saved_model.experimental.TrackableResource": "values.table:Table",
     "train.TrackableView": "as_tensorflow.classes",
-    "types.experimental.ConcreteFunction": "functions.concrete",
-    "types.experimental.GenericFunction": "functions.function:Function",
-    "types.experimental.PolymorphicFunction": "functions.function:Function",
 }
 # Modules that can be imported, and whose members raise.
 _REFUSED = {
     "experimental.dtensor": "use tf.distribute.MirroredStrategy, which shares out the batch",
     "lite": "it writes no LiteRT models; use tf.onnx.export or tf.saved_model.save",
-    "profiler.experimental": "time a graph with the `profile` method of its concrete function",
     "python.framework.type_spec_registry": "it reads no specs from Keras 2's JSON",
     "python.ops.linalg.sparse.sparse_csr_matrix_ops": "make one of the sparse operands dense",
 }

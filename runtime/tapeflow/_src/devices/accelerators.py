@@ -116,3 +116,8 @@ def set_log_device_placement(enabled: bool) -> None:
 def get_log_device_placement() -> bool:
     """What was set."""
     return _settings["placement"]
+
+
+@export("debugging.disable_traceback_filtering")
+def disable_traceback_filtering() -> None:
+    """Does nothing: tapeflow hides no frames."""

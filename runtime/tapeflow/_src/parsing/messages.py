@@ -9,12 +9,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from tapeflow._native import Operand
+from tapeflow._native import Operand, Tensor
 from tapeflow._src.base.errors import error
 from tapeflow._src.export import export
 from tapeflow._src.io import protobuf
 from tapeflow._src.io.fields import Malformed
 from tapeflow._src.io.protobuf import encoded
+
+
+def _is_bool(value: object) -> bool:
+    return isinstance(value, (np.bool_, Tensor)) and value.dtype.name == "bool"
 
 
 @export("train.Message")
@@ -147,7 +151,7 @@ class _Floats(_List):
 
 class _Integers(_List):
     def checked(self) -> list[Any]:
-        numbers = [int(operator.index(int(x) if type(x) is np.bool_ else x)) for x in self]
+        numbers = [int(operator.index(int(x) if _is_bool(x) else x)) for x in self]
         if numbers and not -(2**63) <= min(numbers) <= max(numbers) < 2**63:
             raise error(ValueError, "a number is beyond the range of int64")
         return numbers

@@ -51,7 +51,7 @@ def save(
 
     A function with an `input_signature` is traced for that; any other keeps the traces that it has.
     `signatures` is a concrete function, a tf.function with an `input_signature`, or a dict of such
-    by name. By default it is the object's only function with an `input_signature`, if it has one.
+    by name. By default it is the object's only function with an `input_signature` and a result.
     An old model in the directory stays until this one is whole.
     """
     check_options(options, SaveOptions)
@@ -137,7 +137,8 @@ def _default_signatures(items: list[Item]) -> dict[str, Any]:
     fixed = [
         each for each in held if isinstance(each, Function) and each.input_signature is not None
     ]
-    return {DEFAULT_SIGNATURE: fixed[0]} if len(fixed) == 1 else {}
+    giving = [each for each in fixed if each.get_concrete_function()._graph.outputs]
+    return {DEFAULT_SIGNATURE: giving[0]} if len(giving) == 1 else {}
 
 
 def _record(item: Item, writer: Writer) -> dict[str, Any]:

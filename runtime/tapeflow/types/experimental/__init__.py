@@ -5,10 +5,25 @@
 """Names that TensorFlow keeps under `experimental`."""
 
 from tapeflow import _namespace
+from tapeflow._src.functions.concrete import ConcreteFunction as ConcreteFunction
+from tapeflow._src.functions.function import (
+    Function as GenericFunction,
+    Function as PolymorphicFunction,
+)
 from tapeflow._src.functions.trace_type import TraceType as TraceType
 
 __all__ = [
+    "ConcreteFunction",
+    "GenericFunction",
+    "PolymorphicFunction",
     "TraceType",
 ]
 
-_namespace.install(__name__)
+_namespace.install(
+    __name__,
+    aliases={
+        "ConcreteFunction": "tapeflow.types.ConcreteFunction",
+        "GenericFunction": "tapeflow.types.Function",
+        "PolymorphicFunction": "tapeflow.types.Function",
+    },
+)

@@ -212,5 +212,27 @@ def sundry_eager_ragged_layout(tf):
         tf.clip_by_value(x, 2, 3),
         tf.reduce_prod(deep, 2),
         tf.stack([x, x + 1]),
+        tf.map_fn(tf.square, x),
     ]
-    return [each.to_list() for each in results], tf.size(x), tf.rank(deep)
+    sums = tf.map_fn(tf.reduce_sum, x, fn_output_signature=tf.int32)
+    return [each.to_list() for each in results], sums, tf.size(x), tf.rank(deep)
+
+
+def sundry_slices_with_other_index_dtypes_from_a_cond(tf):
+    def slices(dtype):
+        return tf.IndexedSlices(tf.ones([1, 2]), tf.constant([1], dtype), tf.constant([3, 2]))
+
+    choose = tf.function(lambda x: tf.cond(x, lambda: slices(tf.int32), lambda: slices(tf.int64)))
+    return choose(tf.constant(True)).indices
+
+
+def sundry_eager_shapes_change_in_a_loop_over_a_dataset(tf):
+    @tf.function
+    def gathered(pairs):
+        total, seen = tf.constant(0), tf.zeros([0], tf.int32)
+        for x, y in pairs:
+            total += x * y
+            seen = tf.concat([seen, tf.reshape(x, [1])], 0)
+        return total, seen
+
+    return gathered(tf.data.Dataset.from_generator(lambda: [(1, 2), (3, 4)], (tf.int32, tf.int32)))

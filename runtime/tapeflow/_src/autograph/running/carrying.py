@@ -17,7 +17,8 @@ from tapeflow._src.values.tensor_spec import TensorSpec
 class Carried:
     """The loop holds the slot's data. Its other leaves must stay as they are."""
 
-    def __init__(self, slot: Slot, invariant: Any) -> None:
+    def __init__(self, slot: Slot, invariant: Any, *, may_widen: bool = False) -> None:
+        self._may_widen = may_widen and invariant is None
         self.slot, self._original = slot, slot.get()
         self._initial = generalized(values.snapshot(self._original), invariant)
         self._leaves = values.leaves_of(self._initial)
@@ -74,13 +75,12 @@ class Carried:
             if leaves[i] is not entered and not is_same(leaves[i], self._leaves[i]):
                 self._changing.add(i)
         data = [values.as_data(leaves[i], x) for i, x in zip(self._places, self.start, strict=True)]
-        for old, new, shape in zip(self.start, data, self.shapes, strict=True):
+        for i, (old, new, shape) in enumerate(zip(self.start, data, self.shapes, strict=True)):
             if not values.is_alike(old, new):
                 raise self._changed(TypeError, "give it one dtype, with tf.cast")
-            if (
-                isinstance(new, Operand)
-                and shape.most_specific_compatible_shape(new.shape) != shape
-            ):
+            if isinstance(new, Operand):
+                self.shapes[i] = shape.most_specific_compatible_shape(new.shape)
+            if self.shapes[i] != shape and not self._may_widen:
                 raise self._changed(
                     ValueError,
                     "keep its shape, or start the body with tf.autograph.experimental."

@@ -7,6 +7,7 @@ when the loop has run out. `stop` gives the flag that `break` and `return` set.
 import functools
 import math
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -93,6 +94,7 @@ def for_(
         return
     if is_stream(iterable):
         loop = _Loop(changes().seen_from(body), carried, results, options())
+        loop.may_widen = True  # As in TensorFlow, where such a loop is a `reduce`.
         _trace_stream(loop, stream_of(iterable), body, stop)
         return
     for item in uses.iterated(iterable):
@@ -128,8 +130,14 @@ def _lacks_value(slot: Slot) -> bool:
     return (value := slot.get()) is UNSET or value is None
 
 
+class _Widened(Exception):
+    """The body is to be traced again, with shapes that leave more open."""
+
+
 class _Loop:
     """Whether to go on is a part of the state, so no condition is evaluated twice."""
+
+    may_widen = False  # Whether a shape that changes is left open, rather than refused.
 
     def __init__(
         self, state: State, carried: Collection[str], results: Collection[str], options: LoopOptions
@@ -224,7 +232,10 @@ class _Loop:
         wanted = needed | self.state.captured
         slots = [s for s in self.state.slots if s.label in wanted and s.get() is not UNSET]
         dropped = [slot for slot in self.state.slots if slot not in slots]
-        carried = [Carried(slot, self._invariants.get(slot.label)) for slot in slots]
+        carried = [
+            Carried(slot, self._invariants.get(slot.label), may_widen=self.may_widen)
+            for slot in slots
+        ]
         deciding = slots.index(self._proceeds)
 
         def body(*parts: list[Any]) -> list[list[Any]]:
@@ -235,12 +246,19 @@ class _Loop:
                 if slot.label in needed and slot.get() is not UNSET:
                     raise error(ValueError, f"{slot} must be assigned before the loop")
                 slot.set(UNSET)
-            return [each.leave() for each in carried]
+            shapes = [list(each.shapes) for each in carried]
+            following = [each.leave() for each in carried]
+            if shapes != [each.shapes for each in carried]:
+                raise _Widened
+            return following
 
         def loop() -> Any:
             before = [(slot, slot.get()) for slot in self.state.slots]
             starts, shapes = [each.start for each in carried], [each.shapes for each in carried]
-            finals = while_loop(lambda *parts: parts[deciding][0], body, starts, shapes)
+            finals = None
+            while finals is None:
+                with suppress(_Widened):
+                    finals = while_loop(lambda *parts: parts[deciding][0], body, starts, shapes)
             for slot, value in before:  # What the graph carries is no change to be doubted.
                 slot.set(value)
             return finals
