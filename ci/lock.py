@@ -10,6 +10,7 @@ _SOURCES = {
     "test": ["pyproject.toml", "build_tools/pyproject.toml", "--extra=tools"],
     "release": ["build_tools/pyproject.toml", "--extra=tools"],
     "build": [],
+    "devpi": [],
     "installer": [],
 }
 

@@ -111,6 +111,9 @@ def test_libraries_are_in_the_wheel_with_their_licences(tiny):
         assert "tiny-1.0.dist-info/licenses/bundled/yaml/License" in names
         bundled = [each for each in packages(tiny, ending).values() if each.role == "bundled"]
         assert [(each.name, each.license) for each in bundled] == [("yaml", "MIT")]
+        with zipfile.ZipFile(wheel_for(tiny, ending)) as wheel:
+            sbom = wheel.read("tiny-1.0.dist-info/sboms/wheelgate.cdx.json").decode()
+        assert f"pkg:conda/yaml@{bundled[0].version}" in sbom
     tiny.wheelgate("check", "wheelhouse")
 
 

@@ -24,6 +24,7 @@ from wheelgate._src.builders.failure import BuildFailure, Unavailable, missing_p
 from wheelgate._src.builders.job import Built, Job, wheel_tags
 from wheelgate._src.builders.local import has_steps
 from wheelgate._src.builders.mirror import mirror
+from wheelgate._src.builders.sbom import with_sbom
 from wheelgate._src.builders.sdist import build_sdist, source_files, unpack
 from wheelgate._src.builders.table import BUILDERS, PURE
 from wheelgate._src.project.folder import declared_python, declares_native
@@ -118,7 +119,8 @@ def _build_wheels(outcome: Outcome, sdist: Path, settings: Settings, builder: st
                 with outcome.attempt(" ".join(map(str, group))):
                     may_improvise = builder == AUTO and not job.real
                     part = replace(choice, targets=group)
-                    outcome.wheels += _first_that_works(part, sdist, settings, job, may_improvise)
+                    for each in _first_that_works(part, sdist, settings, job, may_improvise):
+                        outcome.wheels.append(with_sbom(each, job.new_folder()))
 
 
 def _first_that_works(

@@ -4,6 +4,7 @@ import base64
 import csv
 import hashlib
 import io
+import shutil
 import time
 import zipfile
 from pathlib import Path
@@ -45,6 +46,29 @@ def write_wheel(wheel: Path, members: Members) -> Path:
             entry.external_attr = (0o100755 if mode & 0o100 else 0o100644) << 16
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
     return wheel
+
+
+def add_member(wheel: Path, info: str, place: str, content: bytes, folder: Path) -> Path:
+    """A copy in `folder`, with one more file in its dist-info. All else stays as it was built."""
+    name, copy = f"{info}/{place}", folder / wheel.name
+    with zipfile.ZipFile(wheel) as source, zipfile.ZipFile(copy, "w") as archive:
+        for entry in source.infolist():
+            if entry.filename == f"{info}/RECORD":
+                row = f"{name},{_digest(content)},{len(content)}\n".encode()
+                archive.writestr(_like(entry, name), content)
+                archive.writestr(_like(entry, entry.filename), row + source.read(entry))
+            else:
+                own = _like(entry, entry.filename)
+                with source.open(entry) as reading, archive.open(own, "w") as writing:
+                    shutil.copyfileobj(reading, writing)
+    return copy
+
+
+def _like(entry: zipfile.ZipInfo, name: str) -> zipfile.ZipInfo:
+    own = zipfile.ZipInfo(name, entry.date_time)
+    own.create_system, own.external_attr = entry.create_system, entry.external_attr
+    own.compress_type, own.file_size = entry.compress_type, entry.file_size
+    return own
 
 
 def _digest(content: bytes) -> str:
