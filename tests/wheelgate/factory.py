@@ -245,6 +245,7 @@ def zipped(
     with warnings.catch_warnings(action="ignore"), zipfile.ZipFile(buffer, "w") as archive:
         for name, content in entries:
             info = zipfile.ZipInfo(name, (2023, 11, 14, 0, 0, 0))
+            info.filename = name  # on Windows, its backslashes have become slashes
             executable = ".so" in name or "/scripts/" in name
             info.external_attr = (0o100755 if executable else 0o100644) << 16
             archive.writestr(info, content, method)

@@ -28,6 +28,7 @@ def _no_global_seed():
 @pytest.fixture(scope="session")
 def s3_options():
     """The settings of an S3 server on loopback. They are complete, so no client looks for more."""
+    from moto import backends
     from moto.server import ThreadedMotoServer
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
@@ -35,6 +36,8 @@ def s3_options():
     server.start()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        # It would search its own folder at each request, which takes a second under wine.
+        patch.setattr(backends, "list_of_moto_modules", list(backends.list_of_moto_modules()).copy)
         yield {
             "endpoint_url": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
             "key": "dummy",

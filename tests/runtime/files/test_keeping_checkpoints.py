@@ -106,7 +106,7 @@ def test_checkpoints_are_found_without_their_list(anywhere, content):
     gfile.remove(f"{anywhere}/checkpoint")
     manager = manager_of(anywhere, 0)
     latest = tf.train.latest_checkpoint(anywhere)
-    assert manager.restore_or_initialize() == latest == f"{anywhere}/ckpt-10"
+    assert manager.restore_or_initialize() == latest == gfile.join(anywhere, "ckpt-10")
     manager.save()
     assert weights_in(anywhere) == {f"ckpt-{number}": 7 for number in range(1, 12)}
 

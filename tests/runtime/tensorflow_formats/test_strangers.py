@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from systems import needs_links
 from tensorflow_samples import SAMPLES
 from tensorflow_samples import writing as w
 
@@ -59,6 +60,7 @@ def test_the_name_of_an_asset_cannot_lead_out(name, copy_of):
         tf.saved_model.load(graph.parent)
 
 
+@needs_links
 def test_an_asset_may_be_a_link_only_into_the_cache_that_holds_the_graph(copy_of, tmp_path):
     model, cache = copy_of("Tables"), tmp_path / "blobs"
     cache.mkdir()
