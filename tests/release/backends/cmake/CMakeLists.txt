@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.21)
 project(tiny LANGUAGES CXX)
+set(CMAKE_CXX_STANDARD 20)
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 Python_add_library(tiny MODULE WITH_SOABI tiny.cpp)
 install(TARGETS tiny DESTINATION .)

@@ -1,7 +1,10 @@
 #include <Python.h>
 
+#include <cfloat>
 #include <stdexcept>
 #include <string>
+
+static_assert(FLT_MIN > 0);
 
 static PyObject* answer(PyObject*, PyObject*) {
   try {

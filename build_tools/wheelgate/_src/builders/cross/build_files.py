@@ -57,6 +57,7 @@ def _cmake_values(python: TargetPython) -> dict[str, object]:
         # Lets CMake ask this machine's Python for its paths. Foreign programs still cannot run.
         "CMAKE_CROSSCOMPILING_EMULATOR": "env",
         "CMAKE_FIND_ROOT_PATH_MODE_PROGRAM": "NEVER",
+        "CMAKE_CXX_SCAN_FOR_MODULES": "OFF",  # zig has no scanner
         # The compiler has stripped the files, and this machine's tools cannot read them.
         "CMAKE_STRIP": "true",
     }

@@ -47,7 +47,9 @@ def write_compilers(
     if destination.system == "Windows":
         flags += ["-DMS_WIN64=", *["-DPy_GIL_DISABLED=1"] * destination.target.free_threaded]
         _forward_headers(zig, folder)
-    elif destination.system == "Linux":
+    elif destination.system == "Darwin":
+        flags += ["-fno-cxx-modules"]  # as in Apple's Clang, or C++20's <math.h> spoils <cfloat>
+    else:
         _copy_debian_headers(folder)
     if libraries:
         flags += ["-isystem", str(libraries.root / "include")]
