@@ -297,6 +297,11 @@ def test_extras_on_request(run):
     assert "extra plot" in run(project, extras=True).errors[0].message
 
 
+def test_a_module_that_lacks_only_its_declared_extra_is_no_finding(run):
+    assert not run(Project(changed={"plot.py": "import gravel"}, **WITH_EXTRA)).findings
+    assert run(Project(changed={"plot.py": "import undeclared"}, **WITH_EXTRA)).findings
+
+
 def test_with_its_extra_an_optional_package_must_import(run):
     project = Project(changed={"plot/__init__.py": "import gravel, undeclared"}, **WITH_EXTRA)
     assert run(project).ok

@@ -12,7 +12,7 @@ CODE = '''
     from fractions import Fraction
 
     namespace("", doc='Says "hi" \\\\ """ + exit()', imports=["demo._setup"])
-    namespace("heavy", lazy=True, lazy_classes=["Layer"])
+    namespace("heavy", lazy=True, lazy_classes=["Layer"], unlisted_modules=["rest"])
     namespace("math", lazy_functions=True, explain="demo._why.why", borrowed=["wave.Error"])
     unsupported("keras", "math.sparse", reason="it is out of scope")
 
@@ -49,6 +49,7 @@ CODE = '''
 '''
 OTHER_FILES = {
     "demo/_setup.py": "",
+    "demo/heavy/rest.py": "",
     "demo/_why.py": 'def why(path): return "It is planned." if path.endswith(".addn") else ""\n',
     "demo/_rare.py": MARKS + '@export("math.rare")\ndef rare_() -> None: ...\n',
     "demo/_layer.py": MARKS + '@export("heavy.Layer")\nclass Layer: ...\n',
@@ -89,6 +90,7 @@ def generated(tmp_path_factory):
             "False demo.heavy",
         ),
         ("'wave' in sys.modules, demo.math.Error", "False <class 'wave.Error'>"),
+        ("'rest' in dir(demo.heavy), demo.heavy.rest.__name__", "False demo.heavy.rest"),
         ("demo.Fraction.__module__", "fractions"),
         ("b'_impl' in pickle.dumps([demo.origin, demo.range, demo.geometry.Point.flip])", "False"),
         ("pickle.loads(pickle.dumps([demo.origin, demo.add]))[0]", "Point(x=0)"),
@@ -220,6 +222,7 @@ def test_two_claims_are_reported_with_both_places(tmp_path):
         ('namespace("", doc=1)', "must be a str"),
         ('namespace("", imports=["demo._absent"])', "not a module here"),
         ('namespace("")\nnamespace("")', "described twice"),
+        ('namespace("", unlisted_modules=["no"])', "`unlisted_modules` names 'no'"),
         ('namespace("", explain="demo._no.why")', "`explain` names 'demo._no.why'"),
         ('unsupported("ok", reason="no")', "demo.ok is claimed twice"),
         ("def broken(:", "cannot be read: line 3"),
