@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelgate._src.base.cache import cache_folder
 from wheelgate._src.base.files import file_digest
 from wheelgate._src.base.progress import heartbeat, progress
 from wheelgate._src.base.wording import dotted, listing
@@ -51,7 +52,7 @@ class Prepared:
     options: CibwOptions
     variables: Mapping[str, str]  # before the toolchain's
     tools: Mapping[str, str]
-    interpreter: Sequence[Provisioned]  # its packages, if it is conda's
+    interpreter: Sequence[Provisioned]  # its packages, if it was fetched
 
 
 def omissions(settings: Settings, targets: Sequence[Target]) -> list[str]:
@@ -109,7 +110,9 @@ def prepare(
         run_step("before-build", options.before_build, backend, {"project": places.project}, job)
     backend.install_requirements("wheel")
     tools = {"python": f"Python {dotted(python.version)}", **backend.versions, **toolchain.versions}
-    interpreter = provisioned(python.executable.resolve().parents[1], "interpreter")
+    prefix = python.executable.resolve().parent.parent
+    is_fetched = prefix.is_relative_to(cache_folder().resolve())
+    interpreter = provisioned(prefix, "interpreter") if is_fetched else []
     return Prepared(backend, places, toolchain, options, variables, tools, interpreter)
 
 

@@ -40,8 +40,13 @@ from wheelgate._src.provision.conda import conda_subdir
 VERSION = "0.17.1"
 _NEWEST_GLIBC = (2, 28)
 _RUST_BACKENDS = ("maturin", "setuptools-rust")
-# What a project sets for a build on the platform itself, and this one must not have.
-_OF_OTHER_COMPILERS = ("ARCHFLAGS", "CMAKE_GENERATOR_PLATFORM", "CMAKE_GENERATOR_TOOLSET")
+# What a project sets for Visual Studio or Xcode, and the values that do here.
+_OVERRULED = {
+    "ARCHFLAGS": "",
+    "CMAKE_GENERATOR": "Ninja",
+    "CMAKE_GENERATOR_PLATFORM": "",
+    "CMAKE_GENERATOR_TOOLSET": "",
+}
 
 
 def refusal(settings: Settings, target: Target) -> str | None:
@@ -142,6 +147,8 @@ def _objects(job: Job) -> Path:
 
 @dataclass(frozen=True)
 class _Recipe:
+    """One try at a wheel."""
+
     job: Job
     twin: Path
     tells_the_project: bool
@@ -153,31 +160,29 @@ class _Recipe:
         zig = find_zig(job.constraints)
         python = None if destination.is_native else self._python(destination, zig)
         libraries = provide_libraries(job.libraries, destination) if job.libraries else None
+        given = _surroundings(destination, libraries, variables)
         rust = None
         if builds_with(source, _RUST_BACKENDS):
             rust = provide_rust(destination, source, folder, variables, job)
+            given |= rust.variables
         reads = folder / "reads.txt" if job.reuse else None
-        selected = write_compilers(
+        given |= write_compilers(
             zig,
             destination,
             folder,
-            {**variables, **(rust.variables if rust else {})},
+            {**variables, **given},
             python=python,
             libraries=libraries,
             objects=_objects(job),
             reads=reads,
         )
         root = libraries.root if libraries else None
-        selected["CMAKE_TOOLCHAIN_FILE"] = str(cmake_toolchain(folder, python, root))
+        given["CMAKE_TOOLCHAIN_FILE"] = str(cmake_toolchain(folder, python, root))
         settings = {}
         if python and builds_with(source, ["meson-python"]):
             settings["setup-args"] = [f"--cross-file={meson_cross_file(folder, python)}"]
         return Toolchain(
-            {
-                **(rust.variables if rust else {}),
-                **selected,
-                **_surroundings(destination, libraries),
-            },
+            given,
             {"zig": VERSION},
             config_settings=settings,
             parts=[each for each in (libraries, rust, python) if each],
@@ -196,14 +201,16 @@ class _Recipe:
         return TargetPython(destination, prefix, libraries, self.twin, self.tells_the_project)
 
 
-def _surroundings(destination: Destination, libraries: Libraries | None) -> dict[str, str]:
+def _surroundings(
+    destination: Destination, libraries: Libraries | None, given: Mapping[str, str]
+) -> dict[str, str]:
     variables = {}
     if libraries or not destination.is_native:  # this machine's packages must not be found
         folders = [libraries.root / each for each in ("lib", "share")] if libraries else []
         found = os.pathsep.join(str(each / "pkgconfig") for each in folders)
-        variables["PKG_CONFIG_LIBDIR"] = found or os.devnull
+        variables |= {"PKG_CONFIG_LIBDIR": found or os.devnull, "PKG_CONFIG_ALLOW_CROSS": "1"}
     if not destination.platform.is_linux:
-        variables |= {**dict.fromkeys(_OF_OTHER_COMPILERS, ""), "CMAKE_GENERATOR": "Ninja"}
+        variables |= {name: value for name, value in _OVERRULED.items() if name in given}
     if destination.system == "Darwin":
         variables["MACOSX_DEPLOYMENT_TARGET"] = dotted(destination.platform.version)
     return variables

@@ -22,7 +22,7 @@ from wheelgate._src.project.targets import expand_targets
 
 _OPERATORS = "&|;<>\n"
 _SHELL_WORDS = ("cd", "export", "set", "source")
-_LIBRARY = re.compile(r"\w[\w.+-]*([\s<>=!~][\w\s<>=!~.,*|+]*)?", re.ASCII)
+_LIBRARY = re.compile(r"[a-z\d][\w.+-]*([\s<>=!~][\w\s<>=!~.,*|+]*)?", re.ASCII)
 _SIZE = re.compile(r"(?P<number>\d+(?:\.\d+)?)\s*(?:(?P<prefix>[kmg])(?P<binary>i?))?b?")
 
 

@@ -23,8 +23,9 @@ OTHER_SOURCE = Rule(
 STAND_IN = Rule(
     "publish-stand-in",
     Severity.ERROR,
-    "A wheel for a real index was built by a builder that stood in for cibuildwheel unasked.",
-    "Build it with cibuildwheel, or name the other builder with --builder.",
+    "A wheel for a real index was built by a builder that stood in for cibuildwheel unasked, "
+    "or is for Windows and was built on the project's Linux branch.",
+    "Build it with cibuildwheel, or name the other builder with --builder. Mend a Windows branch.",
 )
 SMOKE_FAILED = Rule(
     "publish-smoke-failed",

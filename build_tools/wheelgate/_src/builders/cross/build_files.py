@@ -16,6 +16,7 @@ def cmake_toolchain(folder: Path, python: TargetPython | None, libraries: Path |
     """`python` is None unless it is a cross build."""
     tools = {f"CMAKE_{name}": folder / f"bin/wheelgate-{name.lower()}" for name in ("AR", "RANLIB")}
     lines = [f'set({name} {_cmake_text(tools[name])} CACHE FILEPATH "")' for name in tools]
+    lines += ["set(CMAKE_CXX_SCAN_FOR_MODULES OFF)"]  # zig has no scanner
     if libraries:
         lines += [f"list(PREPEND CMAKE_PREFIX_PATH {_cmake_text(libraries)})"]
     if python:
@@ -57,7 +58,6 @@ def _cmake_values(python: TargetPython) -> dict[str, object]:
         # Lets CMake ask this machine's Python for its paths. Foreign programs still cannot run.
         "CMAKE_CROSSCOMPILING_EMULATOR": "env",
         "CMAKE_FIND_ROOT_PATH_MODE_PROGRAM": "NEVER",
-        "CMAKE_CXX_SCAN_FOR_MODULES": "OFF",  # zig has no scanner
         # The compiler has stripped the files, and this machine's tools cannot read them.
         "CMAKE_STRIP": "true",
     }

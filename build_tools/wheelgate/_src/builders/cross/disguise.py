@@ -44,7 +44,7 @@ def _move_headers(headers: str) -> None:
 def _tell_the_project(facts: dict[str, Any]) -> None:
     system, machine = facts["system"], facts["machine"]
     release = facts["config"].get("MACOSX_DEPLOYMENT_TARGET", "")
-    names = platform.uname()._replace(system=system, machine=machine)
+    uname = platform.uname
     told: dict[ModuleType, dict[str, object]] = {
         sys: {"platform": "win32" if system == "Windows" else system.lower()},
         os: {"name": "nt" if system == "Windows" else "posix"},
@@ -52,7 +52,7 @@ def _tell_the_project(facts: dict[str, Any]) -> None:
             "system": lambda: system,
             "machine": lambda: machine,
             "processor": lambda: machine,
-            "uname": lambda: names,
+            "uname": lambda: uname()._replace(system=system, machine=machine),
             "mac_ver": lambda: (release, ("", "", ""), machine if release else ""),
         },
     }

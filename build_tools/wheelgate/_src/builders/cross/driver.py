@@ -11,13 +11,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypedDict
 
-from wheelgate._src.builders.cross.flags import for_zig
+from wheelgate._src.builders.cross.flags import for_zig, is_there
 from wheelgate._src.builders.cross.objects import compile_once
 
 _STOPS_EARLY = {"-c", "-E", "-S", "-M", "-MM", "-fsyntax-only"}
 _ONLY_ASKS = re.compile(r"-v|--version|-dump.*|--?print-.*|-Wl,(-v|--version)")
 # With one of these, zig would compile its own libraries once more.
 _OTHER_MODE = re.compile(r"-O[0gsz]")
+_LIBRARY_FILES = ("{}.lib", "{}.dll", "lib{}.a", "lib{}.dll.a", "lib{}.dylib")
 # What the C library holds there, or what zig links by itself.
 _BUILT_IN = {"Windows": ("dl", "rt", "util"), "Darwin": ("iconv",), "Linux": ()}
 
@@ -36,9 +37,7 @@ class Driving(TypedDict):
 
 def command_for(driving: Driving, language: str, arguments: list[str]) -> list[str]:
     words = for_zig(arguments, driving["system"])
-    has_input = any(each == "-" or Path(each).is_file() for each in words if len(each) < 255)
-    only_asks = not has_input and all(map(_ONLY_ASKS.fullmatch, words))
-    if _STOPS_EARLY.isdisjoint(words) and not only_asks:
+    if _STOPS_EARLY.isdisjoint(words) and not all(map(_ONLY_ASKS.fullmatch, words)):
         words = list(_for_linking(driving, language, words))
     return [driving["zig"], language, *driving["flags"], *words]
 
@@ -59,7 +58,8 @@ def _for_linking(driving: Driving, language: str, words: list[str]) -> Iterator[
 
 
 def _library(name: str, folders: list[str], system: str) -> Iterator[str]:
-    if any(any(Path(each).glob(f"{start}{name}.*")) for each in folders for start in ("", "lib")):
+    files = [each.format(name) for each in _LIBRARY_FILES]
+    if any(is_there(f"{folder}/{file}") for folder in folders for file in files):
         yield f"-l{name}"
     elif name not in _BUILT_IN[system]:
         yield f"-l{name.lower() if system == 'Windows' else name}"

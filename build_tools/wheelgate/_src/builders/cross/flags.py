@@ -4,6 +4,7 @@ driver.py runs this with the standard library alone. What is not known here reac
 so a flag that matters is refused, and never lost.
 """
 
+import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -53,9 +54,13 @@ def for_zig(arguments: Sequence[str], system: str) -> list[str]:
     return [_named_cpu(each) for each in words if not _NEEDLESS.fullmatch(each)]
 
 
+def is_there(word: str) -> bool:
+    return os.path.exists(word)  # noqa: PTH110 (Path raises for a word that is too long)
+
+
 def _expanded(arguments: Sequence[str]) -> Iterator[str]:
     for each in arguments:
-        is_list = each.startswith("@") and Path(each[1:]).is_file()
+        is_list = each.startswith("@") and is_there(each[1:])
         yield from shlex.split(Path(each[1:]).read_text("utf-8")) if is_list else [each]
 
 
@@ -93,7 +98,7 @@ def _from_microsoft(arguments: Sequence[str]) -> Iterator[str]:
     """A setup.py on its Windows branch takes the compiler for MSVC."""
     is_c = any(each.endswith(".c") for each in arguments)
     for before, word in zip(["", *arguments], arguments, strict=False):
-        if before in _TAKE_A_VALUE or _SHARED_WITH_GCC.fullmatch(word) or Path(word).exists():
+        if before in _TAKE_A_VALUE or _SHARED_WITH_GCC.fullmatch(word) or is_there(word):
             yield word
         elif not _NEEDLESS_OF_MSVC.fullmatch(word):
             # MSVC passes over a C++ standard when it compiles C.

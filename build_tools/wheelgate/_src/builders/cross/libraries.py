@@ -91,7 +91,7 @@ def _fetch(specs: Sequence[str], destination: Destination) -> Path:
 
 def _make_ready(folder: Path, prefix: Path, is_static: bool) -> None:
     """Tell the build tools where the files truly are."""
-    places = {"**/*.pc": _escaped(prefix), "**/*.cmake": prefix, "bin/*-config": prefix}
+    places = {"**/*.pc": _escaped(prefix), "**/*.cmake": prefix}
     for pattern, place in places.items():
         for file in folder.glob(pattern):
             text = file.read_bytes() if file.is_file() and not file.is_symlink() else b""

@@ -18,7 +18,7 @@ _SOURCES = (".c", ".cc", ".cpp", ".cxx")
 _SPENT = re.compile(r"-(?:[DIU]|isystem|idirafter|iquote|M[FTQ]|include$|o$)")
 # These read or write other files, or print something.
 _UNCACHED = re.compile(
-    r"-(E|S|v|M|MM|###|Xclang|-coverage|save-temps.*|Wa,.*|Wp,.*|x.+-header|include-pch"
+    r"-(E|S|v|M|MM|###|Xclang|-coverage|save-temps.*|Wa,.*|Wp,.*|include-pch"
     r"|f(profile|plugin|module|sanitize-\w+list|pch|time-|test-coverage|stack-usage).*)|.*-header"
 )
 _READS_A_FILE = (b".incbin", b".include")
