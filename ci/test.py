@@ -58,7 +58,9 @@ def _editable_install() -> list[str]:
 
 
 def _compiler() -> dict[str, str]:
-    """Nothing where the machine has a C++ compiler; otherwise the variables that select zig."""
+    """The variables that select a C++ compiler, where the machine's own will not do."""
+    if sys.platform == "win32":  # MSVC lacks the kernels' vector extensions
+        return {"CMAKE_GENERATOR_TOOLSET": "ClangCL"}
     if sys.platform != "linux" or "CXX" in os.environ or shutil.which("c++"):
         return {}
     from wheelgate._src.builders.zig import zig_for_this_machine

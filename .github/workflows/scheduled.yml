@@ -39,6 +39,11 @@ jobs:
           python-version: "3.11"
       - run: ci/provision/runner.sh podman runc debootstrap debian-archive-keyring
 
+      # The Rust test builds against Debian 12's crates.
+      - if: ${{ matrix.tests == 'peer' }}
+        run: >-
+          docker run --rm --volume /usr/share/cargo:/usr/share/cargo debian:12
+          sh -c 'apt-get update && apt-get install -y librust-pyo3-dev'
       # Against their newest releases, so not from a lock.
       - if: ${{ matrix.tests == 'peer' }}
         run: npm install --global azurite # zizmor: ignore[adhoc-packages]

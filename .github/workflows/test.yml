@@ -41,7 +41,8 @@ jobs:
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: ${{ matrix.python }}
-      - run: ci/provision/runner.sh
+      - if: ${{ runner.os == 'Linux' }}
+        run: ci/provision/runner.sh
       - run: python "ci/$SCRIPT"
         env:
           SCRIPT: ${{ matrix.script }}

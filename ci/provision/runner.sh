@@ -1,24 +1,12 @@
 #!/bin/bash
-# Installs on one of GitHub's runners what the tests need beyond ci/locks/.
-# On Linux, arguments name more packages for apt.
+# Installs on one of GitHub's Linux runners what the tests need beyond ci/locks/.
+# Arguments name more packages for apt.
 set -euo pipefail
 
-case $RUNNER_OS in
-Linux)
-  sudo apt-get update -qq
-  sudo apt-get install -y -qq --no-install-recommends graphviz qemu-user wine wine64 "$@"
-  # One test mounts a small disk, in a user namespace.
-  sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-  tools=$RUNNER_TEMP/tools
-  conda create -qy -p "$tools" --override-channels -c conda-forge actionlint=1.7.12 micromamba
-  sudo ln -s "$tools/bin/actionlint" "$tools/bin/micromamba" /usr/local/bin/
-  ;;
-macOS)
-  brew install graphviz
-  ;;
-Windows)
-  choco install --no-progress graphviz
-  printf '%s\n' 'C:\Program Files\Graphviz\bin' >>"$GITHUB_PATH"
-  echo CMAKE_GENERATOR_TOOLSET=ClangCL >>"$GITHUB_ENV" # MSVC lacks the kernels' vector extensions
-  ;;
-esac
+sudo apt-get update -qq
+sudo apt-get install -y -qq --no-install-recommends graphviz qemu-user wine wine64 "$@"
+# One test mounts a small disk, in a user namespace.
+sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+tools=$RUNNER_TEMP/tools
+conda create -qy -p "$tools" --override-channels -c conda-forge actionlint=1.7.12 micromamba
+sudo ln -s "$tools/bin/actionlint" "$tools/bin/micromamba" /usr/local/bin/

@@ -40,6 +40,7 @@ class _Machine:
         self.workspace.mkdir(parents=True)
         self.variables = {
             "PATH": os.environ["PATH"],
+            "PIP_COMPILE": "0",
             "PIP_NO_INDEX": "1",  # so that no package of wheelgate's name can come from there
             "WHEELGATE_INDEX_URL": f"{index.url}simple/",
         }

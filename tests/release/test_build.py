@@ -127,9 +127,8 @@ def test_an_optional_extension_is_lost_only_on_request(tiny):
     assert wheel_of(tiny, "pure").name == "tiny-1.0-py3-none-any.whl"
 
 
+@pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
 def test_a_rehearsal_takes_the_host_where_zig_fails(tiny):
-    if not shutil.which("gcc"):
-        pytest.skip("needs gcc")
     check = "#ifdef __clang__\n#include <of_the_system.h>\n#endif\n"
     tiny.edit("src/native.c", "#ifndef ANSWER", f"{check}#ifndef ANSWER")
 

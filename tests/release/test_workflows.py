@@ -83,21 +83,23 @@ def test_the_scheduled_workflow_runs_every_marker_that_is_left_out_by_default(py
     assert left_out <= set(job["strategy"]["matrix"]["tests"])
 
 
+@on_x86_64_linux
 def test_in_ci_a_missing_tool_is_a_failure(tmp_path):
     shutil.copy(ROOT / "tests/conftest.py", tmp_path)
     (tmp_path / "test_them.py").write_text(
         "import pytest\n"
         "def test_tool(): pytest.skip('needs a tool')\n"
-        "@pytest.mark.skipif(True, reason='for another system')\n"
-        "def test_system(): pass\n"
+        "@pytest.mark.skipif(True, reason='needs another')\n"
+        "def test_other_tool(): pass\n"
+        "def test_root(): pytest.skip('needs to give files away')\n"
     )
     command = [sys.executable, "-m", "pytest", "-q"]
     variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "TAPEFLOW_NO_SKIPS": ""}
-    assert "2 skipped" in execute(command, tmp_path, env=variables).stdout
+    assert "3 skipped" in execute(command, tmp_path, env=variables).stdout
 
     refused = execute(command, tmp_path, env=variables | {"TAPEFLOW_NO_SKIPS": "1"}, expect=1)
 
-    assert "1 failed, 1 skipped" in refused.stdout
+    assert "1 failed, 1 skipped, 1 error" in refused.stdout
     assert "needs a tool" in refused.stdout
 
 

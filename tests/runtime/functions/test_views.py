@@ -81,9 +81,8 @@ def test_a_function_in_a_function_is_one_node_until_it_is_optimized():
     assert "call" not in [each.type for each in graph.optimized().get_operations()]
 
 
+@pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
 def test_graphviz_draws_names_as_text():
-    if not shutil.which("dot"):
-        pytest.skip("needs Graphviz")
     name = 'é "a" \\N <b> &amp; ]; x -> y'
     function = tf.function(lambda x: tf.cond(x > 0, lambda: tf.sin(x, name=name), lambda: x))
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
@@ -57,7 +57,8 @@ def compare(
     wheels = published.native if shape.has_fallback else published.wheels
     losses = _find_losses(wheels, targets, builds, settings, service)
     acceptances = _acceptances(published, losses)
-    notes = tuple(_describe(published, targets, builds, losses))
+    possible = [it for it in builds.selected if not service.refusal(settings, it, builds)]
+    notes = tuple(_describe(published, targets, replace(builds, selected=tuple(possible)), losses))
     if settings.targets:
         fix = f"A release is refused until it has them, or `ignore` has {json.dumps(acceptances)}."
     else:
