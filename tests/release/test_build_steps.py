@@ -96,6 +96,8 @@ def test_cibuildwheel_builds_reproducibly_with_the_repositorys_scripts(tiny, sta
     configure(tiny, f'skip = "*"\nbuild-frontend = "build[uv]"\n{steps}')
 
     assert tiny.build("--verify", builder="auto").report["builder"] == "cibuildwheel"
+    assert "tiny-1.0.dist-info/sboms/wheelgate.cdx.json" in members(tiny)
+    tiny.wheelgate("check", "wheelhouse")
 
     tiny.edit("checks/run.sh", "43", "44")
     assert tiny.build(builder="auto", expect=1).errors == {"build-failed"}
