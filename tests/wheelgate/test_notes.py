@@ -3,6 +3,7 @@
 import pytest
 from packaging.version import Version
 
+from wheelgate._src.cli import main
 from wheelgate._src.notes.changelog import find_section
 
 CHANGELOGS = {
@@ -30,3 +31,20 @@ def test_a_versions_section_is_found(tmp_path, name, newline):
     (tmp_path / name).write_text(text, encoding="utf-8-sig", newline=newline)
 
     assert find_section([tmp_path], "my-demo", Version("1.2")) == section
+
+
+def test_notes_fit_a_github_release_and_need_no_index(tmp_path, monkeypatch, capsys):
+    (tmp_path / "pyproject.toml").write_text('[project]\nname = "demo"')
+    (tmp_path / "NEWS.md").write_text("# 1.0rc1\n" + "- A change.\n" * 20_000)
+    (tmp_path / "dist").mkdir()
+    (tmp_path / "dist/demo-1.0rc1.tar.gz").write_text("")
+    monkeypatch.setenv("GITHUB_OUTPUT", str(tmp_path / "outputs"))
+
+    code = main(["notes", str(tmp_path / "dist"), "--index-url", "http://127.0.0.1:1/simple/"])
+
+    notes, progress = capsys.readouterr()
+    assert code == 0
+    assert notes.startswith("- A change.\n")
+    assert 100_000 < len(notes) < 125_000
+    assert "The API was not compared" in progress
+    assert (tmp_path / "outputs").read_text() == "prerelease=true\n"

@@ -456,6 +456,18 @@ def test_cibuildwheels_other_settings(run, tmp_path, settings, detail):
     assert (result.status, result.detail.partition(":")[0]) == ("passed", detail)
 
 
+def test_cibuildwheels_tests_are_not_for_a_pure_fallback(run, tmp_path):
+    with_cibuildwheel(tmp_path, 'test-command = "false"')
+    pure = Wheel(Project(changed={"__init__.py": "add = sum"}), None)
+    assert rules(run(pure)) == {"smoke-tests"}
+
+    report = run(pure, Wheel(Project(), MAC))
+
+    assert report.ok
+    [project] = find_projects(next(tmp_path.glob("à*/dist")), Settings(project=tmp_path))
+    assert verdicts(project, next(tmp_path.glob("à*/.wheelgate")))[pure.filename].status == "passed"
+
+
 @pytest.mark.skipif(IS_WINDOWS, reason="the steps are for a Linux container")
 def test_a_containers_steps_are_left_out_and_named(run, tmp_path, monkeypatch):
     marker = tmp_path / "the system changed"

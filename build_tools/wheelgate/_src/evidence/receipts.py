@@ -98,7 +98,8 @@ def verdicts(project: Project, receipts: Path) -> dict[str, Verdict]:
 
     def is_current(receipt: Receipt) -> bool:
         """Any tests include the imports, which are all that a project without them needs."""
-        key = tests[receipt.target].key if receipt.target else project.settings.smoke_command
+        target = None if project.is_fallback(receipt.file) else receipt.target
+        key = tests[target].key if target else project.settings.smoke_command
         return receipt.command == key or (receipt.passed and not key)
 
     return {

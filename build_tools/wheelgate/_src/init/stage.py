@@ -33,6 +33,7 @@ from wheelgate._src.init.service import Service
 from wheelgate._src.init.targets import native_targets, pure_targets
 from wheelgate._src.init.template import Shape
 from wheelgate._src.project.folder import (
+    builds_with,
     declared_name,
     declared_python,
     declares_native,
@@ -45,6 +46,7 @@ from wheelgate._src.project.tags import tag_scheme
 from wheelgate._src.project.targets import Target, parse_target
 
 SERVICES: dict[str, Service] = {"github": github, "gitlab": gitlab}
+_SHIP_EVERYTHING = ("hatchling", "scikit-build-core")  # whatever `export-ignore` says
 _BY_NAME = re.compile(r"wheelgate(\[.*\])?\s*([<>=!~].*)?", re.IGNORECASE)
 
 
@@ -219,6 +221,8 @@ def _next_steps(shape: Shape, is_bundled: bool) -> Iterator[str]:
     yield f"A tag such as {shape.tag_prefix}1.0 releases. `tag-prefix` names another form."
     if is_bundled:
         yield f"Commit {shape.requirement} too: the workflow installs that copy of wheelgate."
+        if builds_with(shape.project, _SHIP_EVERYTHING):
+            yield "Exclude its folder from your sdist: this backend ships all that git tracks."
     elif _BY_NAME.fullmatch(shape.requirement):
         yield f"wheelgate is not on PyPI, so make sure that {shape.requirement} is no stranger's."
     yield "Have git ignore dist and wheelhouse."

@@ -26,6 +26,11 @@ class Project:
     checkout: Path | None
     note: str  # which settings were read
 
+    def is_fallback(self, file: str) -> bool:
+        """Whether it is a pure wheel beside native ones, which is none of cibuildwheel's."""
+        wheels = (each.name for each in self.files if each.suffix == ".whl")
+        return file.endswith("-any.whl") and not all(each.endswith("-any.whl") for each in wheels)
+
 
 def find_projects(dist: Path, settings: Settings | None = None) -> list[Project]:
     """Several for a workspace. Files of a project that is none of these go with the first.

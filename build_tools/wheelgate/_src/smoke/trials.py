@@ -81,7 +81,8 @@ def list_trials(
         best = {it.name.project: it for it in sorted(fitting, key=lambda it: not it.name.is_pure)}
         counterpart = best.pop(trial.file.name.project, None)
         # cibuildwheel's tests are for the wheels that it builds, not for a user's own build.
-        target = trial.target if isinstance(trial.file, Wheel) else None
+        is_built = isinstance(trial.file, Wheel) and not project.is_fallback(trial.file.file)
+        target = trial.target if is_built else None
         own = tests[target] if target else Tests(settings.smoke_command)
         return replace(trial, tests=own, counterpart=counterpart, siblings=tuple(best.values()))
 
