@@ -1,7 +1,9 @@
 """A report fits a screen, and what it quotes stays text."""
 
 import json
+import os
 
+import pytest
 from factory import write
 
 from wheelgate import FileResult, Finding, Report, Severity
@@ -44,6 +46,7 @@ def test_errors_come_first_and_warnings_give_way():
     assert any(line.startswith("1.whl and 78 more files") for line in lines)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows allows no colon in a name")
 def test_no_name_becomes_a_workflow_command(command_line, tmp_path, release):
     next(iter(release.wheels.values())).members["../##[error]a"] = b""
     write(tmp_path / "dist", release.files() | {"::warning::x.whl": b"", " ::error::y.whl": b""})

@@ -21,7 +21,8 @@ needs_qemu = pytest.mark.skipif(not shutil.which("qemu-aarch64"), reason="needs 
 
 CHECK = b"""
 import os, subprocess, sys, sysconfig, pebble_math
-assert sysconfig.get_platform() == sys.argv[1] and os.environ["SUM"] == str(pebble_math.add(2, 3))
+assert sysconfig.get_platform().startswith(sys.argv[1])
+assert os.environ["SUM"] == str(pebble_math.add(2, 3))
 if sys.platform != "emscripten":
     assert subprocess.check_output(["pebble-math"], text=True) == "5\\n"
     subprocess.run([sys.executable, "-c", "import pebble_math"], check=True)
@@ -115,6 +116,16 @@ def test_under_wine_a_shell_script_reaches_the_windows_python(run, project):
 
 @needs_wine
 @pytest.mark.emulated
+@pytest.mark.parametrize("python", ["cp312", "cp313", "cp314", "cp314t"])
+def test_each_python_starts_under_wine(run, python):
+    copies = "import shutil; shutil.copy2(__file__, 'copy'); add = print"
+    wheel = Wheel(Project(changed={"_core.py": copies}), None)
+    [result] = run(wheel, targets=(f"{python}-win_amd64",)).files
+    assert (result.status, "wine" in result.detail) == ("passed", True)
+
+
+@needs_wine
+@pytest.mark.emulated
 def test_a_tool_that_only_wine_lacks_is_no_verdict(run):
     [result] = run(Wheel(Project(), WINDOWS), "cat {wheel}").files
     assert (result.status, result.detail) == ("not run", "its tests need `cat`, which wine lacks")
@@ -174,8 +185,7 @@ def test_a_dependency_without_a_wheel_must_be_pure(run, dependency, status):
 def test_a_projects_tests_run_under_node(run, python):
     add = "def add(left, right):\n    return left + right\n"
     wheel = Wheel(Project(changed={"_core.py": add}), None)
-    tests = 'pebble-math && python "{project}/my tests/check.py" $(python -m sysconfig | head -1 | '
-    tests += "cut -d'\"' -f2) && python -c 'exit(9)'"
+    tests = 'pebble-math && python "{project}/my tests/check.py" emscripten && python -c "exit(9)"'
 
     [finding] = run(wheel, tests, targets=(f"cp{python}-pyodide_wasm32",)).errors
 

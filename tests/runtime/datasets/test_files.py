@@ -51,7 +51,7 @@ def test_a_spreadsheets_csv_reads_as_a_clean_one(tmp_path):
 
 
 def test_a_stray_quote_spoils_only_its_row(tmp_path):
-    (tmp_path / "a.csv").write_text('1,a\n2,5" nail\n3,c\n')
+    (tmp_path / "a.csv").write_bytes(b'1,a\n2,5" nail\n3,c\n')
     rows = tf.data.experimental.CsvDataset(tmp_path / "a.csv", [0, ""])
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"a\.csv: at byte 4, field 1"):
         list(rows)

@@ -143,7 +143,7 @@ def _uv_platform(interpreter: Interpreter) -> str | None:
     platform = parse_platform(interpreter.platform)
     if platform.family == "macosx":  # such as `arch -x86_64 python3`
         return f"{platform.architecture.replace('arm64', 'aarch64')}-apple-darwin"
-    if platform.architecture not in ("x86_64", "aarch64"):
+    if platform.architecture not in ("x86_64", "aarch64") or not platform.version:
         return _UV_PLATFORMS.get(interpreter.platform)
     if platform.family == "musllinux":
         return f"{platform.architecture}-unknown-linux-musl"

@@ -7,6 +7,7 @@ from pathlib import Path
 from wheelgate._src.base.errors import InputError, ToolError
 from wheelgate._src.base.process import find_program
 from wheelgate._src.base.wording import dotted
+from wheelgate._src.project.platforms import LEGACY_GLIBC
 from wheelgate._src.project.targets import Target
 from wheelgate._src.provision.conda import conda_subdir, provide_packages
 from wheelgate._src.provision.interpreters import Interpreter, describe_interpreter
@@ -40,9 +41,15 @@ class QemuRunner:
         command += ["-L", str(next(system.glob("*/sysroot")))]
         command += ["-E", f"LD_LIBRARY_PATH={system / 'lib'}", str(python)]
         try:
-            return replace(describe_interpreter(command), through="emulated by qemu")
+            found = describe_interpreter(command)
         except InputError as error:
             raise ToolError(str(error)) from error
+        # An old Python cannot tell its tags.
+        systems = [f"manylinux_2_{minor}" for minor in range(_GLIBC[1], 4, -1)]
+        tags = (
+            f"{each}_{target.platform.architecture}" for each in (*systems, *LEGACY_GLIBC, "linux")
+        )
+        return replace(found, platforms=tuple(tags), through="emulated by qemu")
 
     def environment(self, interpreter: Interpreter, scratch: Path, log: Path) -> Environment:
         return _Emulated(interpreter, scratch, log)

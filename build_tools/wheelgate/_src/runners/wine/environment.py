@@ -41,7 +41,8 @@ class WineEnvironment(ForeignEnvironment):
         self._prefix, self._texts = scratch / "wine", dict[str, str]()
         self._programs = self.folder / "Scripts"
         borrow_prefix(self._prefix)
-        command: Arguments = [interpreter.executable, "-m", "venv", "--without-pip", self.folder]
+        code = f"{_WITHOUT_COPYFILE2}import sys, venv; venv.create(sys.argv[1])"
+        command: Arguments = [interpreter.executable, "-I", "-c", code, self.folder]
         if not (ended := self.run(command, _VENV_SECONDS)).ok:
             raise ToolError(f"wine does not run {interpreter.executable}:\n{ended.tail(4)}")
         (self.site_packages / "wine.pth").write_text(_WITHOUT_COPYFILE2, encoding="ascii")
