@@ -55,7 +55,7 @@ class _Machine:
         _script(scripts / "pip", scripts / "python", "-m", "pip")
         for each in _STAND_INS.glob("*.py"):
             _script(scripts / each.stem, sys.executable, each)
-        for program in ("bash", "sh"):
+        for program in ("bash", "env", "sh"):
             (scripts / program).symlink_to(shutil.which(program))
         return os.pathsep.join([str(scripts), *[os.environ["PATH"]] * has_git])
 
