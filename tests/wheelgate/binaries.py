@@ -102,7 +102,7 @@ def executable(target: str, statements: str) -> bytes:
     source = f"#include <stdlib.h>\nint main(void) {{ {statements} }}\n"
     arguments = ["cc", "-target", target, "-O2", "-s", "-rtlib=none", "main.c", "-o", "output"]
     if "windows" in target:  # zig would take minutes to compile MinGW's runtime
-        source = f"int mainCRTStartup(void) {{ {statements} }}\n"
+        source = f"int wWinMainCRTStartup(void) {{ {statements} return 0; }}\n"
         arguments.append("-nostdlib")
     return zig(arguments, {"main.c": source.encode()})
 
