@@ -204,7 +204,7 @@ class _Recipe:
 def _surroundings(
     destination: Destination, libraries: Libraries | None, given: Mapping[str, str]
 ) -> dict[str, str]:
-    variables = {}
+    variables: dict[str, str] = {}
     if libraries or not destination.is_native:  # this machine's packages must not be found
         folders = [libraries.root / each for each in ("lib", "share")] if libraries else []
         found = os.pathsep.join(str(each / "pkgconfig") for each in folders)

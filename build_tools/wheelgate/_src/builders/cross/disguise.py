@@ -14,9 +14,13 @@ import platform
 import sys
 import sysconfig
 from collections.abc import Callable, Sequence
+from functools import partial
+from opcode import opname
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+_ASKING = ("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM")
 
 
 def disguise(file: str) -> None:
@@ -45,8 +49,10 @@ def _tell_the_project(facts: dict[str, Any]) -> None:
     system, machine = facts["system"], facts["machine"]
     release = facts["config"].get("MACOSX_DEPLOYMENT_TARGET", "")
     uname = platform.uname
+    short_name = "win32" if system == "Windows" else system.lower()
+    sys.meta_path.insert(0, _Mypyc(short_name))
     told: dict[ModuleType, dict[str, object]] = {
-        sys: {"platform": "win32" if system == "Windows" else system.lower()},
+        sys: {"platform": short_name},
         os: {"name": "nt" if system == "Windows" else "posix"},
         platform: {
             "system": lambda: system,
@@ -65,8 +71,10 @@ def _two_faced(name: str, told: object, facts: dict[str, Any]) -> property:
     readers = tuple(facts["readers"])
 
     def get(module: ModuleType) -> object:
-        file = sys._getframe(1).f_globals.get("__file__")
-        if file and os.path.abspath(file).startswith(readers):  # noqa: PTH100 (Path reads os.name)
+        frame = sys._getframe(1)
+        file = os.path.abspath(frame.f_globals.get("__file__") or os.sep)  # noqa: PTH100 (a circle)
+        # Compiled code has no frame. It asks while its caller's is at a call or an import.
+        if file.startswith(readers) and opname[frame.f_code.co_code[frame.f_lasti]] in _ASKING:
             Path(facts["asked"]).touch()
             return told
         return vars(module)[name]
@@ -75,6 +83,32 @@ def _two_faced(name: str, told: object, facts: dict[str, Any]) -> property:
         vars(module)[name] = value
 
     return property(get, put)
+
+
+class _Mypyc:
+    """It compiles only the branches of the platform that it is told of."""
+
+    def __init__(self, system: str) -> None:
+        self._option = f"--platform={system}"
+
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        if fullname != "mypyc.build":
+            return None
+        spec = importlib.machinery.PathFinder.find_spec(fullname, path)
+        if spec and spec.loader:
+            vars(spec.loader)["exec_module"] = partial(self._load, spec.loader.exec_module)
+        return spec
+
+    def _load(self, run: Callable[[ModuleType], None], module: ModuleType) -> None:
+        run(module)
+        mypycify = module.mypycify
+
+        def for_the_target(paths: Sequence[str], **options: object) -> object:
+            return mypycify([self._option, *paths], **options)
+
+        vars(module)["mypycify"] = for_the_target
 
 
 class _Twins:

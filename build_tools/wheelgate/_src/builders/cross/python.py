@@ -23,8 +23,7 @@ from wheelgate._src.project.platforms import Platform
 from wheelgate._src.provision.provide import provide_target_python
 
 _DISGUISE = Path(__file__).with_name("disguise.py")
-# They choose by the platform on the project's behalf: its branches, and its settings' overrides.
-_PROJECTS_AGENTS = ("mypy/", "mypyc/", "scikit_build_core/settings/skbuild_overrides.py")
+_OVERRIDES = "scikit_build_core/settings/skbuild_overrides.py"  # it chooses on the project's behalf
 
 
 class NeedsTwin(BuildFailure):
@@ -53,7 +52,7 @@ class TargetPython(Part):
     def building(self, backend: Backend) -> Iterator[None]:
         _swap_numpy(backend, self.destination)
         asked, imported = backend.folder / "asked", backend.folder / "imported"
-        readers = [f"{backend.source}/", *(f"{backend.site}/{each}" for each in _PROJECTS_AGENTS)]
+        readers = [f"{backend.source}/", str(backend.site / _OVERRIDES)]
         facts = {
             "config": self._config(),
             "platform": self.destination.python_platform,
