@@ -99,12 +99,12 @@ def test_a_stalled_upload_ends_with_the_patience(nexus, publish, files, monkeypa
 
 
 def test_retry_after_is_obeyed_in_uploads_and_reads(nexus, publish, files, pauses):
-    nexus.page_faults.append(answers(503, {"Retry-After": "7"}))
+    nexus.page_faults.append(answers(503, {"Retry-After": "70"}))
     nexus.upload_faults.append(answers(429, {"Retry-After": "120"}))
 
     publish(nexus.repository)
 
-    assert (pauses, nexus.files) == ([7, 120], files)
+    assert (pauses, nexus.files) == ([70, 120], files)
 
 
 def test_a_pause_longer_than_the_patience_is_not_begun(nexus, publish, pauses):

@@ -51,11 +51,12 @@ def read_index(
     ours: Collection[str],
     patience: float,
     reply_seconds: float = REPLY_SECONDS,
+    if_asked: float = 0,
 ) -> Listing:
     """The files among `ours` always have a digest."""
     url, read = repository.index_url, partial(_read, repository, project, ours, reply_seconds)
     try:
-        return patiently(read, url, repository.reading, patience)
+        return patiently(read, url, repository.reading, patience, if_asked)
     except NoAnswer as error:
         raise ToolError(f"Cannot read the index at {url}: {error}\n{error.advice}") from error
 

@@ -69,10 +69,17 @@ class Session(requests.Session):
 
 
 def patiently(
-    ask: Callable[[Session], _Answer], home: str, access: Access, seconds: float
+    ask: Callable[[Session], _Answer],
+    home: str,
+    access: Access,
+    seconds: float,
+    if_asked: float = 0,
 ) -> _Answer:
-    """Raises NoAnswer for a fault that is final, or that lasts so long."""
-    patience = Patience(seconds)
+    """Raises NoAnswer for a fault that is final, or that lasts so long.
+
+    A server that names a time with Retry-After may take `if_asked` seconds.
+    """
+    patience, when_asked = Patience(seconds), Patience(max(seconds, if_asked))
     while True:
         with Session(home, access) as session:
             try:
@@ -84,7 +91,7 @@ def patiently(
         status = None if reply is None else reply.status_code
         pause = 0 if reply is None else asked_pause(reply.headers.get("Retry-After"))
         is_passing = may_pass(status, cause) and not is_malformed
-        if not (is_passing and patience.waits(pause)):
+        if not (is_passing and (when_asked if pause else patience).waits(pause)):
             cause = cause.partition("\n")[0] + f"; it asks to wait {pause:.0f} s" * bool(pause)
             raise NoAnswer(cause, status, may_pass=is_passing)
 

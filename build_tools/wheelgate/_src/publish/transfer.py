@@ -35,8 +35,8 @@ class Transfer:
         self._headers: Sequence[str | None] = (login.headers if login else []) or [None]
 
     def held(self, files: Sequence[File], patience: float) -> Listing:
-        names = {each.name for each in files}
-        return read_index(self.repository, files[0].release[0], names, patience)
+        project, names = files[0].release[0], {each.name for each in files}
+        return read_index(self.repository, project, names, patience, if_asked=self.patience)
 
     def glance(self, files: Sequence[File], seconds: float = _SHORTEST_SILENCE) -> Listing | None:
         """None if the index cannot be read just now."""
