@@ -59,3 +59,11 @@ def test_an_optimizer_of_keras_updates_plain_variables(wrap):
     weight, optimizer = tf.Variable([1.0, -1.0]), tf.optimizers.Adagrad(1.0, 0.0)
     wrap(lambda: optimizer.apply_gradients([(tf.constant([2.0, -3.0]), weight)]))()
     np.testing.assert_allclose(weight, [0, 0], atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["RMSprop", "Adagrad", "Adadelta", "Adafactor"])
+def test_an_optimizer_that_divides_trains_an_embedding(name):
+    model = keras.Sequential([keras.layers.Embedding(5, 2), keras.layers.Flatten()])
+    model.compile(getattr(tf.optimizers, name)(0.01), "mse")
+    first, *_, last = losses(model, np.ones((4, 1), "int32"), np.ones((4, 2)))
+    assert last < first

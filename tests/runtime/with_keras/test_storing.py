@@ -74,3 +74,12 @@ def test_a_model_of_text_is_exported_with_its_vocabulary(tmp_path):
         keras.saving.load_model(tmp_path / "model.keras"),
     ):
         assert_allclose(loaded(tf.constant(texts)), model(tf.constant(texts)))
+
+
+def test_a_sequential_that_is_built_after_its_restore_gets_each_layers_own_weights(tmp_path):
+    saved, restored = (keras.Sequential([keras.layers.Dense(4) for _ in range(3)]) for _ in "ab")
+    expected = saved(X)
+    path = tf.train.Checkpoint(model=saved).save(tmp_path / "c")
+    status = tf.train.Checkpoint(model=restored).restore(path)
+    np.testing.assert_array_equal(restored(X), expected)
+    status.assert_consumed()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeGuard
+from typing import Any, NoReturn, TypeGuard
 
 import numpy as np
 
@@ -85,10 +85,20 @@ def register_tensor_conversion_function(
     if not all(isinstance(kind, type) for kind in kinds) or not callable(conversion_func):
         raise error(TypeError, "expected a class or a tuple of classes, and a function")
     for kind in kinds:
-        if kind in (list, tuple) or issubclass(kind, (int, float, np.generic, np.ndarray, Operand)):
+        if issubclass(kind, Operand) and not kind.__module__.startswith("tapeflow"):
+            # Libraries register as they are imported, and may never make one.
+            kind.__new__ = _refuse_instance  # type: ignore[method-assign, assignment]
+        elif kind in (list, tuple) or issubclass(
+            kind, (int, float, np.generic, np.ndarray, Operand)
+        ):
             raise error(TypeError, f"the conversion of {kind.__name__} cannot be replaced")
     _converters.append((priority, kinds, conversion_func))
     _converters.sort(key=lambda entry: entry[0])
+
+
+def _refuse_instance(kind: type, *args: object, **kwargs: object) -> NoReturn:
+    reason = f"ops read a variable's own value, so {kind.__name__} cannot have its own conversion"
+    raise error(TypeError, f"{reason}; wrap a variable in a class with __tf_tensor__")
 
 
 def _is_registered(value: object) -> bool:
