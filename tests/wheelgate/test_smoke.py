@@ -123,7 +123,7 @@ def test_with_targets_another_python_of_the_machine_is_not_used(run, monkeypatch
         (
             with_init("import atexit, os; atexit.register(os.abort)"),
             "smoke-crash",
-            f"{'0xc0000409' if IS_WINDOWS else 'SIGABRT'} on shutdown",
+            f"{'exited with 3' if IS_WINDOWS else 'SIGABRT'} on shutdown",
         ),
         (with_init("__version__ = '1.9.0'"), "smoke-version", "'1.9.0', not 1.10.0"),
         (Project(script="cli:run"), "smoke-entry-point", "no attribute 'run'"),
@@ -159,7 +159,7 @@ def test_refused(run, project, rule, clue):
 @pytest.mark.parametrize(
     "project",
     [
-        with_init("import gravel", dependencies=("gravel", "absent; os_name == 'nt'")),
+        with_init("import gravel", dependencies=("gravel", "absent; os_name == 'java'")),
         with_init("__version__ = '1.10+g1234 (fast)'\nprint('hello')"),
         with_init("del __version__"),
         Project(changed={"for_django.py": "import django", "script.py": "raise SystemExit(1)"}),

@@ -25,7 +25,7 @@ def slashed(paths):
 
 
 def skip_on_windows_disk(top):
-    if os.name == "nt" and not top.startswith(("ram", "box", *STORES)):
+    if os.name == "nt" and not top.startswith(("ram", "box", "s3", "gs", "abfs")):
         pytest.skip("Windows allows no * or ? in a name")
 
 
