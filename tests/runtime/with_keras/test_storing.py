@@ -53,11 +53,23 @@ def test_an_export_serves_and_can_be_a_layer_again(tmp_path):
     assert_allclose(keras.layers.TFSMLayer(str(tmp_path))(X), model(X), atol=1e-6)
 
 
-def test_a_trained_model_is_saved_with_its_own_signature(tmp_path):
-    losses(model := classifier())
+def test_a_trained_model_is_saved_with_a_signature_for_any_batch(tmp_path):
+    model = keras.Sequential([keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+    losses(model)
     tf.saved_model.save(model, tmp_path)
     (result,) = tf.saved_model.load(tmp_path).signatures["serving_default"](X).values()
     assert_allclose(result, model(X), atol=1e-6)
+
+
+def test_an_archive_takes_tables_and_functions_that_have_been_called(tmp_path):
+    table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a"], [7]), -1)
+    (find := tf.function(table.lookup))(tf.constant("a"))
+    archive = keras.export.ExportArchive()
+    archive.track(table)
+    archive.add_endpoint("find", find)
+    archive.write_out(tmp_path, verbose=False)
+    assert tf.saved_model.load(tmp_path).find(tf.constant("a")) == 7
 
 
 def test_a_model_of_text_is_exported_with_its_vocabulary(tmp_path):

@@ -75,6 +75,21 @@ def test_a_custom_loop_trains_alike_with_either_optimizer(trained, adam, run):
     assert_same_weights(model, trained)
 
 
+def test_a_models_call_may_be_a_traced_function():
+    class Traced(keras.Model):
+        def build(self, shape):
+            self.dense = keras.layers.Dense(1)
+
+        @tf.function
+        def call(self, x, training=False):
+            return self.dense(x) if tf.size(x) > 0 else tf.zeros([0, 1])
+
+    model = Traced()
+    model.compile("sgd", "mse")
+    first, *_, last = losses(model)
+    assert last < first
+
+
 def test_our_optimizers_keep_a_layers_constraint():
     layer = keras.layers.Dense(1, kernel_constraint="non_neg")
     layer.build((None, 2))
@@ -169,3 +184,15 @@ def test_an_overflow_on_one_replica_makes_all_skip_the_step(is_eager):
     before = model.get_weights()[0]
     model.fit(np.array([[1], [1e30]]), np.ones(2), batch_size=2, shuffle=False, verbose=0)
     assert (model.get_weights()[0], float(optimizer.dynamic_scale)) == (before, 4)
+
+
+def test_replicas_count_a_regularizer_once():
+    def trained():
+        dense = keras.layers.Dense(1, kernel_initializer="ones", kernel_regularizer="l2")
+        model = keras.Sequential([keras.Input((4,)), dense])
+        model.compile("sgd", "mse")
+        return losses(model)
+
+    expected = trained()
+    with tf.distribute.MirroredStrategy().scope():
+        assert_allclose(trained(), expected, rtol=1e-5)

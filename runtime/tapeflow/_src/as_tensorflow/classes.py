@@ -1,5 +1,6 @@
 """TensorFlow's private classes, as far as Keras derives from them or tests for them."""
 
+import abc
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -8,13 +9,18 @@ from tapeflow._src.base.aliases import IntLike, TensorLike
 from tapeflow._src.base.executors import executing_eagerly
 from tapeflow._src.devices.group import is_mirrored
 from tapeflow._src.distribute.values import is_distributed
+from tapeflow._src.functions.function import Function
 from tapeflow._src.ragged.tensor import RaggedTensor
 from tapeflow._src.tracing.symbols import Symbol
+from tapeflow._src.values import nest, trackable
 from tapeflow._src.values.composite import is_irregular
 from tapeflow._src.values.indexed_slices import IndexedSlices
+from tapeflow._src.values.module import Module
 from tapeflow._src.values.plain_objects import BUILT_IN_CONTAINERS
 from tapeflow._src.values.synchronization import VariableAggregation
-from tapeflow._src.values.trackable import Trackable, is_variable_wrapper
+from tapeflow._src.values.table import Table
+from tapeflow._src.values.tensor_spec import TensorSpec
+from tapeflow._src.values.trackable import is_variable_wrapper
 from tapeflow._src.values.variable import Variable
 
 
@@ -34,11 +40,34 @@ class TensorBase:
         super().__setattr__(name, value)
 
 
-class AutoTrackable(Trackable):
+class Trackable(trackable.Trackable, abc.ABC):
+    """Whatever can be saved is an instance."""
+
+
+class AutoTrackable(trackable.Trackable):
     """Its attributes are searched when it is saved, so nothing is noted as they are set."""
 
     def _track_trackable(self, trackable: object, name: str, overwrite: bool = False) -> object:
         return trackable
+
+    def _serving_function(self) -> Any:
+        """Keras's has the size of the first batch that the model saw, which TensorFlow ignores."""
+        own = getattr(self, "_default_save_signature", None)
+        if own is None or len(own.input_signature) != 1:
+            return None
+        specs = nest.map_structure(_with_any_batch, own.input_signature)
+        try:
+            return Function(own.python_function, specs).get_concrete_function()
+        except (TypeError, ValueError):  # The model needs that size.
+            return own
+
+
+def _with_any_batch(spec: TensorSpec) -> TensorSpec:
+    return TensorSpec([None, *spec.shape[1:]], spec.dtype) if spec.shape.rank else spec
+
+
+for _kind in (AutoTrackable, Module, Table, Variable):
+    Trackable.register(_kind)
 
     def _trackable_children(self, save_type: str = "checkpoint", **options: Any) -> dict[str, Any]:
         """Building a Sequential puts an input first, which would move each layer's place."""
@@ -55,7 +84,7 @@ class TrackableView:
 
     @classmethod
     def children(cls, obj: Any, save_type: str = "checkpoint", **options: Any) -> dict[Any, Any]:
-        if isinstance(obj, Trackable) and not is_variable_wrapper(obj):
+        if isinstance(obj, trackable.Trackable) and not is_variable_wrapper(obj):
             return obj._trackable_children(save_type, **options)
         if isinstance(obj, BUILT_IN_CONTAINERS):
             return dict(obj.items() if isinstance(obj, dict) else enumerate(obj))

@@ -14,6 +14,7 @@ from tapeflow._src.base.errors import error
 from tapeflow._src.base.primitives import p
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.control.statements import cond
+from tapeflow._src.devices import listing
 from tapeflow._src.devices.cluster import sync_devices
 from tapeflow._src.ops.slicing import NO_MASKS
 from tapeflow._src.sparse.tensor import SparseTensor, shaped
@@ -39,6 +40,12 @@ def no_automatic_dependency_tracking(method: _Function) -> _Function:
 
 def reset_default_graph() -> None:
     """There is no default graph to clear: a graph dies with its function."""
+
+
+def _reset_context() -> None:
+    """Back to one logical device. Nothing else is fixed once ops have run."""
+    (cpu,) = listing.list_physical_devices("CPU")
+    listing.set_logical_device_configuration(cpu, [listing.LogicalDeviceConfiguration()])
 
 
 def async_wait() -> None:

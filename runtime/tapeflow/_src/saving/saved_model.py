@@ -131,7 +131,7 @@ def _default_signatures(items: list[Item]) -> dict[str, Any]:
     root = items[0].value
     if isinstance(root, LoadedModule):
         return dict(root.signatures)
-    if isinstance(root, Trackable) and (own := getattr(root, "_default_save_signature", None)):
+    if isinstance(root, Trackable) and (own := root._serving_function()):
         return {DEFAULT_SIGNATURE: own}
     held = [child.value for child in items[0].children.values()]
     fixed = [

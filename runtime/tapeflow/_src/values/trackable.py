@@ -17,6 +17,10 @@ class Trackable:
         """A subclass may hide some from a "checkpoint" or from a "savedmodel"."""
         return attributes_of(self)
 
+    def _serving_function(self) -> Any:
+        """The default signature of a model of which it is the root, if it has one of its own."""
+        return None
+
 
 def is_variable_wrapper(value: object) -> bool:
     return isinstance(value, Trackable) and is_operand(value)
