@@ -13,9 +13,12 @@ import numpy as np
 import pytest
 from devices.workers import eventually, node_of, process_of
 from numpy.testing import assert_allclose, assert_array_equal
+from systems import needs_ray
 
 import tapeflow as tf
 from tapeflow._src.devices.remote.embedded import LoopbackNode
+
+pytestmark = needs_ray
 
 ROOT = Path(__file__).parents[3]
 EXAMPLE = ROOT / "examples" / "resilient_training.py"

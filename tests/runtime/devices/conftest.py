@@ -2,6 +2,7 @@ import os
 import secrets
 
 import pytest
+from systems import IS_WINE, NO_RAY
 
 import tapeflow as tf
 
@@ -27,6 +28,8 @@ def _three_cpus_and_default_settings():
 
 @pytest.fixture(scope="package")
 def cluster():
+    if IS_WINE:
+        pytest.skip(NO_RAY)
     with tf.config.experimental_connect_to_cluster(workers=2, timeout=120) as connected:
         yield connected
 

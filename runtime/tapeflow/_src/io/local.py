@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from tapeflow._src.io.storage import DEFAULT_MODE, Chunks, FileStatistics, Storage
+from tapeflow._src.io.storage import DEFAULT_MODE, Chunks, FileStatistics, Storage, os_error
 
 _OWNER_ONLY = 0o600
 _PAUSES = (0.01, 0.03, 0.1, 0.3, 0)  # In seconds.
@@ -32,6 +32,8 @@ class LocalStorage(Storage):
             return open(path, "ab", opener=opener) if append else open(path, "wb", opener=opener)
 
     def entries(self, path: str) -> dict[str, bool]:
+        if Path(path).is_file():  # Windows has several errors for it.
+            raise os_error(errno.ENOTDIR)
         with os.scandir(path or ".") as found:
             return {entry.name: entry.is_dir() for entry in found}
 

@@ -56,7 +56,7 @@ def main() -> None:
     parent = get_default_system_temp_dir()  # type: ignore[no-untyped-call]
     if os.name == "posix" and len(os.fsencode(parent)) > _LONGEST_PARENT:
         parent = "/tmp"
-    with tempfile.TemporaryDirectory(prefix="tf", dir=parent) as folder:
+    with tempfile.TemporaryDirectory(prefix="tf", dir=parent, ignore_cleanup_errors=True) as folder:
         parameters = RayParams(
             gcs_address=options.join,
             temp_dir=folder,
