@@ -152,12 +152,12 @@ def test_a_function_with_no_result_is_no_default_signature(tmp_path):
 @pytest.mark.parametrize("is_unique", [False, True])
 def test_candidates_come_as_often_as_they_are_expected(is_unique):
     tf.random.set_seed(0)
-    every = np.arange(8)[:, None]
-    draw = tf.function(lambda: tf.random.log_uniform_candidate_sampler(every, 1, 4, is_unique, 8))
+    every = np.arange(200)[:, None]
+    draw = tf.function(lambda: tf.random.log_uniform_candidate_sampler(every, 1, 4, is_unique, 200))
     drawn, expected, _ = zip(*(draw() for _ in range(600)), strict=True)
     assert all(len(set(each.numpy())) == 4 for each in drawn) == is_unique
-    counts = np.bincount(np.ravel(drawn)) / len(drawn)
-    np.testing.assert_allclose(counts, np.mean(expected, (0, 2)), atol=0.12)
+    counts = np.bincount(np.ravel(drawn), minlength=200) / len(drawn)
+    np.testing.assert_allclose(counts, np.mean(expected, (0, 2)), atol=0.08)
 
 
 def test_poisson_draws_have_their_rates():
@@ -212,3 +212,25 @@ def test_a_variable_with_a_conversion_of_its_own_is_refused_only_when_made():
     tf.register_tensor_conversion_function(Backed, lambda value, **_: tf.ones([]))
     with pytest.raises(TypeError, match="__tf_tensor__"):
         Backed(2.0)
+
+
+def test_only_a_tensor_with_a_value_has_numpy():
+    found = []
+    tf.function(lambda x: found.append(hasattr(x, "numpy")))(tf.ones(1))
+    assert found == [False]
+    assert tf.Tensor.numpy(tf.constant(2)) == tf.constant(2).numpy() == 2
+
+
+def test_a_function_takes_the_older_arguments_and_shows_its_modules_variables():
+    class Scale(tf.Module):
+        def __call__(self, x):
+            return x * self.weight
+
+    module = Scale()
+    module.weight = tf.Variable(2.0)
+    traced = tf.function(module, experimental_relax_shapes=True, experimental_compile=True)
+    assert [len(traced(tf.ones(n))) for n in (1, 2, 3)] == [1, 2, 3]
+    assert traced.experimental_get_tracing_count() == 2
+    assert traced.weight is module.weight
+    with pytest.raises(TypeError, match="`jit`"):
+        tf.function(module, jit=True)

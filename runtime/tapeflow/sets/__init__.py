@@ -5,10 +5,16 @@
 """The last axis of a tensor as a set."""
 
 from tapeflow import _namespace
-from tapeflow._src.sparse.counting import intersection as intersection
+from tapeflow._src.sparse.counting import (
+    difference as difference,
+    intersection as intersection,
+    union as union,
+)
 
 __all__ = [
+    "difference",
     "intersection",
+    "union",
 ]
 
 _namespace.install(__name__)

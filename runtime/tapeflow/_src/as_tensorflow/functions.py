@@ -16,6 +16,8 @@ from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.control.statements import cond
 from tapeflow._src.devices import listing
 from tapeflow._src.devices.cluster import sync_devices
+from tapeflow._src.ops import logic
+from tapeflow._src.ops.sizes import ranked
 from tapeflow._src.ops.slicing import NO_MASKS
 from tapeflow._src.sparse.tensor import SparseTensor, shaped
 from tapeflow._src.tracing.scratch import placeholder
@@ -120,3 +122,16 @@ def assign_add(ref: Variable, value: TensorLike) -> Any:
 
 def assign_sub(ref: Variable, value: TensorLike) -> Any:
     return ref.assign_sub(value)
+
+
+def where(
+    condition: TensorLike,
+    x: TensorLike | None = None,
+    y: TensorLike | None = None,
+    name: Any = None,
+) -> Tensor:
+    """TensorFlow 1's, in which a vector of conditions chooses rows."""
+    flags = to_tensor(condition)
+    if x is not None and flags.ndim == 1:
+        flags = p.reshape(flags, (-1,) + (1,) * (ranked(x).ndim - 1))
+    return logic.where(flags, x, y)

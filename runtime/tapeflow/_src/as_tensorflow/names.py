@@ -33,6 +33,7 @@ _GIVEN = {
     "compat.v1.map_fn": "control.folds",
     "compat.v1.pad": "ops.joining",
     "compat.v1.scan": "control.folds",
+    "compat.v1.where": "as_tensorflow.functions",
     "compat.v1.while_loop": "control.statements",
     "compat.v1.placeholder": "tracing.scratch",
     "compat.v1.reset_default_graph": "as_tensorflow.functions",

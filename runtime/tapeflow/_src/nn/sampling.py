@@ -66,8 +66,8 @@ def _candidates(
             chance = p.log1p(1 / (places + 1)) / math.log1p(classes)
         else:
             chance = ones_like(places) / classes
-        at_least_once = -p.expm1(tries * p.log1p(-chance))
-        return p.cast(p.select(tries > count, at_least_once, chance * count), dtypes.float32)
+        expected = -p.expm1(tries * p.log1p(-chance)) if unique else chance * count
+        return p.cast(expected, dtypes.float32)
 
     return Candidates(sampled, expected_count(true_classes), expected_count(sampled))
 

@@ -11,12 +11,13 @@ from tapeflow._src.base.executors import init_scope
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.values.conversion import cast
+from tapeflow._src.values.module import Module
 from tapeflow._src.values.variable import Variable
 from tapeflow._src.values.wrappers import unwrapped
 
 
 @export("train.ExponentialMovingAverage")
-class ExponentialMovingAverage:
+class ExponentialMovingAverage(Module):
     """Keeps an average of each variable. With `num_updates`, early ones follow it more closely."""
 
     def __init__(
@@ -27,7 +28,8 @@ class ExponentialMovingAverage:
         name: str = "ExponentialMovingAverage",
     ) -> None:
         refuse("zero_debias", zero_debias)
-        self.name, self._decay, self._num_updates = name, decay, num_updates
+        super().__init__(name)
+        self._decay, self._num_updates = decay, num_updates
         self._places: dict[Any, int] = {}
         self._averages: list[Variable] = []
 

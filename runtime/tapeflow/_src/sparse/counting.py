@@ -1,6 +1,7 @@
 """How often each value occurs in each row, and which values two rows share."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
@@ -22,6 +23,9 @@ from tapeflow._src.values.composite import NotDense, variant
 from tapeflow._src.values.conversion import cast_tensor
 
 namespace("sets", doc="The last axis of a tensor as a set.", lazy=True)
+
+_Sets: TypeAlias = "SparseTensor | TensorLike"
+_FIRST, _SECOND = 1, 2  # Their sum tells which sets have a member.
 
 
 def terms_of(values: Tensor, weights: Tensor, is_binary: bool) -> Tensor:
@@ -105,10 +109,26 @@ def dense_counts(
 
 
 @export("sets.intersection")
-def intersection(
-    a: SparseTensor | TensorLike, b: SparseTensor | TensorLike, validate_indices: bool = True
-) -> SparseTensor:
+def intersection(a: _Sets, b: _Sets, validate_indices: bool = True) -> SparseTensor:
     """For each row of integers, those that both have, in ascending order."""
+    return _members(a, b, lambda owners: p.equal(owners, _FIRST + _SECOND))
+
+
+@export("sets.union")
+def union(a: _Sets, b: _Sets, validate_indices: bool = True) -> SparseTensor:
+    """For each row of integers, those that either has, in ascending order."""
+    return _members(a, b, lambda owners: owners > 0)
+
+
+@export("sets.difference")
+def difference(
+    a: _Sets, b: _Sets, aminusb: bool = True, validate_indices: bool = True
+) -> SparseTensor:
+    """For each row of integers, those that only `a` has, or without `aminusb` only `b`."""
+    return _members(a, b, lambda owners: p.equal(owners, _FIRST if aminusb else _SECOND))
+
+
+def _members(a: _Sets, b: _Sets, keeps: Callable[[Tensor], Tensor]) -> SparseTensor:
     first, second = entries_of(a), entries_of(b)
     dtype = first[2].dtype
     if not dtype.is_integer or second[2].dtype is not dtype:
@@ -119,7 +139,8 @@ def intersection(
         for outer, _, values in (first, second)
     ]
     either, numbers = indexing.distinct.many(p.concat(members, 0))
-    shared = taken(either, where_true(segments.bincount(numbers) > 1))
+    marks = p.select(count_to(size_at(numbers, 0)) < size_at(members[0], 0), _FIRST, _SECOND)
+    shared = taken(either, where_true(keeps(segments.bincount(numbers, marks))))
     rows = indexing.distinct.many(shared[:, :-1])[1]
     places = count_to(size_at(rows, 0)) - p.search_sorted(rows, rows, False)
     width = p.maximum(reduce_max(places), -1) + 1

@@ -220,6 +220,10 @@ class TestCase(_framework.TestCase):
         """A `with` block that must raise one of `tf.errors`, whose text has this pattern."""
         return self.assertRaisesRegex(OpError, expected_err_re_or_predicate)
 
+    def assertRaisesIncompatibleShapesError(self, exception_type: type[Exception] = OpError) -> Any:
+        """A `with` block that must raise this, for shapes that do not broadcast."""
+        return self.assertRaisesRegex(exception_type, "broadcast")
+
     def _assert_each(self, relation: Callable[..., Any], values: Any, other: Any) -> None:
         x, y = _array(values), _array(other)
         if not (holds := np.asarray(relation(x, y))).all():

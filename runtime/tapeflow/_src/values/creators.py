@@ -45,4 +45,6 @@ def _create(kind: type, /, *args: Any, **kwargs: Any) -> Any:
         make = functools.partial(creator, make)
     bound = _SIGNATURE.bind(*args, **kwargs)
     bound.apply_defaults()
+    for name in ("synchronization", "aggregation"):  # Creators compare these with the enums.
+        bound.arguments[name] = bound.arguments[name] or getattr(Variable, f"_{name}")
     return make(**bound.arguments)

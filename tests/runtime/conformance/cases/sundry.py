@@ -236,3 +236,9 @@ def sundry_eager_shapes_change_in_a_loop_over_a_dataset(tf):
         return total, seen
 
     return gathered(tf.data.Dataset.from_generator(lambda: [(1, 2), (3, 4)], (tf.int32, tf.int32)))
+
+
+def sundry_sets(tf):
+    a, b, sets = tf.constant([[1, 5, 9], [2, 2, 3]]), tf.constant([[5, 6], [3, 2]]), tf.sets
+    results = sets.union(a, b), sets.difference(a, b), sets.difference(a, b, aminusb=False)
+    return list(map(tf.sparse.to_dense, results))
