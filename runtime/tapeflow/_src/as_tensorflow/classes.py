@@ -50,6 +50,14 @@ class AutoTrackable(trackable.Trackable):
     def _track_trackable(self, trackable: object, name: str, overwrite: bool = False) -> object:
         return trackable
 
+    def _trackable_children(self, save_type: str = "checkpoint", **options: Any) -> dict[str, Any]:
+        """Building a Sequential puts an input first, which would move each layer's place."""
+        children = super()._trackable_children(save_type, **options)
+        if "_functional" in children:
+            layers = children["_layers"]
+            children["_layers"] = [each for each in layers if type(each).__name__ != "InputLayer"]
+        return children
+
     def _serving_function(self) -> Any:
         """Keras's has the size of the first batch that the model saw, which TensorFlow ignores."""
         own = getattr(self, "_default_save_signature", None)
@@ -68,14 +76,6 @@ def _with_any_batch(spec: TensorSpec) -> TensorSpec:
 
 for _kind in (AutoTrackable, Module, Table, Variable):
     Trackable.register(_kind)
-
-    def _trackable_children(self, save_type: str = "checkpoint", **options: Any) -> dict[str, Any]:
-        """Building a Sequential puts an input first, which would move each layer's place."""
-        children = super()._trackable_children(save_type, **options)
-        if "_functional" in children:
-            layers = children["_layers"]
-            children["_layers"] = [each for each in layers if type(each).__name__ != "InputLayer"]
-        return children
 
 
 class TrackableView:
