@@ -25,7 +25,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        tests: [peer, cluster, podman, emulated, sanitizers]
+        tests: [peer, cluster, podman, emulated, replay, sanitizers]
     runs-on: ubuntu-24.04
     timeout-minutes: 180
     permissions:

@@ -113,6 +113,7 @@ def test_a_tag_takes_a_wheel_through_alpine_to_the_index_and_a_github_release(
     assert digests(github.releases / TAG) == attached
 
 
+@pytest.mark.replay
 def test_a_pull_request_rehearses_with_wheelgate_from_git(project, index, tmp_path):
     tool = Project(shutil.copytree(ROOT / "build_tools", tmp_path / "tool"))
     tool.commit()
@@ -141,6 +142,7 @@ def test_a_tag_takes_native_wheels_through_cibuildwheel(project, index, tmp_path
     assert manifest["files"][0]["builder"] == "cibuildwheel"
 
 
+@pytest.mark.replay
 def test_a_tag_takes_zigs_wheel_through_gitlab_to_the_index(project, index, tmp_path):
     adopt(project, index, [HERE], ci="gitlab")
 
