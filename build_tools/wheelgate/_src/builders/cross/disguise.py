@@ -18,9 +18,15 @@ from functools import partial
 from opcode import opname
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 _ASKING = ("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM")
+
+
+class _Windows10(NamedTuple):
+    major: int = 10
+    minor: int = 0
+    build: int = 19045
 
 
 def disguise(file: str) -> None:
@@ -62,6 +68,8 @@ def _tell_the_project(facts: dict[str, Any]) -> None:
             "mac_ver": lambda: (release, ("", "", ""), machine if release else ""),
         },
     }
+    if system == "Windows":
+        told[sys]["getwindowsversion"] = _Windows10
     for module, values in told.items():
         members = {name: _two_faced(name, value, facts) for name, value in values.items()}
         module.__class__ = type("module", (ModuleType,), members)
@@ -77,6 +85,8 @@ def _two_faced(name: str, told: object, facts: dict[str, Any]) -> property:
         if file.startswith(readers) and opname[frame.f_code.co_code[frame.f_lasti]] in _ASKING:
             Path(facts["asked"]).touch()
             return told
+        if name not in vars(module):
+            raise AttributeError(name)
         return vars(module)[name]
 
     def put(module: ModuleType, value: object) -> None:
