@@ -21,8 +21,6 @@ def main() -> int:
     temporary = Path(folder).with_name("temp")
     temporary.mkdir(exist_ok=True)
     os.environ.update(TEMP=str(temporary), TMP=str(temporary))
-    # On Zen 5, the OpenBLAS in NumPy's wheels picks a kernel that overruns its stack.
-    os.environ.setdefault("OPENBLAS_CORETYPE", "Nehalem")
     for each in ("TMPDIR", "PYENV_ROOT", "SHELL", "LC_ALL"):  # they would lead to Linux's things
         os.environ.pop(each, None)
     if program := shutil.which(name):

@@ -32,6 +32,8 @@ def wine_variables(prefix: Path) -> dict[str, str | None]:
         "TMPDIR": str(prefix),  # for the server's socket
         "LC_ALL": "C.UTF-8",  # it reads file names in the locale's encoding
         **dict.fromkeys(("DISPLAY", "WAYLAND_DISPLAY", "WINEPATH")),
+        # It was chosen for Linux's NumPy. Under Haswell on Zen 5, the one for Windows crashes.
+        "OPENBLAS_CORETYPE": None,
     }
 
 
