@@ -113,6 +113,12 @@ def test_binomial_draws_and_shuffles_depend_on_the_seed_alone():
     assert sorted(c) == list(range(9))
 
 
+@pytest.mark.parametrize("dtype", [tf.int8, tf.int16, tf.uint8, tf.uint32])
+def test_a_range_may_be_of_narrow_integers(dtype):
+    found = tf.range(1, 127, 100, dtype)
+    assert (found.dtype, found.numpy().tolist()) == (dtype, [1, 101])
+
+
 def test_a_float_among_the_sizes_of_a_reshape_must_be_whole():
     assert tf.reshape(tf.ones([4]), (tf.constant(2.0), 2)).shape == [2, 2]
     with pytest.raises(tf.errors.InvalidArgumentError, match="whole number"):

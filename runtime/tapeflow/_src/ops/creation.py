@@ -17,7 +17,7 @@ from tapeflow._src.base.arguments import (
 )
 from tapeflow._src.base.dtypes import DType, as_dtype, optional_dtype
 from tapeflow._src.base.errors import error, invalid, wrong_dtype
-from tapeflow._src.base.precision import is_half, narrowed, widened
+from tapeflow._src.base.precision import is_half, narrowed, widened, working_dtype
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.ops.checks import require
@@ -36,15 +36,6 @@ from tapeflow._src.ops.sizes import (
 )
 from tapeflow._src.values.composite import NotDense
 from tapeflow._src.values.conversion import cast_tensor, convert_to_tensor, hinted
-
-_RANGE_DTYPES = (
-    dtypes.int32,
-    dtypes.int64,
-    dtypes.float16,
-    dtypes.bfloat16,
-    dtypes.float32,
-    dtypes.float64,
-)
 
 
 def full(shape: Sizes | Tensor, value: float, dtype: DType) -> Tensor:
@@ -156,9 +147,13 @@ def range_bounds(
         wanted = max(
             (bound.dtype for bound in bounds), key=lambda each: (each.is_floating, each.size)
         )
-    if not all(each in _RANGE_DTYPES for each in (wanted, *(bound.dtype for bound in bounds))):
-        raise wrong_dtype(f"a range must be of int32, int64 or floats, not {describe(bounds[1])}")
-    working = dtypes.float32 if wanted.size == 2 else wanted
+    kinds = {wanted, *(bound.dtype for bound in bounds)}
+    if dtypes.uint64 in kinds or not all(each.is_integer or each.is_floating for each in kinds):
+        raise wrong_dtype(f"a range must be of floats or fit int64, not {describe(bounds[1])}")
+    if len(kinds) > 1 and any(each.is_unsigned for each in kinds):
+        raise wrong_dtype("a range of unsigned integers needs a dtype")
+    is_narrow = wanted.is_integer and wanted is not dtypes.int32
+    working = dtypes.int64 if is_narrow else working_dtype(wanted)
     return [cast_tensor(bound, working) for bound in bounds], wanted
 
 
