@@ -62,7 +62,7 @@ def write_compilers(
         flags=flags,
         library_folders=[str(libraries.root / "lib")] if libraries else [],
         archives=[str(each) for each in libraries.archives] if libraries else [],
-        cxx_archives=[str(_hidden_operators(zig, destination))] if is_mac else [],
+        cxx_objects=[str(_hidden_operators(zig, destination))] if is_mac else [],
         import_libraries=[str(each) for each in python.import_libraries] if python else [],
     )
     driver = _driver(driving, folder / "driving.json")
@@ -94,7 +94,7 @@ def _for_this_machine(zig: Path, folder: Path) -> Driving:
         flags=_target_flags(Destination.of(running_target(), {})),
         library_folders=[],
         archives=[],
-        cxx_archives=[],
+        cxx_objects=[],
         import_libraries=[],
     )
 
@@ -107,20 +107,21 @@ def _target_flags(destination: Destination) -> list[str]:
 def _hidden_operators(zig: Path, destination: Destination) -> Path:
     """libc++'s `operator new` and `delete`, which macOS would share with the whole process.
 
-    zig's linker has no way to hide a symbol, so they are linked first, compiled as hidden.
+    zig's linker has no way to hide a symbol, so they are compiled again as hidden. An object wins
+    over libc++'s own, where an archive would not.
     """
-    home = zig.parent.parent / f"operators-{destination.zig_triple}"
+    home = zig.parent.parent / f"new-and-delete-{destination.zig_triple}"
     sources = zig.parent / "lib"
     with locked(home):
         if not home.is_dir():
             with filling(home) as folder:
                 command = [str(zig), "c++", *_target_flags(destination), "-std=c++23", "-w", "-c"]
                 command += ["-fvisibility-global-new-delete=force-hidden", prefix_map(zig.parent)]
+                command += ["-fvisibility=hidden", "-D_LIBCPP_DISABLE_VISIBILITY_ANNOTATIONS"]
                 command += ["-D_LIBCPP_BUILDING_LIBRARY", f"-I{sources / 'libcxx/src'}"]
                 command += [f"{sources}/libcxxabi/src/stdlib_new_delete.cpp", "-o", "operators.o"]
                 run(command, cwd=folder, env={"ZIG_LOCAL_CACHE_DIR": str(folder / "cache")})
-                run([zig, "ar", "rc", "operators.a", "operators.o"], cwd=folder)
-    return home / "operators.a"
+    return home / "operators.o"
 
 
 def _forward_headers(zig: Path, folder: Path) -> None:

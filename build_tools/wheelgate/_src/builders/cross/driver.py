@@ -31,7 +31,7 @@ class Driving(TypedDict):
     flags: list[str]
     library_folders: list[str]
     archives: list[str]  # for every link, which takes from them only what it lacks
-    cxx_archives: list[str]
+    cxx_objects: list[str]
     import_libraries: list[str]  # of the stable ABI, and of this very Python
 
 
@@ -52,7 +52,7 @@ def _for_linking(driving: Driving, language: str, words: list[str]) -> Iterator[
     yield from (f"-L{each}" for each in driving["library_folders"])
     yield from driving["archives"]
     if language == "c++" or "-lc++" in words or "-lstdc++" in words:
-        yield from driving["cxx_archives"]
+        yield from driving["cxx_objects"]
     if "-o" in words[:-1] and ("-shared" in words or "-dynamiclib" in words):
         yield from _for_a_library(driving, words, Path(words[words.index("-o") + 1]).name)
 
