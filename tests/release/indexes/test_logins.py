@@ -2,10 +2,10 @@
 
 import base64
 import os
-import re
 import ssl
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from faulty_index import LOGIN, TOKEN, answers, fails_with
@@ -150,7 +150,7 @@ def test_a_redirect_to_another_host_gets_no_login(start, nexus, files, variables
 @pytest.fixture
 def pypi(start, lay_out, monkeypatch):
     """It holds a stranger's project of the same name, and is told apart by its host's name."""
-    monkeypatch.setattr(repository, "_PYPI_HOST", re.compile("localhost"))
+    monkeypatch.setattr(repository, "_PYPI_DOMAIN", "localhost")
     index = start(Registry(KINDS["Nexus"], login=None))
     index.url = index.url.replace("127.0.0.1", "localhost")
     index.files |= lay_out("theirs", "1.9.0", theirs="def run(): ...")
@@ -165,9 +165,12 @@ def test_previous_is_not_redirected_to_a_namesake_on_pypi(nexus, pypi, wheelgate
     assert (nexus.page_faults, pypi.logins) == ([], [])
 
 
-def test_a_namesakes_files_that_an_index_mirrors_are_not_its_own(nexus, pypi, variables):
+@pytest.mark.parametrize(
+    "folder", ["{pypi}files/", f"http://127.0.0.1:1/packages/ab/cd/{'e' * 60}/"]
+)
+def test_a_namesakes_files_that_an_index_mirrors_are_not_its_own(nexus, pypi, variables, folder):
     wheel, sdist = pypi.files
-    links = {wheel: f"{pypi.url}files/", sdist: "/root/pypi/+f/123/"}
+    links = {wheel: folder.format(pypi=pypi.url), sdist: "/root/pypi/+f/123/"}
     page = "".join(f'<a href="{folder}{name}">{name}</a>' for name, folder in links.items())
     nexus.page_faults += [answers(200, {}, page.encode())] * 2
     variables(**LOGIN)
@@ -176,9 +179,10 @@ def test_a_namesakes_files_that_an_index_mirrors_are_not_its_own(nexus, pypi, va
     assert names_on(index_to_read(nexus.simple)) == [wheel, sdist]  # as a mirror of PyPI
 
 
-def test_pypi_is_known_by_each_of_its_names():
-    assert all(map(is_at_pypi, [repository.PYPI_SIMPLE_ENDPOINT, "http://pypi.example/simple"]))
-    assert not any(map(is_at_pypi, ["https://notpypi.example/", "https://pypi.example.example/"]))
+def test_pypi_is_known_by_its_domain():
+    host = urlsplit(repository.PYPI_SIMPLE_ENDPOINT).hostname
+    assert all(map(is_at_pypi, [f"https://{host}/simple/", f"http://Test.{host.upper()}/legacy/"]))
+    assert not any(map(is_at_pypi, [f"https://not{host}/", f"https://{host}.example/"]))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -192,7 +196,7 @@ def test_the_index_follows_from_the_upload_url(start, kind):
 
 def test_googles_layout_is_known_by_its_host(monkeypatch):
     monkeypatch.setattr(layouts, "_is_devpi", lambda home, session: False)
-    home = "https://europe-python.registry.example/project/ours"
+    home = "https://europe-python.example/project/ours"
 
     assert layouts._search(home, session=None) == f"{home}/simple/"
 

@@ -1,12 +1,13 @@
 """What an index holds of a project, read through the simple repository API."""
 
 import hashlib
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 import requests
 from packaging.version import InvalidVersion, Version
@@ -21,10 +22,12 @@ from pypi_simple import (
 
 from wheelgate._src.base.errors import InputError, ToolError
 from wheelgate._src.base.files import file_digest
+from wheelgate._src.indexes.access import same_origin
 from wheelgate._src.indexes.repository import Repository, is_at_pypi
 from wheelgate._src.indexes.session import REPLY_SECONDS, NoAnswer, Session, patiently
 
 _DEVPIS_MIRROR = "/root/pypi/+"
+_PYPIS_STORAGE = re.compile(r"/packages/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/")
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,7 @@ def _read(
     held = Listing()
     held.is_closed = page.status in (ProjectStatus.ARCHIVED, ProjectStatus.QUARANTINED)
     for each in page.packages:
-        if is_private and repository.upload_url and _is_from_pypi(each.url):
+        if is_private and repository.upload_url and _is_from_pypi(each.url, repository.index_url):
             continue  # a namesake's, which the index shows until it has the project itself
         digest = each.digests.get("sha256", "").lower() or None
         if not digest and each.filename in ours:
@@ -118,8 +121,9 @@ def _stop_before_pypi(reply: requests.Response, **_: object) -> None:
         raise NoSuchProjectError("", reply.url)
 
 
-def _is_from_pypi(url: str) -> bool:
-    return is_at_pypi(url) or _DEVPIS_MIRROR in url
+def _is_from_pypi(url: str, index_url: str) -> bool:
+    is_in_its_storage = _PYPIS_STORAGE.match(urlsplit(url).path) and not same_origin(url, index_url)
+    return bool(is_in_its_storage) or is_at_pypi(url) or _DEVPIS_MIRROR in url
 
 
 def _download_digest(session: Session, url: str) -> str:

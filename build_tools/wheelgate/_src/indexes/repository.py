@@ -19,7 +19,7 @@ from wheelgate._src.indexes.twine_settings import (
     upload_login,
 )
 
-_PYPI_HOST = re.compile(r"(.+\.)?pypi\..+")
+_PYPI_DOMAIN = urlsplit(PYPI_SIMPLE_ENDPOINT).hostname
 # Where a CI service shows that it can mint an OIDC token for Trusted Publishing.
 _OIDC_VARIABLES = (
     *("ACTIONS_ID_TOKEN_REQUEST_URL", "PYPI_ID_TOKEN", "TESTPYPI_ID_TOKEN"),
@@ -91,7 +91,8 @@ def index_to_read(index_url: str | None) -> Repository:
 
 
 def is_at_pypi(url: str) -> bool:
-    return bool(_PYPI_HOST.fullmatch(urlsplit(url).hostname or ""))
+    """TestPyPI and the upload hosts are in its domain, and its older names redirect there."""
+    return f".{urlsplit(url).hostname}".endswith(f".{_PYPI_DOMAIN}")
 
 
 def _access_to(index_url: str, otherwise: Section, inherited: Login | None) -> Access:
