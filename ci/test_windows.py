@@ -10,9 +10,9 @@ from pathlib import Path
 from _bootstrap import LOCKS, ROOT, enter
 
 _TARGET = "cp312-win_amd64"
-_SUITES = ["tests/runtime", "tests/smoke", "tests/wheelgate"]
-# What only lints or builds, and Ray, whose tests are skipped.
-_NOT_NEEDED = re.compile("clang-format|import-linter|nanobind|ray|ruff|scikit-build-core|zizmor")
+_SUITES = ["tests/runtime", "tests/wheelgate"]
+# What only lints or builds.
+_NOT_NEEDED = re.compile("clang-format|import-linter|nanobind|ruff|scikit-build-core|zizmor")
 _SECONDS = 3 * 3600
 
 

@@ -6,7 +6,6 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from systems import needs_ray
 
 import tapeflow as tf
 
@@ -126,7 +125,6 @@ def test_wrong_arguments_start_nothing(arguments, kind, message):
         connect(**arguments)
 
 
-@needs_ray
 def test_an_address_where_nothing_listens_fails_at_once():
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import zipfile
 from collections.abc import Iterator
 from itertools import groupby, takewhile
 from pathlib import Path
@@ -33,6 +34,8 @@ def belongs_to_another_python(program: str, environment: Environment) -> bool:
         return False
     if not (found := find_program(program)):
         return False
+    if found.lower().endswith(".exe"):  # an entry point's launcher has a zip at its end
+        return zipfile.is_zipfile(found)
     with Path(found).open("rb") as stream:
         head = stream.read(300)
     return head.startswith(b"#!") and (b"python" in head or b"pyenv" in head)
