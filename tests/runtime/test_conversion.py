@@ -216,3 +216,15 @@ def test_a_long_double_converts_only_where_it_is_a_double(kind):
         else:
             with pytest.raises(TypeError, match="not a dtype"):
                 tf.constant(value)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "int64", "float16", "float32", "float64"])
+def test_arrays_of_any_layout_go_in_and_out_as_copies(dtype):
+    whole = np.arange(24, dtype=dtype).reshape(2, 3, 4)
+    unaligned = np.frombuffer(b"_" + whole.tobytes(), dtype, offset=1)
+    for array in (whole, whole.T, whole[:, ::2], whole[:0], whole[1, 1:2], unaligned):
+        tensor, before = tf.constant(array), array.copy()
+        tensor.numpy()[...] = 99
+        whole += 1
+        assert_array_equal(tensor.numpy(), before, strict=True)
+        assert tensor.numpy().flags.owndata

@@ -14,7 +14,7 @@ load_rules()
 # Floats in and floats out, yet no gradient: steps, and what only variables use.
 FLAT = {"stop_gradient", "floor", "ceil", "round", "floor_divide", "range"}
 # The optimizer makes these, after all gradients have been taken.
-FLAT |= {"fused_elementwise", "fused_matmul", "fused_convolve"}
+FLAT |= {"fused_elementwise", "fused_matmul", "fused_convolve", "fused_swish"}
 # Their gradients ask for the rank.
 NEED_RANK = {"solve", "triangular_solve", "det", "slogdet", "cholesky", "qr", "svd", "eigh"}
 DIFFERENTIABLE = [name for name, primitive in primitives.items() if primitive.differentiable]

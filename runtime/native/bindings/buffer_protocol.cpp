@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "bindings/foreign_memory.h"
+#include "bindings/numpy_arrays.h"
 #include "bindings/tensor.h"
 
 namespace tapeflow {
@@ -38,6 +39,7 @@ int refuse(Py_buffer* view, const char* reason) {
 }  // namespace
 
 std::optional<Array> import_buffer(nb::handle object) {
+  if (std::optional<Array> array = import_ndarray(object)) return array;
   if (!PyObject_CheckBuffer(object.ptr())) return std::nullopt;
   Py_buffer view;
   if (PyObject_GetBuffer(object.ptr(), &view, PyBUF_RECORDS_RO) != 0) {

@@ -5,6 +5,7 @@
 
 #include "bindings/foreign_memory.h"
 #include "bindings/tensor.h"
+#include "core/notes.h"
 
 namespace tapeflow {
 namespace {
@@ -56,6 +57,8 @@ nb::object export_as(const Array& value, Managed managed) {
     Array value;
     Dims strides;
   };
+  // Consumers may write, whatever the flags say.
+  if (Notes* notes = value.buffer.notes()) notes->is_exposed = true;
   auto owner = std::make_unique<Export>(Export{managed, value, contiguous_strides(value.shape)});
   owner->managed.context = owner.get();
   owner->managed.deleter = [](Managed* self) { delete static_cast<Export*>(self->context); };

@@ -4,7 +4,9 @@
 #include "bindings/dlpack.h"
 #include "bindings/host_values.h"
 #include "bindings/loading.h"
+#include "bindings/numpy_arrays.h"
 #include "bindings/program_type.h"
+#include "bindings/protobuf.h"
 #include "bindings/tape.h"
 #include "bindings/traced_type.h"
 #include "bindings/variable.h"
@@ -72,6 +74,8 @@ void bind(nb::module_& module) {
   bind_tape(module);
   bind_dlpack(module);
   bind_loading(module);
+  bind_numpy_arrays(module);
+  bind_protobuf(module);
   bind_host_values(module);
 
   module.def("set_hooks", set_hooks, "dtypes"_a, "make_error"_a, "make_shape"_a, "convert"_a,

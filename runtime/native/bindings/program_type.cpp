@@ -97,6 +97,15 @@ class ProgramObject {
     return make_tensor(std::move(values[0]));
   }
 
+  // `places` has the place among the outputs for each key.
+  nb::object named_outputs(const References& inputs, const nb::dict& places) const {
+    Arrays values = run_timed(inputs, nullptr);
+    nb::object results = checked(PyDict_New());
+    for (const auto& [key, place] : places)
+      results[key] = make_tensor(std::move(values.at(nb::cast<size_t>(place))));
+    return results;
+  }
+
   nb::tuple profile(nb::handle inputs) const {
     std::vector<Timing> timings;
     Arrays values = run_timed(tensors_in(inputs), &timings);
@@ -178,8 +187,13 @@ PyType_Slot program_slots[] = {{Py_tp_traverse, as_slot(ProgramObject::traverse)
 
 nb::object run_if_program(nb::handle object, const References& inputs) {
   static const nb::handle program_type = nb::type<ProgramObject>();
-  if (!object.type().is(program_type) || !nb::inst_ready(object)) return {};
-  return nb::inst_ptr<ProgramObject>(object)->one_output(inputs);
+  const bool has_keys = PyTuple_CheckExact(object.ptr()) && PyTuple_Size(object.ptr()) == 2;
+  const nb::handle program = has_keys ? nb::handle(PyTuple_GetItem(object.ptr(), 0)) : object;
+  if (!program.type().is(program_type) || !nb::inst_ready(program)) return {};
+  const ProgramObject& self = *nb::inst_ptr<ProgramObject>(program);
+  if (!has_keys) return self.one_output(inputs);
+  return self.named_outputs(inputs,
+                            nb::cast<nb::dict>(nb::handle(PyTuple_GetItem(object.ptr(), 1))));
 }
 
 void bind_program(nb::module_& module) {

@@ -77,10 +77,16 @@ class CallReader {
       return true;
     }
     words_.push_back(PyObject_Size(items));
-    // A copy, as an object's buffer may be given by Python code that changes the list or dict.
-    const bool is_dict = PyDict_Check(items);
-    const nb::object copy = checked(is_dict ? PyDict_Items(items) : PyList_AsTuple(items));
-    for (nb::handle item : copy) {
+    // An object's buffer may be given by Python code that changes the list or dict.
+    if (PyDict_Check(items)) {
+      PyObject *key, *value;
+      for (Py_ssize_t place = 0; PyDict_Next(items, &place, &key, &value);) {
+        const nb::object held_key = nb::borrow(key), held_value = nb::borrow(value);
+        if (!add(key, depth + 1) || !add(value, depth + 1)) return false;
+      }
+      return true;
+    }
+    for (nb::handle item : checked(PyList_AsTuple(items))) {
       if (!add(item.ptr(), depth)) return false;
     }
     return true;
@@ -91,7 +97,10 @@ class CallReader {
     const char* letters = PyUnicode_AsUTF8AndSize(text, &length);
     if (!letters) PyErr_Clear();
     words_.push_back(length);
-    for (Py_ssize_t i = 0; letters && i < length; ++i) words_.push_back(letters[i]);
+    for (Py_ssize_t i = 0; letters && i < length; i += sizeof(int64_t)) {
+      words_.push_back(0);
+      std::memcpy(&words_.back(), letters + i, std::min<size_t>(sizeof(int64_t), length - i));
+    }
     return letters;
   }
 
@@ -114,7 +123,7 @@ PyObject* call_traced(PyObject* self, PyObject* arguments, PyObject* keywords) {
     nb::object key = nb::none();
     if (reader.read(arguments, keywords)) {
       key = reader.key();
-      const nb::object shortcuts = checked(PyObject_GetAttr(self, shortcuts_name));
+      const nb::object shortcuts = checked(PyObject_GenericGetAttr(self, shortcuts_name));
       // Unlike PyDict_GetItem, this does not save and restore the thread's exception.
       const nb::object shortcut = nb::borrow(PyDict_GetItemWithError(shortcuts.ptr(), key.ptr()));
       if (!shortcut && PyErr_Occurred()) throw nb::python_error();

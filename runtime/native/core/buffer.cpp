@@ -2,11 +2,13 @@
 
 #include <bit>
 #include <cstdlib>
+#include <memory>
 #include <mutex>
 #include <new>
 
 #include "core/error.h"
 #include "core/fork.h"
+#include "core/notes.h"
 #include "core/small_blocks.h"
 
 #ifdef __linux__
@@ -26,6 +28,8 @@ constexpr bool kRecycle = false;  // Spare capacity and reuse would hide faults 
 constexpr bool kRecycle = true;
 #endif
 constexpr int64_t kCacheLimitBytes = int64_t{256} << 20;
+
+constinit std::atomic<uint64_t> last_stamp{0};
 
 // Four size classes to each power of two, so a block wastes under a quarter of itself.
 struct SizeClass {
@@ -136,7 +140,20 @@ Buffer Buffer::borrow(void* data, void* owner, Release release) {
   return buffer;
 }
 
+Notes* Buffer::notes() const {
+  if (is_borrowed()) return nullptr;
+  Notes* notes = header_->notes;
+  if (!notes) {
+    std::unique_ptr<Notes> fresh(new Notes{++last_stamp});
+    if (header_->notes.compare_exchange_strong(notes, fresh.get())) notes = fresh.release();
+  }
+  return notes->is_exposed ? nullptr : notes;
+}
+
+void Buffer::drop_notes(Header* header) { delete header->notes.exchange(nullptr); }
+
 void Buffer::destroy(Header* header) {
+  if (header->notes.load(std::memory_order_relaxed)) drop_notes(header);
   if (header->release) header->release(header->owner);
   if (header->capacity <= kSmallBytes) {
     give_block(header, sizeof(Header) + header->capacity);

@@ -6,6 +6,8 @@
 
 namespace tapeflow {
 
+struct Notes;
+
 // A counted reference to a block of memory. Large blocks are recycled, because the page faults of
 // fresh ones cost more than most kernels.
 class Buffer {
@@ -37,8 +39,14 @@ class Buffer {
   void* data() const { return header_->data; }
   bool is_borrowed() const { return header_->release != nullptr; }
   bool is_shared() const { return header_->references.load(std::memory_order_acquire) != 1; }
-  // Whether writing here can be seen by nobody else.
-  bool is_sole_owner() const { return !is_shared() && !is_borrowed(); }
+  // Whether writing here can be seen by nobody else. If so, the notes are dropped.
+  bool prepare_to_write() const {
+    if (is_shared() || is_borrowed()) return false;
+    if (header_->notes.load(std::memory_order_relaxed)) drop_notes(header_);
+    return true;
+  }
+  // Null if another library may change the contents.
+  Notes* notes() const;
 
  private:
   struct alignas(16) Header {
@@ -47,12 +55,14 @@ class Buffer {
     int64_t capacity = 0;
     Release release = nullptr;
     void* owner = nullptr;  // For a recycled block, the next one of its size.
+    std::atomic<Notes*> notes{nullptr};
   };
   class Cache;
 
   explicit Buffer(Header* header) : header_(header) {}
   static Buffer allocate_large(int64_t bytes);
   static void destroy(Header* header);
+  static void drop_notes(Header* header);
 
   Header* header_ = nullptr;
 };

@@ -26,7 +26,7 @@ void Cell::assign(const Array& source, bool expendable, bool may_reshape) const 
   require(is_alike || may_reshape, "cannot assign ", source.dtype, source.shape,
           " to a variable of ", value->dtype, value->shape);
   if (!expendable && source.dtype != DType::kString) {
-    if (is_alike && value->buffer.is_sole_owner()) return copy_bytes(source, *value);
+    if (is_alike && value->buffer.prepare_to_write()) return copy_bytes(source, *value);
     next.allocate();
     copy_bytes(source, next);
   }
@@ -50,7 +50,7 @@ void Cell::update(const Primitive& primitive, Inputs inputs, const Dims& attribu
     primitive.infer(call);
     require(call.out().dtype == value->dtype && call.out().shape == value->shape,
             "the update would change the variable's shape");
-    if (value->buffer.is_sole_owner()) call.out().buffer = value->buffer;
+    if (value->buffer.prepare_to_write()) call.out().buffer = value->buffer;
     primitive.compute(call);
   } catch (const Error& error) {
     throw PrimitiveError(error, primitive.name(), inputs);

@@ -22,6 +22,7 @@ void check_arity(const Step& step) {
       case Step::kUpdate:
         return step.cell.value && step.primitive && results <= 1;
       case Step::kCall:
+      case Step::kRemember:
         return step.programs.size() == 1 && takes(0, given, results);
       case Step::kCond:
         return step.programs.size() == 2 && given > 0 && takes(0, given - 1, results) &&
@@ -52,8 +53,9 @@ void Program::assign_registers() {
       if (!source.is_constant()) ++uses[source.place];
     }
   };
-  for (const Step& step : steps) {
+  for (Step& step : steps) {
     check_arity(step);
+    if (step.kind == Step::kRemember) step.memory = std::make_unique<Memory>();
     count_uses(step.sources);
     uses.resize(uses.size() + step.results.size());
     for (const auto& inner : step.programs) nesting = std::max(nesting, inner->nesting + 1);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "executor/cell.h"
+#include "executor/memory.h"
 
 namespace tapeflow {
 
@@ -23,7 +24,18 @@ inline constexpr int kUnused = -1;
 
 struct Step {
   // The order is that of tapeflow._src.passes.lowering.
-  enum Kind { kPrimitive, kRead, kAssign, kUpdate, kCall, kCond, kWhile, kHost, kHostUnlessTrue };
+  enum Kind {
+    kPrimitive,
+    kRead,
+    kAssign,
+    kUpdate,
+    kCall,
+    kRemember,
+    kCond,
+    kWhile,
+    kHost,
+    kHostUnlessTrue
+  };
 
   Kind kind;
   std::vector<Source> sources;
@@ -32,10 +44,11 @@ struct Step {
   Dims attributes;
   Cell cell = {};
   std::vector<std::shared_ptr<const Program>> programs;
-  void* node = nullptr;  // What the host knows this step by.
+  std::unique_ptr<Memory> memory;  // For kRemember, which is a call of a program without effects.
+  void* node = nullptr;            // What the host knows this step by.
 };
 
-// It never changes once built, so any number of threads may run it.
+// It never changes once built, but for the memory of a step, so any number of threads may run it.
 struct Program {
   // At first, places count values: the inputs, then the results of each step in turn. This checks
   // them, and gives each value a register that is free again after its last use.

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "core/list.h"
+#include "core/notes.h"
 
 namespace tapeflow {
 namespace {
@@ -80,7 +81,7 @@ class Frame {
     if (place != kUnused) registers_[place] = std::forward<Value>(value);
   }
   bool is_expendable(Source source) const {
-    return source.is_last_use && source.is_only_use && at(source).buffer.is_sole_owner();
+    return source.is_last_use && source.is_only_use && at(source).buffer.prepare_to_write();
   }
   void release_operands(const Step& step) {
     for (Source source : step.sources) {
@@ -107,6 +108,8 @@ class Frame {
         return update(step);
       case Step::kCall:
         return call(step, *step.programs[0], 0);
+      case Step::kRemember:
+        return remember(step);
       case Step::kCond:
         return call(step, *step.programs[truth_of(at(step.sources[0])) ? 0 : 1], 1);
       case Step::kWhile:
@@ -160,6 +163,27 @@ class Frame {
       frame.give(i - first_operand, take(step.sources[i]));
     frame.execute();
     for (size_t i = 0; i < step.results.size(); ++i) store(step.results[i], frame.output(i));
+  }
+
+  void remember(const Step& step) {
+    std::vector<uint64_t> stamps;
+    stamps.reserve(step.sources.size());
+    for (Source source : step.sources) {
+      const Notes* notes = at(source).buffer.notes();
+      if (!notes) return call(step, *step.programs[0], 0);
+      stamps.push_back(notes->stamp);
+    }
+    std::unique_ptr<Memory::Entry> entry = step.memory->take();
+    if (entry && entry->stamps == stamps) {
+      release_operands(step);
+      for (size_t i = 0; i < step.results.size(); ++i) store(step.results[i], entry->results[i]);
+    } else {
+      entry.reset(new Memory::Entry{std::move(stamps), {}});
+      call(step, *step.programs[0], 0);
+      for (int place : step.results)
+        entry->results.push_back(place == kUnused ? Array() : registers_[place]);
+    }
+    step.memory->keep(std::move(entry));
   }
 
   void loop(const Step& step) {

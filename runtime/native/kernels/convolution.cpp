@@ -8,6 +8,7 @@
 #include "kernels/depthwise.h"
 #include "kernels/matmul.h"
 #include "kernels/patches.h"
+#include "kernels/winograd.h"
 
 namespace tapeflow {
 namespace {
@@ -143,19 +144,19 @@ void convolve_by_dots(const Window& window, const Patches& patches, const Array&
 void convolve(const Window& window, const Array& images, const Array& filters,
               const Array& features, const Epilogue& epilogue) {
   const Groups groups(images, filters);
-  if (images.size == 0 || groups.is_depthwise()) {
-    images.size == 0 ? clear(features) : depthwise::to_features(window, images, filters, features);
+  if (images.size == 0) {
+    clear(features);
     return apply_epilogue(features.dtype, epilogue, features.at(0), groups.width, window.outputs(),
                           groups.width);
   }
+  if (groups.is_depthwise())
+    return depthwise::to_features(window, images, filters, features, epilogue);
+  if (convolve_by_winograd(window, images, filters, features, epilogue)) return;
   const Patches patches(window, images, groups.channels);
   if (suits_dots(window, groups, patches))
     return convolve_by_dots(window, patches, filters, features, epilogue);
   for (int64_t group = 0; group < groups.count; ++group) {
     const int64_t column = group * groups.features;
-    Epilogue share = epilogue;
-    if (share.addend)
-      share.addend = static_cast<const char*>(share.addend) + column * size_of(images.dtype);
     multiply(images.dtype,
              {window.outputs(),
               groups.patch,
@@ -164,10 +165,10 @@ void convolve(const Window& window, const Array& images, const Array& filters,
               {filters.at(column), groups.width, 1},
               features.at(column),
               groups.width,
-              share,
+              {epilogue.steps, epilogue.end, 0, column},
               patches.rows.get(),
               patches.columns.get()},
-             thread_count());
+             thread_count(), groups.count == 1 ? &filters : nullptr);
   }
 }
 

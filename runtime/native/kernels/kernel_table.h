@@ -34,11 +34,27 @@ struct MatrixView {
   int64_t row_stride, column_stride;
 };
 
+// The order is that of tapeflow._src.passes.products. A limit keeps a NaN among the sums.
+enum class EpilogueAction { kAdd, kMultiply, kAtLeast, kAtMost };
+
+struct EpilogueStep {
+  EpilogueAction action;
+  // A matrix like the whole result, or one row of it with a stride of 0. A limit is one number.
+  const void* operand;
+  int64_t row_stride;
+};
+
 // What becomes of the sums of a product as they are stored.
 struct Epilogue {
-  const void* addend;  // Null, or a matrix like the result. It may be one row, with a stride of 0.
-  int64_t addend_row_stride;
-  bool rectifies;
+  const EpilogueStep *steps, *end;
+  int64_t row, column;  // Where the first sum lies in the whole result.
+};
+
+// A matrix in panels of `panel_width` columns, each with all its rows, one panel after the other.
+// The rows of the last one are filled up with zeros to whole vectors.
+struct PackedMatrix {
+  const void* data;
+  int64_t rows, first_row;
 };
 
 // c = a b, for an m x k matrix a and a k x n matrix b. No size is zero.
@@ -51,6 +67,7 @@ struct Product {
   // If set, these replace the strides of a: its element (i, j) is at a_rows[i] + a_columns[j].
   // Then only a tiled product can read it.
   const int64_t *a_rows = nullptr, *a_columns = nullptr;
+  PackedMatrix packed_b = {};  // If its data is set, a tiled product reads this in place of b.
 };
 
 // The limits of a block of a, which stays in the second cache, and room for packed copies.
@@ -68,6 +85,43 @@ struct ChannelProduct {
   int64_t m, k, channels;
   const void* b;
   void* c;
+};
+
+constexpr int kDepthwiseOutputs = 8;
+
+// The same adjacent outputs of a few lines of a depthwise convolution. For each of a window's
+// `rows` of taps, `pixels` has the addresses of those that the row slides over, as far as the next
+// multiple of kDepthwiseOutputs would need. The rows of each line start `line_rows` after the last
+// one's.
+struct DepthwiseBand {
+  const void* const* pixels;
+  int64_t rows, row_length, line_rows;
+  int64_t lines, line_length, outputs, channels;
+  const void* filters;
+  void* features;
+  Epilogue epilogue;
+};
+
+// For rows of `size` taps, which move on by `stride` pixels for each output.
+struct DepthwiseLoop {
+  int64_t size, stride;
+  void (*run)(const DepthwiseBand& band);
+};
+
+// The most patches of a block, and the elements of each plane of its transformed filters.
+constexpr int64_t kWinogradPatches = 60, kWinogradFilterBlock = 4096;
+
+// Some patches of 2 x 2 outputs, numbered over the whole batch, and some panels of the features.
+struct WinogradBlock {
+  struct Axis {
+    int64_t input, output, padding;
+  };
+  const float *images, *zeros, *filters;
+  const float* packed;  // Null, or the filters as a packed matrix.
+  float* out;
+  Axis y, x;
+  int64_t channels, features, first_patch, patches, first_feature, feature_count;
+  Epilogue epilogue;
 };
 
 // Adjacent outputs of a window, whose taps lie at the same offsets from each one's origin.
@@ -92,6 +146,11 @@ struct FloatKernels {
   // Each element is summed in runs of `depth` terms, at most kDepthBlock. The scratch has
   // kScratchBytesOfA + kScratchBytesOfB bytes.
   void (*tiled_product)(const Product& product, int64_t depth, void* scratch);
+  int64_t panel_width;
+  void (*pack_panel)(const MatrixView& matrix, int64_t rows, int64_t columns, void* packed);
+  // Applies an epilogue to sums that are in memory.
+  void (*finish_rows)(const Epilogue& epilogue, const void* source, int64_t source_stride,
+                      void* target, int64_t target_stride, int64_t rows, int64_t columns);
   // For a thin product whose operands are both contiguous along k.
   void (*dot_product)(const Product& product);
   // Works on whole tiles of `fused_tile` elements, so it may touch any element of the last one.
@@ -100,6 +159,7 @@ struct FloatKernels {
   // Runs any unary loop. A long one of this table also asks for as many bytes as it reads.
   void (*run_unary)(UnaryLoop loop, const void* x, void* out, int64_t count, Upcoming upcoming);
   void (*channel_product)(const ChannelProduct& product);
+  DepthwiseLoop depthwise[6];  // The last has rows of one tap, and so suits any window.
   void (*max_pool)(const WindowRun& run, const void* images, void* pooled);
   // Adds each of `upstream` to `gradient` at the place of its window's first maximum.
   void (*max_unpool)(const WindowRun& run, const void* images, const void* upstream,
@@ -112,6 +172,8 @@ struct FloatKernels {
 struct KernelTable {
   FloatKernels float32, float64;
   UnaryLoop float16_to_float32, float32_to_float16, bfloat16_to_float32, float32_to_bfloat16;
+  // False if an output is not finite.
+  bool (*winograd)(const WinogradBlock& block, void* scratch);
 };
 
 }  // namespace tapeflow

@@ -7,6 +7,7 @@
 #include "kernels/arithmetic.h"
 #include "kernels/copy.h"
 #include "kernels/isa.h"
+#include "kernels/packing.h"
 #include "kernels/reduce.h"
 #include "kernels/walk.h"
 
@@ -61,8 +62,12 @@ Product starting_at(DType dtype, Product p, int64_t row, int64_t term, int64_t c
   }
   p.b.data = moved(p.b.data, term * p.b.row_stride + column * p.b.column_stride, dtype);
   p.c = moved(p.c, row * p.c_row_stride + column, dtype);
-  if (Epilogue& e = p.epilogue; e.addend)
-    e.addend = moved(e.addend, row * e.addend_row_stride + column, dtype);
+  p.epilogue.row += row;
+  p.epilogue.column += column;
+  if (PackedMatrix& b = p.packed_b; b.data) {
+    b.data = moved(b.data, column * b.rows, dtype);
+    b.first_row += term;
+  }
   return p;
 }
 
@@ -82,8 +87,10 @@ void multiply_in_parts(DType dtype, const Product& p, const Method& method, int6
     // Each part reads its own share of a and b, which costs about as much as 8 rows or columns.
     int64_t cost() const { return (height + 8) * (width + 8); }
   };
+  const int64_t unit = p.packed_b.data ? float_kernels(dtype).panel_width : 16;
   const auto grid_of = [&](int64_t down) {
-    return Grid{ceil_div(p.m, down * 2) * 2, ceil_div(p.n, parts / down * 16) * 16, parts / down};
+    return Grid{ceil_div(p.m, down * 2) * 2,
+                std::min(p.n, ceil_div(p.n, parts / down * unit) * unit), parts / down};
   };
   // Rows win a tie, since elementwise kernels are cut that way too and find them in their cache.
   Grid grid = grid_of(parts);
@@ -152,8 +159,8 @@ MatrixView view_of(const Array& x, bool transposed) {
   return transposed ? MatrixView{x.at(0), 1, x.dim(-1)} : MatrixView{x.at(0), x.dim(-1), 1};
 }
 
-void multiply_any(DType dtype, const Product& p, int threads) {
-  if (is_floating(dtype)) return multiply(dtype, p, threads);
+void multiply_any(DType dtype, const Product& p, int threads, const Array* weights = nullptr) {
+  if (is_floating(dtype)) return multiply(dtype, p, threads, weights);
   visit<kIntegers>(dtype, [&]<class T>(T) { multiply_integers<T>(p); });
 }
 
@@ -161,25 +168,14 @@ void multiply_any(DType dtype, const Product& p, int threads) {
 
 void apply_epilogue(DType dtype, const Epilogue& epilogue, void* c, int64_t row_stride,
                     int64_t rows, int64_t columns) {
-  if (!epilogue.addend && !epilogue.rectifies) return;
-  const FloatKernels& table = float_kernels(dtype);
-  Repeat repeat = Repeat::kNeither;
-  if (columns == 1 && row_stride == 1 && epilogue.addend_row_stride <= 1) {
-    std::swap(rows, columns);  // One call serves the whole column.
-    if (epilogue.addend_row_stride == 0) repeat = Repeat::kSecond;
-  }
-  for (int64_t r = 0; r < rows; ++r) {
-    void* row = moved(c, r * row_stride, dtype);
-    if (epilogue.addend) {
-      table.add(row, moved(epilogue.addend, r * epilogue.addend_row_stride, dtype), row, columns,
-                repeat);
-    }
-    if (epilogue.rectifies) table.relu(row, row, columns);
-  }
+  if (epilogue.steps == epilogue.end) return;
+  float_kernels(dtype).finish_rows(epilogue, c, row_stride, c, row_stride, rows, columns);
 }
 
-void multiply(DType dtype, const Product& p, int threads) {
+void multiply(DType dtype, Product p, int threads, const Array* weights) {
   const Method method(dtype, p);
+  if (weights && !method.uses_dots && !method.streams_b)
+    p.packed_b = packed_copy(*weights, p.b, p.k, p.n);
   method.slabs(p) > 1 ? multiply_in_slabs(dtype, p, method, threads)
                       : multiply_whole(dtype, p, method, threads);
 }
@@ -203,7 +199,7 @@ void matmul(const Array& a, bool transpose_a, const Array& b, bool transpose_b, 
   // A stack of matrices times a single one is one tall product.
   if (batch == 1 || (b.size == whole.k * whole.n && !transpose_a)) {
     whole.m *= batch;
-    return multiply_any(out.dtype, whole, threads);
+    return multiply_any(out.dtype, whole, threads, &b);
   }
   const int rank = out.rank() - 2;
   const Walk<2> walk(out.shape.slice(0, rank),
@@ -218,10 +214,7 @@ void matmul(const Array& a, bool transpose_a, const Array& b, bool transpose_b, 
         one.a.data = a.at(offsets[0] + i * walk.step(0));
         one.b.data = b.at(offsets[1] + i * walk.step(1));
         one.c = out.at((position + i) * whole.m * whole.n);
-        if (epilogue.addend) {
-          one.epilogue.addend = moved(
-              epilogue.addend, (position + i) * whole.m * epilogue.addend_row_stride, out.dtype);
-        }
+        one.epilogue.row = (position + i) * whole.m;
         multiply_any(out.dtype, one, splits_batch ? 1 : threads);
       }
     });

@@ -5,8 +5,9 @@
 
 namespace tapeflow {
 
-// One float32 or float64 product, cut over at most `threads` threads.
-void multiply(DType dtype, const Product& product, int threads);
+// One float32 or float64 product, cut over at most `threads` threads. If b is the whole of an
+// array, pass that as `weights`, so that a packed copy of it may be kept.
+void multiply(DType dtype, Product product, int threads, const Array* weights = nullptr);
 
 // For sums that are already stored.
 void apply_epilogue(DType dtype, const Epilogue& epilogue, void* c, int64_t row_stride,

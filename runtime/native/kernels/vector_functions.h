@@ -17,6 +17,7 @@
   X(erfc, 12, error_function_loop<T, true>)      \
   X(gelu_tanh, 7, batch_loop<T, GeluTanh>)       \
   X(silu, 5, batch_loop<T, Silu>)                \
+  X(fused_swish, 5, batch_loop<T, Swish>)        \
   X(softsign, 2, batch_loop<T, Softsign>)        \
   X(elu, 5, batch_loop<T, Elu>)
 

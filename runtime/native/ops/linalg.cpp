@@ -44,9 +44,8 @@ void each_matrix(Call& call) {
   });
 }
 
-void matmul_rule(Call& call) {
+void declare_product(Call& call, bool transpose_a, bool transpose_b) {
   const Array &a = call.in(0), &b = call.in(1);
-  const bool transpose_a = call.attributes[0], transpose_b = call.attributes[1];
   if (a.rank() < 2 || b.rank() < 2) {
     fail(ErrorKind::kValue,
          "both operands must have at least two dimensions; for a vector, use tf.linalg.matvec");
@@ -59,19 +58,23 @@ void matmul_rule(Call& call) {
   call.declare(a.dtype, shape);
 }
 
+void matmul_rule(Call& call) { declare_product(call, call.attributes[0], call.attributes[1]); }
+
 void matmul_kernel(Call& call) {
   matmul(call.in(0), call.attributes[0], call.in(1), call.attributes[1], call.out());
 }
 
 void fused_matmul_rule(Call& call) {
-  matmul_rule(call);
-  check_addend(call.in(2), call.out());
+  const Dims flags = product_attributes(call);
+  require(flags.size() == 2, "expected a flag for each factor");
+  declare_product(call, flags[0], flags[1]);
+  check_epilogue(call, call.out());
 }
 
 void fused_matmul_kernel(Call& call) {
-  const FusedEpilogue fused(call.in(2), call.attributes[2], call.out());
-  matmul(call.in(0), call.attributes[0], call.in(1), call.attributes[1], call.out(),
-         fused.epilogue);
+  const Dims flags = product_attributes(call);
+  const FusedEpilogue epilogue(call, call.out());
+  matmul(call.in(0), flags[0], call.in(1), flags[1], call.out(), epilogue.get());
 }
 
 void solve_rule(Call& call) {
@@ -160,8 +163,7 @@ constexpr DTypeSet kSolvable = kWideFloats | set_of(DType::kFloat16);
 constexpr Definition kLinalgFamily[] = {
     {"matmul", "a b", "transpose_a transpose_b", kNumbers, matmul_rule, matmul_kernel,
      kWidensHalves | kBroadcasts},
-    {"fused_matmul", "a b addend", "transpose_a transpose_b relu", kWideFloats, fused_matmul_rule,
-     fused_matmul_kernel},
+    {"fused_matmul", "values*", "settings*", kWideFloats, fused_matmul_rule, fused_matmul_kernel},
     {"solve", "a b", "", kSolvable, solve_rule, each_matrix<solve>, kWidensFloats},
     {"triangular_solve", "a b", "lower", kSolvable, solve_rule, each_matrix<triangular_solve>,
      kWidensFloats},

@@ -84,19 +84,19 @@ void convolve_kernel(Call& call) {
   convolve(Geometry(call, images.shape, &filters.shape).window, images, filters, call.out());
 }
 
-// Its attributes are `relu`, then the window's.
 Geometry fused_geometry(const Call& call) {
-  return Geometry(call.attributes.from(1), call.in(0).shape, &call.in(1).shape);
+  const Dims window = product_attributes(call);
+  return Geometry(window, call.in(0).shape, &call.in(1).shape);
 }
 
 void fused_convolve_rule(Call& call) {
   call.declare(call.in(0).dtype, fused_geometry(call).result);
-  check_addend(call.in(2), call.out());
+  check_epilogue(call, call.out());
 }
 
 void fused_convolve_kernel(Call& call) {
-  const FusedEpilogue fused(call.in(2), call.attributes[0], call.out());
-  convolve(fused_geometry(call).window, call.in(0), call.in(1), call.out(), fused.epilogue);
+  const FusedEpilogue epilogue(call, call.out());
+  convolve(fused_geometry(call).window, call.in(0), call.in(1), call.out(), epilogue.get());
 }
 
 void to_images_rule(Call& call) {
@@ -156,7 +156,7 @@ constexpr const char* kWindow = "window*";
 
 constexpr Definition kWindowFamily[] = {
     {"convolve", "images filters", kWindow, kFloats, convolve_rule, convolve_kernel, kWidensHalves},
-    {"fused_convolve", "images filters addend", "relu window*", kWideFloats, fused_convolve_rule,
+    {"fused_convolve", "values*", "settings*", kWideFloats, fused_convolve_rule,
      fused_convolve_kernel},
     {"convolve_to_images", "features filters shape:index", kWindow, kFloats, to_images_rule,
      to_images_kernel, kWidensHalves},

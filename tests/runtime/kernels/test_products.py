@@ -7,6 +7,9 @@ import pytest
 
 import tapeflow as tf
 from tapeflow._src.base.primitives import p
+from tapeflow._src.passes.products import Action
+
+ADD, MULTIPLY, AT_LEAST, AT_MOST = map(int, Action)
 
 SIZES = {
     "keeps the panels of b": (530, 37, 75),
@@ -57,30 +60,43 @@ def test_a_fused_product_has_the_bits_of_separate_ops(path, isa):
     a, b = tf.constant(fractions(m, k)), tf.constant(fractions(n, k))
     for right, flip in ((b, True), (tf.transpose(b), False)):
         plain = tf.matmul(a, right, transpose_b=flip)
-        for addend, relu in ((fractions(n), True), (fractions(m, n), False)):
-            expected = tf.nn.relu(plain + addend) if relu else plain + addend
-            assert np.array_equal(p.fused_matmul(a, right, addend, False, flip, relu), expected)
+        scale, addend = fractions(n), fractions(m, n)
+        expected = tf.minimum(tf.nn.relu(plain * scale + addend), 0.5)
+        operands = [a, right, scale, addend, np.float32(0), np.float32(0.5)]
+        for _ in range(3):  # By then the right operand is packed.
+            fused = p.fused_matmul(operands, (MULTIPLY, ADD, AT_LEAST, AT_MOST, False, flip))
+            assert np.array_equal(fused, expected)
 
 
-@pytest.mark.parametrize("addend", [(), (9,), (1, 9), (7, 1), (7, 9), (3, 7, 9)])
+@pytest.mark.parametrize("operand", [(), (1, 1), (9,), (1, 9), (7, 1), (7, 9), (3, 7, 9)])
 @pytest.mark.parametrize(("stack", "depth"), [((), 5), ((3,), 5), ((3,), 0)])
-def test_a_fused_product_broadcasts(stack, depth, addend):
-    a, b, c = fractions(3, 7, depth), fractions(*stack, depth, 9), fractions(*addend)
-    assert np.array_equal(p.fused_matmul(a, b, c, False, False, True), p.relu(tf.matmul(a, b) + c))
+def test_a_fused_product_broadcasts(stack, depth, operand):
+    a, b, c = fractions(3, 7, depth), fractions(*stack, depth, 9), fractions(*operand)
+    fused = p.fused_matmul([a, b, c, c], (ADD, MULTIPLY, False, False))
+    assert np.array_equal(fused, (tf.matmul(a, b) + c) * c)
 
 
-def test_an_addend_cannot_widen_the_product():
-    with pytest.raises(tf.errors.InvalidArgumentError, match="cannot broadcast an addend"):
-        p.fused_matmul(fractions(2, 3), fractions(3, 4), fractions(5, 2, 4), False, False, False)
+@pytest.mark.parametrize(
+    ("shape", "settings", "message"),
+    [
+        ((5, 2, 4), (ADD, False, False), "cannot broadcast an operand"),
+        ((4,), (AT_MOST, False, False), "a limit must be a scalar"),
+        ((4,), (9, False, False), "there is no action 9"),
+        ((4,), (ADD, False), "a flag for each factor"),
+    ],
+)
+def test_a_fused_product_checks_its_steps(shape, settings, message):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=message):
+        p.fused_matmul([fractions(2, 3), fractions(3, 4), fractions(*shape)], settings)
 
 
 @pytest.mark.parametrize("path", SIZES)
-def test_products_do_not_depend_on_the_threads(path, set_threads):
+def test_products_depend_neither_on_the_threads_nor_on_packing(path, set_threads):
     m, k, n = SIZES[path]
-    a, b, addend, outcomes = fractions(m, k), fractions(k, n), fractions(m, n), set()
-    for threads in (1, 2, 3, 8):
+    a, b, addend, outcomes = fractions(m, k), tf.constant(fractions(k, n)), fractions(m, n), set()
+    for threads in (1, 3, 2, 1, 3, 8):
         set_threads(threads)
-        outcomes.add(p.fused_matmul(a, b, addend, False, False, False).numpy().tobytes())
+        outcomes.add(p.fused_matmul([a, b, addend], (ADD, False, False)).numpy().tobytes())
     assert len(outcomes) == 1
 
 

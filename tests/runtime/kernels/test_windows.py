@@ -8,6 +8,9 @@ import pytest
 
 import tapeflow as tf
 from tapeflow._src.base.primitives import p
+from tapeflow._src.passes.products import Action
+
+ADD, MULTIPLY, AT_LEAST, AT_MOST = map(int, Action)
 
 
 class Axis(NamedTuple):
@@ -52,6 +55,30 @@ CONVOLUTIONS = {
     "depthwise": (3, [padded(9), padded(10)], 21, 21, 21),
     "strided depthwise": (2, [padded(9, 3, 2), padded(6, 5, 2)], 5, 5, 5),
     "depthwise with copies": (2, [padded(5), padded(6)], 7, 7, 21),
+    "depthwise 5 x 5": (1, [padded(6, 5), padded(19, 5)], 35, 35, 35),
+    "depthwise 7 x 7": (2, [padded(3, 7), padded(8, 7)], 16, 16, 16),
+    "depthwise that halves": (1, [Axis(9, 3, 2, 1, 0, 1), Axis(34, 3, 2, 1, 0, 1)], 18, 18, 18),
+    "dilated depthwise": (2, [Axis(6, 2, 1, 2, 1, 1), Axis(21, 3, 2, 3, 4, 2)], 3, 3, 3),
+    "vast depthwise": (
+        1,
+        [Axis(4, 3, 1, 2**29, 2**29, 2**29), Axis(4, 3, 2**30, 1, 2**30)],
+        2,
+        2,
+        2,
+    ),
+    "long depthwise": (2, [padded(601)], 5, 5, 5),
+    "depthwise in three axes": (2, [padded(3), Axis(4, 2), padded(9)], 6, 6, 6),
+    "winograd": (1, [padded(8), padded(8)], 32, 1, 32),
+    "ragged winograd": (3, [padded(7), padded(13)], 37, 1, 83),
+    "deep winograd": (1, [padded(7), padded(7)], 530, 1, 33),
+    "winograd without padding": (2, [Axis(11, 3), Axis(16, 3)], 33, 1, 130),
+    "winograd with wide padding": (
+        1,
+        [Axis(5, 3, 1, 1, 4, 0), Axis(130, 3, 1, 1, 0, 3)],
+        32,
+        1,
+        40,
+    ),
     "one axis": (3, [padded(31, 5)], 9, 1, 10),
     "three axes": (2, [padded(4), Axis(5, 2), padded(6)], 8, 1, 11),
 }
@@ -112,19 +139,53 @@ def test_a_fused_convolution_has_the_bits_of_separate_ops(name, isa):
     images, filters, residual = (x / 7 for x in operands(name, "float32"))
     window = window_of(CONVOLUTIONS[name][1])
     plain = p.convolve(images, filters, window)
-    for addend in (residual, residual.reshape(-1, residual.shape[-1])[0], residual[:1, ..., :1]):
-        assert np.array_equal(
-            p.fused_convolve(images, filters, addend, False, window), plain + addend
-        )
-        rectified = p.fused_convolve(images, filters, addend, True, window)
-        assert np.array_equal(rectified, p.relu(plain + addend))
+    filters, limits = tf.constant(filters), [np.float32(0), np.float32(0.5)]
+    for other in (residual, residual.reshape(-1, residual.shape[-1])[0], residual[:1, ..., :1]):
+        added = p.fused_convolve([images, filters, other], (ADD, *window))
+        assert np.array_equal(added, plain + other)
+        steps = (MULTIPLY, ADD, AT_LEAST, AT_MOST)
+        limited = p.fused_convolve([images, filters, other, residual, *limits], (*steps, *window))
+        assert np.array_equal(limited, tf.minimum(p.relu(plain * other + residual), 0.5))
 
 
-@pytest.mark.parametrize("name", ["one channel", "blocks of rows", "strided", "depthwise"])
+@pytest.mark.parametrize("name", ["ragged winograd", "depthwise", "dilated depthwise"])
+@pytest.mark.parametrize("special", [np.inf, -np.inf, np.nan])
+@pytest.mark.parametrize("spoiled", [0, 1])
+def test_what_is_not_finite_comes_out_as_from_the_plain_sums(name, special, spoiled, isa):
+    given = operands(name, "float32")[:2]
+    given[spoiled].flat[given[spoiled].size // 3] = special
+    window = window_of(CONVOLUTIONS[name][1])
+    images, filters = (x.astype("float64") for x in given)
+    if filters.shape[-2] == 1:
+        pairs = [(images[..., [c]], filters[..., [c]]) for c in range(filters.shape[-1])]
+    else:
+        pairs = [(images, filters)]
+    expected = np.concatenate([p.convolve(*pair, window) for pair in pairs], -1)
+    assert not np.isfinite(expected).all()
+    np.testing.assert_array_equal(p.convolve(*given, window), expected)
+
+
+def test_winograd_is_as_exact_as_the_plain_sums_and_a_pixel_reaches_only_its_windows(isa):
+    rng, window = np.random.default_rng(0), window_of([padded(14), padded(14)])
+    images = rng.standard_normal((1, 14, 14, 256), np.float32)
+    filters = rng.standard_normal((3, 3, 256, 64), np.float32)
+    exact = p.convolve(images.astype(float), filters.astype(float), window).numpy()
+    before = p.convolve(images, filters, window).numpy()
+    assert np.abs(before - exact).max() < 1e-6 * np.abs(exact).max()
+    images[0, 5, 6] = 1e30
+    changed = (p.convolve(images, filters, window).numpy() != before).any(-1)
+    assert changed[0, 4:7, 5:8].all()
+    assert changed.sum() == 9
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["one channel", "blocks of rows", "strided", "depthwise", "ragged winograd", "deep winograd"],
+)
 def test_convolutions_do_not_depend_on_the_threads(name, set_threads):
-    images, filters, features = (x / 7 for x in operands(name, "float32"))
+    images, filters, features = (tf.constant(x / 7) for x in operands(name, "float32"))
     window, outcomes = window_of(CONVOLUTIONS[name][1]), set()
-    for threads in (1, 2, 3, 7):
+    for threads in (1, 2, 1, 2, 3, 7):  # From the third on, the filters are packed.
         set_threads(threads)
         results = (
             p.convolve(images, filters, window),

@@ -1,5 +1,6 @@
 import inspect
 
+import numpy as np
 import pytest
 from optimizer.kit import assert_same_bits, checked_ops, floats, only, ops, optimized, traced
 
@@ -89,15 +90,33 @@ def test_a_change_that_is_also_returned_is_still_computed():
         (lambda x: tf.nn.relu(B + x @ W), ["fused_matmul"]),
         (lambda x: tf.nn.relu(tf.nn.bias_add(x @ W, B)), ["fused_matmul"]),
         (lambda x: x + x @ W, ["fused_matmul"]),
-        (lambda x: tf.tanh(x @ W + x @ -W + B), ["matmul", "fused_matmul", "fused_elementwise"]),
-        (lambda x: tf.nn.relu(x @ W + B) + B, ["fused_matmul", "add"]),
+        (lambda x: tf.tanh(x @ W + x @ -W + B), ["matmul", "fused_matmul", "tanh"]),
+        (lambda x: tf.nn.relu(x @ W + B) + B, ["fused_matmul"]),
+        (lambda x: tf.nn.relu6((x @ W + B) * B + 2) + x, ["fused_matmul"]),
+        (lambda x: tf.minimum(1.0, tf.maximum(x @ W * 0.5, -0.0)), ["fused_matmul"]),
+        (lambda x: (x @ W - B) * B, ["negative", "fused_matmul"]),
+        (lambda x: B - x @ W, ["matmul", "subtract"]),
+        (lambda x: tf.maximum(0.0, x @ W), ["matmul", "maximum"]),
+        (lambda x: tf.maximum(x @ W, np.nan), ["matmul", "maximum"]),
+        (lambda x: tf.maximum(x @ W, B), ["matmul", "maximum"]),
+        (
+            lambda x: tf.reshape(x @ W, [-1, 5, 6]) * 2 + tf.reshape(B, [5, 6]),
+            ["reshape", "fused_matmul", "reshape"],
+        ),
+        (lambda x: tf.reshape(x @ W, [-1, 5, 6]) + B[:6], ["matmul", "reshape", "add"]),
         (lambda x: [y := x @ W, y + B], ["matmul", "add"]),
         (lambda x: [y := x @ W + B, tf.nn.relu(y)], ["fused_matmul", "relu"]),
         (lambda x: x @ W + floats(2, 1, 1), ["matmul", "add"]),
     ],
 )
-def test_matmul_takes_a_bias_and_relu(function, left):
+def test_matmul_takes_the_sums_scalings_and_limits_that_follow(function, left):
     assert checked_ops(function, X) == left
+
+
+def test_a_value_times_its_sigmoid_is_one_step():
+    x = floats(7, 33)
+    assert checked_ops(lambda x: tf.sigmoid(x) * x, x) == ["fused_swish"]
+    assert checked_ops(lambda x: [y := tf.sigmoid(x), x * y], x) == ["sigmoid", "multiply"]
 
 
 def test_a_layer_of_unknown_batch_size_is_fused():
@@ -124,6 +143,25 @@ def test_convolution_takes_a_bias_and_relu():
         return tf.nn.relu(tf.nn.conv2d(images, floats(3, 3, 2, 30, specials=False), 1, "SAME") + B)
 
     assert checked_ops(layer, floats(2, 6, 6, 2, specials=False)) == ["fused_convolve"]
+
+
+@pytest.mark.parametrize(
+    ("paddings", "value", "padding", "is_absorbed"),
+    [
+        ([[0, 0], [0, 1], [2, 3], [0, 0]], 0.0, "VALID", True),
+        ([[0, 0], [1, 1], [1, 0], [0, 0]], 0.0, [[0, 0], [1, 2], [0, 1], [0, 0]], True),
+        ([[0, 0], [1, 1], [1, 1], [0, 0]], 0.0, "SAME", False),
+        ([[0, 0], [1, 1], [1, 1], [0, 0]], 1.0, "VALID", False),
+        ([[1, 0], [1, 1], [1, 1], [0, 0]], 0.0, "VALID", False),
+        ([[0, 0], [1, 1], [1, 1], [0, 2]], 0.0, "VALID", False),
+    ],
+)
+def test_convolution_takes_the_zeros_around_its_images(paddings, value, padding, is_absorbed):
+    def layer(images):
+        padded = tf.pad(images, paddings, constant_values=value)
+        return tf.nn.conv2d(padded, floats(3, 3, 2, 4, specials=False), 2, padding)
+
+    assert (checked_ops(layer, floats(2, 6, 7, 2)) == ["convolve"]) == is_absorbed
 
 
 def test_fusion_reaches_into_loops():

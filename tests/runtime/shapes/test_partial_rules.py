@@ -77,7 +77,7 @@ def check(calls, seed):
 
 
 def test_every_primitive_that_is_traced_has_a_rule():
-    assert set(primitives) - set(RULES) == {"fused_elementwise"}
+    assert set(primitives) - set(RULES) == {"fused_elementwise", "fused_matmul", "fused_convolve"}
     assert set(RULES) <= set(primitives)
 
 

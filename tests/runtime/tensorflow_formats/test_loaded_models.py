@@ -84,6 +84,23 @@ def test_our_gradient_of_its_loops_is_the_one_that_tensorflow_saved(samples):
         np.testing.assert_allclose(found, model.gradients(rows)[1], rtol=1e-4)
 
 
+def test_a_custom_gradient_is_traced_only_when_a_gradient_may_be_wanted(samples):
+    model, rows = tf.saved_model.load(samples / "ControlFlow"), tf.constant(floats(4, 2))
+    function = model.rounded.get_concrete_function(rows)
+    plain = [function(rows) for _ in range(2)]
+    assert "_graph" not in vars(function)
+
+    def gradient():
+        with tf.GradientTape() as tape:
+            value = function(rows)
+        return value, tape.gradient(value, model.weight)
+
+    x = rows @ model.weight
+    for value, found in (gradient(), tf.function(gradient)()):
+        np.testing.assert_array_equal(value, plain[1])
+        np.testing.assert_allclose(found, tf.matmul(rows, 2 * tf.cos(x) * x, True), rtol=1e-5)
+
+
 def test_the_variables_of_tensorflow_1_can_be_trained(samples):
     model = tf.saved_model.load(samples / "OldVariables")
     names = [each.name for each in model.trainable_variables]

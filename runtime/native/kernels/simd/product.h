@@ -2,6 +2,7 @@
 //
 // A block of a stays in the second cache while it meets all of b, one panel at a time. The panel is
 // packed straight into the first cache, from lines that the tiles of the one before have asked for.
+// Weights that stay as they are come packed already.
 #pragma once
 
 #include "kernels/kernel_table.h"
@@ -30,6 +31,27 @@ TAPEFLOW_INLINE void copy_rows(const T* source, int64_t source_stride, T* target
     int64_t j = 0;
     for (; j + L <= columns; j += L) store(target + j, load(source + j));
     if (j < columns) store(target + j, load_part(source + j, columns - j));
+  }
+}
+
+template <class T>
+TAPEFLOW_INLINE int64_t packed_row_length(int64_t columns) {
+  return (columns + kLanes<T> - 1) / kLanes<T> * kLanes<T>;
+}
+
+template <class T>
+[[gnu::noinline]] void pack_panel(const MatrixView& b, int64_t rows, int64_t columns, void* panel) {
+  constexpr int64_t W = kTileColumns<T>;
+  const T* const corner = static_cast<const T*>(b.data);
+  T* const packed = static_cast<T*>(panel);
+  const int64_t length = packed_row_length<T>(columns);
+  if (b.column_stride != 1) {
+    if (length != columns) __builtin_memset(packed, 0, rows * length * sizeof(T));
+    transpose_block(corner, b.column_stride, packed, length, columns, rows);
+  } else if (columns == W) {
+    copy_rows(corner, b.row_stride, packed, W, rows, W);  // The constant unrolls the copy.
+  } else {
+    copy_rows(corner, b.row_stride, packed, length, rows, columns);
   }
 }
 
@@ -78,47 +100,60 @@ class TiledProduct {
 
   void multiply_block(Span rows, Span terms, Span columns) {
     const int64_t end_term = terms.first + terms.count, end_column = columns.first + columns.count;
-    const Epilogue epilogue = end_term == p_.k ? p_.epilogue : Epilogue{};
-    const T* const addend = static_cast<const T*>(epilogue.addend);
     const int64_t* const row_table = place_a(rows, terms, columns.count);
+    const bool is_last_term = end_term == p_.k;
     panel_.depth = terms.count;
     panel_.c_row_stride = p_.c_row_stride;
     panel_.accumulates = terms.first > 0;
-    panel_.rectifies = epilogue.rectifies;
-    panel_.addend_row_stride = epilogue.addend_row_stride;
+    panel_.epilogue.steps = is_last_term ? p_.epilogue.steps : p_.epilogue.end;
+    panel_.epilogue.end = p_.epilogue.end;
     int64_t column = columns.first;
     if (p_.m <= kStreamingRows && terms.count <= kStreamingDepth && p_.b.column_stride == 1 &&
         columns.count >= 4 * W)
-      column += stream_b(row_table, terms, addend);
+      column += stream_b(row_table, terms);
     for (; column < end_column; column += W) {
-      panel_.rows = row_table;
+      aim_at(row_table, rows.first, column);
       panel_.columns = smaller(W, end_column - column);
-      panel_.c = static_cast<T*>(p_.c) + rows.first * p_.c_row_stride + column;
-      panel_.addend = addend ? addend + rows.first * epilogue.addend_row_stride + column : nullptr;
       T* const packed = packed_b_ + (keeps_panels_ ? (column - columns.first) * terms.count : 0);
-      if (rows.first > 0) {
-        reuse_panel(packed);
+      const bool is_last_panel = column + W >= end_column;
+      const int64_t next_term = !is_last_panel ? terms.first : is_last_term ? 0 : end_term;
+      const int64_t next_column = is_last_panel ? columns.first : column + W;
+      if (p_.packed_b.data) {
+        const bool has_more_rows = rows.first + rows.count < p_.m;
+        reuse_panel(kept_panel(terms.first, column),
+                    kept_panel(has_more_rows ? terms.first : next_term, next_column));
+      } else if (rows.first > 0) {
+        reuse_panel(packed, packed + terms.count * W);
       } else {
         place_panel(element<T>(p_.b, terms.first, column), packed);
-        look_ahead(column + W < end_column
-                       ? element<T>(p_.b, terms.first, column + W)
-                       : element<T>(p_.b, end_term < p_.k ? end_term : 0, columns.first));
+        look_ahead(element<T>(p_.b, next_term, next_column));
       }
       multiply_panel(panel_, rows.count);
     }
   }
 
+  void aim_at(const int64_t* row_table, int64_t row, int64_t column) {
+    panel_.rows = row_table;
+    panel_.c = static_cast<T*>(p_.c) + row * p_.c_row_stride + column;
+    panel_.epilogue.row = p_.epilogue.row + row;
+    panel_.epilogue.column = p_.epilogue.column + column;
+  }
+
+  const T* kept_panel(int64_t term, int64_t column) const {
+    const PackedMatrix& b = p_.packed_b;
+    return static_cast<const T*>(b.data) + column * b.rows +
+           (b.first_row + term) * packed_row_length<T>(smaller(W, p_.n - column));
+  }
+
   // With few rows, the time goes into reading b, and that is quickest along its rows. Returns how
   // many columns are done.
-  int64_t stream_b(const int64_t* row_table, Span terms, const T* addend) {
+  int64_t stream_b(const int64_t* row_table, Span terms) {
     const int64_t tiles = p_.n / W, height = p_.m > kTileRows ? (p_.m + 1) / 2 : p_.m;
     panel_.columns = W;
     panel_.b_row_stride = p_.b.row_stride;
     for (int64_t row = 0; row < p_.m; row += height) {
-      panel_.rows = row_table + row;
+      aim_at(row_table + row, row, 0);
       panel_.b = element<T>(p_.b, terms.first, 0);
-      panel_.c = static_cast<T*>(p_.c) + row * p_.c_row_stride;
-      panel_.addend = addend ? addend + row * panel_.addend_row_stride : nullptr;
       const int64_t rounds = terms.count / 2, next_term = terms.count + (row ? rounds : 0);
       const auto next =
           reinterpret_cast<uintptr_t>(panel_.b) + next_term * p_.b.row_stride * kBytes;
@@ -169,27 +204,22 @@ class TiledProduct {
     const bool is_ragged = columns % kLanes<T> != 0;
     const bool is_scattered =
         p_.m > 2 * kTileRows && stride > W && depth * stride > kFirstCacheElements;
-    panel_.b = packed;
-    panel_.b_row_stride = W;
-    if (p_.b.column_stride != 1) {
-      if (is_ragged) __builtin_memset(packed, 0, depth * W * kBytes);
-      transpose_block(corner, p_.b.column_stride, packed, W, columns, depth);
-    } else if (!keeps_panels_ && !is_ragged && !is_scattered) {
+    if (p_.b.column_stride == 1 && !keeps_panels_ && !is_ragged && !is_scattered) {
       panel_.b = corner;
       panel_.b_row_stride = stride;
-    } else if (columns == W) {
-      copy_rows(corner, stride, packed, W, depth, W);  // The constant unrolls the copy.
     } else {
-      copy_rows(corner, stride, packed, W, depth, columns);
+      pack_panel<T>({corner, stride, p_.b.column_stride}, depth, columns, packed);
+      panel_.b = packed;
+      panel_.b_row_stride = packed_row_length<T>(columns);
     }
   }
 
-  void reuse_panel(const T* packed) {
+  void reuse_panel(const T* packed, const T* next) {
     constexpr int64_t kTiles = 8, kStep = 2 * W * kBytes / kTiles;
     panel_.b = packed;
-    panel_.b_row_stride = W;
-    panel_.ahead = Lookahead::even(reinterpret_cast<uintptr_t>(packed) + panel_.depth * W * kBytes,
-                                   kStep, panel_.depth / 2 * kStep, kTiles);
+    panel_.b_row_stride = packed_row_length<T>(panel_.columns);
+    panel_.ahead =
+        Lookahead::even(reinterpret_cast<uintptr_t>(next), kStep, panel_.depth / 2 * kStep, kTiles);
   }
 
   // A tile makes one request for every two terms.

@@ -1,5 +1,6 @@
 // Compiled once for each instruction set. The table is the only symbol that a copy defines, and it
 // is a constant, so nothing here runs on a CPU that lacks the instructions.
+#include "kernels/simd/depthwise.h"
 #include "kernels/simd/dots.h"
 #include "kernels/simd/fused.h"
 #include "kernels/simd/half.h"
@@ -8,6 +9,7 @@
 #include "kernels/simd/product.h"
 #include "kernels/simd/softmax.h"
 #include "kernels/simd/transcendental.h"
+#include "kernels/simd/winograd.h"
 
 namespace tapeflow {
 namespace {
@@ -44,11 +46,16 @@ constexpr FloatKernels kFloatKernels = {
     .softmax = softmax_rows<T, false>,
     .log_softmax = softmax_rows<T, true>,
     .tiled_product = tiled_product<T>,
+    .panel_width = kTileColumns<T>,
+    .pack_panel = pack_panel<T>,
+    .finish_rows = finish_rows<T>,
     .dot_product = dot_product<T>,
     .fused = fused_loop<T>,
     .fused_tile = kFusedVectors * kLanes<T>,
     .run_unary = run_unary<T, Exp, Tanh, Sigmoid, GeluTanh>,
     .channel_product = channel_product<T>,
+    .depthwise = {kDepthwiseLoop<T, 3, 1>, kDepthwiseLoop<T, 3, 2>, kDepthwiseLoop<T, 5, 1>,
+                  kDepthwiseLoop<T, 5, 2>, kDepthwiseLoop<T, 7, 1>, kDepthwiseLoop<T, 1, 1>},
     .max_pool = max_pool_run<T>,
     .max_unpool = max_unpool_run<T>,
     .transpose = transpose_loop<T>,
@@ -64,6 +71,7 @@ extern constinit const KernelTable table = {
     .float32_to_float16 = convert_loop<float, uint16_t, narrow_to_float16>,
     .bfloat16_to_float32 = convert_loop<uint16_t, float, widen_bfloat16>,
     .float32_to_bfloat16 = convert_loop<float, uint16_t, narrow_to_bfloat16>,
+    .winograd = winograd_block,
 };
 }  // namespace TAPEFLOW_ISA
 

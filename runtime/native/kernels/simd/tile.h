@@ -1,7 +1,7 @@
 // The register tile of a matrix product.
 #pragma once
 
-#include "kernels/simd/math.h"
+#include "kernels/simd/epilogue.h"
 
 namespace tapeflow {
 namespace {
@@ -45,57 +45,41 @@ struct Panel {
   int64_t b_row_stride;
   T* c;
   int64_t c_row_stride;
-  bool accumulates, rectifies;
-  const T* addend;
-  int64_t addend_row_stride;
+  bool accumulates;
+  Epilogue epilogue;
   Lookahead ahead;
 };
 
 // For a tile that ends inside a vector. Out of line, or every shape of tile would carry a copy.
 template <class T>
-[[gnu::noinline, gnu::flatten]] void finish_ragged(const Panel<T>& panel, const Vector<T>* sums,
-                                                   int rows) {
-  const Panel<T> p = panel;
-  for (int r = 0; r < rows; ++r) {
-    for_each_vector<T>(p.columns, [&](int64_t j, auto read, auto write) {
-      T* target = p.c + r * p.c_row_stride + j;
-      Vector<T> sum = sums[r * kTileVectors + j / kLanes<T>];
-      if (p.accumulates) sum += read(target);
-      if (p.addend) sum += read(p.addend + r * p.addend_row_stride + j);
-      write(target, p.rectifies ? relu<T>(sum) : sum);
+[[gnu::noinline, gnu::flatten]] void finish_ragged(const Panel<T>& panel, T* sums, int rows) {
+  constexpr int W = kTileColumns<T>;
+  for (int r = 0; panel.accumulates && r < rows; ++r) {
+    for_each_vector<T>(panel.columns, [&](int64_t j, auto read, auto) {
+      store(sums + r * W + j, load(sums + r * W + j) + read(panel.c + r * panel.c_row_stride + j));
     });
   }
+  finish_rows<T>(panel.epilogue, sums, W, panel.c, panel.c_row_stride, rows, panel.columns);
 }
 
 template <class T, int Rows, int Vectors>
-struct Tile {
+struct Tile : Sums<T, Rows, Vectors> {
+  using Base = Sums<T, Rows, Vectors>;
+  using Base::sums, Base::for_each_sum, Base::for_each_place;
   static constexpr int L = kLanes<T>;
 
-  template <class Visit>
-  TAPEFLOW_INLINE void for_each_sum(Visit visit) {
-    TAPEFLOW_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      TAPEFLOW_UNROLL
-      for (int v = 0; v < Vectors; ++v) visit(sums[r][v], r, v);
-    }
-  }
-
-  // Calls `visit(sum, address)` with the place of each sum in a matrix.
-  template <class Element, class Visit>
-  TAPEFLOW_INLINE void for_each_place(Element* row, int64_t stride, Visit visit) {
-    for_each_sum([&](Vector<T>& sum, int, int v) {
-      visit(sum, row + v * L);
-      if (v + 1 < Vectors) return;
-      row += stride;
-      asm("" : "+r"(row));  // Or the compiler keeps every address on the stack.
-    });
+  // An operand as large as the result is seldom in the cache.
+  TAPEFLOW_INLINE void ask_for(const EpilogueStep& step, const Epilogue& corner) {
+    const T* const operand = static_cast<const T*>(step.operand);
+    for_each_place(operand + corner.row * step.row_stride + corner.column, step.row_stride, Rows,
+                   [](Vector<T>&, const T* place) { __builtin_prefetch(place); });
   }
 
   TAPEFLOW_INLINE void multiply(Panel<T>& panel) {
     const T* a[Rows];
     TAPEFLOW_UNROLL
     for (int r = 0; r < Rows; ++r) a[r] = panel.a + panel.rows[r];
-    for_each_place(panel.c, panel.c_row_stride, [](Vector<T>& sum, T* target) {
+    for_each_place(panel.c, panel.c_row_stride, Rows, [](Vector<T>& sum, T* target) {
       sum = Vector<T>{};
       __builtin_prefetch(target + L - 1, 1);
     });
@@ -130,19 +114,17 @@ struct Tile {
 
   TAPEFLOW_INLINE void finish(const Panel<T>& panel) {
     if (panel.columns < Vectors * L) {
-      Vector<T> spilled[Rows][kTileVectors];
-      for_each_sum([&](Vector<T>& sum, int r, int v) { spilled[r][v] = sum; });
-      return finish_ragged(panel, spilled[0], Rows);
+      alignas(kVectorBytes) T spilled[Rows * kTileColumns<T>];
+      for_each_sum(
+          [&](Vector<T>& sum, int r, int v) { store(spilled + r * kTileColumns<T> + v * L, sum); });
+      return finish_ragged(panel, spilled, Rows);
     }
     const auto add = [](Vector<T>& sum, const T* term) { sum += load(term); };
-    if (panel.accumulates) for_each_place(panel.c, panel.c_row_stride, add);
-    if (panel.addend) for_each_place(panel.addend, panel.addend_row_stride, add);
-    if (panel.rectifies) for_each_sum([](Vector<T>& sum, int, int) { sum = relu<T>(sum); });
-    for_each_place(panel.c, panel.c_row_stride,
+    if (panel.accumulates) for_each_place(panel.c, panel.c_row_stride, Rows, add);
+    this->apply(panel.epilogue, 0, 0, Rows, [](const T* operand) { return load(operand); });
+    for_each_place(panel.c, panel.c_row_stride, Rows,
                    [](Vector<T>& sum, T* target) { store(target, sum); });
   }
-
-  Vector<T> sums[Rows][Vectors];
 };
 
 // Runs tiles one below the other, or side by side over a b that is not packed. Out of line, so that
@@ -150,18 +132,21 @@ struct Tile {
 template <class T, int Rows, int Vectors>
 [[gnu::noinline, gnu::flatten]] void multiply_tiles(Panel<T>& panel, int64_t count,
                                                     bool moves_right) {
+  const EpilogueStep* matrix = panel.epilogue.steps;
+  while (matrix != panel.epilogue.end && matrix->row_stride == 0) ++matrix;
   for (; count > 0; --count) {
     Tile<T, Rows, Vectors> tile;
+    if (matrix != panel.epilogue.end) tile.ask_for(*matrix, panel.epilogue);
     tile.multiply(panel);
     tile.finish(panel);
     if (moves_right) {
       panel.b += kTileColumns<T>;
       panel.c += kTileColumns<T>;
-      if (panel.addend) panel.addend += kTileColumns<T>;
+      panel.epilogue.column += kTileColumns<T>;
     } else {
       panel.rows += Rows;
       panel.c += Rows * panel.c_row_stride;
-      if (panel.addend) panel.addend += Rows * panel.addend_row_stride;
+      panel.epilogue.row += Rows;
     }
   }
 }

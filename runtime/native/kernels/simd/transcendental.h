@@ -192,6 +192,14 @@ struct Silu {
   }
 };
 
+// Unlike silu, it has the bits of the two ops that it stands for, and so is NaN at minus infinity.
+struct Swish {
+  template <class T, int N>
+  TAPEFLOW_INLINE static Batch<T, N> of(Batch<T, N> x) {
+    return x * Sigmoid::of(x);
+  }
+};
+
 struct Softsign {
   template <class T, int N>
   TAPEFLOW_INLINE static Batch<T, N> of(Batch<T, N> x) {

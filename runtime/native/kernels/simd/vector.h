@@ -16,7 +16,7 @@
 #ifdef __clang__
 #define TAPEFLOW_UNROLL _Pragma("clang loop unroll(full)")
 #else
-#define TAPEFLOW_UNROLL _Pragma("GCC unroll 16")
+#define TAPEFLOW_UNROLL _Pragma("GCC unroll 32")
 #endif
 
 namespace tapeflow {
@@ -86,6 +86,16 @@ TAPEFLOW_INLINE void pin([[maybe_unused]] V& vector) {
   asm volatile("" : "+x"(vector));
 #elif defined(__aarch64__)
   asm volatile("" : "+w"(vector));
+#endif
+}
+
+// Keeps a loaded value from being read from memory again at each use.
+template <class V>
+TAPEFLOW_INLINE void keep_in_register([[maybe_unused]] V& vector) {
+#if defined(__AVX512F__)
+  asm("" : "+v"(vector));
+#elif defined(__x86_64__) && TAPEFLOW_VECTOR_BYTES <= 32
+  asm("" : "+x"(vector));
 #endif
 }
 

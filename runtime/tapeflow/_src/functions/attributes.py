@@ -1,6 +1,5 @@
 """What the objects among a call's arguments hold, as far as the function's code names it."""
 
-import hashlib
 import marshal
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -68,6 +67,8 @@ def _fingerprint(buffer: Any) -> object:
 
 
 def _digest(data: bytes | memoryview) -> bytes:
+    import hashlib  # It is slow to import.
+
     return hashlib.sha1(data, usedforsecurity=False).digest()
 
 

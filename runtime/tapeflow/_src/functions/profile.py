@@ -12,7 +12,7 @@ from tapeflow._native import Tensor
 from tapeflow._src.base.aliases import named_in_types
 from tapeflow._src.export import export
 from tapeflow._src.graph.ir import Graph, Node
-from tapeflow._src.passes.lowering import compiled
+from tapeflow._src.passes.lowering import compiled_for
 from tapeflow._src.tracing.layout import Layout
 
 _ROWS_SHOWN = 20
@@ -94,5 +94,5 @@ def _place(site: tuple[str, int] | None) -> str:
 
 
 def profile_of(graph: Graph, inputs: list[Tensor], layout: Layout) -> Profile:
-    outputs, events = compiled(graph).profile(inputs)
+    outputs, events = compiled_for(graph, inputs).profile(inputs)
     return Profile(layout.rebuild(outputs), events)

@@ -2,11 +2,13 @@
 
 `_native.Traced` makes a key of the arguments as they were written: tuples, lists and dicts item
 by item, numbers and strings by value, tensors and arrays by dtype and shape, and all else by
-address. Under that key is a function of the list of tensors, or a Program with one result.
+address. Under that key is a function of the list of tensors, a Program with one result, or a
+Program and the place among its results for each key of a dict.
 """
 
 from __future__ import annotations
 
+import itertools
 import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -17,7 +19,7 @@ from tapeflow._src.control.calls import executor_within
 from tapeflow._src.export import export
 from tapeflow._src.functions import keys
 from tapeflow._src.graph.ir import Graph
-from tapeflow._src.passes.lowering import compiled
+from tapeflow._src.passes.lowering import compiled_for, is_settled
 from tapeflow._src.tracing.layout import Layout
 from tapeflow._src.values import nest
 
@@ -27,8 +29,10 @@ Arguments: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
 class _Concrete(Protocol):
     """A concrete function, which has shortcuts itself."""
 
-    _graph: Graph
     _layout: Layout
+
+    @property
+    def _graph_to_run(self) -> Graph: ...
 
     @property
     def _can_have_shortcut(self) -> bool: ...
@@ -50,13 +54,14 @@ class Resolved(NamedTuple):
 
 _MOST_SHORTCUTS = 256
 _Run: TypeAlias = Callable[[list[Tensor]], Any]
+_Shortcut: TypeAlias = _Run | Program | tuple[Program, dict[Any, int]]
 _Resolve: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], Resolved]
 
 
 export("types.Traced")(Traced)
 
 
-class Shortcuts(dict[bytes, _Run | Program]):
+class Shortcuts(dict[bytes, _Shortcut]):
     def __init__(self) -> None:
         self._references: list[object] = []
         # Native code does not see these, as an object's address does not tell what it holds.
@@ -71,7 +76,8 @@ class Shortcuts(dict[bytes, _Run | Program]):
         concrete, inputs, _ = resolve(*arguments)
         is_plain = key is not None and concrete._can_have_shortcut
         is_unconverted = is_plain and _dtypes_of(found) == _dtypes_of(inputs)
-        if key and is_unconverted and executor_within(concrete._graph) is None:
+        is_here = key and is_unconverted and executor_within(concrete._graph_to_run) is None
+        if key and is_here and (recorders() or is_settled(concrete._graph_to_run, inputs)):
             self._add(resolve, arguments, key, found)
         return concrete._call_with(arguments, inputs)
 
@@ -102,9 +108,9 @@ class Shortcuts(dict[bytes, _Run | Program]):
         self._references.append([*map(self._reference_to, objects)])
         places = [place_of[id(each)] for each in inputs]
         if guard:
-            self._guarded[key] = guard, _runner(concrete, places)
+            self._guarded[key] = guard, _runner(concrete, inputs, places)
         else:
-            self[key] = _shortcut(concrete, places)
+            self[key] = _shortcut(concrete, inputs, places)
 
     def _reference_to(self, value: object) -> object:
         """Keeps another object from being taken for this one, at the same address."""
@@ -142,26 +148,30 @@ def _is_told_by_address(value: object) -> bool:
     return not keys.is_tensor(value) and keys.children_of(value) is None
 
 
-def _runner(concrete: _Concrete, places: list[int]) -> _Run:
-    run = _runner_in_order(concrete)
+def _runner(concrete: _Concrete, inputs: list[Tensor], places: list[int]) -> _Run:
+    run = _runner_in_order(concrete, inputs)
     return run if _is_in_order(places) else lambda tensors: run([tensors[i] for i in places])
 
 
-def _runner_in_order(concrete: _Concrete) -> _Run:
+def _runner_in_order(concrete: _Concrete, inputs: list[Tensor]) -> _Run:
     if recorders():
         return concrete._call_flat
-    program = compiled(concrete._graph)
+    program = compiled_for(concrete._graph_to_run, inputs)
     if concrete._layout.is_one_tensor:
         return program.run_for_one
     run, rebuild = program.run, concrete._layout.rebuild
-    return lambda inputs: rebuild(run(inputs))
+    return lambda tensors: rebuild(run(tensors))
 
 
 def _is_in_order(places: list[int]) -> bool:
     return places == list(range(len(places)))
 
 
-def _shortcut(concrete: _Concrete, places: list[int]) -> _Run | Program:
-    if _is_in_order(places) and concrete._layout.is_one_tensor and not recorders():
-        return compiled(concrete._graph)
-    return _runner(concrete, places)
+def _shortcut(concrete: _Concrete, inputs: list[Tensor], places: list[int]) -> _Shortcut:
+    layout = concrete._layout
+    if _is_in_order(places) and not recorders():
+        if layout.is_one_tensor:
+            return compiled_for(concrete._graph_to_run, inputs)
+        if layout.is_dict_of_tensors:
+            return compiled_for(concrete._graph_to_run, inputs), layout.describe(itertools.count())
+    return _runner(concrete, inputs, places)

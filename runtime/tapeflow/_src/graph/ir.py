@@ -23,7 +23,9 @@ Site: TypeAlias = tuple[str, int] | None  # The file and line that traced a node
 _Derived = TypeVar("_Derived")
 
 # In the order of the native Step::Kind.
-Step = enum.IntEnum("Step", "PRIMITIVE READ ASSIGN UPDATE CALL COND WHILE HOST CHECK", start=0)
+Step = enum.IntEnum(
+    "Step", "PRIMITIVE READ ASSIGN UPDATE CALL REMEMBER COND WHILE HOST CHECK", start=0
+)
 Instruction: TypeAlias = tuple[Step, Primitive | None, object]  # The last is the step's target.
 Replace: TypeAlias = Callable[[Any], Any]
 Record: TypeAlias = dict[str, Any]

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tapeflow._native import message_fields
 from tapeflow._src.io.fields import Malformed, require
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 Bytes = bytes | memoryview
 # A field takes two bytes in the file, and up to a hundred in memory.
 MAX_FIELDS = 2_000_000
-_VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
-_WIDTHS = {_FIXED64: 8, _FIXED32: 4}
+_VARINT, _FIXED64, _DELIMITED = 0, 1, 2
 _LARGEST_COPY = 4096  # Small parts are quicker as bytes, and large ones stay views.
 _VARINTS_AT_ONCE = 1 << 20
 
@@ -31,36 +33,17 @@ def varint_at(data: Bytes, position: int) -> tuple[int, int]:
     raise Malformed("a number is cut short, or too long")
 
 
-def fields_of(data: Bytes) -> Iterator[tuple[int, int | Bytes]]:
-    """The number and the value of each. All but varints come as their bytes."""
-    position, end = 0, len(data)
-    while position < end:
-        tag = data[position]
-        if tag < 0x80:
-            position += 1
-        else:
-            tag, position = varint_at(data, position)
-        kind = tag & 7
-        if kind in _WIDTHS:
-            number = _WIDTHS[kind]
-        elif (kind != _DELIMITED and kind != _VARINT) or tag < 8:
-            raise Malformed("it is not a protocol buffer")
-        elif position < end and (number := data[position]) < 0x80:
-            position += 1
-        else:
-            number, position = varint_at(data, position)
-        if kind == _VARINT:
-            yield tag >> 3, number
-            continue
-        start, position = position, position + number
-        if position > end:
-            raise Malformed("a field is cut short")
-        yield tag >> 3, data[start:position]
+def _fields_of(data: Bytes, last: int = 0) -> dict[int, list[int | Bytes]]:
+    """The values by their numbers, up to a field numbered `last`. All but varints are bytes."""
+    fields = message_fields(data, Malformed, MAX_FIELDS, last)
+    if fields is None:
+        raise Malformed(f"a message has more than the limit of {MAX_FIELDS:,} fields")
+    return fields
 
 
 def first_part(data: Bytes, field: int) -> Bytes:
     """Without reading the rest."""
-    return next((_as_bytes(value) for number, value in fields_of(data) if number == field), b"")
+    return _as_bytes(_fields_of(data, field).get(field, (b"",))[0])
 
 
 def text_of(data: Bytes) -> str:
@@ -83,14 +66,7 @@ class Message:
 
     def __init__(self, data: Bytes) -> None:
         self.data = data = bytes(data) if len(data) <= _LARGEST_COPY else memoryview(data)
-        self._fields: dict[int, list[int | Bytes]] = {}
-        for count, (number, value) in enumerate(fields_of(data)):
-            if number in self._fields:
-                self._fields[number].append(value)
-            else:
-                self._fields[number] = [value]
-            if count == MAX_FIELDS:
-                raise Malformed(f"a message has more than the limit of {MAX_FIELDS:,} fields")
+        self._fields = _fields_of(data)
 
     def __contains__(self, field: int) -> bool:
         return field in self._fields

@@ -87,7 +87,10 @@ def as_shape(value: IntsLike) -> Sizes | Tensor:
 
 
 def size_at(x: Tensor, axis: int) -> Size:
-    return p.shape(x)[axis] if x.ndim is None else x._dims[axis]
+    if x.ndim is None:
+        return p.shape(x)[axis]
+    known = None if x._handle is None else x.shape._dims  # `_dims` would trace every unknown size.
+    return x._dims[axis] if known is None or known[axis] is None else known[axis]
 
 
 def count_of(shape: Sizes | Tensor) -> Size:

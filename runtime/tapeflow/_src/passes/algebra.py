@@ -79,6 +79,10 @@ def _select(rewriter: Rewriter, node: Node) -> Value | None:
     for truth, chosen, other in ((True, x, y), (False, y, x)):
         if _is_number(rewriter, condition, truth, chosen) and rewriter.shapes.fits(other, chosen):
             return chosen
+    # How relu6 is written, for the sake of its gradient.
+    is_cap = condition.node.op == "greater_equal" and y.node.op == "relu"
+    if is_cap and condition.node.inputs == (*y.node.inputs, x) and rewriter.numbers.get(x, 0) > 0:
+        return rewriter.make(node, "minimum", (y, x))
     return _before_broadcast(rewriter, node)
 
 

@@ -1,9 +1,15 @@
 """Removes and merges the nodes that only move elements or ask for shapes."""
 
+import math
+from typing import cast
+
 from tapeflow._src.base import dtypes
 from tapeflow._src.graph.ir import Node, Value, is_static
 from tapeflow._src.passes.rewriter import Rewriter, Rule
-from tapeflow._src.passes.shapes import REDUCTIONS
+from tapeflow._src.passes.shapes import REDUCTIONS, size_of
+from tapeflow._src.values.arrays import array_of
+
+_NUMBERS_PER_AXIS = 5  # Of a window, whose last two are the padding.
 
 
 def _has_wanted_shape(rewriter: Rewriter, node: Node) -> bool:
@@ -111,6 +117,39 @@ def absorb_transposes(rewriter: Rewriter, node: Node) -> Value | None:
     if tuple(flags) == node.attributes:
         return None
     return rewriter.make(node, "matmul", inputs, tuple(flags))
+
+
+def absorb_padding(rewriter: Rewriter, node: Node) -> Value | None:
+    """Lets a convolution add the zeros that `pad` has put around its images."""
+    (padded, filters), (is_same, *window) = node.inputs, node.attributes
+    margins = _margins(rewriter, padded)
+    if is_same or not margins or not is_static(node.outputs[0].shape):
+        return None
+    # The order of a lone filter's sums depends on how its images lie in memory.
+    if margins[0] != (0, 0) or margins[-1] != (0, 0) or (filters.shape or (1,))[-1] == 1:
+        return None
+    for axis, (before, after) in enumerate(margins[1:-1]):
+        window[axis * _NUMBERS_PER_AXIS + 3] += before
+        window[axis * _NUMBERS_PER_AXIS + 4] += after
+    return rewriter.make(node, "convolve", (padded.node.inputs[1], filters), (0, *window))
+
+
+def _margins(rewriter: Rewriter, padded: Value) -> list[tuple[int, int]] | None:
+    """The zeros before and after each axis, if the value is another with just those around it."""
+    if padded.node.op != "update_slice" or any(padded.node.attributes):
+        return None
+    background, x, *bounds = padded.node.inputs
+    number = rewriter.numbers.get(rewriter.unbroadcast.get(background, background))
+    if number != 0 or math.copysign(1, number) < 0:
+        return None
+    if not all(0 < size_of(each) < math.inf for each in (x, padded)):
+        return None
+    known = [array_of(each.constant).tolist() for each in bounds if each.constant is not None]
+    inner, outer = cast("tuple[list[int], list[int]]", (x.shape, padded.shape))
+    if len(known) < len(bounds) or len(inner) != len(outer) or known[2] != [1] * len(inner):
+        return None
+    margins = [(b, whole - b - n) for b, n, whole in zip(known[0], inner, outer, strict=True)]
+    return margins if min(map(min, margins)) >= 0 else None
 
 
 RULES: dict[str, Rule] = {

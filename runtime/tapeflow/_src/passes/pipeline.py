@@ -2,9 +2,10 @@
 
 import functools
 from collections import Counter
+from collections.abc import Sequence
 
 from tapeflow._src.base.executors import executing_on
-from tapeflow._src.graph.ir import Graph
+from tapeflow._src.graph.ir import Graph, Shape
 from tapeflow._src.passes import algebra, control, layout, options
 from tapeflow._src.passes.fusion import fuse_elementwise
 from tapeflow._src.passes.products import fuse_products
@@ -13,8 +14,11 @@ from tapeflow._src.passes.rewriter import Job, Rule, simplified
 from tapeflow._src.passes.shapes import SameShapes
 
 
-def optimize(graph: Graph) -> Graph:
-    """A graph with the same inputs, outputs and effects. The given one stays as it is."""
+def optimize(graph: Graph, shapes: Sequence[Shape] = ()) -> Graph:
+    """A graph with the same inputs, outputs and effects. The given one stays as it is.
+
+    With `shapes`, it is only for inputs that have them.
+    """
     chosen = options.current()
     if chosen.disable_meta_optimizer:
         return graph
@@ -28,7 +32,7 @@ def optimize(graph: Graph) -> Graph:
 
     job = Job(chosen, _rules(chosen), control.RULES, optimize_once)
     with executing_on(None, []):  # Folding and passes run ops, perhaps under a tape or a trace.
-        return _optimized(graph, job)
+        return _optimized(graph, job, shapes)
 
 
 @functools.cache
@@ -38,14 +42,15 @@ def _rules(chosen: options.Options) -> dict[str, list[Rule]]:
         (chosen.shape_optimization, layout.RULES),
         (chosen.arithmetic_optimization, algebra.RULES),
         (chosen.transpose_folding, {"matmul": layout.absorb_transposes}),
+        (chosen.remapping, {"convolve": layout.absorb_padding}),
     ):
         for op, rule in family.items() if is_on else ():
             rules.setdefault(op, []).append(rule)
     return rules
 
 
-def _optimized(graph: Graph, job: Job) -> Graph:
-    graph = _cleaned(graph, job)
+def _optimized(graph: Graph, job: Job, shapes: Sequence[Shape] = ()) -> Graph:
+    graph = _cleaned(graph, job, shapes)
     for user_pass in options.user_passes() if job.options.use_plugin_optimizers else ():
         if sum(map(user_pass, _with_nested(graph))):
             graph = _cleaned(graph, job)
@@ -64,8 +69,8 @@ def _with_nested(graph: Graph) -> list[Graph]:
     return graphs
 
 
-def _cleaned(graph: Graph, job: Job) -> Graph:
-    graph = simplified(graph, job)
+def _cleaned(graph: Graph, job: Job, shapes: Sequence[Shape] = ()) -> Graph:
+    graph = simplified(graph, job, shapes)
     if not job.options.disable_model_pruning:
         prune(graph, job.effects)
     return graph

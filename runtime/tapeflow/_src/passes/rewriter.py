@@ -60,10 +60,12 @@ class Job:
         return True
 
 
-def simplified(graph: Graph, job: Job) -> Graph:
+def simplified(graph: Graph, job: Job, shapes: Sequence[Shape] = ()) -> Graph:
     """A graph of new nodes, which the later passes may change in place."""
     rewriter = Rewriter(job)
     inputs = [new_input(*each.kind, each.node.name) for each in graph.inputs]
+    for value, shape in zip(inputs, shapes, strict=False):
+        value.shape = shape
     outputs = rewriter.copy(graph, inputs)
     return Graph(inputs, rewriter.nodes, outputs, graph.name)
 
@@ -82,6 +84,10 @@ def _refine(node: Node) -> bool:
         if value.shape is None or is_static(shape):
             value.shape = shape
     return True
+
+
+def _is_sizes(value: Value) -> bool:
+    return value.constant is not None and value.dtype.is_integer
 
 
 class Rewriter:
@@ -112,7 +118,7 @@ class Rewriter:
             results = self.keep(twin) if will_fail else self.add(twin)
             for old in node.outputs:  # A strict zip is slow to make.
                 value = new[old] = results[old.index]
-                if value.shape != old.shape:
+                if value.shape != old.shape or (old.constant is None and _is_sizes(value)):
                     refined.add(old)
         return [new[value] for value in graph.outputs]
 
@@ -157,6 +163,8 @@ class Rewriter:
         if node.type is CALL:
             enter = self.inline if options.function_optimization else self._call
             return enter(node.graphs[0], node.inputs, node)
+        if op == "assert" and options.constant_folding and self.numbers.get(node.inputs[0]):
+            return ()
         if op in self.job.nesting_rules:
             return self.job.nesting_rules[op](self, node)
         return self.keep(node)

@@ -9,11 +9,11 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from inspect import BoundArguments, Parameter, Signature
 from typing import Any, NamedTuple
 
-from tapeflow._native import Tensor, to_tensor
+from tapeflow._native import Tensor, recorders, to_tensor
 from tapeflow._src.base import scope
 from tapeflow._src.base.arguments import is_operand
 from tapeflow._src.base.errors import DataLossError, error
-from tapeflow._src.base.executors import executing_on
+from tapeflow._src.base.executors import executing_eagerly, executing_on
 from tapeflow._src.control.calls import call_graph
 from tapeflow._src.functions import keys
 from tapeflow._src.functions.concrete import ConcreteFunction
@@ -21,6 +21,7 @@ from tapeflow._src.functions.shortcuts import Shortcuts
 from tapeflow._src.graph.ir import Graph, Shape
 from tapeflow._src.io.fields import damage_in, require
 from tapeflow._src.tensorflow_formats.model import Model
+from tapeflow._src.tensorflow_formats.running import skipped_gradients
 from tapeflow._src.tracing.layout import Layout
 from tapeflow._src.tracing.trace import Trace
 from tapeflow._src.values import nest
@@ -57,6 +58,8 @@ class Body(NamedTuple):
 
 
 class LoadedFunction(ConcreteFunction):
+    _inference_graph: Graph | None = None
+
     def __init__(
         self, model: Model, body: Body, bound: BoundArguments, inputs: list[TensorSpec]
     ) -> None:
@@ -79,6 +82,28 @@ class LoadedFunction(ConcreteFunction):
                 self._model.refuse(f"{self.name}()", self._body.missing())
                 self._layout, self._graph = self._traced(self._call.shapes)
         return vars(self)[name]
+
+    @property
+    def _graph_to_run(self) -> Graph:
+        """Custom gradients may take longer to trace than all the rest, so they wait for a need."""
+        if recorders() or not executing_eagerly():
+            return self._graph
+        if self._inference_graph is None:
+            with self._model.lock, executing_on(None, []), damage_in(self._model.path):
+                self._inference_graph = vars(self).get("_graph") or self._traced_for_inference()
+        return self._inference_graph
+
+    def _traced_for_inference(self) -> Graph:
+        self._model.refuse(f"{self.name}()", self._body.missing())
+        skipped: list[str] = []
+        token = skipped_gradients.set(skipped)
+        try:
+            self._layout, graph = self._traced(self._call.shapes)
+        finally:
+            skipped_gradients.reset(token)
+        if not skipped:
+            self._graph = graph
+        return graph
 
     def _traced(self, shapes: Sequence[Shape]) -> tuple[Layout, Graph]:
         trace, outputs = Trace(self.name), list[Tensor]()

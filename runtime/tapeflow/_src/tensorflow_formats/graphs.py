@@ -58,8 +58,20 @@ class Node:
 
     def _attributes(self) -> dict[str, Bytes]:
         if self._encoded is None:
-            self._encoded = {x.text(1): x.part(2) for x in map(Message, self._entries)}
+            self._encoded = dict(
+                _short_entry(x) if len(x) <= _LONGEST_SHARED else _entry(x) for x in self._entries
+            )
         return self._encoded
+
+
+def _entry(data: Bytes) -> tuple[str, Bytes]:
+    entry = Message(data)
+    return entry.text(1), entry.part(2)
+
+
+# Most attributes, such as `T: float`, are alike in many nodes.
+_LONGEST_SHARED = 128
+_short_entry = functools.lru_cache(256)(_entry)
 
 
 class Graph:

@@ -1,13 +1,13 @@
 """`tf.saved_model.load`, for TensorFlow's files and for our own."""
 
 import contextlib
-import logging
 import os
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from tapeflow._src.base.errors import UnimplementedError
 from tapeflow._src.base.executors import executing_on
+from tapeflow._src.base.logs import get_logger
 from tapeflow._src.export import export
 from tapeflow._src.io import gfile
 from tapeflow._src.io.failures import file_error, without_secrets
@@ -77,7 +77,7 @@ def _warn_if_stale(path: str) -> None:
     ours, theirs = join(path, _OUR_MANIFEST), join(path, files.GRAPH_FILE)
     if gfile.exists(theirs) and gfile.stat(theirs).mtime_nsec > gfile.stat(ours).mtime_nsec:
         message = "%s also has a newer model of TensorFlow's; to load that, pass its %s"
-        logging.getLogger("tapeflow").warning(message, without_secrets(path), files.GRAPH_FILE)
+        get_logger().warning(message, without_secrets(path), files.GRAPH_FILE)
 
 
 def opened(path: str, tags: str | Iterable[str] | None) -> Opened:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import logging
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -11,6 +10,7 @@ from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base.errors import UnimplementedError
+from tapeflow._src.base.logs import get_logger
 from tapeflow._src.base.tensor_shape import TensorShape
 from tapeflow._src.io import fields
 from tapeflow._src.io.fields import Malformed, require
@@ -208,7 +208,7 @@ class ObjectGraph:
             try:
                 args, kwargs = self._inputs(name)
             except UnimplementedError as lack:
-                logging.getLogger("tapeflow").info("%s cannot be called: %s", name, lack)
+                get_logger().info("%s cannot be called: %s", name, lack)
                 continue
             bound = signature.bind(*args, **kwargs)
             bound.apply_defaults()

@@ -7,6 +7,7 @@ import itertools
 import operator
 import re
 from collections.abc import Collection, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 from tapeflow._native import Tensor, to_tensor
@@ -49,6 +50,9 @@ _MISFITS = (
 ASSIGNMENTS = ("Assign", "AssignVariableOp")
 _QUESTIONS = ("IsVariableInitialized", "VarIsInitializedOp")
 _ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # TensorFlow's name for a resource with none.
+
+# While this is a list, custom gradients are not traced, and their names go there.
+skipped_gradients: ContextVar[list[str] | None] = ContextVar("skipped_gradients", default=None)
 
 
 class _Unfed:
@@ -248,6 +252,9 @@ class _Run:
 
     def _with_custom_gradient(self, node: Node, inputs: list[Any]) -> list[Any]:
         name = self._model.library.gradients.get(node.attribute("_gradient_op_type", ""))
+        if name and (skipped := skipped_gradients.get()) is not None:
+            skipped.append(name)
+            return inputs
         gradient = self._model.custom_gradient(name) if name else None
         if gradient is None:
             return inputs

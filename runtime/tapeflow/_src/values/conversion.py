@@ -42,6 +42,8 @@ def constant(
     name: str = "Const",
 ) -> Tensor:
     """A tensor with a copy of `value`. With `shape`, it is reshaped, or a single value repeated."""
+    if dtype is None and shape is None:
+        return to_tensor(value)
     wanted = optional_dtype(dtype)
     tensor = to_tensor(value, wanted)
     if wanted is not None and tensor.dtype is not wanted:

@@ -34,13 +34,6 @@ def matmul(a: Value, b: Value, transpose_a: int, transpose_b: int) -> Kind:
     return _stacked(a, broadcast(a_batch, b_batch), rows, columns)
 
 
-@rule("fused_matmul")
-def fused_matmul(
-    a: Value, b: Value, addend: Value, transpose_a: int, transpose_b: int, relu: int
-) -> Kind:
-    return matmul(a, b, transpose_a, transpose_b)
-
-
 @rule("solve triangular_solve")
 def solve(a: Value, b: Value, lower: int = False) -> Kind:
     (batch, size), (b_batch, rows, columns) = _squares(a), _matrices(b)

@@ -62,11 +62,6 @@ def convolve(images: Value, filters: Value, *window: int) -> Kind:
     return images.dtype, _convolved(images.shape, filters.shape, window)
 
 
-@rule("fused_convolve")
-def fused_convolve(images: Value, filters: Value, addend: Value, relu: int, *window: int) -> Kind:
-    return convolve(images, filters, *window)
-
-
 @rule("convolve_to_images")
 def convolve_to_images(features: Value, filters: Value, shape: Value, *window: int) -> Kind:
     images = with_rank(shape_in(shape), _rank(window))
