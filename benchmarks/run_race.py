@@ -27,12 +27,12 @@ def run(*command: str | Path, may_fail: bool = False) -> None:
         sys.exit(f"run_race.py: this failed: {' '.join(map(str, command))}")
 
 
-def install(wheel: Path | None) -> None:
+def install(wheel: Path | None, peers: Path = RACE / "peers.txt") -> None:
     if not PYTHON.exists():
         venv.create(HOME, with_pip=True, symlinks=True)
     pip = (PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
     print(f"Installing the peers and tapeflow in {HOME}", file=sys.stderr)
-    run(*pip, "--requirement", RACE / "peers.txt", "fsspec")
+    run(*pip, "--requirement", peers, "fsspec")
     run(*pip, "--no-deps", "--force-reinstall", wheel or ROOT)
 
 
