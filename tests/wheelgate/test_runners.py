@@ -91,10 +91,10 @@ def test_under_wine_memory_is_capped_and_nothing_outlives_the_time_limit(
 ):
     monkeypatch.setattr("tempfile.tempdir", str(write(tmp_path / "scratch", {"keep": b""})))
     code = """
-import subprocess, sys, time
-try:
-    bytes(2**42)
-except MemoryError:
+import ctypes, subprocess, sys, time
+reserve = ctypes.windll.kernel32.VirtualAlloc
+reserve.restype = ctypes.c_void_p
+if not reserve(None, ctypes.c_size_t(2**40), 0x2000, 1):  # addresses alone, with no access
     sleep = [sys.executable, '-c', 'import time; time.sleep(600)']
     subprocess.Popen(sleep, creationflags=subprocess.DETACHED_PROCESS)
     time.sleep(600)

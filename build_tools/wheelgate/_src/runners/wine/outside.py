@@ -15,10 +15,10 @@ _POLL_SECONDS = 0.1
 
 def cap_memory() -> None:
     """At a quarter of the machine's, unless there is a cap already."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_AS)
-    if soft == resource.RLIM_INFINITY:
-        total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        resource.setrlimit(resource.RLIMIT_AS, (max(total // 4, _LEAST_BYTES), hard))
+    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
+    if cap == resource.RLIM_INFINITY:
+        cap = max(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 4, _LEAST_BYTES)
+    resource.setrlimit(resource.RLIMIT_AS, (cap, cap))  # wine raises a soft limit to the hard one
 
 
 def main() -> int:
