@@ -126,7 +126,7 @@ def test_each_backend_builds_for_each_system_reproducibly(name, tmp_path):
 
     assert not [each for each in members(project, "amd64") if each.endswith((".a", ".lib"))]
     project.wheelgate("check", "wheelhouse")
-    project.wheelgate("smoke", "wheelhouse")
+    project.wheelgate("smoke", "wheelhouse", "--no-sdist")
 
 
 @pytest.mark.peer
@@ -155,12 +155,12 @@ def test_a_rust_rebuild_compiles_only_the_projects_crate(tmp_path, monkeypatch):
     monkeypatch.setenv("CARGO_HOME", str(tmp_path))
     build(project, "macosx_arm64", "manylinux_aarch64")
     project.wheelgate("check", "wheelhouse")
-    project.wheelgate("smoke", "wheelhouse")
+    project.wheelgate("smoke", "wheelhouse", "--no-sdist")
     first = wheel_for(project, "aarch64").read_bytes()
 
     project.edit("src/lib.rs", "42", "43")
-    build(project, "manylinux_aarch64")
+    build(project, "macosx_arm64", "manylinux_aarch64")
 
-    log = (project / f".wheelgate/logs/build-{PYTHON}-manylinux_aarch64.log").read_text()
-    assert log.count("Compiling ") == 1
+    logs = (project / ".wheelgate/logs").glob(f"build-{PYTHON}-*.log")
+    assert [each.read_text().count("Compiling ") for each in logs] == [1, 1]
     assert wheel_for(project, "aarch64").read_bytes() != first

@@ -18,6 +18,8 @@ from wheelgate._src.evidence.records import Provisioned
 from wheelgate._src.project.selection import running_target
 from wheelgate._src.provision.conda import provide_packages
 
+# PyO3 is compiled again whenever Python's path changes, as a new environment's does.
+_BASE_PYTHON = "MATURIN_PEP517_USE_BASE_PYTHON"
 NO_ROUTE = {
     "win": "Rust for Windows links only with Microsoft's libraries",
     "musllinux": "conda-forge has no Rust for musl",
@@ -67,6 +69,7 @@ def provide_rust(
         _linker_of(own.usual_triple): "wheelgate-cc_for_build",
         _linker_of(triple): "wheelgate-cc",
         "HOST_CC": "wheelgate-cc_for_build",
+        _BASE_PYTHON: variables.get(_BASE_PYTHON, "1"),
     }
     if prefix:
         selected["PATH"] = path_with(prefix / "bin", variables)
