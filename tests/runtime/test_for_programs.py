@@ -234,3 +234,35 @@ def test_a_function_takes_the_older_arguments_and_shows_its_modules_variables():
     assert traced.weight is module.weight
     with pytest.raises(TypeError, match="`jit`"):
         tf.function(module, jit=True)
+
+
+@pytest.mark.parametrize("wrap", [lambda step: step, tf.function])
+def test_a_method_with_a_custom_gradient_gives_none_for_self(wrap):
+    class Reversal(tf.Module):
+        @tf.custom_gradient
+        def __call__(self, x):
+            return x * 1, lambda upstream: -upstream
+
+    x = tf.Variable(2.0)
+    with tf.GradientTape() as tape:
+        y = wrap(Reversal())(x)
+    assert tape.gradient(y, x) == -1
+
+
+def test_a_getattribute_that_is_defined_while_tracing_does_not_recurse():
+    class Source:
+        step = 1.0
+
+    @tf.function
+    def doubled(x):
+        def doubling(self, name):
+            value = object.__getattribute__(self, name)
+            return 2 * value if name == "step" else value
+
+        Source.__getattribute__, source = doubling, Source()
+        x += source.step
+        for _ in tf.range(2):
+            x += source.step
+        return x
+
+    assert doubled(tf.constant(0.0)) == 6

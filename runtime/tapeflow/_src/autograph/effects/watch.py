@@ -48,6 +48,7 @@ class _State(threading.local):
         self.refusal: Exception | None = None
         self.raised: object = None  # By a `raise` of a block's, with no Python `if` around it.
         self.is_alert = False
+        self.is_noting_call = False
 
     def update(self) -> None:
         has_doubts = bool(self.scopes and self.scopes[0].doubts)
