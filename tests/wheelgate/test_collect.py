@@ -95,7 +95,10 @@ def test_an_unrepaired_wheel_without_a_twin_is_kept(gather, other):
 
 def test_copies_under_other_names_and_old_sdists(gather, release):
     wheel = release.wheels[WINDOWS]
-    names = [wheel.filename.replace(".whl", " (1).whl"), wheel.filename.replace("e_m", "e.M")]
+    names = [
+        wheel.filename.replace(".whl", " (1).whl"),
+        wheel.filename.replace("pebble_m", "Pebble.m"),
+    ]
     rest = dict.fromkeys(names, wheel.pack())
     rest["pebble_math-1.10.0.zip"] = zipped([("pebble_math-1.10.0/PKG-INFO", b"")])
     assert gather(release.files() | rest)[1:] == (release.files(), rest)
