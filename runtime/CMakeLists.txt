@@ -86,7 +86,9 @@ target_link_libraries(_native PRIVATE Threads::Threads)
 
 # Under the stable ABI, Python.h leaves out stdio.h, which nanobind counts on with libc++.
 if(TARGET nanobind-static-abi3 AND NOT MSVC)
-  target_compile_options(nanobind-static-abi3 PRIVATE "SHELL:-include Python.h" "SHELL:-include stdio.h")
+  foreach(target nanobind-static-abi3 _native)
+    target_compile_options(${target} PRIVATE "SHELL:-include Python.h" "SHELL:-include stdio.h")
+  endforeach()
 endif()
 
 add_layer(core ${core})
