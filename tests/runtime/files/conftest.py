@@ -18,13 +18,6 @@ def pytest_ignore_collect(collection_path, config):
     return (config.option.markexpr == "peer" and collection_path.stem not in with_peers) or None
 
 
-@pytest.fixture(autouse=True)
-def _no_global_seed():
-    tf.random.set_seed(None)
-    yield
-    tf.random.set_seed(None)
-
-
 @pytest.fixture(scope="session")
 def s3_options():
     """The settings of an S3 server on loopback. They are complete, so no client looks for more."""
