@@ -42,6 +42,21 @@ nb::object numpy_copy(nb::handle tensor) {
   return array;
 }
 
+// A descriptor that is one thing for a tensor that is here, and another for all else.
+struct LocalMethod {
+  static PyObject* get(PyObject* self, PyObject* object, PyObject* owner) {
+    const LocalMethod& method = *nb::inst_ptr<LocalMethod>(self);
+    const bool is_here = object && is_tensor(object) && !fields(object).handle;
+    PyObject* const chosen = (is_here ? method.here : method.elsewhere).ptr();
+    void* const bind = PyType_GetSlot(Py_TYPE(chosen), Py_tp_descr_get);
+    return bind ? reinterpret_cast<descrgetfunc>(bind)(chosen, object, owner) : Py_NewRef(chosen);
+  }
+
+  nb::object here, elsewhere;
+};
+
+PyType_Slot local_method_slots[] = {{Py_tp_descr_get, as_slot(LocalMethod::get)}, {}};
+
 void find_numpy() {
   const nb::module_ numpy = nb::module_::import_("numpy");
   const nb::object capsule =
@@ -77,6 +92,10 @@ std::optional<Array> import_ndarray(nb::handle object) {
 void bind_numpy_arrays(nb::module_& module) {
   find_numpy();
   module.def("numpy_copy", numpy_copy);
+  nb::class_<LocalMethod>(module, "LocalMethod", nb::type_slots(local_method_slots));
+  module.def("local_method", [](nb::object here, nb::object elsewhere) {
+    return LocalMethod{std::move(here), std::move(elsewhere)};
+  });
 }
 
 }  // namespace tapeflow

@@ -172,6 +172,13 @@ void convolve(const Window& window, const Array& images, const Array& filters,
   }
 }
 
+// Short sums take one run of the tile, unless they go by dots or stream the filters.
+bool stores_features_once(const Window& window, const Array& images, const Array& filters) {
+  const Groups groups(images, filters);
+  return groups.patch <= kDepthBlock / 2 && groups.width > 1 && images.size > 0 &&
+         window.outputs() > kStreamingRows;
+}
+
 void convolve_to_images(const Window& window, const Array& images, const Array& filters,
                         const Array& features) {
   if (features.size == 0) return clear(images);

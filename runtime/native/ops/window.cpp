@@ -96,7 +96,14 @@ void fused_convolve_rule(Call& call) {
 
 void fused_convolve_kernel(Call& call) {
   const FusedEpilogue epilogue(call, call.out());
-  convolve(fused_geometry(call).window, call.in(0), call.in(1), call.out(), epilogue.get());
+  const Window window = fused_geometry(call).window;
+  // A residual that nothing else reads takes the result, which so stays in the cache.
+  for (int i = 2; i < call.inputs.size(); ++i) {
+    if (call.expendable >> i & 1 && call.in(i).size == call.out().size &&
+        stores_features_once(window, call.in(0), call.in(1)))
+      call.out().buffer = call.in(i).buffer;
+  }
+  convolve(window, call.in(0), call.in(1), call.out(), epilogue.get());
 }
 
 void to_images_rule(Call& call) {

@@ -44,6 +44,16 @@ def test_every_edge_of_the_tile(dtype, isa):
         check(m, 5, n, dtype)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_every_edge_of_a_packed_panel(dtype, isa):
+    rng = np.random.default_rng(0)
+    for n, flip in itertools.product([*range(1, 70, 3), 127, 128, 129], (False, True)):
+        a, b = (rng.integers(-3, 4, x).astype(dtype) for x in ((5 + n % 9, 131), (131, n)))
+        steady = tf.constant(b.T if flip else b)
+        for _ in range(3):
+            assert np.array_equal(tf.matmul(a, steady, transpose_b=flip), a @ b), (n, flip)
+
+
 def test_padding_does_not_spread_an_infinity(isa):
     a, b = np.ones((7, 3), "float32"), np.ones((3, 5), "float32")
     a[2, 1] = np.inf

@@ -170,3 +170,16 @@ def test_fusion_reaches_into_loops():
 
     assert "fused_elementwise" in ops(only(optimized(function, X), "while").graphs[1])
     checked_ops(function, X)
+
+
+@pytest.mark.parametrize(("size", "channels"), [(1, 70), (3, 8), (3, 32), (1, 600)])
+def test_a_convolution_may_write_over_a_residual_that_nothing_else_reads(size, channels):
+    filters = floats(size, size, channels, channels, specials=False)
+
+    def block(images):
+        residual, kept = tf.square(images), abs(images)
+        inner = tf.nn.conv2d(images, filters, 1, "SAME") + residual
+        return tf.nn.conv2d(inner, filters, 1, "SAME") + kept, kept
+
+    images = floats(1, 8, 8, channels, specials=False)
+    assert checked_ops(block, images).count("fused_convolve") == 2

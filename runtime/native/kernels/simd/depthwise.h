@@ -6,6 +6,12 @@
 namespace tapeflow {
 namespace {
 
+// A tile reads and writes more runs of memory than the CPU follows by itself, so it asks for their
+// later channels. The address need not be valid.
+TAPEFLOW_INLINE void ask_for_later_channels(const void* place) {
+  __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(place) + 128));
+}
+
 // Each pixel is loaded once for a row of `Size` taps, and serves every output whose window has it.
 // The next line finds most of its pixels in the first cache.
 template <class T, int Size, int Stride>
@@ -35,10 +41,22 @@ template <class T, int Size, int Stride>
             });
           }
         }
+        const int64_t new_rows = line == 0 ? band.rows : band.line_rows;
+        for (int64_t row = 1; row <= new_rows; ++row) {
+          TAPEFLOW_UNROLL
+          for (int place = 0; place < kPixels; ++place)
+            ask_for_later_channels(static_cast<const T*>(pixels[place - row * band.row_length]) +
+                                   channel);
+        }
+        for (int64_t tap = 1; line + first == 0 && tap <= band.rows * Size; ++tap)
+          ask_for_later_channels(filter - tap * channels);
         const int64_t output = line * band.line_length + first;
         tile.apply(band.epilogue, output, channel, count, read);
         tile.for_each_place(static_cast<T*>(band.features) + output * channels + channel, channels,
-                            count, [&](Vector<T>& sum, T* place) { write(place, sum); });
+                            count, [&](Vector<T>& sum, T* place) {
+                              ask_for_later_channels(place);
+                              write(place, sum);
+                            });
       }
     });
   }

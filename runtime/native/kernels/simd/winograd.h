@@ -146,22 +146,18 @@ class Winograd {
     }
   }
 
-  // A sixteenth of a block of filters. The addresses need not be valid.
-  void ask_for(const MatrixView& filters, int64_t part) const {
+  // Each plane's product asks for half a tap of the next filters. The addresses need not be valid.
+  Lookahead ahead_of(const MatrixView& filters, int64_t plane) const {
+    const int64_t tiles = (b_.patches + kTileRows - 1) / kTileRows, rounds = (depth_ + 1) / 2;
     const int64_t row_bytes = filters.row_stride * int64_t{sizeof(float)};
-    for (int64_t tap = 0; tap < 9; ++tap) {
-      for (int64_t c = part * depth_ / kPlanes; c < (part + 1) * depth_ / kPlanes; ++c) {
-        const auto row =
-            reinterpret_cast<uintptr_t>(filters.data) + (tap * b_.channels + c) * row_bytes;
-        for (uintptr_t line = 0; line < W * sizeof(float); line += 64)
-          __builtin_prefetch(reinterpret_cast<void*>(row + line), 0, 2);
-      }
-    }
+    const int64_t first_row = plane / 2 * b_.channels + plane % 2 * depth_ / 2;
+    const int64_t step = depth_ / 2 * row_bytes / (tiles * rounds) + 1;
+    return Lookahead::even(reinterpret_cast<uintptr_t>(filters.data) + first_row * row_bytes, step,
+                           rounds * step, tiles);
   }
 
-  void multiply_planes(Span channels, int64_t feature, MatrixView next_filters) {
+  void multiply_planes(Span channels, int64_t feature, const MatrixView& next_filters) {
     for (int64_t plane = 0; plane < kPlanes; ++plane) {
-      ask_for(next_filters, plane);
       Panel<float> panel = {
           .a = pixels_ + (channels.first / depth_ * kPlanes + plane) * pixel_plane_,
           .rows = rows_,
@@ -174,7 +170,7 @@ class Winograd {
           .c_row_stride = W,
           .accumulates = channels.first > 0,
           .epilogue = {},
-          .ahead = Lookahead::even(reinterpret_cast<uintptr_t>(rows_), 0, 0, 0)};
+          .ahead = ahead_of(next_filters, plane)};
       multiply_panel(panel, b_.patches);
     }
   }
