@@ -1,5 +1,6 @@
 """A model that TensorFlow saved is an ordinary one."""
 
+import gc
 import os
 import shutil
 import subprocess
@@ -25,6 +26,16 @@ def test_a_function_is_traced_only_when_it_is_first_called(samples):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda n: signature(images=IMAGES[:n])["output_0"], range(4)))
     assert [each.shape for each in results] == [(n, 3) for n in range(4)]
+
+
+@pytest.mark.parametrize("set_collector", [gc.disable, gc.enable])
+def test_the_garbage_collector_is_left_as_it_was(samples, set_collector):
+    set_collector()
+    try:
+        tf.saved_model.load(samples / "Keras3").signatures["serving_default"](images=IMAGES)
+        assert gc.isenabled() == (set_collector is gc.enable)
+    finally:
+        gc.enable()
 
 
 def test_it_needs_its_files_only_while_it_loads(samples, tmp_path):

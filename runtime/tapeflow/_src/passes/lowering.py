@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from tapeflow._native import Program, Tensor
+from tapeflow._src.base.collector import collector_paused
 from tapeflow._src.graph.ir import Graph, Shape, Step, Value, is_static, kind_of, per_graph
 from tapeflow._src.graph.state import CONSTANT, READ
 from tapeflow._src.passes.options import current, user_passes
@@ -89,6 +90,7 @@ def _programs_by_settings(graph: Graph) -> dict[int, _Programs]:
     return {}
 
 
+@collector_paused()
 def _program(graph: Graph, shapes: _Shapes) -> Program:
     optimized, chosen = optimize(graph, shapes), current()
     is_off = chosen.disable_meta_optimizer or chosen.disable_model_pruning

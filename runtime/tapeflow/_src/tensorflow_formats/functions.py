@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from tapeflow._native import Tensor, recorders, to_tensor
 from tapeflow._src.base import scope
 from tapeflow._src.base.arguments import is_operand
+from tapeflow._src.base.collector import collector_paused
 from tapeflow._src.base.errors import DataLossError, error
 from tapeflow._src.base.executors import executing_eagerly, executing_on
 from tapeflow._src.control.calls import call_graph
@@ -114,7 +115,7 @@ class LoadedFunction(ConcreteFunction):
             )
         }
         try:
-            with trace.active():
+            with trace.active(), collector_paused():
                 results = self._body.run([inputs[id(spec)] for spec in self._specs])
                 require(all(map(is_operand, results)), "a result is no tensor")
                 layout, outputs = Layout.of(filled(self._body.outputs(), results))

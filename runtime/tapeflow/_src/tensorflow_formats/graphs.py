@@ -7,6 +7,7 @@ its name. "^node" stands for having run a node.
 from __future__ import annotations
 
 import functools
+import math
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -46,15 +47,19 @@ class Node:
         if name not in self._decoded:
             if not self.has(name) and default is not REQUIRED:
                 return default
-            self._decoded[name] = attributes.decoded(self._value(name))
+            self._decoded[name] = _decoded(self._bytes_of(name))
         return self._decoded[name]
 
     def count(self, name: str) -> int:
         return attributes.count_in(self._value(name)) if self.has(name) else 0
 
     def _value(self, name: str) -> Message:
-        require(self.has(name), f"the node {self.name!r:.200} lacks its attribute {name!r}")
-        return Message(self._attributes()[name])
+        return Message(self._bytes_of(name))
+
+    def _bytes_of(self, name: str) -> Bytes:
+        if not self.has(name):
+            raise Malformed(f"the node {self.name!r:.200} lacks its attribute {name!r}")
+        return self._attributes()[name]
 
     def _attributes(self) -> dict[str, Bytes]:
         if self._encoded is None:
@@ -70,8 +75,23 @@ def _entry(data: Bytes) -> tuple[str, Bytes]:
 
 
 # Most attributes, such as `T: float`, are alike in many nodes.
-_LONGEST_SHARED = 128
-_short_entry = functools.lru_cache(256)(_entry)
+_LONGEST_SHARED, _MOST_SHARED = 128, 256
+_short_entry = functools.lru_cache(_MOST_SHARED)(_entry)
+_shared_values: dict[Bytes, Any] = {}
+
+
+def _decoded(data: Bytes) -> Any:
+    """Tensors are shared only if they are like sizes, which no tape can watch."""
+    is_short = len(data) <= _LONGEST_SHARED
+    if is_short and (known := _shared_values.get(data)) is not None:
+        return known
+    value = attributes.decoded(Message(data))
+    is_sizes = type(value) is Tensor and value.dtype.is_integer and math.prod(value._dims) <= 8
+    if is_short and (is_sizes or type(value) not in (Tensor, list)):
+        if len(_shared_values) >= _MOST_SHARED:
+            _shared_values.clear()
+        _shared_values[data] = value
+    return value
 
 
 class Graph:

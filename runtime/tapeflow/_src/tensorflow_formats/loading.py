@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from tapeflow._src.base.collector import collector_paused
 from tapeflow._src.base.errors import UnimplementedError
 from tapeflow._src.base.executors import executing_on
 from tapeflow._src.base.logs import get_logger
@@ -62,6 +63,7 @@ def load(
         found.bundle or contextlib.nullcontext(),
         executing_on(None, []),
         damage_in(found.model.path),
+        collector_paused(),
     ):
         missing = found.missing_ops()
         if (missing.get(DEFAULT_SIGNATURE) or all(missing.values())) and not found.is_frozen:
@@ -83,7 +85,7 @@ def _warn_if_stale(path: str) -> None:
 def opened(path: str, tags: str | Iterable[str] | None) -> Opened:
     graph_path = _graph_file(path)
     directory, name = split(graph_path)
-    with executing_on(None, []), damage_in(graph_path):
+    with executing_on(None, []), damage_in(graph_path), collector_paused():
         stored = files.message_in(graph_path)
         if name != files.GRAPH_FILE:
             return _frozen(graph_path, stored)
