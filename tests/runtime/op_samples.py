@@ -22,7 +22,12 @@ WITHOUT_GRADIENT = """
     audio.decode_wav audio.encode_wav io.read_file io.write_file linalg.matrix_rank
     broadcast_static_shape required_space_to_batch_paddings truncatediv math.invert_permutation
     math.nextafter quantization.fake_quant_with_min_max_args
-    quantization.fake_quant_with_min_max_vars
+    quantization.fake_quant_with_min_max_vars debugging.assert_integer debugging.assert_rank
+    debugging.assert_rank_at_least debugging.assert_rank_in debugging.assert_scalar
+    debugging.assert_shapes debugging.assert_type group no_op timestamp is_symbolic_tensor
+    histogram_fixed_width histogram_fixed_width_bins unravel_index math.is_non_decreasing
+    math.is_strictly_increasing math.zero_fraction random.log_uniform_candidate_sampler
+    random.uniform_candidate_sampler
 """.split()  # noqa: SIM905
 
 SAMPLES = {}  # By the op's name and a number.
@@ -65,6 +70,15 @@ sample("math.segment_prod", M, call=given([0, 0, 2]))
 sample("math.unsorted_segment_prod", (4, 2), call=given([1, -1, 0, 1], 2))
 sample("reverse_sequence", M, call=given([2, 4, 0], 1))
 sample("nn.experimental.stateless_dropout", M, call=given(0.0, [1, 2]))
+sample(in_math("erfcinv ndtri"), M, within=(0.2, 0.8))
+sample(in_math("lbeta reciprocal_no_nan"), M, within=POSITIVE)
+sample("math.cumulative_logsumexp", M, call=given(1))
+sample("math.polyval", V, V, M, call=lambda op, a, b, x: op([a, b, a], x))
+sample("math.accumulate_n tuple", M, M, call=as_list())
+sample("dtypes.saturate_cast", M, call=lambda op, x: op(x, x.dtype))
+sample("dynamic_partition", M, call=given([1, 0, 1], 2))
+sample("dynamic_stitch", M, M, call=lambda op, x, y: op([[0, 2, 4], [1, 2, 3]], [x, y]))
+sample("math.confusion_matrix", V, call=lambda op, w: op([0, 1, 1, 0], [1, 1, 1, 0], 2, w, w.dtype))
 sample("math.acosh", M, within=(1.2, 3))
 sample("math.polygamma", M, call=lambda op, x: op(tf.ones_like(x), x), within=POSITIVE)
 sample(in_math("add subtract multiply maximum minimum atan2 squared_difference"), M, V)
@@ -91,7 +105,7 @@ sample("clip_by_norm", M, (), call=lambda op, x, limit: op(x, 2 * limit, [1]), w
 sample("clip_by_global_norm", M, V, (), call=lambda op, x, y, c: op([x, y], c), within=POSITIVE)
 
 sample(in_math("segment_sum segment_mean segment_max segment_min"), M, call=given([0, 0, 2]))
-for kind in ("sum", "mean", "max", "min"):
+for kind in ("sum", "mean", "max", "min", "sqrt_n"):
     sample(f"math.unsorted_segment_{kind}", (4, 2), call=given([1, -1, 0, 1], 2))
 sample("math.bincount", V, call=lambda op, weights: op([2, 0, 2, 1], weights))
 sample("sort linalg.matrix_transpose transpose identity squeeze unstack", CUBE)
@@ -199,3 +213,15 @@ sample("space_to_batch batch_to_space", (2, 3, 2), call=given([2], [[1, 0]]))
 sample("image.extract_patches", PICTURE, call=given(2, 1, 2, "SAME"))
 sample("extract_volume_patches", (1, 2, 2, 3, 1), call=given(2, 1, "VALID"))
 sample("nn.depthwise_conv2d", (1, 3, 3, 2), (2, 2, 2, 2), call=given(1, "VALID"))
+sample("nn.crelu", M)
+sample("nn.log_poisson_loss", M, M)
+sample("nn.weighted_moments", M, M, call=lambda op, x, w: op(x, [0], w), within=POSITIVE)
+
+
+def sampled_loss(op, weights, biases, inputs):
+    counts = (tf.constant(each, inputs.dtype) for each in ([[0.5], [0.25]], [0.5, 0.75]))
+    drawn = tf.constant([1, 3], tf.int64), *counts
+    return op(weights, biases, [[0], [2]], inputs, 2, 4, sampled_values=drawn)
+
+
+sample("nn.nce_loss nn.sampled_softmax_loss", (4, 3), V, (2, 3), call=sampled_loss)

@@ -8,7 +8,7 @@ import numpy as np
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
-from tapeflow._src.base.aliases import IntLike, TensorLike
+from tapeflow._src.base.aliases import IntLike, TensorLike, named_in_types
 from tapeflow._src.base.primitives import p
 from tapeflow._src.control.folds import map_fn
 from tapeflow._src.export import export
@@ -227,7 +227,11 @@ def _suppress_by_class(
     return results[..., :4], results[..., 4], results[..., 5], counts
 
 
+@export("types.CombinedNonMaxSuppression")
+@named_in_types
 class CombinedNonMaxSuppression(NamedTuple):
+    """What tf.image.combined_non_max_suppression returns."""
+
     nmsed_boxes: Tensor
     nmsed_scores: Tensor
     nmsed_classes: Tensor

@@ -8,7 +8,7 @@ import numpy as np
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
-from tapeflow._src.base.aliases import TensorLike
+from tapeflow._src.base.aliases import TensorLike, named_in_types
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.graph.ir import Kind, Value
@@ -22,7 +22,11 @@ from tapeflow._src.values.arrays import Array
 from tapeflow._src.values.conversion import cast
 
 
+@export("types.Crop")
+@named_in_types
 class Crop(NamedTuple):
+    """What tf.image.sample_distorted_bounding_box returns."""
+
     begin: Tensor
     size: Tensor
     bboxes: Tensor

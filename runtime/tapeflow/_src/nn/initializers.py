@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from tapeflow._native import Tensor
 from tapeflow._src.base import dtypes
-from tapeflow._src.base.aliases import DTypeLike, IntsLike, TensorLike
+from tapeflow._src.base.aliases import DTypeLike, IntsLike, TensorLike, named_in_types
 from tapeflow._src.export import export
 from tapeflow._src.ops.creation import ones, zeros
 from tapeflow._src.random.seeded import normal, uniform
@@ -14,7 +14,11 @@ from tapeflow._src.random.stateless import stateless_normal, stateless_uniform
 from tapeflow._src.values.conversion import constant
 
 
-class _Initializer:
+@export("types.Initializer")
+@named_in_types
+class Initializer:
+    """The base of tf.zeros_initializer and its kin."""
+
     def get_config(self) -> dict[str, Any]:
         """The constructor's arguments."""
         return dict(vars(self))
@@ -26,7 +30,7 @@ class _Initializer:
 
 
 @export("zeros_initializer")
-class Zeros(_Initializer):
+class Zeros(Initializer):
     """Gives zeros."""
 
     def __call__(self, shape: IntsLike, dtype: DTypeLike = dtypes.float32) -> Tensor:
@@ -34,7 +38,7 @@ class Zeros(_Initializer):
 
 
 @export("ones_initializer")
-class Ones(_Initializer):
+class Ones(Initializer):
     """Gives ones."""
 
     def __call__(self, shape: IntsLike, dtype: DTypeLike = dtypes.float32) -> Tensor:
@@ -42,7 +46,7 @@ class Ones(_Initializer):
 
 
 @export("constant_initializer")
-class Constant(_Initializer):
+class Constant(Initializer):
     """Gives one number everywhere, or as many numbers as the shape has places."""
 
     def __init__(self, value: TensorLike = 0, support_partition: bool = False) -> None:
@@ -53,7 +57,7 @@ class Constant(_Initializer):
 
 
 @export("random_normal_initializer")
-class RandomNormal(_Initializer):
+class RandomNormal(Initializer):
     """Gives draws of `tf.random.normal`. With a seed, each call gives the same."""
 
     def __init__(self, mean: float = 0.0, stddev: float = 0.05, seed: int | None = None) -> None:
@@ -66,7 +70,7 @@ class RandomNormal(_Initializer):
 
 
 @export("random_uniform_initializer")
-class RandomUniform(_Initializer):
+class RandomUniform(Initializer):
     """Gives draws of `tf.random.uniform`. With a seed, each call gives the same."""
 
     def __init__(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tapeflow._native import Primitive, Tensor, to_tensor
 from tapeflow._src.base import dtypes
-from tapeflow._src.base.aliases import DTypeLike, IntsLike, TensorLike
+from tapeflow._src.base.aliases import DTypeLike, IntsLike, TensorLike, named_in_types
 from tapeflow._src.base.arguments import as_ints, describe, index_dtype, one_of
 from tapeflow._src.base.errors import invalid
 from tapeflow._src.base.primitives import p
@@ -152,7 +152,11 @@ def pool(
     return layout.leave(primitive(layout.enter(x), window), x)
 
 
+@export("types.MaxPoolWithArgmax")
+@named_in_types
 class MaxPoolWithArgmax(NamedTuple):
+    """What tf.nn.max_pool_with_argmax returns."""
+
     output: Tensor
     argmax: Tensor
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
-from tapeflow._src.base.aliases import TensorLike
+from tapeflow._src.base.aliases import TensorLike, named_in_types
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.graph.ir import Kind, Value
@@ -26,7 +26,11 @@ from tapeflow._src.values.arrays import Array
 from tapeflow._src.values.conversion import cast, cast_tensor
 
 
+@export("types.Candidates")
+@named_in_types
 class Candidates(NamedTuple):
+    """What a candidate sampler returns."""
+
     sampled_candidates: Tensor
     true_expected_count: Tensor
     sampled_expected_count: Tensor

@@ -10,6 +10,7 @@ from tapeflow._src.base import dtypes
 from tapeflow._src.base.aliases import TensorLike
 from tapeflow._src.base.arguments import floats, same_dtype
 from tapeflow._src.base.errors import error
+from tapeflow._src.base.precision import narrowed, widened
 from tapeflow._src.base.primitives import p
 from tapeflow._src.export import export
 from tapeflow._src.graph.ir import Kind, Value
@@ -132,16 +133,21 @@ def bessel_i1(x: TensorLike, name: str | None = None) -> Tensor:
     return _i1(floats(x))
 
 
+def _incomplete(a: TensorLike, x: TensorLike, is_upper: bool) -> Tensor:
+    order, place = _broadcast(a, x)
+    return narrowed(_igamma(widened(order), widened(place), is_upper=is_upper), place)
+
+
 @export("math.igamma")
 def igamma(a: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
     """The regularized lower incomplete gamma function. It needs SciPy."""
-    return _igamma(*_broadcast(a, x), is_upper=False)
+    return _incomplete(a, x, is_upper=False)
 
 
 @export("math.igammac")
 def igammac(a: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
     """The regularized upper incomplete gamma function. It needs SciPy."""
-    return _igamma(*_broadcast(a, x), is_upper=True)
+    return _incomplete(a, x, is_upper=True)
 
 
 @export("math.nextafter")

@@ -8,7 +8,7 @@ import numpy as np
 
 from tapeflow._native import Tensor, to_tensor
 from tapeflow._src.base import dtypes
-from tapeflow._src.base.aliases import IntLike, TensorLike
+from tapeflow._src.base.aliases import IntLike, TensorLike, named_in_types
 from tapeflow._src.export import export
 from tapeflow._src.graph.ir import Kind, Value
 from tapeflow._src.graph.shapes.algebra import require, with_rank
@@ -47,7 +47,11 @@ def _decode(contents: Array, *, channels: int, samples: int) -> tuple[Array, int
     return audio / _FULL_SCALE, rate
 
 
+@export("types.DecodeWav")
+@named_in_types
 class DecodeWav(NamedTuple):
+    """What tf.audio.decode_wav returns."""
+
     audio: Tensor
     sample_rate: Tensor
 

@@ -38,10 +38,11 @@ def bundle_at(prefix: str) -> Bundle:
 class RestoreStatus:
     """What `Checkpoint.restore` returns. Each method returns it, or raises AssertionError."""
 
-    def __init__(self, restore: Restore | None, checkpoint: object) -> None:
+    def __init__(self, restore: Any, checkpoint: object) -> None:
         """Use `Checkpoint.restore` to get one."""
         # The restore waits for new variables only while their holder lives.
-        self._restore, self._checkpoint = restore, checkpoint
+        self._restore: Restore | None = restore
+        self._checkpoint = checkpoint
 
     def assert_consumed(self) -> Self:
         """Every variable was restored, and every saved value has been used."""

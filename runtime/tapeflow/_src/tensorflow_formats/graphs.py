@@ -137,22 +137,24 @@ class Library:
         }
         self.version = graph_def.message(4).integer(1)
         self._functions: dict[str, Function] = {}
+        self._main: Graph | None = None
+        self._main_nodes: dict[str, Bytes] | None = None
         # The names of the functions that `tf.custom_gradient` left, by the marks on their nodes.
         self.gradients = {each.text(2): each.text(1) for each in library.messages(3)}
 
-    @functools.cached_property
+    @property
     def main(self) -> Graph:
-        return Graph(self._graph_def.messages(1), is_function=False)
+        if self._main is None:
+            self._main = Graph(self._graph_def.messages(1), is_function=False)
+        return self._main
 
     def constant(self, name: str) -> Tensor:
         """The value of a node of the main graph, without parsing the others."""
+        if self._main_nodes is None:
+            self._main_nodes = {text_of(first_part(x, 1)): x for x in self._graph_def.parts(1)}
         require(name in self._main_nodes, f"the constant {name!r:.200} is missing")
         value = Node(name, "Const", [], Message(self._main_nodes.pop(name)))._value("value")
         return attributes.tensor_of(value.message(8))
-
-    @functools.cached_property
-    def _main_nodes(self) -> dict[str, Bytes]:
-        return {text_of(first_part(data, 1)): data for data in self._graph_def.parts(1)}
 
     def __contains__(self, name: str) -> bool:
         return name in self._encoded

@@ -8,7 +8,8 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable
-from queue import SimpleQueue
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Any, TypeAlias
 
 from tapeflow._src.base.errors import FailedPreconditionError, OpError, UnknownError, error
@@ -69,10 +70,10 @@ class _Task:
     __slots__ = ("_done", "element", "failure", "is_done", "work")
 
     def __init__(self, work: Work | None) -> None:
-        self.work, self.is_done, self._done = work, False, threading.Lock()
+        self.work, self.is_done = work, False
+        self._done: SimpleQueue[None] = SimpleQueue()  # A forked child never waits: see `Ahead`.
         self.element: Element | None = None
         self.failure: BaseException | None = None
-        self._done.acquire()
 
     def run(self) -> None:
         try:
@@ -82,14 +83,15 @@ class _Task:
         except BaseException as failure:  # noqa: BLE001  # The consumer raises it.
             self.failure = failure
         self.work, self.is_done = None, True
-        self._done.release()
+        self._done.put(None)
         del self  # The failure's traceback holds this frame.
 
     def wait(self) -> None:
         """In short turns, so that it notices Ctrl-C on every system."""
         while not self.is_done:
             stop_if_abandoned()
-            self._done.acquire(timeout=_POLL_SECONDS)
+            with suppress(Empty):
+                self._done.get(timeout=_POLL_SECONDS)
 
     def result(self) -> Element | None:
         if self.failure is None:
