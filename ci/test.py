@@ -1,4 +1,4 @@
-"""Lint, type-check, rebuild tapeflow in place and run pytest, which gets the arguments."""
+"""Rebuild tapeflow in place, lint, type-check and run pytest, which gets the arguments."""
 
 import os
 import shutil
@@ -26,9 +26,10 @@ def main() -> int:
         "generated workflows": [sys.executable, "ci/write_workflows.py", "--check"],
         "workflow security": ["zizmor", "--offline", "--quiet", ".github/workflows", "action.yml"],
     }
-    failed = [name for name, command in checks.items() if not _step(name, command)]
     os.environ.update(_compiler())
-    if not _step("build", _editable_install()):
+    is_built = _step("build", _editable_install())  # First, as the check of layers looks for it.
+    failed = [name for name, command in checks.items() if not _step(name, command)]
+    if not is_built:
         failed.append("build (so no test ran)")
     elif not _step("tests", ["pytest", *(sys.argv[1:] or ["-n", "auto", "--dist", "loadfile"])]):
         failed.append("tests")
