@@ -109,3 +109,12 @@ def pythons_of(tag: Tag) -> list[tuple[int, int]]:
 def admits(requires_python: SpecifierSet, python: tuple[int, int]) -> bool:
     """Whether Requires-Python admits any patch release of this Python."""
     return any(f"{python[0]}.{python[1]}.{patch}" in requires_python for patch in range(40))
+
+
+def is_shared_library(name: str) -> bool:
+    return bool(re.search(r"\.(so[.\d]*|dylib|dll)$", name, re.IGNORECASE))
+
+
+def unmangled(library: str) -> str:
+    """Without the digest that auditwheel and delvewheel add to its name."""
+    return re.sub(r"-[0-9a-f]{8,32}(?=\.)", "", library)

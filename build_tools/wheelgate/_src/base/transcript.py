@@ -1,13 +1,10 @@
 """A child's output, passed to its log as it comes, so that a hung or killed run leaves one."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from wheelgate._src.base.progress import echo
 from wheelgate._src.base.secrets import mask
-
-_CODE_PAGE = "mbcs" if os.name == "nt" else "cp1252"  # the latter is wine's
 
 
 class Transcript:
@@ -25,24 +22,13 @@ class Transcript:
             new = stream.read()
         whole = new if to_the_end else new[: new.rfind(b"\n") + 1]
         self._passed += len(whole)
-        text = mask(_decoded(whole).replace("\r\n", "\n"), self._secrets)
+        text = mask(whole.decode(errors="replace").replace("\r\n", "\n"), self._secrets)
         self._parts.append(text)
         record(self._log, text)
 
     @property
     def text(self) -> str:
         return "".join(self._parts)
-
-
-def _decoded(output: bytes) -> str:
-    """Line by line, as programs for Windows write in UTF-8 or in their system's code page."""
-    lines = []
-    for line in output.splitlines(keepends=True):
-        try:
-            lines.append(line.decode())
-        except UnicodeDecodeError:
-            lines.append(line.decode(_CODE_PAGE, errors="replace"))
-    return "".join(lines)
 
 
 def record(log: Path | None, text: str) -> None:

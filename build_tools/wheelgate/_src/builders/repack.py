@@ -30,7 +30,12 @@ def info_folder(members: Members) -> str:
 
 
 def write_wheel(wheel: Path, members: Members) -> Path:
-    """With a new RECORD. Its bytes depend on the members alone."""
+    wheel.write_bytes(wheel_bytes(members, source_date_epoch()))
+    return wheel
+
+
+def wheel_bytes(members: Members, seconds: int = 0) -> bytes:
+    """With a new RECORD. They depend on the members and their time alone."""
     info = info_folder(members)
     names = sorted(members, key=lambda name: (name.startswith(f"{info}/"), name))
     record = io.StringIO()
@@ -38,14 +43,14 @@ def write_wheel(wheel: Path, members: Members) -> Path:
     csv.writer(record, lineterminator="\n").writerows([*rows, (f"{info}/RECORD", "", "")])
     files = {name: members[name] for name in names}
     files[f"{info}/RECORD"] = 0, record.getvalue().encode()
-    when = time.gmtime(max(source_date_epoch(), _FIRST_ZIP_TIME))[:6]
-    with zipfile.ZipFile(wheel, "w") as archive:
+    when, stream = time.gmtime(max(seconds, _FIRST_ZIP_TIME))[:6], io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
         for name, (mode, content) in files.items():
             entry = zipfile.ZipInfo(name, when)
             entry.create_system = 3  # Unix, whose modes these are
             entry.external_attr = (0o100755 if mode & 0o100 else 0o100644) << 16
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
-    return wheel
+    return stream.getvalue()
 
 
 def add_member(wheel: Path, info: str, place: str, content: bytes, folder: Path) -> Path:

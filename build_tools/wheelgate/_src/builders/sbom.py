@@ -2,7 +2,6 @@
 
 import json
 import posixpath
-import re
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,14 +12,13 @@ from urllib.parse import quote, urlencode
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 
 from wheelgate._src.archives import Member, Wheel, read_archives
+from wheelgate._src.archives.names import is_shared_library, unmangled
 from wheelgate._src.builders.job import Built, is_pure
 from wheelgate._src.builders.repack import add_member
 from wheelgate._src.evidence.records import Provisioned
 
 _PLACE = "sboms/wheelgate.cdx.json"
 _SCOPES = {"bundled": "required", "library": "excluded"}  # the second was only built against
-_SHARED = re.compile(r"\.(so[.\d]*|dylib|dll)$", re.IGNORECASE)
-_MANGLING = re.compile(r"-[0-9a-f]{8,32}(?=\.)")  # what auditwheel and delvewheel add to a name
 
 _Json = dict[str, object]
 
@@ -43,7 +41,7 @@ def _document(wheel: Wheel, packages: Sequence[Provisioned]) -> _Json:
     found += [
         _file(member)
         for path, member in wheel.tree.items()
-        if member.binary and _SHARED.search(path) and path not in wheel.extensions
+        if member.binary and is_shared_library(path) and path not in wheel.extensions
     ]
     components = {str(each["bom-ref"]): each for each in found}
     inside = sorted(name for name, each in components.items() if each["scope"] == "required")
@@ -82,7 +80,7 @@ def _file(member: Member) -> _Json:
     return {
         "type": "library",
         "bom-ref": member.name,
-        "name": _MANGLING.sub("", posixpath.basename(member.name)),
+        "name": unmangled(posixpath.basename(member.name)),
         "scope": "required",
         "hashes": [{"alg": "SHA-256", "content": member.digest.hex()}],
         "evidence": {"occurrences": [{"location": member.name}]},

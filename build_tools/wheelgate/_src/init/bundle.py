@@ -3,12 +3,10 @@
 That needs neither git nor an index, where the name could be a stranger's.
 """
 
-import base64
-import hashlib
-import io
-import zipfile
 from importlib import metadata
 from pathlib import Path
+
+from wheelgate._src.builders.repack import wheel_bytes
 
 _PACKAGE = Path(__file__).parents[2]
 _WHEEL = "Wheel-Version: 1.0\nGenerator: wheelgate\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
@@ -33,19 +31,5 @@ def _zipped(installed: metadata.Distribution, info: str) -> bytes:
     }
     copied = {name: installed.read_text(name) for name in ("METADATA", "licenses/LICENSE")}
     texts = copied | {"WHEEL": _WHEEL, "entry_points.txt": _ENTRY_POINTS}
-    members = dict(sorted(members.items()))
     members |= {f"{info}/{name}": text.encode() for name, text in texts.items() if text}
-    rows = [f"{name},sha256={_digest(each)},{len(each)}\n" for name, each in members.items()]
-    members[f"{info}/RECORD"] = "".join([*rows, f"{info}/RECORD,,\n"]).encode()
-
-    stream = io.BytesIO()
-    with zipfile.ZipFile(stream, "w") as archive:
-        for name, content in members.items():
-            entry = zipfile.ZipInfo(name)
-            entry.create_system, entry.external_attr = 3, 0o100644 << 16  # a plain file on Unix
-            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
-    return stream.getvalue()
-
-
-def _digest(content: bytes) -> str:
-    return base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
+    return wheel_bytes({name: (0, content) for name, content in members.items()})

@@ -47,7 +47,7 @@ class Environment(ABC):
     def variables(self) -> dict[str, str | None]:
         """The changes that make this environment the active one."""
         path = os.pathsep.join([str(self.scripts), os.environ.get("PATH", os.defpath)])
-        return {**_unset(), "PATH": path, "VIRTUAL_ENV": str(self.folder)}
+        return {**_own_settings(), "PATH": path, "VIRTUAL_ENV": str(self.folder)}
 
     def shell_command(self, command: str, places: Mapping[str, Path]) -> Arguments:
         """What `run` takes for one of cibuildwheel's steps."""
@@ -82,11 +82,11 @@ class Environment(ABC):
         variables: Mapping[str, str] | None = None,
         check: bool = False,
     ) -> Completed:
-        changes = {**_unset(), "VIRTUAL_ENV": None, **(variables or {})}
+        changes = {**_own_settings(), "VIRTUAL_ENV": None, **(variables or {})}
         return uv(*arguments, cwd=self.scratch, env=changes, log=self.log, check=check)
 
 
-def _unset() -> dict[str, None]:
-    """With the encoding too, a wheel's own code meets what it would at a user's."""
-    names = [*os.environ, "PYTHONIOENCODING"]
-    return {name: None for name in names if name.startswith(_INHERITED_SETTINGS)}
+def _own_settings() -> dict[str, str | None]:
+    """None of the user's, and output in UTF-8, which is how it is read."""
+    inherited = (name for name in os.environ if name.startswith(_INHERITED_SETTINGS))
+    return {**dict.fromkeys(inherited), "PYTHONIOENCODING": "utf-8"}

@@ -1,12 +1,12 @@
 """The C libraries that `libraries` names: fetched for the target, and credited in the wheel."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 
+from wheelgate._src.archives.names import is_shared_library, unmangled
 from wheelgate._src.base.errors import ToolError
 from wheelgate._src.base.output import write_atomically
 from wheelgate._src.base.wording import listing
@@ -19,8 +19,6 @@ from wheelgate._src.provision.conda import Package, installed_packages, provide_
 
 # What a library takes for its own folder. The cache's would differ between machines.
 _NEUTRAL_PREFIX = "/nonexistent"
-_SHARED = re.compile(r".*\.(so[.\d]*|dylib|dll)")
-_MANGLING = re.compile(r"-[0-9a-f]{8,32}(?=\.)")  # what auditwheel and delvewheel add to a name
 
 
 @dataclass(frozen=True)
@@ -62,8 +60,8 @@ class Libraries(Part):
             return True  # it is only headers, or static
         if self.system == "Darwin":
             return _has_archive(package)
-        grafted = (_MANGLING.sub("", PurePosixPath(each).name.lower()) for each in members)
-        return any(each in files and _SHARED.fullmatch(each) for each in grafted)
+        grafted = (unmangled(PurePosixPath(each).name.lower()) for each in members)
+        return any(each in files and is_shared_library(each) for each in grafted)
 
 
 def provide_libraries(specs: Sequence[str], destination: Destination) -> Libraries:
@@ -109,7 +107,7 @@ def _escaped(path: Path) -> Path:
 def _only_shared(prefix: Path, names: Sequence[str]) -> list[str]:
     packages = {each.name: each for each in installed_packages(prefix)}
     static = {name.removesuffix("-static") for name in packages if _has_archive(packages[name])}
-    shared = [name for name in names if any(map(_SHARED.fullmatch, packages[name].files))]
+    shared = [name for name in names if any(map(is_shared_library, packages[name].files))]
     return [name for name in shared if name not in static]
 
 
@@ -118,4 +116,4 @@ def _has_archive(package: Package) -> bool:
 
 
 def _is_linked_later(name: str) -> bool:
-    return bool(_SHARED.fullmatch(name)) or name.endswith(".lib")
+    return is_shared_library(name) or name.endswith(".lib")
