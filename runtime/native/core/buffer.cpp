@@ -150,7 +150,11 @@ Notes* Buffer::notes() const {
   return notes->is_exposed ? nullptr : notes;
 }
 
-void Buffer::drop_notes(Header* header) { delete header->notes.exchange(nullptr); }
+// Only the buffer's last owner does this.
+void Buffer::drop_notes(Header* header) {
+  delete header->notes.load(std::memory_order_relaxed);
+  header->notes.store(nullptr, std::memory_order_relaxed);
+}
 
 void Buffer::destroy(Header* header) {
   if (header->notes.load(std::memory_order_relaxed)) drop_notes(header);

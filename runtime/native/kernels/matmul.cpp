@@ -92,10 +92,13 @@ void multiply_in_parts(DType dtype, const Product& p, const Method& method, int6
     return Grid{ceil_div(p.m, down * 2) * 2,
                 std::min(p.n, ceil_div(p.n, parts / down * unit) * unit), parts / down};
   };
-  // Rows win a tie, since elementwise kernels are cut that way too and find them in their cache.
+  // Rows win a near tie, since other kernels are cut that way too and find them in their cache.
   Grid grid = grid_of(parts);
+  int64_t cost = grid.cost() - grid.cost() / 32;
   for (int64_t down = parts / 2; down > 0; --down) {
-    if (parts % down == 0 && grid_of(down).cost() < grid.cost()) grid = grid_of(down);
+    if (parts % down != 0 || grid_of(down).cost() >= cost) continue;
+    grid = grid_of(down);
+    cost = grid.cost();
   }
   parallel_for(parts, 1, [&](int64_t first, int64_t last) {
     for (int64_t index = first; index < last; ++index) {
@@ -199,7 +202,8 @@ void matmul(const Array& a, bool transpose_a, const Array& b, bool transpose_b, 
   // A stack of matrices times a single one is one tall product.
   if (batch == 1 || (b.size == whole.k * whole.n && !transpose_a)) {
     whole.m *= batch;
-    return multiply_any(out.dtype, whole, threads, &b);
+    // With a transposed, it is mostly the gradient of weights, and b is used just once.
+    return multiply_any(out.dtype, whole, threads, transpose_a ? nullptr : &b);
   }
   const int rank = out.rank() - 2;
   const Walk<2> walk(out.shape.slice(0, rank),

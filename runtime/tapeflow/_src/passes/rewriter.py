@@ -65,7 +65,8 @@ def simplified(graph: Graph, job: Job, shapes: Sequence[Shape] = ()) -> Graph:
     rewriter = Rewriter(job)
     inputs = [new_input(*each.kind, each.node.name) for each in graph.inputs]
     for value, shape in zip(inputs, shapes, strict=False):
-        value.shape = shape
+        if value.dtype is not LIST:
+            value.shape = shape
     outputs = rewriter.copy(graph, inputs)
     return Graph(inputs, rewriter.nodes, outputs, graph.name)
 
