@@ -104,9 +104,10 @@ void multiply_in_parts(DType dtype, const Product& p, const Method& method, int6
     for (int64_t index = first; index < last; ++index) {
       const int64_t row = index / grid.across * grid.height,
                     column = index % grid.across * grid.width;
-      if (row >= p.m || column >= p.n) continue;
+      // A lone last row goes with those before it, as a product of one row has an order of its own.
+      if ((row > 0 && row + 1 >= p.m) || column >= p.n) continue;
       Product part = starting_at(dtype, p, row, 0, column);
-      part.m = std::min(grid.height, p.m - row);
+      part.m = p.m - row <= grid.height + 1 ? p.m - row : grid.height;
       part.n = std::min(grid.width, p.n - column);
       multiply_part(dtype, part, method);
     }

@@ -20,6 +20,8 @@ SIZES = {
     "streams b in slabs": (3, 1031, 270),
     "dots": (3, 4200, 19),
     "matrix times vector": (77, 90, 1),
+    "one row": (1, 45, 1501),
+    "a lone last row": (13, 500, 101),
     "deep": (13, 1030, 33),
 }
 

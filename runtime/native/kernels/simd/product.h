@@ -242,8 +242,54 @@ class TiledProduct {
   int64_t rows_[kRowBlock], terms_[kDepthBlock];
 };
 
+// One row of a times `Vectors` vectors of b's columns. A tile's few sums would wait on each other,
+// so the even and the odd terms are added apart.
+template <class T, int Vectors, class Read, class Write>
+TAPEFLOW_INLINE void multiply_row(const Product& p, const T* b, int64_t stride, int64_t column,
+                                  Read read, Write write) {
+  const T* a = static_cast<const T*>(p.a.data);
+  Sums<T, 1, Vectors> even = {}, odd = {};
+  const auto add_term = [&](Sums<T, 1, Vectors>& part, int64_t term) {
+    const Vector<T> factor = splat(a[term]);
+    part.for_each_sum([&](Vector<T>& sum, int, int v) {
+      sum = multiply_add<T>(factor, read(b + term * stride + v * kLanes<T>), sum);
+    });
+  };
+  for (int64_t term = 1; term < p.k; term += 2) add_term(even, term - 1), add_term(odd, term);
+  if (p.k % 2) add_term(even, p.k - 1);
+  even.for_each_sum([&](Vector<T>& sum, int, int v) { sum += odd.sums[0][v]; });
+  even.apply(p.epilogue, 0, column, 1, read);
+  even.for_each_place(static_cast<T*>(p.c) + column, 0, 1,
+                      [&](Vector<T>& sum, T* target) { write(target, sum); });
+}
+
+template <class T>
+[[gnu::noinline, gnu::flatten]] void row_product(const Product& p) {
+  constexpr int64_t W = kTileColumns<T>;
+  const PackedMatrix& packed = p.packed_b;
+  for (int64_t column = 0; column < p.n; column += W) {
+    const int64_t columns = smaller(W, p.n - column);
+    const int64_t stride = packed.data ? packed_row_length<T>(columns) : p.b.row_stride;
+    const T* const b = packed.data ? static_cast<const T*>(packed.data) + column * packed.rows +
+                                         packed.first_row * stride
+                                   : element<T>(p.b, 0, column);
+    if (columns == W) {
+      multiply_row<T, kTileVectors>(
+          p, b, stride, column, [](const T* x) { return load(x); },
+          [](T* x, Vector<T> v) { store(x, v); });
+    } else {
+      for_each_vector<T>(columns, [&](int64_t j, auto read, auto write) {
+        multiply_row<T, 1>(p, b + j, stride, column + j, read, write);
+      });
+    }
+  }
+}
+
 template <class T>
 void tiled_product(const Product& product, int64_t depth, void* scratch) {
+  const bool is_plain =
+      !product.a_rows && product.a.column_stride == 1 && product.b.column_stride == 1;
+  if (product.m == 1 && product.k <= depth && is_plain) return row_product<T>(product);
   TiledProduct<T>(product, scratch).run(depth);
 }
 
