@@ -1,4 +1,4 @@
-"""Python's effects in a tensor's branch or loop are refused where tracing would change the result."""
+"""Python's effects in a tensor's branch or loop are refused if tracing would change the result."""
 
 import collections
 import contextlib
