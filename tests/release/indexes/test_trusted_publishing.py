@@ -1,6 +1,5 @@
 """Against a stand-in for PyPI, which takes each OIDC token once."""
 
-import re
 from pathlib import Path
 
 import pytest
@@ -12,7 +11,7 @@ GITLAB = {"GITLAB_CI": "true", "PYPI_ID_TOKEN": oidc_token("the job's only one")
 
 @pytest.fixture
 def pypi(start, variables, monkeypatch):
-    monkeypatch.setattr("wheelgate._src.indexes.repository._PYPI_HOST", re.compile("127.0.0.1"))
+    monkeypatch.setattr("wheelgate._src.indexes.repository._PYPI_DOMAIN", "127.0.0.1")
     warehouse = start(Warehouse())
     variables(STAND_IN_PYPI=warehouse.repository, WHEELGATE_INDEX_URL=warehouse.simple)
     return warehouse
