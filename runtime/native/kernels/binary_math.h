@@ -73,15 +73,6 @@ struct Pow {
   }
 };
 
-struct Atan2 {
-  static constexpr DTypeSet kDTypes = kFloats;
-  static constexpr int kCost = 32;
-  template <class T>
-  static T apply(T y, T x) {
-    return std::atan2(y, x);
-  }
-};
-
 struct Polygamma {
   static constexpr DTypeSet kDTypes = kFloats;
   static constexpr int kCost = 128;

@@ -13,6 +13,12 @@
   X(log, 6, unary_loop<T, logarithm<T>>)         \
   X(tanh, 5, batch_loop<T, Tanh>)                \
   X(sigmoid, 5, batch_loop<T, Sigmoid>)          \
+  X(sin, 6, batch_loop<T, Sin>)                  \
+  X(cos, 6, batch_loop<T, Cos>)                  \
+  X(tan, 7, batch_loop<T, Tan>)                  \
+  X(asin, 9, batch_loop<T, Asin>)                \
+  X(acos, 9, batch_loop<T, Acos>)                \
+  X(atan, 7, batch_loop<T, Atan>)                \
   X(erf, 12, error_function_loop<T, false>)      \
   X(erfc, 12, error_function_loop<T, true>)      \
   X(gelu_tanh, 7, batch_loop<T, GeluTanh>)       \
@@ -22,4 +28,5 @@
   X(elu, 5, batch_loop<T, Elu>)
 
 #define TAPEFLOW_BINARY_VECTOR_FUNCTIONS(X) \
+  X(atan2, 8, batch_pair_loop<T, Atan2>)    \
   X(gelu_tanh_gradient, 8, batch_pair_loop<T, GeluTanhGradient>)

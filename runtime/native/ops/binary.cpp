@@ -57,7 +57,6 @@ constexpr Definition kBinaryFamily[] = {
     binary<scalar::Pow>("pow", FusedAction::kEnd, kRefusesIntegers),
     binary<scalar::Maximum>("maximum", FusedAction::kMaximum),
     binary<scalar::Minimum>("minimum", FusedAction::kMinimum),
-    binary<scalar::Atan2>("atan2"),
     binary<scalar::Polygamma>("polygamma"),
     binary<scalar::MultiplyNoNan>("multiply_no_nan"),
     binary<scalar::DivideNoNan>("divide_no_nan"),

@@ -20,6 +20,8 @@ FUNCTIONS = {
     "sqrt": np.sqrt,
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "reciprocal": np.reciprocal,
+    **{name: getattr(np, name) for name in ("sin", "cos", "tan")},
+    **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan")},
 }
 # In float64, these are the C library's.
 OF_FLOAT32 = {"erf": np.vectorize(math.erf), "erfc": np.vectorize(math.erfc)}
@@ -50,9 +52,32 @@ def reference(name, dtype):
 )
 def test_error_in_ulps(name, dtype, isa):
     x, exact = reference(name, dtype)
-    got = getattr(tf.nn if name == "elu" else tf.math, name)(x).numpy()
+    assert_within_bound(getattr(tf.nn if name == "elu" else tf.math, name)(x).numpy(), exact)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
+def test_error_near_quarter_turns(name, dtype, isa):
+    turns = np.concatenate([np.arange(40_000), np.random.default_rng(0).integers(2**28, size=9000)])
+    nearest = (turns * np.arccos(np.longdouble(0))).astype(dtype)
+    x = np.concatenate([nearest, np.nextafter(nearest, 0), -np.nextafter(nearest, np.inf)])
+    assert_within_bound(getattr(tf.math, name)(x).numpy(), FUNCTIONS[name](x.astype(np.longdouble)))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_error_of_atan2(dtype, isa):
+    values = inputs(dtype)
+    across, up = np.meshgrid(values[-10:], values[-10:])
+    y = np.concatenate([values, up.ravel(), up.ravel()])
+    x = np.concatenate([np.roll(values, 1), across.ravel(), -across.ravel()])
     with np.errstate(all="ignore"):
-        rounded = exact.astype(dtype)
+        exact = np.arctan2(y.astype(np.longdouble), x.astype(np.longdouble))
+    assert_within_bound(tf.atan2(y, x).numpy(), exact)
+
+
+def assert_within_bound(got, exact):
+    with np.errstate(all="ignore"):
+        rounded = exact.astype(got.dtype)
         is_finite = np.isfinite(rounded)
         errors = abs(got - exact)[is_finite] / np.spacing(abs(rounded[is_finite]))
     np.testing.assert_array_equal(got[~is_finite], rounded[~is_finite])
@@ -91,6 +116,8 @@ def test_a_result_does_not_depend_on_its_position(dtype, isa):
         tf.sigmoid,
         lambda x: tf.nn.elu(-x),
         tf.math.erfc,
+        lambda x: tf.sin(x**30),
+        lambda x: tf.atan2(x**60, x),
         lambda x: tf.nn.gelu(x, approximate=True),
         lambda x: 3 / tf.constant(x),
         lambda x: tf.less(x, 1),

@@ -9,6 +9,7 @@
 #include "kernels/simd/product.h"
 #include "kernels/simd/softmax.h"
 #include "kernels/simd/transcendental.h"
+#include "kernels/simd/trigonometric.h"
 #include "kernels/simd/winograd.h"
 
 namespace tapeflow {
