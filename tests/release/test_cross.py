@@ -117,6 +117,21 @@ def test_libraries_are_in_the_wheel_with_their_licences(tiny):
     tiny.wheelgate("check", "wheelhouse")
 
 
+@pytest.mark.parametrize(
+    ("setting", "target", "reason"),
+    [
+        ('libraries = ["libiconv-of-no-kind"]', f"{PYTHON}-win_amd64", "Cannot fetch libiconv"),
+        ('libraries = ["libexpat"]', f"{PYTHON}-macosx_arm64", "no static libexpat for macOS"),
+    ],
+)
+def test_a_plan_refuses_what_conda_forge_lacks(setting, target, reason, tiny):
+    tiny.append("pyproject.toml", setting)
+
+    result = tiny.wheelgate("plan", "--builder", "zig", "--targets", target, expect=2)
+
+    assert reason in result.stderr
+
+
 @pytest.mark.peer
 @pytest.mark.parametrize("name", ["cmake", "meson", "mypyc"])
 def test_each_backend_builds_for_each_system_reproducibly(name, tmp_path):

@@ -15,6 +15,7 @@ from wheelgate._src.build.identity import identify
 from wheelgate._src.build.sources import judge_submodules
 from wheelgate._src.builders.choice import Choice, choose
 from wheelgate._src.builders.failure import BuildFailure
+from wheelgate._src.builders.table import BUILDERS
 from wheelgate._src.check.rules.history import closure, planned_losses
 from wheelgate._src.indexes.client import Held, Listing, read_index
 from wheelgate._src.indexes.repository import Repository, find_repository, index_to_read
@@ -90,6 +91,8 @@ def plan(
         settings.targets if real else targets, settings.targets, declared_python(settings.project)
     )
     choices = choose(builder, settings, chosen, real=bool(real))
+    for choice in choices:
+        BUILDERS[choice.builder].gather(settings, choice.targets)
     tests = find_tests(settings, settings.project, chosen)
     notes = [note for each in choices for note in each.notes]
     notes += _left_out_steps(settings.project, list(tests.values()))

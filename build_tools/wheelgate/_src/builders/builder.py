@@ -12,7 +12,7 @@ from wheelgate._src.project.targets import Target
 class Builder(Protocol):
     """`settings.project` is a checkout or an unpacked sdist. `targets` are of one platform.
 
-    All but `build` answer at once, and fetch no image, compiler or interpreter.
+    All but `gather` and `build` answer at once, and fetch no image, compiler or interpreter.
     """
 
     def refusal(self, settings: Settings, target: Target) -> str | None:
@@ -23,6 +23,9 @@ class Builder(Protocol):
 
     def omissions(self, settings: Settings, targets: Sequence[Target]) -> list[str]:
         """The settings of cibuildwheel that the project uses and that it does not honour."""
+
+    def gather(self, settings: Settings, targets: Sequence[Target]) -> None:
+        """Fetch what may turn out not to exist, so that a plan can refuse. Raises ToolError."""
 
     def build(self, sdist: Path, targets: Sequence[Target], job: Job) -> list[Built]:
         """Raises BuildFailure for the project's fault, and Unavailable for the machine's."""

@@ -56,6 +56,10 @@ def omissions(settings: Settings, targets: Sequence[Target]) -> list[str]:
     return []
 
 
+def gather(settings: Settings, targets: Sequence[Target]) -> None:
+    pass
+
+
 def build(sdist: Path, targets: Sequence[Target], job: Job) -> list[Built]:
     """One call, so that `before-all` runs once. It runs the project's tests too."""
     folder, log = job.new_folder(), job.log(str(targets[0]).partition("-")[2])

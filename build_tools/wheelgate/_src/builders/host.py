@@ -28,6 +28,10 @@ def obstacle(settings: Settings, targets: Sequence[Target]) -> str | None:
     return None
 
 
+def gather(settings: Settings, targets: Sequence[Target]) -> None:
+    pass
+
+
 def build(sdist: Path, targets: Sequence[Target], job: Job) -> list[Built]:
     return local.build_each(
         targets, lambda it: local.build_wheel("host", _toolchain, sdist, it, job)

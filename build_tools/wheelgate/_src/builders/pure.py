@@ -34,6 +34,10 @@ def omissions(settings: Settings, targets: Sequence[Target]) -> list[str]:
     return []
 
 
+def gather(settings: Settings, targets: Sequence[Target]) -> None:
+    pass
+
+
 def build(sdist: Path, targets: Sequence[Target], job: Job) -> list[Built]:
     """An optional extension is left out."""
     mark = job.new_folder() / "asked"

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelgate._src.base.cache import cache_folder, filling, locked
+from wheelgate._src.base.errors import ToolError
 from wheelgate._src.base.progress import progress
 from wheelgate._src.base.wording import dotted
 from wheelgate._src.builders import local
@@ -23,6 +24,7 @@ from wheelgate._src.builders.cross.python import (
     OnItsOwnBranch,
     TargetPython,
     import_libraries,
+    lender_of_headers,
     provide_headers,
 )
 from wheelgate._src.builders.cross.rust import NO_ROUTE, provide_rust
@@ -36,6 +38,7 @@ from wheelgate._src.project.selection import running_target
 from wheelgate._src.project.settings import Settings
 from wheelgate._src.project.targets import Target
 from wheelgate._src.provision.conda import conda_subdir
+from wheelgate._src.provision.provide import provide_target_python
 
 VERSION = "0.17.1"
 _NEWEST_GLIBC = (2, 28)
@@ -79,6 +82,22 @@ def omissions(settings: Settings, targets: Sequence[Target]) -> list[str]:
     repairs = any(each.repair_command for each in cibw_options(settings.project, foreign).values())
     omitted = [] if settings.libraries else local.omissions(settings, targets)
     return omitted + ["repair-wheel-command for macOS and Windows"] * repairs
+
+
+def gather(settings: Settings, targets: Sequence[Target]) -> None:
+    halves = [half for each in targets for half in each.halves]
+    needy = [each for each in halves if settings.libraries or not each.platform.is_linux]
+    for target, options in cibw_options(settings.project, needy).items():
+        destination = Destination.of(target, os.environ)
+        if not destination.platform.is_linux:
+            provide_target_python(lender_of_headers(target), runnable=False)
+        # Only a build evaluates these, as they may hold commands.
+        names_a_macos = any("MACOSX_DEPLOYMENT_TARGET" in each for each in options.environment)
+        if settings.libraries and not names_a_macos:
+            try:
+                provide_libraries(settings.libraries, destination)
+            except BuildFailure as failure:
+                raise ToolError(f"The zig builder cannot build {target}: {failure}") from failure
 
 
 def build(sdist: Path, targets: Sequence[Target], job: Job) -> list[Built]:

@@ -20,6 +20,7 @@ from wheelgate._src.builders.job import Job
 from wheelgate._src.builders.toolchain import Part, provisioned
 from wheelgate._src.evidence.records import Provisioned
 from wheelgate._src.project.platforms import Platform
+from wheelgate._src.project.targets import Target
 from wheelgate._src.provision.provide import provide_target_python
 
 _DISGUISE = Path(__file__).with_name("disguise.py")
@@ -100,18 +101,21 @@ class TargetPython(Part):
         return config
 
 
-def provide_headers(destination: Destination, job: Job) -> Path | None:
+def lender_of_headers(target: Target) -> Target:
     """conda-forge has no musl, and little for Windows on Arm. Their siblings' headers are alike."""
-    platform = destination.target.platform
+    platform = target.platform
     siblings = {
         "musllinux": Platform("manylinux", platform.architecture),
         "win": Platform("win", "amd64"),
     }
-    target = replace(destination.target, platform=siblings.get(platform.family, platform))
+    return replace(target, platform=siblings.get(platform.family, platform))
+
+
+def provide_headers(destination: Destination, job: Job) -> Path | None:
     try:
-        return provide_target_python(target, runnable=False)
+        return provide_target_python(lender_of_headers(destination.target), runnable=False)
     except ToolError as error:
-        if not platform.is_linux:
+        if not destination.platform.is_linux:
             raise
         cause = str(error).partition("\n")[0].rstrip(":")
         job.note(f"{cause}: taking this machine's headers, which hold for any 64-bit Linux.")
