@@ -105,7 +105,8 @@ def confusion_matrix(
 def unravel_index(indices: TensorLike, dims: TensorLike, name: str | None = None) -> Tensor:
     """For places in a flattened array of shape `dims`, a row of coordinates for each axis."""
     places, sizes = same_dtype(indices, dims)
-    require((places >= 0) & (places < count_of(sizes)), "an index is outside the shape {}", sizes)
+    count = as_number(count_of(sizes), places.dtype)
+    require((places >= 0) & (places < count), "an index is outside the shape {}", sizes)
     column = (-1,) if places.ndim == 0 else (-1, 1)
     strides = p.reshape(p.cumprod(sizes, 0, True, True), column)
     return places // strides % p.reshape(sizes, column)

@@ -128,7 +128,7 @@ def transpose(
     axes = longs(range(rank)[::-1] if perm is None else perm)
     require(taken(axes, indexing.order(axes[:, None])) == count_to(rank), "perm is no permutation")
     moved = SparseTensor(p.gather(indices, axes, 1, 0, False, FAIL), values, taken(shape, axes))
-    known, dims = known_integers(axes) or (), list(sp_input.shape)
+    known, dims = known_integers(axes) or (None,) * rank, list(sp_input.shape)
     return shaped(reorder(moved), tuple(None if n is None else dims[n] for n in known))
 
 
