@@ -43,7 +43,7 @@ def script(project, name, *arguments, **options):
 
 def refusal(project):
     result = script(project, "release.py", "--json", expect=1)
-    assert [stage["stage"] for stage in result.report["stages"]] == ["api check"]
+    assert [stage["stage"] for stage in result.report["stages"]] == ["plan", "api check"]
     assert not project.digests("dist")
     return result.errors
 

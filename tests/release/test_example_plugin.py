@@ -46,5 +46,7 @@ def test_the_example_plugin_is_released_as_its_own_wheel(tmp_path):
 
     [wheel] = plugin.folder.glob("dist/tapeflow_fast_division-*-py3-none-*linux*.whl")
     [row] = [line for line in result.stdout.splitlines() if line.startswith(wheel.name)]
-    assert "passed" in row
     assert "uploaded" in row
+    [target] = [line.split() for line in result.stdout.splitlines() if line.startswith(HERE)]
+    assert target[1:3] == [BUILDER, "passed"]
+    assert "smoke-command:" in target

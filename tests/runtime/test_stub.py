@@ -28,7 +28,8 @@ def test_the_module_has_the_declared_names():
 def test_a_class_has_the_declared_members(name):
     owner = getattr(_native, name)
     present = [each for each in vars(owner) if hasattr(owner, each)]  # Not what is marked lacking.
-    assert ordinary(declared(CLASSES[name])) == ordinary(present)
+    inherited = set(dir(owner.__base__))  # An override needs no declaration.
+    assert ordinary(declared(CLASSES[name])) - inherited == ordinary(present) - inherited
 
 
 def test_tensors_have_the_declared_operators():

@@ -186,7 +186,8 @@ def test_a_failed_trace_leaves_the_thread_eager_and_is_not_kept():
 def test_an_escaped_tensor_names_the_line_that_made_it():
     leaked = []
     tf.function(lambda x: leaked.append(x + 1))(tf.constant(1))
-    for use in (lambda: leaked[0] + 1, leaked[0].numpy, tf.function(lambda: leaked[0] + 1)):
+    (x,) = leaked
+    for use in (lambda: x + 1, lambda: x.numpy(), tf.function(lambda: x + 1)):
         with pytest.raises(TypeError, match=r"'add:0' was made at .*test_trace_cache.py, line"):
             use()
 
