@@ -81,6 +81,7 @@ def _adopt(value: Any, public_path: str) -> None:
         return
     if _is_private(value) or id(value) in _adopted_methods:
         _adopted_methods.discard(id(value))
+        _visited_classes.discard(id(value))  # a subclass may have come first
         module, _, name = public_path.rpartition(".")
         with suppress(AttributeError, TypeError):  # native classes may be immutable
             value.__module__ = module

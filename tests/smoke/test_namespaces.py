@@ -50,6 +50,13 @@ def test_help_uses_public_names():
     assert [name for name, page in pages.items() if "tapeflow._" in page] == []
 
 
+def test_methods_are_in_the_module_of_their_class():
+    """Newer versions of `help` show it if they are not."""
+    for owner in filter(inspect.isclass, definitions()):
+        methods = filter(inspect.isfunction, vars(owner).values())
+        assert [each for each in methods if "tapeflow._" in each.__module__] == []
+
+
 def test_a_misspelt_name_suggests_the_right_one():
     with pytest.raises(AttributeError, match=r"Did you mean tapeflow\.matmul\?"):
         _ = tf.matmull

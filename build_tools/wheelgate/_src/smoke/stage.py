@@ -181,16 +181,21 @@ def _findings(
 
 
 def _merged(outcomes: list[_Outcome]) -> Iterator[Finding]:
-    """One finding for a fault that several interpreters show. An error says which."""
-    places: dict[Finding, list[str]] = {}
+    """One cause for a fault that several wheels or interpreters show. An error says which.
+
+    The output of two runs differs in its times and counts, and in the slashes of its paths.
+    """
+    causes: dict[tuple[str, str], list[tuple[Finding, str]]] = {}
     for outcome in outcomes:
         for finding in outcome.findings:
-            places.setdefault(finding, []).append(str(outcome.trial))
-    for finding, where in places.items():
-        if finding.severity is Severity.ERROR:
-            yield replace(finding, message=f"under {'; '.join(where)}: {finding.message}")
-        else:
-            yield finding
+            first_line, _, output = finding.message.partition("\n")
+            text = first_line + "".join(filter(str.isalpha, output))
+            causes.setdefault((finding.rule, text), []).append((finding, str(outcome.trial)))
+    for seen in causes.values():
+        message = seen[0][0].message
+        if seen[0][0].severity is Severity.ERROR:
+            message = f"under {'; '.join(dict.fromkeys(where for _, where in seen))}: {message}"
+        yield from dict.fromkeys(replace(finding, message=message) for finding, _ in seen)
 
 
 def _result(
