@@ -43,29 +43,49 @@ void transpose_block(const T* source, int64_t source_stride, T* target, int64_t 
   }
 }
 
+// Through a copy of the block, so that each line of the source is read once and the target is
+// written in long runs.
+template <class T>
+struct StagedBlock {
+  static constexpr int64_t kRows = 128, kColumns = 128 / sizeof(T);
+
+  static void transpose(const T* source, int64_t source_stride, T* target, int64_t target_stride,
+                        int64_t rows, int64_t columns) {
+    if (columns < kColumns)
+      return transpose_block(source, source_stride, target, target_stride, rows, columns);
+    alignas(64) T copy[kRows][kColumns];
+    for (int64_t r = 0; r < rows; ++r)
+      std::memcpy(copy[r], source + r * source_stride, sizeof copy[r]);
+    transpose_block(copy[0], kColumns, target, target_stride, rows, kColumns);
+  }
+};
+
 // The target is contiguous along the last axis and the source along `across`: the plane of the two
 // goes in tiles, so that both sides use whole cache lines.
 template <class T>
 void copy_tiles(const Walk<2>& walk, int across, const T* source, T* target) {
-  constexpr int64_t kColumns = 64;
   const int inner = walk.shape.size() - 1;
   const int64_t rows = walk.shape[inner], columns = walk.shape[across];
   const int64_t source_stride = walk.step(kSource), target_stride = walk.strides[kTarget][across];
   // Rows a round number of bytes apart share few cache sets, and so few of them can be kept.
-  const int64_t height = source_stride * sizeof(T) % 256 == 0 ? 16 : 256;
+  const bool is_round = source_stride * sizeof(T) % 256 == 0;
+  const bool is_staged = is_round && rows * columns * sizeof(T) > 256 * 1024;
+  const int64_t height = is_staged ? StagedBlock<T>::kRows : is_round ? 16 : 256;
+  const int64_t width = is_staged ? StagedBlock<T>::kColumns : 64;
+  const auto transpose = is_staged ? StagedBlock<T>::transpose : transpose_block<T>;
   Dims planes = walk.shape;
   planes[inner] = planes[across] = 1;
   const Walk<2> outer(planes, walk.strides);
-  const int64_t bands = ceil_div(columns, kColumns);
-  const int64_t band_cost = rows * std::min(columns, kColumns) * 2;
+  const int64_t bands = ceil_div(columns, width);
+  const int64_t band_cost = rows * std::min(columns, width) * 2;
   parallel_for(product(planes) * bands, grain_for(band_cost), [&](int64_t first, int64_t last) {
     for (int64_t task = first; task < last; ++task) {
-      const int64_t plane = task / bands, c = task % bands * kColumns;
+      const int64_t plane = task / bands, c = task % bands * width;
       outer.visit(plane, plane + 1, [&](int64_t, const auto& offsets, int64_t) {
         for (int64_t r = 0; r < rows; r += height) {
-          transpose_block(source + offsets[kSource] + r * source_stride + c, source_stride,
-                          target + offsets[kTarget] + c * target_stride + r, target_stride,
-                          std::min(height, rows - r), std::min(kColumns, columns - c));
+          transpose(source + offsets[kSource] + r * source_stride + c, source_stride,
+                    target + offsets[kTarget] + c * target_stride + r, target_stride,
+                    std::min(height, rows - r), std::min(width, columns - c));
         }
       });
     }

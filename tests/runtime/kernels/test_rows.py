@@ -63,6 +63,7 @@ def test_a_repeated_row_on_either_side(shape, dtype, isa):
 
 @pytest.mark.parametrize("dtype", ["uint8", "int32", "float64"])
 def test_every_edge_of_a_transpose(dtype, isa):
-    for rows, columns in itertools.product([2, 3, 4, 7, 8, 9, 17, 64, 259], repeat=2):
+    large = [(1029, 256), (131, 2048), (3, 2**17)]  # With round strides, which are staged.
+    for rows, columns in [*itertools.product([2, 3, 4, 7, 8, 9, 17, 64, 259], repeat=2), *large]:
         x = np.arange(2 * rows * columns).reshape(2, rows, columns).astype(dtype)
         assert np.array_equal(tf.transpose(x, [0, 2, 1]), x.transpose(0, 2, 1))
