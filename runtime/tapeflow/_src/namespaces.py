@@ -33,7 +33,13 @@ namespace(
 namespace("audio", doc="WAV files.", lazy=True)
 namespace("autodiff", doc="Reverse-mode and forward-mode differentiation.", lazy=True)
 namespace("bitwise", doc="Ops on the bits of integers.", lazy=True)
-namespace("config", doc="Settings of the whole process.", lazy=True, lazy_functions=True)
+namespace(
+    "config",
+    doc="Settings of the whole process.",
+    lazy=True,
+    lazy_functions=True,
+    lazy_classes=["Cluster"],
+)
 namespace("config.threading", doc="The threads that ops use.")
 namespace("debugging", doc="Assertions on the values of tensors.", lazy=True)
 namespace("dtypes", doc="The element types.", lazy_functions=True)

@@ -7,7 +7,6 @@
 import typing as _typing
 
 from tapeflow import _namespace
-from tapeflow._src.devices.cluster import Cluster as Cluster
 from tapeflow._src.devices.listing import (
     LogicalDevice as LogicalDevice,
     LogicalDeviceConfiguration as LogicalDeviceConfiguration,
@@ -24,6 +23,7 @@ if _typing.TYPE_CHECKING:
         set_visible_devices as set_visible_devices,
     )
     from tapeflow._src.devices.cluster import (
+        Cluster as Cluster,
         experimental_connect_to_cluster as experimental_connect_to_cluster,
     )
     from tapeflow._src.devices.listing import (
@@ -77,6 +77,7 @@ _namespace.install(
         "optimizer",
     ],
     lazy_functions={
+        "Cluster": "tapeflow._src.devices.cluster.Cluster",
         "experimental_connect_to_cluster": "tapeflow._src.devices.cluster.experimental_connect_to_cluster",
         "experimental_functions_run_eagerly": "tapeflow._src.functions.function.functions_run_eagerly",
         "experimental_run_functions_eagerly": "tapeflow._src.functions.function.run_functions_eagerly",

@@ -64,10 +64,13 @@ def unpack(group: Group, x: Tensor) -> list[Tensor]:
 
 
 def all_sum(group: Group, xs: list[Tensor]) -> list[Tensor]:
-    """On every replica, each tensor's sum. One replica adds, so all get the very same bits."""
+    """On every replica, each tensor's sum, with the very same bits."""
 
     def move(inputs: list[Tensor]) -> list[Tensor]:
-        return group.bring(_sums_on(group.components[0], group, inputs))
+        rows = [*map(group.parts, inputs)]
+        if len(group.components) == 2 and all(each.is_remote for each in group.components):
+            return _sums_by_swapping(group, rows)
+        return group.bring(_sums_on(group.components[0], rows))
 
     kinds = [*map(kind_of, xs)]
     sums = _transfer(group, move, xs, kinds, [group] * len(xs), are_alike=True) if xs else []
@@ -95,15 +98,23 @@ def all_gather(group: Group, x: Tensor, axis: int) -> Tensor:
 def _sum_at(group: Group, x: Tensor, target: int, zeros: Tensor) -> Tensor:
     def move(inputs: list[Tensor]) -> list[Tensor]:
         parts = [*group.parts(*group.bring(inputs[1:]))]
-        (parts[target],) = _sums_on(group.components[target], group, inputs[:1])
+        (parts[target],) = _sums_on(group.components[target], [group.parts(inputs[0])])
         return [group.packed(parts)]
 
     results = _transfer(group, move, [x, zeros], [kind_of(zeros)], [group])
     return _with_gradient([x], results, lambda upstream: [broadcast(group, upstream[0], target)])[0]
 
 
-def _sums_on(device: Device, group: Group, xs: list[Tensor]) -> list[Tensor]:
-    rows = [*map(group.parts, xs)]
+def _sums_by_swapping(group: Group, rows: Sequence[Sequence[Tensor]]) -> list[Tensor]:
+    """Two workers send each other their terms at the same time, which saves the way back."""
+    (left, right), (lefts, rights) = group.components, zip(*rows, strict=True)
+    to_right, to_left = left.offer(lefts, right), right.offer(rights, left)
+    on_left = _sums_on(left, [*zip(lefts, to_left(), strict=True)])
+    on_right = _sums_on(right, [*zip(to_right(), rights, strict=True)])
+    return [group.packed(pair, is_alike=True) for pair in zip(on_left, on_right, strict=True)]
+
+
+def _sums_on(device: Device, rows: Sequence[Sequence[Tensor]]) -> list[Tensor]:
     for first, *others in rows:
         for other in others:
             if other._dims != first._dims:
@@ -111,7 +122,7 @@ def _sums_on(device: Device, group: Group, xs: list[Tensor]) -> list[Tensor]:
                     InvalidArgumentError,
                     f"cannot add the replicas' values {describe(first)} and {describe(other)}",
                 )
-    graph = _summing_graph(tuple(kind_of(row[0]) for row in rows), len(group.components))
+    graph = _summing_graph(tuple(kind_of(row[0]) for row in rows), len(rows[0]))
     return device.start_call(graph, [part for row in rows for part in row])()
 
 

@@ -79,6 +79,19 @@ class RemoteDevice(Device):
             for x, content in zip(tensors, contents, strict=True)
         ]
 
+    def offer(self, tensors: Sequence[Tensor], taker: Device) -> Job:
+        kept = [x._handle.content if device_of(x) is self else None for x in tensors]
+        keys = [each.key for each in kept if isinstance(each, _Kept)]
+        if len(keys) < len(tensors) or not isinstance(taker, RemoteDevice):
+            return super().offer(tensors, taker)
+        sent = self.link.start(("send", 0, 0, keys))
+
+        def taken() -> list[Tensor]:
+            pairs = zip(tensors, taker._received(sent, len(keys)), strict=True)
+            return [taker.tensor(x.dtype, x._dims, content) for x, content in pairs]
+
+        return taken
+
     def fetch(self, content: _Kept | Tensor) -> Tensor:
         if isinstance(content, Tensor):
             return content
@@ -201,12 +214,15 @@ class RemoteDevice(Device):
                 elsewhere[content.link].append(len(contents))
             contents.append(content)
         for source, places in elsewhere.items():
-            number = next(_step_numbers)
             sent = source.start(("send", 0, 0, [contents[i].key for i in places]))
-            self.link.receive(("receive", number, len(places)), sent)
-            for index, i in enumerate(places):
-                contents[i] = _Kept(self.link, (number, index))
+            for i, content in zip(places, self._received(sent, len(places)), strict=True):
+                contents[i] = content
         return contents
+
+    def _received(self, sent: Answer, count: int) -> list[_Kept]:
+        number = next(_step_numbers)
+        self.link.receive(("receive", number, count), sent)
+        return [_Kept(self.link, (number, index)) for index in range(count)]
 
 
 @per_graph
