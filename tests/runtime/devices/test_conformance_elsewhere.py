@@ -26,4 +26,7 @@ def test_on_a_second_cpu():
 
 @pytest.mark.cluster
 def test_on_a_worker(workers):
-    assert failures_on(workers[0]) == {}
+    failures = failures_on(workers[0])
+    _, why = failures.pop("image_mistakes")  # It reads a file, which no worker may.
+    assert "tf.io.read_file cannot be saved or sent to a worker" in why
+    assert failures == {}
