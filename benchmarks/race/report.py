@@ -18,13 +18,13 @@ NAMES = dict(zip(RUNNERS, ("tapeflow", "TensorFlow", "PyTorch", "JAX", "NumPy"),
 TRAINING_STEPS = ("traced_mlp_", "traced_cnn", "traced_transformer", "traced_rnn")
 # The prefixes of each group's rows, and the most that their geometric mean may be.
 GROUPS = {
-    "`eager_`": (("eager_",), 0.30),
-    "`kernel_`": (("kernel_",), 0.80),
-    "`traced_`": (("traced_",), 0.30),
+    "`eager_`": (("eager_",), 0.25),
+    "`kernel_`": (("kernel_",), 0.75),
+    "`traced_`": (("traced_",), 0.27),
     "The five training steps": (TRAINING_STEPS, 0.65),
     "`start_`": (("start_",), 1.20),
 }
-WORST_ROW, WORST_SCALED_ROW, MEMORY_SHARE = 1.30, 1.50, 0.25
+WORST_ROW, WORST_SCALED_ROW, MEMORY_SHARE = 1.15, 1.50, 0.25
 
 Results = dict[str, Any]
 
