@@ -2,6 +2,7 @@
 
 import json
 import sys
+import uuid
 import zipfile
 from pathlib import Path
 
@@ -35,6 +36,13 @@ _Static_assert(ANSWER == 43, "the flags of the Windows branch");
 __declspec(dllexport) int last_error(void) { return WSAGetLastError(); }
 #endif
 """
+
+
+@pytest.fixture(autouse=True)
+def users_tools(monkeypatch):
+    """Each copy of zig compiles its Windows libraries anew, which takes a minute."""
+    monkeypatch.delenv("WHEELGATE_CACHE_DIR")
+    monkeypatch.setenv("UNLIKE_ANY_EARLIER_BUILD", str(uuid.uuid4()))
 
 
 def build(project, *platforms, options=(), **others):

@@ -3,6 +3,7 @@
 import collections
 import functools
 import logging
+import pprint
 import random
 
 import numpy as np
@@ -240,6 +241,12 @@ def test_sound_programs_give_the_eager_result(function):
     traced = tf.function(function)
     for x in map(tf.constant, (1, 7)):
         assert int(traced(x)) == int(function(x))
+
+
+def test_a_replaced_print_is_still_logging(monkeypatch):
+    monkeypatch.setattr("builtins.print", pprint.PrettyPrinter().pformat)
+
+    assert int(tf.function(logs)(tf.constant(7))) == int(logs(tf.constant(7)))
 
 
 @pytest.mark.parametrize("is_nested", [False, True])

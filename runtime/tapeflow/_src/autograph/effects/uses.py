@@ -1,5 +1,6 @@
 """What rewritten code calls when it reads or changes an object. Most give back their argument."""
 
+import builtins
 import contextlib
 import functools
 import gc
@@ -249,6 +250,8 @@ def note_call(
 
 
 def _is_logging(target: object, receiver: object) -> bool:
+    if target is builtins.print:  # Looked up now, as Ray and others replace it.
+        return True
     is_function = isinstance(target, FunctionType) and target.__module__ in ("logging", "pprint")
     return is_function or isinstance(receiver, (logging.Logger, logging.LoggerAdapter))
 
