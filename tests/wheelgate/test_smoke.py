@@ -366,6 +366,15 @@ def test_a_command_that_is_no_python(run, command):
 
 
 @pytest.mark.emulated
+def test_an_emulated_cpu_gets_no_kernels_that_were_chosen_for_the_real_one(run, monkeypatch):
+    monkeypatch.setenv("OPENBLAS_CORETYPE", "Haswell")
+    project = with_init("import os; assert 'OPENBLAS_CORETYPE' not in os.environ")
+
+    assert not run(project).ok
+    assert run(project, pythons=[["qemu-x86_64", "-cpu", "Nehalem", sys.executable]]).ok
+
+
+@pytest.mark.emulated
 def test_an_emulated_cpu_finds_instructions_that_it_lacks(run):
     wheel = Wheel(Project(), HOST)
     wheel.members[wheel.extension] = extension(HOST.target, on_import('__asm__("vzeroupper");'))

@@ -47,7 +47,10 @@ class Environment(ABC):
     def variables(self) -> dict[str, str | None]:
         """The changes that make this environment the active one."""
         path = os.pathsep.join([str(self.scripts), os.environ.get("PATH", os.defpath)])
-        return {**_own_settings(), "PATH": path, "VIRTUAL_ENV": str(self.folder)}
+        changes = {**_own_settings(), "PATH": path, "VIRTUAL_ENV": str(self.folder)}
+        if self.interpreter.emulator:  # NumPy would use instructions chosen for the real machine
+            changes["OPENBLAS_CORETYPE"] = None
+        return changes
 
     def shell_command(self, command: str, places: Mapping[str, Path]) -> Arguments:
         """What `run` takes for one of cibuildwheel's steps."""
