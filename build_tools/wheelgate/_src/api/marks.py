@@ -4,6 +4,7 @@ import ast
 import keyword
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from inspect import Parameter, signature
 from types import ModuleType
 from typing import Any
@@ -101,6 +102,7 @@ class _Reader:
         self._marks = marks
         self._names = scopes.of(module.name).names
         self._path = scopes.sources.path_of(module)
+        self._possible_marks = cache(lambda tree: list(_possible_marks(tree)))
 
     def read(self, function: str) -> None:
         tree = self._module.syntax
@@ -111,7 +113,7 @@ class _Reader:
             return
         if not any(self._is_own(each.origin) for each in self._names.values()):
             return
-        uses = [node for node in _possible_marks(tree) if self._home(node, function)]
+        uses = [node for node in self._possible_marks(tree) if self._home(node, function)]
         statements = dict(_marked_statements(tree.body)) if uses else {}
         for use in sorted(uses, key=lambda node: node.lineno):
             place = f"{self._path}:{use.lineno}"

@@ -5,6 +5,7 @@ returns a Report. It may also have `render(report, verbose=)`, in place of the u
 """
 
 import argparse
+import gc
 import sys
 
 _COMMANDS = {
@@ -25,6 +26,8 @@ _COMMANDS = {
 
 def main(arguments: list[str] | None = None) -> int:
     """Run one command, and return its exit code."""
+    if arguments is None:  # The process is ours, and most of its objects are syntax trees.
+        gc.set_threshold(100_000)
     words = sys.argv[1:] if arguments is None else arguments
     if words and words[0] in _COMMANDS:
         from wheelgate._src.cli.dispatch import dispatch
