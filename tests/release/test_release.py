@@ -117,11 +117,13 @@ def test_a_version_from_git_is_rehearsed_before_its_tag_and_leaves_only_dist(tin
     assert real.errors == {"publish-tag"}
 
 
-def test_a_hangup_stops_the_build_whose_output_is_in_its_log_and_on_the_terminal(tiny):
+def test_a_hangup_stops_the_build_whose_output_is_in_its_log_and_on_the_terminal(tiny, request):
     tiny.make_pure()
     hang = "import os, time\nprint('the build is', os.getpid(), flush=True)\ntime.sleep(600)"
     tiny.append("setup.py", hang)
     command = [*WHEELGATE, "release", "--verbose"]
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
+    request.addfinalizer(lambda: signal.signal(signal.SIGHUP, inherited))
 
     with subprocess.Popen(command, cwd=tiny.folder, stderr=subprocess.PIPE, text=True) as release:
         said = next(line for line in release.stderr if line.startswith("  | the build is"))
