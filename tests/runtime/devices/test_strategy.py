@@ -116,6 +116,13 @@ def test_the_replica_context(strategy, staged):
     assert results == [[2, 4], [3, 3], [[1, 2], [1, 2]], [31, 32]]
 
 
+def test_a_tensor_that_replicas_share_counts_for_each(strategy, staged):
+    shared = tf.constant(3.0)
+    step = staged(lambda: tf.distribute.get_replica_context().all_reduce("sum", shared))
+
+    assert local_lists(strategy, strategy.run(step)) == [6, 6]
+
+
 def test_reduce_and_gather_weigh_examples_equally(strategy, staged):
     rows = strategy.experimental_distribute_values_from_function(
         lambda context: tf.fill([n := context.replica_id_in_sync_group + 1, 2], float(n))
