@@ -243,10 +243,8 @@ def test_a_hang_names_the_time_limit(run):
 @pytest.mark.skipif(IS_WINDOWS, reason="os.kill ends a process there, and wine has no console")
 def test_an_interrupt_stops_the_run_and_leaves_no_receipt(run, tmp_path):
     interrupt = f"import os, time; os.kill({os.getpid()}, {signal.SIGINT:d}); time.sleep(600)"
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
     with pytest.raises(KeyboardInterrupt):
         run(with_init(interrupt))
-    signal.signal(signal.SIGINT, previous)
     assert read_receipts(tmp_path) == []
 
 
